@@ -1,0 +1,29 @@
+#include "base/log.hpp"
+
+#include <cerrno>
+#include <cstdio>
+#include <mutex>
+
+namespace lfs {
+namespace {
+
+std::mutex sink_mutex;
+LogSink current_sink;
+
+}  // namespace
+
+LogSink set_log_sink(LogSink sink) {
+  const std::lock_guard lock(sink_mutex);
+  return std::exchange(current_sink, std::move(sink));
+}
+
+void log_message(Severity severity, std::string_view message) {
+  const std::lock_guard lock(sink_mutex);
+  if (current_sink) {
+    current_sink(severity, message);
+  } else {
+    std::fputs(fmt::format("{}: {}\n", program_invocation_short_name, message).c_str(), stderr);
+  }
+}
+
+}  // namespace lfs

@@ -1,0 +1,106 @@
+// The write-ahead region. A commit is one write, placed where the head is about to be.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/clock.hpp"
+#include "device/block_device.hpp"
+
+namespace lfs {
+
+enum class JournalMode { kSkip, kSequential };
+
+// What never changes after mklfs.
+struct JournalRegion {
+  Extent extent;                  // holds the commits and the skip model
+  uint64_t write_unit_bytes = 0;  // the physical sector: commits align to it
+  uint64_t identity = 0;          // the volume's random identity
+};
+
+// A point between two commits. A checkpoint keeps the one where replay begins.
+struct JournalPosition {
+  uint64_t nonce = 0;  // drawn at each mount
+  uint64_t next_sequence = 0;
+  uint32_t previous_checksum = 0;
+};
+
+struct RecoveredCommit {
+  uint64_t sequence = 0;
+  Extent extent;
+  std::vector<std::byte> payload;
+};
+
+struct JournalScan {
+  std::vector<RecoveredCommit> commits;  // the unbroken chain from the given position
+  // Valid commits beyond a missing one. Any at all means damage, not the end of the journal.
+  uint64_t stranded_commits = 0;
+  uint64_t unreadable_sectors = 0;  // on every mirror, so that they may hide a commit
+};
+
+// What timing the region showed.
+struct Calibration {
+  bool skipping_pays = false;
+  Duration revolution{};  // zero where nothing rotates
+  Duration sequential_commit{};
+  Duration skipped_commit{};
+};
+
+struct JournalStats {
+  JournalMode mode = JournalMode::kSequential;  // as in effect
+  Duration revolution{};
+  uint64_t commits = 0;             // since the mount, as are the figures below
+  uint64_t missed_revolutions = 0;  // commits that took a revolution longer than planned
+  Duration latency_p50{};
+  Duration latency_p90{};
+  Duration latency_p99{};
+  Duration latency_max{};
+};
+
+// Prepares the region on every mirror: times writes, and stores the skip model.
+Calibration format_journal(BlockDevice& device, Clock& clock, const JournalRegion& region);
+
+// The stored calibration, if it is intact. Writes nothing.
+std::optional<Calibration> stored_calibration(BlockDevice& device, const JournalRegion& region);
+
+// Finds the commits from `from` on, in every mirror. Writes nothing.
+JournalScan scan_journal(BlockDevice& device, const JournalRegion& region, JournalPosition from);
+
+// One thread at a time calls commit(). The other methods are safe from any thread at any time,
+// and never wait for the device.
+class Journal {
+ public:
+  // Starts an empty journal. Nothing in the region may be needed any more: if the stored model is
+  // stale, this times writes there.
+  Journal(BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,
+          JournalPosition start);
+  ~Journal();
+
+  // Makes `payload` durable. False, with nothing written, if there is no room until a release.
+  [[nodiscard]] bool commit(Bytes payload);
+  size_t max_payload_bytes() const;
+
+  // The position after the last commit that has returned.
+  JournalPosition position() const;
+  // Frees the commits before `position`.
+  void release(JournalPosition position);
+  // The share of the region that is out of use until a release, from 0 to 1.
+  double fullness() const;
+  // All bytes written since construction, with padding and timing writes, counted for one mirror.
+  uint64_t written_bytes() const;
+
+  // Tells the model that a request outside the journal has moved the head to `sector`.
+  void note_other_io(Sector sector);
+  // Stores the model if it has changed much. Waits for the device; not during a commit.
+  void save_model();
+  JournalStats stats() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace lfs

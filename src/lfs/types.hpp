@@ -1,0 +1,91 @@
+// What the file system's callers pass in and get back.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/units.hpp"
+
+namespace lfs {
+
+inline constexpr InodeNumber kRootInode{1};
+
+inline constexpr size_t kMaxNameBytes = 255;
+inline constexpr size_t kMaxSymlinkBytes = 4095;
+inline constexpr size_t kMaxXattrValueBytes = 64 * kKiB;
+inline constexpr size_t kMaxXattrTotalBytes = 128 * kKiB;  // of one inode, names included
+inline constexpr uint64_t kMaxFileBytes = INT64_MAX;
+inline constexpr uint32_t kMaxLinks = INT32_MAX;
+
+struct Stat {
+  InodeNumber inode;
+  uint32_t generation = 0;
+  uint32_t mode = 0;
+  uint32_t links = 0;
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  uint32_t device = 0;  // of a special file, in the kernel's 32-bit encoding
+  uint64_t size = 0;
+  uint64_t blocks = 0;  // of 4 KiB, with index nodes and reservations
+  Timestamp atime;
+  Timestamp mtime;
+  Timestamp ctime;
+  bool has_xattrs = false;
+};
+
+struct Xattr {
+  std::string name;
+  std::string value;
+
+  bool operator==(const Xattr&) const = default;
+};
+
+struct NewInode {
+  uint32_t mode = 0;  // type and permissions, final: the caller has applied umask and ACLs
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+  uint32_t device = 0;
+  std::string symlink_target;
+  std::vector<Xattr> xattrs;
+};
+
+struct XattrEdit {
+  enum class Expect : uint8_t { kAnything, kAbsent, kPresent };  // else EEXIST or ENODATA
+
+  std::string name;
+  std::optional<std::string> value;  // none removes it
+  Expect expect = Expect::kAnything;
+};
+
+// Applied all together or not at all. The change time always moves on, and a new size moves the
+// modification time unless one is given.
+struct InodeChange {
+  std::optional<uint32_t> permissions;  // the low twelve bits of the mode
+  std::optional<uint32_t> uid;
+  std::optional<uint32_t> gid;
+  std::optional<uint64_t> size;
+  std::optional<Timestamp> atime;
+  std::optional<Timestamp> mtime;
+  std::vector<XattrEdit> xattrs;
+};
+
+enum class RenameMode : uint8_t { kReplace, kNoReplace, kExchange };
+
+struct DirectoryEntry {
+  std::string name;
+  InodeNumber inode;
+  uint32_t type = 0;    // the S_IFMT bits of the mode
+  uint64_t cookie = 0;  // resumes after this entry, whatever has been added or removed since
+};
+
+struct SpaceUsage {
+  uint64_t total_blocks = 0;
+  uint64_t available_blocks = 0;  // a file of this size can be written
+  uint64_t used_inodes = 0;
+  uint64_t available_inodes = 0;
+};
+
+}  // namespace lfs

@@ -1,0 +1,1 @@
+tracklfs_test(base lfs_base)

@@ -1,0 +1,1 @@
+tracklfs_subfolders()
