@@ -10,6 +10,19 @@ void execute_checked(BlockDevice& device, IoRequest request) {
 
 }  // namespace
 
+int refusal(const DeviceInfo& info, const IoRequest& request) {
+  if (request.kind == IoRequest::Kind::kFlush) {
+    return 0;
+  }
+  const bool inside =
+      request.start <= info.whole().end() && info.whole().contains(request.extent());
+  if (!inside || byte_offset(request.start) % info.logical_sector_bytes != 0 ||
+      request.data.size() % info.logical_sector_bytes != 0) {
+    return EINVAL;
+  }
+  return request.kind == IoRequest::Kind::kWrite && info.read_only ? EROFS : 0;
+}
+
 void BlockDevice::execute(IoRequest& request) {
   submit(request);
   wait(request);

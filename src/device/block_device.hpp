@@ -56,6 +56,9 @@ struct IoRequest {
   static IoRequest flush() { return {Kind::kFlush}; }
 };
 
+// The errno value with which a device of this shape refuses `request`, or 0 if it is in order.
+int refusal(const DeviceInfo& info, const IoRequest& request);
+
 // A disk with a volatile cache. Requests in flight complete in any order, and a flush covers the
 // writes that completed before it was submitted. Safe from any thread.
 class BlockDevice {

@@ -1,0 +1,30 @@
+// Block devices and image files.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "device/block_device.hpp"
+
+namespace lfs {
+
+struct OpenOptions {
+  bool read_only = false;
+
+  // Holds a DeviceLock for as long as the device is open. Only for a look that changes nothing
+  // may this be off.
+  bool lock = true;
+  // How long another user of the device is given to let go of it, or to say that it is closing.
+  Duration patience = std::chrono::seconds(2);
+
+  // Each is used where the system allows it.
+  bool direct = true;
+  bool io_uring = true;
+};
+
+// Throws EBUSY if the device is in use. No thread or ring is made before the first submit(), so
+// a process may fork until then. Request times are those of system_clock().
+std::unique_ptr<BlockDevice> open_file_device(const std::string& path,
+                                              const OpenOptions& options = {});
+
+}  // namespace lfs

@@ -1,0 +1,1 @@
+tracklfs_test(cli lfs_cli)

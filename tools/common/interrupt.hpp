@@ -1,0 +1,14 @@
+// Stopping cleanly on Ctrl-C. Safe from any thread.
+#pragma once
+
+namespace lfs {
+
+// From now on the first SIGINT, SIGTERM or SIGHUP is only noted. The same one again kills.
+void catch_interrupts();
+
+bool interrupted();
+
+// Throws EINTR if a signal was noted.
+void fail_if_interrupted();
+
+}  // namespace lfs
