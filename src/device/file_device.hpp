@@ -22,8 +22,8 @@ struct OpenOptions {
   bool io_uring = true;
 };
 
-// Throws EBUSY if the device is in use. No thread or ring is made before the first submit(), so
-// a process may fork until then. Request times are those of system_clock().
+// Throws EBUSY if the device is in use. No thread or ring is made before the first submit() or
+// durable write, so a process may fork until then. Request times are those of system_clock().
 std::unique_ptr<BlockDevice> open_file_device(const std::string& path,
                                               const OpenOptions& options = {});
 

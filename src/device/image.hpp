@@ -1,0 +1,15 @@
+// Making image files.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace lfs {
+
+// Makes a sparse image, durably. False, with nothing done, if something has that name already.
+bool create_image(const std::string& path, uint64_t size_bytes);
+
+// Grows or cuts an image. Throws EBUSY if it is in use, also by this process.
+void resize_image(const std::string& path, uint64_t size_bytes);
+
+}  // namespace lfs

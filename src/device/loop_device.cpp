@@ -1,0 +1,43 @@
+#include "device/loop_device.hpp"
+
+#include <linux/loop.h>
+#include <sys/ioctl.h>
+
+#include "base/error.hpp"
+
+namespace lfs {
+
+LoopDevice::LoopDevice(const std::string& image, const LoopOptions& options) {
+  constexpr int kAttempts = 64;
+  const int access = options.read_only ? O_RDONLY : O_RDWR;
+  const FileDescriptor file = FileDescriptor::open(image, access);
+  const FileDescriptor control = FileDescriptor::open("/dev/loop-control", O_RDWR);
+
+  loop_config config{};
+  config.fd = file.get();
+  config.block_size = static_cast<uint32_t>(options.sector_bytes);
+  config.info.lo_offset = options.offset;
+  config.info.lo_sizelimit = options.size_bytes;
+  config.info.lo_flags = LO_FLAGS_AUTOCLEAR | (options.read_only ? LO_FLAGS_READ_ONLY : 0) |
+                         (options.direct ? LO_FLAGS_DIRECT_IO : 0);
+  image.copy(reinterpret_cast<char*>(config.info.lo_file_name), LO_NAME_SIZE - 1);
+
+  // Another process may take the free device first.
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const int number = ioctl(control.get(), LOOP_CTL_GET_FREE);
+    if (number < 0) {
+      break;
+    }
+    path_ = fmt::format("/dev/loop{}", number);
+    device_ = FileDescriptor::try_open(path_, access);
+    if (device_ && ioctl(device_.get(), LOOP_CONFIGURE, &config) == 0) {
+      return;
+    }
+    if (errno != EBUSY && errno != ENXIO) {
+      break;
+    }
+  }
+  fail_errno("{}: cannot attach a loop device", image);
+}
+
+}  // namespace lfs

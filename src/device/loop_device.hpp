@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/units.hpp"
+#include "device/file_descriptor.hpp"
+
+namespace lfs {
+
+struct LoopOptions {
+  bool read_only = false;
+  bool direct = false;  // bypass the host's cache of the file, where the host can
+  uint64_t sector_bytes = kSectorBytes;
+  uint64_t offset = 0;
+  uint64_t size_bytes = 0;  // 0 for the rest of the file
+};
+
+// A file shown as a block device. The kernel detaches it once this object and every other user,
+// such as a mount, have gone. Needs root.
+class LoopDevice {
+ public:
+  explicit LoopDevice(const std::string& image, const LoopOptions& options = {});
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+  FileDescriptor device_;
+};
+
+}  // namespace lfs

@@ -1,0 +1,15 @@
+// What else a device may hold, as libblkid sees it. It does not know trackLFS.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace lfs {
+
+// File systems, array members and partition tables, such as "ext4 labelled 'home'".
+std::vector<std::string> find_signatures(const std::string& path);
+
+// Erases the magic numbers of all those, durably. The caller holds the device's lock.
+void wipe_signatures(const std::string& path);
+
+}  // namespace lfs

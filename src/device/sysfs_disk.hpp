@@ -1,0 +1,41 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lfs {
+
+// The part of a file that a loop device, or a partition of one, shows.
+struct LoopBacking {
+  std::string path;
+  uint64_t offset = 0;
+  uint64_t length = 0;
+};
+
+// What sysfs says of a disk or a partition. What it does not say is zero or empty.
+class SysfsDisk {
+ public:
+  explicit SysfsDisk(dev_t number);
+  // Every loop device that is attached.
+  static std::vector<SysfsDisk> loops();
+
+  dev_t number() const { return number_; }
+  std::string node() const;        // such as /dev/loop3
+  std::string drive_node() const;  // of the whole drive, if this is a partition
+  std::string identity() const;
+  uint64_t partition_offset() const;
+  uint64_t max_request_bytes() const;
+  uint64_t physical_sector_bytes() const;
+  std::optional<LoopBacking> backing() const;
+
+ private:
+  dev_t number_;
+  std::string folder_;
+  std::string drive_folder_;
+};
+
+}  // namespace lfs
