@@ -1,0 +1,1 @@
+tracklfs_test(device lfs_test_support)
