@@ -41,12 +41,25 @@ struct JournalScan {
   uint64_t unreadable_sectors = 0;  // on every mirror, so that they may hide a commit
 };
 
+// The time of a 4 KiB commit that begins `skip_bytes` past the end of the one just finished.
+struct SkipCurvePoint {
+  uint64_t skip_bytes = 0;
+  Duration service_time{};
+};
+
 // What timing the region showed.
 struct Calibration {
   bool skipping_pays = false;
   Duration revolution{};  // zero where nothing rotates
   Duration sequential_commit{};
   Duration skipped_commit{};
+  std::vector<SkipCurvePoint> curve;  // the model's, over one track; empty unless skipping pays
+};
+
+// Commits that took less than `below`, and no less than the bucket before allows.
+struct LatencyBucket {
+  Duration below{};
+  uint64_t commits = 0;
 };
 
 struct JournalStats {
@@ -58,6 +71,8 @@ struct JournalStats {
   Duration latency_p90{};
   Duration latency_p99{};
   Duration latency_max{};
+  std::vector<LatencyBucket> latency_histogram;  // from the quickest commit to the slowest
+  std::vector<SkipCurvePoint> curve;             // as the model now stands; empty if sequential
 };
 
 // Prepares the region on every mirror: times writes, and stores the skip model.
@@ -79,7 +94,8 @@ class Journal {
           JournalPosition start);
   ~Journal();
 
-  // Makes `payload` durable. False, with nothing written, if there is no room until a release.
+  // Makes `payload` durable. False, with nothing written, if there is no room until a release: a
+  // large payload can meet that at any fullness. Once a write has failed, every commit throws.
   [[nodiscard]] bool commit(Bytes payload);
   size_t max_payload_bytes() const;
 

@@ -1,0 +1,330 @@
+#include "journal/journal.hpp"
+
+#include <mutex>
+
+#include "base/log.hpp"
+#include "journal/calibration.hpp"
+#include "journal/commit_latencies.hpp"
+#include "journal/placer.hpp"
+
+namespace lfs {
+namespace {
+
+Calibration summarise(const RegionLayout& layout, const SkipModel& model) {
+  Calibration calibration{model.skipping_pays, model.revolution, model.sequential_commit,
+                          model.skipped_commit};
+  if (model.skipping_pays) {
+    calibration.curve = make_skip_placer(layout, model)->curve();
+  }
+  return calibration;
+}
+
+bool differs_much(const SkipModel& learnt, const SkipModel& stored) {
+  for (size_t situation = 0; situation < Situation::kCount; ++situation) {
+    const Duration before = stored.fastest_leads[situation];
+    if (std::chrono::abs(learnt.fastest_leads[situation] - before) > before / 8) {
+      return true;
+    }
+  }
+  return std::chrono::abs(learnt.revolution - stored.revolution) > stored.revolution / 1000;
+}
+
+// One copy of the region, and its part in the commit under way.
+struct JournalMirror {
+  BlockDevice* device = nullptr;
+  SkipModel model;  // as stored
+  std::unique_ptr<Placer> placer;
+
+  Placement placement;
+  IoRequest request;
+
+  bool needs_flush() const { return model.method == DurableWrite::kWriteThenFlush; }
+};
+
+}  // namespace
+
+class Journal::State {
+ public:
+  State(BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,
+        JournalPosition start)
+      : device_(device),
+        clock_(clock),
+        layout_(region, device.info()),
+        buffer_(layout_.commit_bytes(layout_.max_payload_bytes)),
+        position_(start) {
+    for (BlockDevice* mirror : device.mirrors()) {
+      open_mirror(*mirror, mode);
+    }
+    // A range write is synchronous, so several mirrors would take turns.
+    try_range_writes_ = mirrors_.size() == 1;
+  }
+
+  bool commit(Bytes payload) {
+    invariant(payload.size() <= max_payload_bytes(), "a payload fits a commit");
+    if (failed_) {
+      fail(EIO, "{}: the journal has stopped after a failed write", device_.info().name);
+    }
+    const MutableBytes data = buffer_.bytes().first(layout_.commit_bytes(payload.size()));
+    const JournalPosition after = encode_commit(data, layout_.identity, position(), payload);
+    const std::optional<TimePoint> issued = place(data.size() / kSectorBytes);
+    if (!issued) {
+      return false;
+    }
+    // A write that failed may still have reached the disk, so its sequence is never used again.
+    failed_ = true;
+    if (!write_in_ranges(data)) {
+      write_as_placed(data);
+    }
+    failed_ = false;
+    record(after, *issued, data.size());
+    return true;
+  }
+
+  size_t max_payload_bytes() const { return layout_.max_payload_bytes; }
+
+  JournalPosition position() const {
+    const std::lock_guard lock(mutex_);
+    return position_;
+  }
+
+  void release(JournalPosition position) {
+    const std::lock_guard lock(mutex_);
+    for (JournalMirror& mirror : mirrors_) {
+      mirror.placer->space().release_before(position.next_sequence);
+    }
+  }
+
+  double fullness() const {
+    const std::lock_guard lock(mutex_);
+    double fullest = 0;
+    for (const JournalMirror& mirror : mirrors_) {
+      fullest = std::max(fullest, mirror.placer->space().fullness());
+    }
+    return fullest;
+  }
+
+  uint64_t written_bytes() const { return written_bytes_; }
+
+  void note_other_io(Sector sector) {
+    const Sector home = layout_.commits.start;
+    const uint64_t distance = std::max(sector, home) - std::min(sector, home);
+    const std::lock_guard lock(mutex_);
+    for (JournalMirror& mirror : mirrors_) {
+      mirror.placer->note_seek(ratio(distance, device_.info().whole().sectors));
+    }
+  }
+
+  void save_model() {
+    bool saved = false;
+    for (JournalMirror& mirror : mirrors_) {
+      std::unique_lock lock(mutex_);
+      SkipModel learnt = mirror.model;
+      mirror.placer->update(learnt);
+      if (differs_much(learnt, mirror.model)) {
+        mirror.model = learnt;
+        lock.unlock();
+        store_skip_model(*mirror.device, layout_, learnt);
+        saved = true;
+      }
+    }
+    written_bytes_ += saved ? layout_.model.bytes() : 0;
+  }
+
+  JournalStats stats() const {
+    const std::lock_guard lock(mutex_);
+    JournalStats stats;
+    stats.missed_revolutions = missed_revolutions_;
+    latencies_.report(stats);
+    for (const JournalMirror& mirror : mirrors_) {
+      stats.revolution = std::max(stats.revolution, mirror.model.revolution);
+      if (stats.curve.empty()) {
+        stats.curve = mirror.placer->curve();
+      }
+    }
+    stats.mode = stats.curve.empty() ? JournalMode::kSequential : JournalMode::kSkip;
+    return stats;
+  }
+
+ private:
+  void open_mirror(BlockDevice& device, JournalMode mode) {
+    std::optional<SkipModel> model = load_skip_model(device, layout_);
+    if (mode == JournalMode::kSequential) {
+      mirrors_.push_back({&device, model.value_or(SkipModel{}), make_sequential_placer(layout_)});
+      return;
+    }
+    WriteTimer timer(device, clock_, layout_);
+    uint64_t model_bytes = 0;
+    if (!model || !is_current(timer, *model)) {
+      const bool was_skipping = model && model->skipping_pays;
+      model = calibrate(timer);
+      store_skip_model(device, layout_, *model);
+      model_bytes = layout_.model.bytes();
+      if (was_skipping || model->skipping_pays) {
+        log(Severity::kInfo, "{}: measured the drive anew; journal skipping is {}",
+            device.info().name, model->skipping_pays ? "on" : "off");
+      }
+    }
+    written_bytes_ = std::max(written_bytes_.load(), timer.written_bytes() + model_bytes);
+    mirrors_.push_back({&device, *model,
+                        model->skipping_pays ? make_skip_placer(layout_, *model)
+                                             : make_sequential_placer(layout_)});
+  }
+
+  // Returns the time that the placements count from, or none if a mirror is full.
+  std::optional<TimePoint> place(uint64_t sectors) {
+    const std::lock_guard lock(mutex_);
+    const TimePoint now = clock_.now();
+    for (JournalMirror& mirror : mirrors_) {
+      const std::optional<Placement> placement = mirror.placer->place(sectors, now);
+      if (!placement) {
+        return std::nullopt;
+      }
+      mirror.placement = *placement;
+    }
+    return now;
+  }
+
+  bool write_in_ranges(Bytes data) {
+    if (!try_range_writes_) {
+      return false;
+    }
+    JournalMirror& mirror = mirrors_.front();
+    std::unique_lock lock(mutex_);
+    const std::vector<Extent> ranges = mirror.placer->ranges(data.size() / kSectorBytes);
+    lock.unlock();
+    if (ranges.empty()) {
+      return false;
+    }
+    mirror.request = IoRequest::write({}, data, true);
+    try_range_writes_ = mirror.device->range_write(mirror.request, ranges, layout_.unit_sectors);
+    if (try_range_writes_) {
+      mirror.device->check(mirror.request);
+      mirror.placement = {mirror.request.extent()};
+    }
+    return try_range_writes_;
+  }
+
+  void write_as_placed(Bytes data) {
+    std::vector<JournalMirror*> busy;
+    for (JournalMirror& mirror : mirrors_) {
+      mirror.request = IoRequest::write(mirror.placement.extent.start, data, !mirror.needs_flush());
+      busy.push_back(&mirror);
+    }
+    execute_together(busy);
+    std::erase_if(busy, [](const JournalMirror* mirror) { return !mirror->needs_flush(); });
+    for (JournalMirror* mirror : busy) {
+      mirror->request = IoRequest::flush();
+    }
+    execute_together(busy);
+  }
+
+  void execute_together(const std::vector<JournalMirror*>& busy) {
+    if (busy.size() == 1) {
+      busy.front()->device->execute(busy.front()->request);
+    } else {
+      std::ranges::for_each(busy, [](auto* mirror) { mirror->device->submit(mirror->request); });
+      std::ranges::for_each(busy, [](auto* mirror) { mirror->device->wait(mirror->request); });
+    }
+    std::ranges::for_each(busy, [](auto* mirror) { mirror->device->check(mirror->request); });
+  }
+
+  void record(JournalPosition after, TimePoint issued, uint64_t bytes) {
+    const TimePoint now = clock_.now();
+    const std::lock_guard lock(mutex_);
+    bool missed = false;
+    for (JournalMirror& mirror : mirrors_) {
+      const TimePoint completed = std::clamp(mirror.request.completed, issued, now);
+      missed |= mirror.placer->record(position_.next_sequence, mirror.placement, issued, completed);
+    }
+    position_ = after;
+    missed_revolutions_ += missed ? 1 : 0;
+    latencies_.add(now - issued);
+    written_bytes_ += bytes;
+  }
+
+  BlockDevice& device_;
+  Clock& clock_;
+  const RegionLayout layout_;
+  std::atomic<uint64_t> written_bytes_ = 0;
+
+  // Only the committing thread uses these.
+  AlignedBuffer buffer_;
+  bool failed_ = false;
+  bool try_range_writes_ = false;
+
+  mutable std::mutex mutex_;  // guards what follows, and is never held across I/O
+  std::vector<JournalMirror> mirrors_;
+  JournalPosition position_;
+  CommitLatencies latencies_;
+  uint64_t missed_revolutions_ = 0;
+};
+
+Calibration format_journal(BlockDevice& device, Clock& clock, const JournalRegion& region) {
+  const RegionLayout layout(region, device.info());
+  std::optional<SkipModel> slowest;
+  for (BlockDevice* mirror : device.mirrors()) {
+    WriteTimer timer(*mirror, clock, layout);
+    const SkipModel model = calibrate(timer);
+    store_skip_model(*mirror, layout, model);
+    if (!slowest || model.skipped_commit > slowest->skipped_commit) {
+      slowest = model;
+    }
+  }
+  return summarise(layout, slowest.value());
+}
+
+std::optional<Calibration> stored_calibration(BlockDevice& device, const JournalRegion& region) {
+  const RegionLayout layout(region, device.info());
+  std::optional<SkipModel> slowest;
+  for (BlockDevice* mirror : device.mirrors()) {
+    const std::optional<SkipModel> model = load_skip_model(*mirror, layout);
+    if (model && (!slowest || model->skipped_commit > slowest->skipped_commit)) {
+      slowest = model;
+    }
+  }
+  return slowest ? std::optional(summarise(layout, *slowest)) : std::nullopt;
+}
+
+Journal::Journal(BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,
+                 JournalPosition start)
+    : state_(std::make_unique<State>(device, clock, region, mode, start)) {}
+
+Journal::~Journal() = default;
+
+bool Journal::commit(Bytes payload) {
+  return state_->commit(payload);
+}
+
+size_t Journal::max_payload_bytes() const {
+  return state_->max_payload_bytes();
+}
+
+JournalPosition Journal::position() const {
+  return state_->position();
+}
+
+void Journal::release(JournalPosition position) {
+  state_->release(position);
+}
+
+double Journal::fullness() const {
+  return state_->fullness();
+}
+
+uint64_t Journal::written_bytes() const {
+  return state_->written_bytes();
+}
+
+void Journal::note_other_io(Sector sector) {
+  state_->note_other_io(sector);
+}
+
+void Journal::save_model() {
+  state_->save_model();
+}
+
+JournalStats Journal::stats() const {
+  return state_->stats();
+}
+
+}  // namespace lfs

@@ -1,0 +1,169 @@
+// Recovery's view of the region. It depends on no model: every unit may begin a commit.
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "base/aligned_buffer.hpp"
+#include "journal/region_format.hpp"
+
+namespace lfs {
+namespace {
+
+// Reads one mirror front to back in large requests. What cannot be read is zeros.
+class RegionReader {
+ public:
+  RegionReader(BlockDevice& device, const RegionLayout& layout)
+      : device_(device),
+        layout_(layout),
+        buffer_(std::min(kWindowBytes, layout.commits.bytes())),
+        window_{layout.commits.start, 0} {}
+
+  // Each extent starts no later than the one before it ended.
+  Bytes view(Extent extent) {
+    if (!window_.contains(extent)) {
+      slide_to(extent.start);
+    }
+    return buffer_.bytes().subspan((extent.start - window_.start) * kSectorBytes, extent.bytes());
+  }
+
+  uint64_t unreadable_sectors() const { return unreadable_sectors_; }
+
+ private:
+  static constexpr uint64_t kWindowBytes = 4 * kMiB;
+  // A dying drive takes long over each failure, so the search for what is readable is bounded.
+  static constexpr unsigned kMostFailures = 1024;
+
+  void slide_to(Sector start) {
+    // Whole pages are dropped, so that the part to fill stays aligned in memory.
+    const uint64_t dropped = round_down(start - window_.start, kSectorsPerBlock);
+    const uint64_t kept = window_.sectors - dropped;
+    std::byte* memory = buffer_.bytes().data();
+    std::memmove(memory, memory + dropped * kSectorBytes, kept * kSectorBytes);
+    window_.start += dropped;
+    window_.sectors =
+        std::min(buffer_.size() / kSectorBytes, layout_.commits.end() - window_.start);
+    fill(window_.start + kept, buffer_.bytes().first(window_.bytes()).subspan(kept * kSectorBytes));
+  }
+
+  void fill(Sector start, MutableBytes data) {
+    if (try_read(start, data)) {
+      return;
+    }
+    if (data.size() == layout_.unit_bytes() || ++failures_ > kMostFailures) {
+      zero_bytes(data);
+      unreadable_sectors_ += data.size() / kSectorBytes;
+      return;
+    }
+    const uint64_t half = round_up(data.size() / 2, layout_.unit_bytes());
+    fill_unaligned(start, data.first(half));
+    fill_unaligned(start + half / kSectorBytes, data.subspan(half));
+  }
+
+  void fill_unaligned(Sector start, MutableBytes data) {
+    AlignedBuffer aligned(data.size());
+    fill(start, aligned.bytes());
+    copy_bytes(data, aligned.bytes());
+  }
+
+  bool try_read(Sector start, MutableBytes data) {
+    IoRequest request = IoRequest::read(start, data);
+    device_.execute(request);
+    return request.error == 0;
+  }
+
+  BlockDevice& device_;
+  const RegionLayout& layout_;
+  AlignedBuffer buffer_;
+  Extent window_;
+  unsigned failures_ = 0;
+  uint64_t unreadable_sectors_ = 0;
+};
+
+// Gathers the commits of one mount from the mirrors, and chains them.
+class CommitCollector {
+ public:
+  CommitCollector(const RegionLayout& layout, JournalPosition from)
+      : layout_(layout), from_(from) {}
+
+  void collect(RegionReader& reader) {
+    Sector next = layout_.commits.start;
+    while (next < layout_.commits.end()) {
+      const auto header = view_as<CommitHeader>(reader.view({next, layout_.unit_sectors}));
+      const Extent extent{next, layout_.commit_bytes(header.payload_bytes) / kSectorBytes};
+      if (!is_wanted(header) || !layout_.commits.contains(extent)) {
+        next += layout_.unit_sectors;
+        continue;
+      }
+      keep(header, extent, reader.view(extent).subspan(sizeof header, header.payload_bytes));
+      // Unreleased commits never overlap, so even a torn one hides nothing.
+      next = extent.end();
+    }
+  }
+
+  JournalScan chain() {
+    JournalScan scan;
+    JournalPosition position = from_;
+    for (auto& [sequence, found] : found_) {
+      if (sequence != position.next_sequence ||
+          found.previous_checksum != position.previous_checksum) {
+        break;
+      }
+      position = {position.nonce, sequence + 1, found.checksum};
+      scan.commits.push_back(std::move(found.commit));
+    }
+    scan.stranded_commits = found_.size() - scan.commits.size() + surplus_commits_;
+    return scan;
+  }
+
+ private:
+  struct Found {
+    uint32_t checksum = 0;
+    uint32_t previous_checksum = 0;
+    RecoveredCommit commit;
+  };
+
+  bool is_wanted(const CommitHeader& header) const {
+    return is_intact(header) && header.identity == layout_.identity &&
+           header.nonce == from_.nonce && header.sequence >= from_.next_sequence &&
+           header.payload_bytes <= layout_.max_payload_bytes;
+  }
+
+  void keep(const CommitHeader& header, Extent extent, Bytes payload) {
+    if (found_.contains(header.sequence) || header.checksum != commit_checksum(header, payload)) {
+      return;
+    }
+    // Every mirror holds every commit, so more than one region's worth is damage.
+    if (kept_sectors_ + extent.sectors > layout_.commits.sectors) {
+      ++surplus_commits_;
+      return;
+    }
+    kept_sectors_ += extent.sectors;
+    found_[header.sequence] = {header.checksum,
+                               header.previous_checksum,
+                               {header.sequence, extent, {payload.begin(), payload.end()}}};
+  }
+
+  const RegionLayout& layout_;
+  JournalPosition from_;
+  std::map<uint64_t, Found> found_;
+  uint64_t kept_sectors_ = 0;
+  uint64_t surplus_commits_ = 0;
+};
+
+}  // namespace
+
+JournalScan scan_journal(BlockDevice& device, const JournalRegion& region, JournalPosition from) {
+  const RegionLayout layout(region, device.info());
+  CommitCollector collector(layout, from);
+  uint64_t unreadable_sectors = std::numeric_limits<uint64_t>::max();
+  for (BlockDevice* mirror : device.mirrors()) {
+    RegionReader reader(*mirror, layout);
+    collector.collect(reader);
+    unreadable_sectors = std::min(unreadable_sectors, reader.unreadable_sectors());
+  }
+  JournalScan scan = collector.chain();
+  scan.unreadable_sectors = unreadable_sectors;
+  return scan;
+}
+
+}  // namespace lfs

@@ -1,0 +1,55 @@
+// What is known of the drive under one mirror. It affects speed, and never what recovery finds.
+#pragma once
+
+#include <array>
+
+#include "journal/region_format.hpp"
+
+namespace lfs {
+
+enum class DurableWrite { kForcedUnitAccess, kWriteThenFlush };
+
+// Tracks of one size, that follow those before them without a gap.
+struct SurveyedRun {
+  uint64_t sectors = 0;  // of all its tracks, which need not divide it
+  uint64_t tracks = 0;
+  uint64_t sectors_a_revolution = 0;  // more than a track's where the region cuts the track
+};
+
+// Each situation has a lead time of its own.
+struct Situation {
+  static constexpr size_t kBackToBack = 0;
+  static constexpr size_t kAfterPause = 1;
+  static constexpr size_t kMediumCommit = 2;
+  static constexpr size_t kLargeCommit = 3;
+  static constexpr size_t kNextTrack = 4;
+  static constexpr size_t kFirstSeek = 5;  // then one for each band of distances
+  static constexpr size_t kSeekBands = 16;
+  static constexpr size_t kCount = kFirstSeek + kSeekBands;
+};
+
+struct SkipModel {
+  static constexpr size_t kMostRuns = 256;
+  static constexpr uint64_t kLeastTrackSectors = 64;
+  static constexpr Duration kShortestRevolution = std::chrono::milliseconds(2);
+  static constexpr Duration kLongestRevolution = std::chrono::milliseconds(40);
+
+  // The runs must cover this much of a region, so that skipping leaves room for large commits.
+  static uint64_t least_surveyed_sectors(const RegionLayout& layout);
+
+  DurableWrite method = DurableWrite::kForcedUnitAccess;
+  Duration sequential_commit{};
+  Duration revolution{};  // zero where nothing rotates
+  Duration skipped_commit{};
+  bool skipping_pays = false;  // if not, what follows means nothing
+
+  double skew = 0;                // the angle lost from one track's end to the next one's start
+  std::vector<SurveyedRun> runs;  // from the start of the commit area
+  std::array<Duration, Situation::kCount> fastest_leads{};  // zero where unknown
+};
+
+// None if the block is unreadable, damaged, foreign or of another version.
+std::optional<SkipModel> load_skip_model(BlockDevice& mirror, const RegionLayout& layout);
+void store_skip_model(BlockDevice& mirror, const RegionLayout& layout, const SkipModel& model);
+
+}  // namespace lfs

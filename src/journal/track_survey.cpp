@@ -1,0 +1,244 @@
+#include "journal/track_survey.hpp"
+
+#include "journal/spindle.hpp"
+
+namespace lfs {
+namespace {
+
+// Angles that differ by less than this are the same.
+constexpr double kSameAngle = 0.012;
+
+// Measures angles between places, which count sectors from the start of the commit area.
+class Protractor {
+ public:
+  Protractor(WriteTimer& timer, Duration revolution) : timer_(timer), revolution_(revolution) {}
+
+  // Measures again until the result is one of `likely`, or two agree.
+  double angle(uint64_t from, uint64_t to, std::initializer_list<double> likely = {}) {
+    static constexpr size_t kMostAttempts = 6;
+    std::vector<double> seen(likely);
+    for (size_t attempt = 1;; ++attempt) {
+      const TimePoint first = attempt == 1 ? recent_pass(from) : pass(from);
+      const double angle = forward_angle(to_seconds(pass(to) - first) / to_seconds(revolution_));
+      const auto agrees = [&](double other) {
+        return std::abs(nearest_angle(angle - other)) < kSameAngle;
+      };
+      if (attempt == kMostAttempts || std::ranges::any_of(seen, agrees)) {
+        return angle;
+      }
+      seen.push_back(angle);
+    }
+  }
+
+  // Whether a track ends between two places, which are at most a small part of a track apart.
+  bool crosses(uint64_t from, uint64_t to, double track_sectors, double skew) {
+    const double plain = static_cast<double>(to - from) / track_sectors;
+    const double excess = nearest_angle(angle(from, to, {plain, plain + skew}) - plain);
+    return std::abs(excess) > std::max(2 * kSameAngle, std::min(skew, 1 - skew) / 3);
+  }
+
+ private:
+  struct Pass {
+    uint64_t place = 0;
+    TimePoint time;
+  };
+
+  TimePoint pass(uint64_t place) {
+    const TimePoint time = timer_.write_unit(timer_.layout().commits.start + place);
+    // Older passes are of no use: the error in the revolution adds up.
+    std::erase_if(recent_, [&](const Pass& old) {
+      return old.place == place || time - old.time > 6 * revolution_;
+    });
+    recent_.push_back({place, time});
+    return time;
+  }
+
+  TimePoint recent_pass(uint64_t place) {
+    const auto found = std::ranges::find(recent_, place, &Pass::place);
+    return found == recent_.end() ? pass(place) : found->time;
+  }
+
+  WriteTimer& timer_;
+  Duration revolution_;
+  std::vector<Pass> recent_;
+};
+
+// Walks to the end of a track or two, then predicts ends ever further ahead and checks them.
+class TrackSurvey {
+ public:
+  TrackSurvey(WriteTimer& timer, SkipModel& model, TimePoint deadline)
+      : timer_(timer),
+        model_(model),
+        deadline_(deadline),
+        protractor_(timer, model.revolution),
+        grain_(timer.block_sectors()),
+        last_place_(round_down(timer.layout().commits.sectors, grain_) - grain_) {}
+
+  void run() {
+    if (!measure_density()) {
+      return;
+    }
+    if (const std::optional<uint64_t> first = walk_from(0)) {
+      add_run(*first, 1);
+      while (has_time() && survey_zone()) {
+      }
+    }
+    const uint64_t sectors = timer_.layout().commits.sectors;
+    extrapolate_to(has_time()
+                       ? sectors
+                       : std::max(known_, SkipModel::least_surveyed_sectors(timer_.layout())));
+  }
+
+ private:
+  bool has_time() {
+    return timer_.clock().now() < deadline_ && model_.runs.size() + 3 < SkipModel::kMostRuns;
+  }
+
+  uint64_t on_grain(double place) const { return round_down(static_cast<uint64_t>(place), grain_); }
+  uint64_t walking_step() const { return std::max(grain_, on_grain(track_sectors_ / 8)); }
+
+  // Most steps cross no track's end, so the median one shows the sectors in a revolution.
+  bool measure_density() {
+    static constexpr uint64_t kSteps = 5;
+    static constexpr double kMostTrackSectors = 64 * kMiB / kSectorBytes;
+    uint64_t step = std::max<uint64_t>(grain_, 32);
+    for (int round = 0; round < 3; ++round) {
+      step = std::min(step, round_down(last_place_ / kSteps, grain_));
+      std::vector<double> angles;
+      for (uint64_t index = 0; index < kSteps; ++index) {
+        const uint64_t from = index * step;
+        const double likely = round == 0 ? 0 : ratio(step, track_sectors_);
+        angles.push_back(nearest_angle(protractor_.angle(from, from + step, {likely})));
+      }
+      const double angle = std::max(median_timing(angles), round == 2 ? 0 : kSameAngle / 2);
+      track_sectors_ = ratio(step, angle);
+      step = walking_step();
+    }
+    return track_sectors_ >= SkipModel::kLeastTrackSectors && track_sectors_ <= kMostTrackSectors;
+  }
+
+  // The first end of a track after `from`, if there is one within two revolutions.
+  std::optional<uint64_t> walk_from(uint64_t from) {
+    const uint64_t limit = std::min(last_place_, from + on_grain(2 * track_sectors_));
+    for (uint64_t place = from; place < limit; place += walking_step()) {
+      const uint64_t next = std::min(limit, place + walking_step());
+      if (!crosses(place, next)) {
+        continue;
+      }
+      const double plain = ratio(next - place, track_sectors_);
+      const double skew = forward_angle(protractor_.angle(place, next) - plain);
+      if (std::abs(nearest_angle(skew)) > 2 * kSameAngle) {
+        // Too small a skew costs a commit the difference, and too large a skew a revolution.
+        model_.skew = model_.skew == 0 ? skew : std::min(model_.skew, skew);
+        return bisect(place, next);
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Follows tracks of one size as far as they go. False at the end of the area.
+  bool survey_zone() {
+    const uint64_t zone_start = known_;
+    const std::optional<uint64_t> first = walk_from(round_up(known_, grain_) + grain_);
+    if (!first) {
+      return false;
+    }
+    // A track much shorter or longer than the last has spare sectors, or an end went unseen.
+    const auto length = static_cast<double>(*first - zone_start);
+    if (std::abs(length / track_sectors_ - 1) > 0.3) {
+      add_run(*first, std::max<uint64_t>(1, std::llround(length / track_sectors_)));
+      return true;
+    }
+    track_sectors_ = length;
+    add_run(*first, 1);
+    uint64_t tracks = 1;
+    uint64_t stride = 1;
+    bool overshot = false;
+    while (stride > 0 && has_time()) {
+      const std::optional<uint64_t> end = end_near(
+          on_grain(static_cast<double>(known_) + static_cast<double>(stride) * track_sectors_));
+      if (end) {
+        tracks += stride;
+        track_sectors_ = ratio(*end - zone_start, tracks);
+        add_run(*end, stride);
+      }
+      overshot = overshot || !end;
+      stride = overshot ? stride / 2 : tracks;
+    }
+    return true;
+  }
+
+  std::optional<uint64_t> end_near(uint64_t place) {
+    const uint64_t from = place - std::min(place, 2 * grain_);
+    const uint64_t to = place + 2 * grain_;
+    if (from <= known_ || to > last_place_ || !crosses(from, to)) {
+      return std::nullopt;
+    }
+    return bisect(from, to);
+  }
+
+  uint64_t bisect(uint64_t before, uint64_t after) {
+    while (after - before > grain_) {
+      const uint64_t middle = before + round_down((after - before) / 2, grain_);
+      (crosses(before, middle) ? after : before) = middle;
+    }
+    // A write's angle is that of its last sector.
+    const uint64_t unit = timer_.layout().unit_sectors;
+    return after - (grain_ - unit) / 2;
+  }
+
+  bool crosses(uint64_t from, uint64_t to) {
+    return protractor_.crosses(from, to, track_sectors_, model_.skew);
+  }
+
+  void add_run(uint64_t end, uint64_t tracks) {
+    if (end > known_ && tracks > 0) {
+      model_.runs.push_back({end - known_, tracks, static_cast<uint64_t>(track_sectors_)});
+      known_ = end;
+    }
+  }
+
+  void extrapolate_to(uint64_t end) {
+    const double tracks = std::floor(ratio(end - known_, track_sectors_));
+    add_run(known_ + static_cast<uint64_t>(tracks * track_sectors_), static_cast<uint64_t>(tracks));
+    add_run(end, 1);
+  }
+
+  WriteTimer& timer_;
+  SkipModel& model_;
+  TimePoint deadline_;
+  Protractor protractor_;
+  uint64_t grain_;  // places are multiples of this
+  uint64_t last_place_;
+  double track_sectors_ = 0;
+  uint64_t known_ = 0;  // where the runs end
+};
+
+}  // namespace
+
+void survey_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline) {
+  TrackSurvey(timer, model, deadline).run();
+}
+
+bool tracks_match(WriteTimer& timer, const SkipModel& model) {
+  if (model.skew == 0) {
+    return true;
+  }
+  // The first runs end at places that were measured; the last two may be extrapolated.
+  const size_t checked = std::clamp<size_t>(model.runs.size(), 3, 5) - 2;
+  const uint64_t grain = timer.block_sectors();
+  Protractor protractor(timer, model.revolution);
+  uint64_t end = 0;
+  for (const SurveyedRun& run : std::span(model.runs).first(checked)) {
+    end += run.sectors;
+    const uint64_t from = round_down(end - std::min(end, 2 * grain), grain);
+    const uint64_t to = from + 4 * grain;
+    if (to + grain <= timer.layout().commits.sectors &&
+        !protractor.crosses(from, to, static_cast<double>(run.sectors_a_revolution), model.skew)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace lfs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/aligned_buffer.hpp"
+#include "journal/skip_model.hpp"
+
+namespace lfs {
+
+// Writes zeros durably to one mirror's commit area, to see when they complete.
+class WriteTimer {
+ public:
+  WriteTimer(BlockDevice& mirror, Clock& clock, const RegionLayout& layout);
+
+  const RegionLayout& layout() const { return layout_; }
+  Clock& clock() { return clock_; }
+  // The length of a commit of 4 KiB, and the most that can be written at once.
+  uint64_t block_sectors() const { return zeros_.size() / kSectorBytes; }
+  uint64_t written_bytes() const { return written_bytes_; }
+
+  void use(DurableWrite method) { method_ = method; }
+  TimePoint write(Extent extent);
+  TimePoint write_unit(Sector start) { return write({start, layout_.unit_sectors}); }
+
+ private:
+  BlockDevice& mirror_;
+  Clock& clock_;
+  const RegionLayout& layout_;
+  AlignedBuffer zeros_;
+  DurableWrite method_ = DurableWrite::kForcedUnitAccess;
+  uint64_t written_bytes_ = 0;
+};
+
+// The lower median, since a disturbance only ever adds time.
+template <typename T>
+T median_timing(std::vector<T> values) {
+  const auto middle = values.begin() + (values.size() - 1) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+}  // namespace lfs

@@ -1,0 +1,1 @@
+tracklfs_test(journal lfs_journal lfs_sim)
