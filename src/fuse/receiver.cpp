@@ -1,0 +1,154 @@
+#include "fuse/receiver.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/aligned_buffer.hpp"
+#include "base/clock.hpp"
+#include "base/log.hpp"
+#include "fuse/wire.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr size_t kMaxReceiverThreads = 64;
+constexpr Duration kPollTime = std::chrono::microseconds(60);
+constexpr unsigned kMaxPollsSkipped = 63;
+
+thread_local Receiver* receiver_of_thread = nullptr;
+
+bool has_several_processors() {
+  cpu_set_t processors;
+  return sched_getaffinity(0, sizeof processors, &processors) != 0 || CPU_COUNT(&processors) > 1;
+}
+
+bool set_epoll_entry(int epoll, int operation, int descriptor, uint32_t events) {
+  epoll_event entry{.events = events};
+  return epoll_ctl(epoll, operation, descriptor, &entry) == 0;
+}
+
+}  // namespace
+
+Receiver::Receiver(int channel, Handler handler)
+    : channel_(channel),
+      handler_(std::move(handler)),
+      may_poll_(has_several_processors()),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      stop_event_(eventfd(0, EFD_CLOEXEC)) {
+  if (fcntl(channel_, F_SETFL, O_NONBLOCK) != 0 ||
+      !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, stop_event_.get(), EPOLLIN) ||
+      !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, channel_, EPOLLIN | EPOLLONESHOT)) {
+    fail_errno("cannot listen to the kernel");
+  }
+  add_thread();
+}
+
+Receiver::~Receiver() {
+  stop();
+  std::unique_lock lock(threads_mutex_);
+  std::vector<std::thread> threads = std::move(threads_);
+  lock.unlock();
+  for (std::thread& thread : threads) {
+    thread.join();
+  }
+}
+
+void Receiver::stop() {
+  stopping_ = true;
+  eventfd_write(stop_event_.get(), 1);
+}
+
+void Receiver::nearly_done() {
+  if (receiver_of_thread != nullptr) {
+    receiver_of_thread->arm(false);
+  }
+}
+
+// Whoever disarms the entry, or is woken by it, arms it again before blocking.
+void Receiver::arm(bool armed) {
+  const uint32_t events = armed ? EPOLLIN | EPOLLONESHOT : EPOLLONESHOT;
+  invariant(set_epoll_entry(epoll_.get(), EPOLL_CTL_MOD, channel_, events), "the entry exists");
+}
+
+void Receiver::add_thread() {
+  const std::lock_guard lock(threads_mutex_);
+  if (stopping_ || sleepers_ > 0 || threads_.size() == kMaxReceiverThreads) {
+    return;
+  }
+  ++sleepers_;
+  try {
+    threads_.emplace_back(
+        [this, buffer = AlignedBuffer(kMaxRequestBytes)]() mutable { work(buffer.bytes()); });
+  } catch (const std::exception&) {
+    // Short of threads or memory, those that exist carry on.
+    --sleepers_;
+    if (threads_.empty()) {
+      throw;
+    }
+  }
+}
+
+void Receiver::work(MutableBytes buffer) {
+  pthread_setname_np(pthread_self(), "lfs-request");
+  receiver_of_thread = this;
+  while (!stopping_) {
+    epoll_event event{};
+    epoll_wait(epoll_.get(), &event, 1, -1);
+    if (--sleepers_ == 0) {
+      add_thread();
+    }
+    for (size_t size = read_request(buffer); size > 0; size = poll_for_request(buffer)) {
+      arm(true);
+      if (!handler_(buffer.first(size))) {
+        stop();
+      }
+    }
+    ++sleepers_;
+    arm(true);
+  }
+}
+
+// Zero if none is waiting.
+size_t Receiver::read_request(MutableBytes buffer) {
+  if (stopping_) {
+    return 0;
+  }
+  const ssize_t size = ::read(channel_, buffer.data(), buffer.size());
+  if (size > 0) {
+    return size;
+  }
+  if (size == 0 || errno == ENODEV) {
+    stop();
+  } else if (errno != EAGAIN && errno != EINTR && errno != ENOENT) {
+    log(Severity::kError, "cannot read from the kernel: {}", error_text(errno));
+    stop();
+  }
+  return 0;
+}
+
+// Polls less and less often while that finds nothing: the client is slow, or needs this processor.
+size_t Receiver::poll_for_request(MutableBytes buffer) {
+  size_t size = read_request(buffer);
+  if (size > 0 || !may_poll_ || polling_.test_and_set(std::memory_order_acquire)) {
+    return size;
+  }
+  if (polls_to_skip_ > 0) {
+    --polls_to_skip_;
+  } else {
+    arm(false);
+    const TimePoint deadline = system_clock().now() + kPollTime;
+    while (size == 0 && system_clock().now() < deadline) {
+      size = read_request(buffer);
+    }
+    polls_to_skip_ = size > 0 ? 0 : skips_after_next_miss_;
+    skips_after_next_miss_ = size > 0 ? 0 : std::min(2 * polls_to_skip_ + 1, kMaxPollsSkipped);
+  }
+  polling_.clear(std::memory_order_release);
+  return size;
+}
+
+}  // namespace lfs

@@ -1,0 +1,63 @@
+// The threads that take requests from the kernel.
+//
+// A wake-up costs more than most requests do. So one thread serves request after request, and
+// polls for a few microseconds between them. The others sleep on an epoll entry that is armed
+// only while a thread is busy or going to sleep: one of them wakes exactly when a request would
+// otherwise have to wait.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "device/file_descriptor.hpp"
+
+namespace lfs {
+
+class Receiver {
+ public:
+  // Returns false if no more requests should be taken.
+  using Handler = std::function<bool(MutableBytes request)>;
+
+  // Serves `channel`, which it makes non-blocking, until the kernel hangs up.
+  Receiver(int channel, Handler handler);
+  // Stops, and waits for the requests that are being served.
+  ~Receiver();
+
+  // Becomes readable once it has stopped taking requests.
+  int stopped_event() const { return stop_event_.get(); }
+
+  // A handler calls this when all that it has left to do is a short reply. The request that the
+  // reply provokes then wakes no other thread.
+  static void nearly_done();
+
+ private:
+  void stop();
+  void add_thread();
+  void work(MutableBytes buffer);
+  size_t read_request(MutableBytes buffer);
+  size_t poll_for_request(MutableBytes buffer);
+  void arm(bool armed);
+
+  const int channel_;
+  const Handler handler_;
+  const bool may_poll_;
+  const FileDescriptor epoll_;
+  const FileDescriptor stop_event_;
+
+  std::atomic<bool> stopping_ = false;
+  std::atomic<unsigned> sleepers_ = 0;
+
+  // One thread polls at a time, and owns the counts meanwhile.
+  std::atomic_flag polling_;
+  unsigned polls_to_skip_ = 0;
+  unsigned skips_after_next_miss_ = 0;
+
+  std::mutex threads_mutex_;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace lfs

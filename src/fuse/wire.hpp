@@ -1,0 +1,33 @@
+// The parts of the kernel's protocol that libfuse 3.14 drops or does not know. Requests are
+// rewritten into a form that it does know, and what that loses is handed on beside them.
+#pragma once
+
+#include "base/bytes.hpp"
+
+namespace lfs {
+
+inline constexpr size_t kMaxTransferBytes = 1 << 20;
+inline constexpr size_t kMaxRequestBytes = kMaxTransferBytes + 4096;
+
+struct RequestExtras {
+  bool clear_set_id = false;  // of a write, a setattr or a new ACL: the caller may not keep them
+  bool unnamed = false;       // this create is for O_TMPFILE
+  bool whole_volume = false;  // this fsyncdir is a syncfs
+};
+
+bool is_destroy_request(Bytes request);
+
+// Serves one connection. After the INIT reply it is safe from any thread.
+class Wire {
+ public:
+  // Rewrites a request in place, and may use the bytes of its buffer that follow it.
+  RequestExtras translate(MutableBytes& request);
+
+  // Asks for the features that libfuse cannot ask for, where the kernel offered them.
+  void amend_init_reply(MutableBytes body) const;
+
+ private:
+  uint32_t extra_features_ = 0;
+};
+
+}  // namespace lfs
