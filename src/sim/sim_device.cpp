@@ -1,0 +1,235 @@
+#include "sim/sim_device.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+
+#include "base/quantity.hpp"
+#include "sim/controller.hpp"
+
+namespace lfs {
+namespace {
+
+DeviceInfo emulated_info(const DriveModel& model, const DeviceInfo& backing, std::string name) {
+  if (backing.logical_sector_bytes > model.physical_sector_bytes) {
+    fail(EINVAL, "{}: its sectors are larger than those of {}; use an image file", backing.name,
+         model.name);
+  }
+  DeviceInfo info;
+  info.name = name.empty() ? fmt::format("sim:{}:{}", model.name, backing.name) : std::move(name);
+  info.size_bytes = round_down(backing.size_bytes, model.physical_sector_bytes);
+  info.logical_sector_bytes = std::max(model.logical_sector_bytes, backing.logical_sector_bytes);
+  info.physical_sector_bytes = model.physical_sector_bytes;
+  info.write_granule_bytes = model.physical_sector_bytes;
+  info.read_only = backing.read_only;
+  info.emulated = true;
+  info.drive_identity =
+      fmt::format("emulated {} seed {}{}", std::filesystem::path(model.name).filename().string(),
+                  model.seed, model.scaled ? fmt::format(" scaled to {}", info.size_bytes) : "");
+  return info;
+}
+
+void count_command(DriveCounters& counters, const Command& command) {
+  if (command.kind == IoRequest::Kind::kRead) {
+    ++counters.reads;
+    counters.read_bytes += command.extent.bytes();
+  } else if (command.kind == IoRequest::Kind::kWrite) {
+    ++counters.writes;
+    counters.written_bytes += command.extent.bytes();
+  } else {
+    ++counters.flushes;
+  }
+}
+
+}  // namespace
+
+SimDevice::SimDevice(const DriveModel& model, BlockDevice& backing, Clock& clock, std::string name)
+    : backing_(backing),
+      clock_(clock),
+      info_(emulated_info(model, backing.info(), std::move(name))),
+      translates_(model.translates && model.rotates()),
+      jitter_(model.jitter),
+      controller_(model.rotates() ? make_disk_controller(model, info_.whole().sectors)
+                                  : make_flash_controller(model)),
+      random_(model.seed) {
+  const Layout* layout = controller_->layout();
+  if (layout != nullptr && layout->sectors() < info_.whole().sectors) {
+    fail(EFBIG, "{}: the image has {}, but {} holds only {}; use a smaller image or another model",
+         info_.name, format_size(info_.size_bytes), model.name,
+         format_size(layout->sectors() * kSectorBytes));
+  }
+}
+
+SimDevice::SimDevice(const DriveModel& model, std::unique_ptr<BlockDevice> backing, Clock& clock,
+                     std::string name)
+    : SimDevice(model, *backing, clock, std::move(name)) {
+  owned_backing_ = std::move(backing);
+}
+
+SimDevice::~SimDevice() = default;
+
+bool SimDevice::is_valid(Extent extent) const {
+  return extent.start <= info_.whole().end() && info_.whole().contains(extent) &&
+         byte_offset(extent.start) % info_.logical_sector_bytes == 0;
+}
+
+// Null for a request that the drive refuses.
+std::unique_ptr<Command> SimDevice::command_for(const IoRequest& request) const {
+  if (request.kind != IoRequest::Kind::kFlush &&
+      (!is_valid(request.extent()) || request.data.size() % info_.logical_sector_bytes != 0)) {
+    return nullptr;
+  }
+  return std::make_unique<Command>(Command{request.kind, request.extent(), request.durable});
+}
+
+void SimDevice::accept(const IoRequest& request, std::unique_ptr<Command> command) {
+  const std::lock_guard lock(mutex_);
+  if (command) {
+    command->arrived = clock_.now();
+    count_command(controller_->counters(), *command);
+    if (command->kind != IoRequest::Kind::kFlush && command->extent.sectors == 0) {
+      command->completion = command->arrived;
+    } else {
+      controller_->accept(*command);
+    }
+  }
+  in_flight_[&request] = std::move(command);
+  decided_.notify_all();
+}
+
+void SimDevice::submit(IoRequest& request) {
+  std::unique_ptr<Command> command = command_for(request);
+  const bool accepted = command != nullptr;
+  accept(request, std::move(command));
+  if (accepted) {
+    backing_.submit(request);
+  }
+}
+
+std::unique_ptr<Command> SimDevice::await_decision(const IoRequest& request) {
+  std::unique_lock lock(mutex_);
+  const Command* command = in_flight_.at(&request).get();
+  while (command != nullptr && !command->completion) {
+    if (has_timekeeper_) {
+      decided_.wait(lock);
+      continue;
+    }
+    const TimePoint next = controller_->advance(clock_.now());
+    decided_.notify_all();
+    if (!command->completion) {
+      invariant(next != TimePoint::max(), "the drive has work while a command is undecided");
+      has_timekeeper_ = true;
+      lock.unlock();
+      clock_.sleep_until(next);
+      lock.lock();
+      has_timekeeper_ = false;
+      decided_.notify_all();
+    }
+  }
+  std::unique_ptr<Command> decided = std::move(in_flight_.extract(&request).mapped());
+  if (decided && jitter_ > Duration{}) {
+    *decided->completion += from_seconds(-std::log(1 - random_.fraction()) * to_seconds(jitter_));
+  }
+  return decided;
+}
+
+// Someone who was waiting learns of the completion when they wake, as on a real drive.
+void SimDevice::complete(IoRequest& request, const Command& command, TimePoint waiting_since) {
+  clock_.sleep_until(*command.completion);
+  request.submitted = command.arrived;
+  request.completed = waiting_since < *command.completion ? clock_.now() : *command.completion;
+}
+
+void SimDevice::wait(IoRequest& request) {
+  const TimePoint since = clock_.now();
+  const std::unique_ptr<Command> command = await_decision(request);
+  if (!command) {
+    request.error = EINVAL;
+    request.submitted = request.completed = since;
+    return;
+  }
+  if (command->found_no_place) {
+    request.error = ENOSPC;
+  } else if (command->choices) {
+    request.start = command->extent.start;
+    backing_.execute(request);
+  } else {
+    backing_.wait(request);
+  }
+  complete(request, *command, since);
+}
+
+void SimDevice::execute(IoRequest& request) {
+  const TimePoint since = clock_.now();
+  std::unique_ptr<Command> command = command_for(request);
+  if (!command) {
+    BlockDevice::execute(request);
+    return;
+  }
+  accept(request, std::move(command));
+  backing_.execute(request);
+  complete(request, *await_decision(request), since);
+}
+
+bool SimDevice::discard(Extent extent) {
+  return controller_->layout() == nullptr && backing_.discard(extent);
+}
+
+std::optional<Extent> SimDevice::track_at(Sector sector) {
+  if (!translates_ || !info_.whole().contains(sector)) {
+    return std::nullopt;
+  }
+  const Extent track = controller_->layout()->track_at(sector).extent;
+  return Extent{track.start, std::min(track.end(), info_.whole().end()) - track.start};
+}
+
+bool SimDevice::submit_range_write(IoRequest& request, std::span<const Extent> ranges,
+                                   uint64_t alignment_sectors) {
+  if (controller_->range_placer() == nullptr) {
+    return false;
+  }
+  const uint64_t unit = info_.logical_sector_bytes;
+  const bool valid = request.kind == IoRequest::Kind::kWrite && !request.data.empty() &&
+                     request.data.size() % unit == 0 && alignment_sectors > 0 &&
+                     alignment_sectors * kSectorBytes % unit == 0 &&
+                     std::ranges::all_of(ranges, [&](Extent range) { return is_valid(range); });
+  const RangeChoices choices{{ranges.begin(), ranges.end()}, alignment_sectors};
+  accept(request, valid ? std::make_unique<Command>(
+                              Command{request.kind, request.extent(), request.durable, choices})
+                        : nullptr);
+  return true;
+}
+
+bool SimDevice::range_write(IoRequest& request, std::span<const Extent> ranges,
+                            uint64_t alignment_sectors) {
+  if (!submit_range_write(request, ranges, alignment_sectors)) {
+    return false;
+  }
+  wait(request);
+  if (request.error == 0) {
+    const std::lock_guard lock(mutex_);
+    controller_->range_placer()->release(request.extent());
+  }
+  return true;
+}
+
+void SimDevice::range_barrier() {
+  const std::lock_guard lock(mutex_);
+  if (RangePlacer* placer = controller_->range_placer()) {
+    placer->release_all();
+  }
+}
+
+DriveCounters SimDevice::counters() const {
+  const std::lock_guard lock(mutex_);
+  controller_->advance(clock_.now());
+  return controller_->counters();
+}
+
+void SimDevice::reset_counters() {
+  const std::lock_guard lock(mutex_);
+  controller_->advance(clock_.now());
+  controller_->counters() = {};
+}
+
+}  // namespace lfs
