@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/bytes.hpp"
+
+namespace lfs {
+
+// A drive that takes SCSI commands. Each method is false unless the status was GOOD.
+class ScsiTarget {
+ public:
+  virtual ~ScsiTarget() = default;
+
+  virtual bool send(Bytes command, Bytes data) = 0;
+  virtual bool receive(Bytes command, MutableBytes data) = 0;
+};
+
+// Null unless `path` is a SCSI disk, or a partition of one, that this process may open.
+std::unique_ptr<ScsiTarget> open_scsi_target(const std::string& path);
+
+}  // namespace lfs

@@ -1,0 +1,169 @@
+#include "geom/timing_oracle.hpp"
+
+namespace lfs {
+namespace {
+
+// In revolutions: half of the smallest skew in use, and how well two timings of one skew agree.
+constexpr double kLeastSkew = 0.03;
+constexpr double kSameSkew = 0.015;
+// So many skewed boundaries in a row end the search for unskewed ones.
+constexpr int kUnskewedCredit = 12;
+
+bool is_same_skew(double one, double other) {
+  return std::abs(off_whole(one - other)) < kSameSkew;
+}
+
+}  // namespace
+
+double TimingOracle::jump(const Sample& low, const Sample& high) const {
+  return off_whole(rotation_.turns(low.completed, high.completed) -
+                   ratio(high.sector - low.sector, slots_));
+}
+
+double TimingOracle::measure_jump(Sector low, Sector high) {
+  const Sample later = sample(high);
+  return jump(sample(low), later);
+}
+
+// A late completion looks like a skew too, so a jump counts only if it has been seen before.
+bool TimingOracle::has_skew(Sector sector) {
+  static constexpr size_t kMostKnownSkews = 8;
+  std::vector<double> seen = rotation_.noisy ? std::vector<double>{} : known_skews_;
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const double skew = measure_jump(sector - reader_.unit(), sector);
+    if (std::abs(skew) < kLeastSkew) {
+      return false;
+    }
+    const auto is_same = [&](double other) { return is_same_skew(skew, other); };
+    if (std::ranges::any_of(seen, is_same)) {
+      std::erase_if(known_skews_, is_same);
+      known_skews_.insert(known_skews_.begin(), skew);
+      known_skews_.resize(std::min(known_skews_.size(), kMostKnownSkews));
+      return true;
+    }
+    seen.push_back(skew);
+  }
+  return false;
+}
+
+// Read straight after the sector that follows it, a span on one track ends a revolution later.
+bool TimingOracle::loses_revolution(Extent span) {
+  if (span.end() >= reader_.end()) {
+    return false;
+  }
+  const uint64_t lead = std::min(span.start.value, slots_ / 2);
+  reader_.forget({span.start - lead, lead + span.sectors + reader_.unit()});
+  const TimePoint anchor = reader_.read_medium(span.end());
+  return rotation_.turns(anchor, reader_.read(span).completed) > 1.5;
+}
+
+// Drives also lose revolutions for reasons of their own.
+bool TimingOracle::surely_loses_revolution(Extent span) {
+  for (int trial = 0; trial < (rotation_.noisy ? 4 : 2); ++trial) {
+    if (!loses_revolution(span)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool TimingOracle::is_boundary(Sector sector) {
+  const uint64_t unit = reader_.unit();
+  if (unskewed_credit_ > 0 && surely_loses_revolution({sector - unit, 2 * unit})) {
+    unskewed_credit_ = kUnskewedCredit;
+    return true;
+  }
+  if (!has_skew(sector)) {
+    return false;
+  }
+  unskewed_credit_ = std::max(unskewed_credit_ - 1, 0);
+  return true;
+}
+
+std::optional<Sector> TimingOracle::next_boundary(Sector sector) {
+  for (int attempt = 0; attempt < 6; ++attempt) {
+    if (attempt % 3 == 2) {
+      slots_ = sectors_per_revolution(reader_, rotation_, sector).value_or(slots_);
+    }
+    if (const std::optional<Sector> boundary = scan_for_skew(sector)) {
+      return boundary;
+    }
+    if (attempt % 3 == 1) {
+      if (const std::optional<Sector> boundary = scan_for_lost_revolution(sector)) {
+        unskewed_credit_ = kUnskewedCredit;
+        return boundary;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// Walks along the track. The first steps give the angle of a sector, and the first step that
+// turns further than the others holds the boundary.
+std::optional<Sector> TimingOracle::scan_for_skew(Sector from) {
+  static constexpr size_t kGaugingSteps = 5;
+  const uint64_t unit = reader_.unit();
+  const uint64_t step = round_up(slots_ / 8 + reader_.random_sectors(slots_ / 24 + 1) + 1, unit);
+  const Sector last = reader_.end() - unit;
+  std::vector<Sample> samples{sample(from)};
+  std::vector<double> angles;
+  while (angles.size() < kGaugingSteps && samples.back().sector + step <= last) {
+    samples.push_back(sample(samples.back().sector + step));
+    angles.push_back(jump(samples[angles.size()], samples.back()) + ratio(step, slots_));
+  }
+  if (angles.size() == kGaugingSteps) {
+    const double angle = median_of(angles);
+    if (angle < kLeastSkew || angle > 0.4) {
+      return std::nullopt;
+    }
+    slots_ = std::lround(static_cast<double>(step) / angle);
+  }
+  for (size_t index = 0; samples[index].sector < std::min(last, from + slots_ * 9 / 8); ++index) {
+    if (index + 1 == samples.size()) {
+      samples.push_back(sample(std::min(last, samples.back().sector + step)));
+    }
+    if (std::abs(jump(samples[index], samples[index + 1])) >= kLeastSkew) {
+      return bisect_skew(samples[index], samples[index + 1].sector);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Sector> TimingOracle::bisect_skew(Sample low, Sector high) {
+  const uint64_t unit = reader_.unit();
+  while (high - low.sector > unit) {
+    Sample middle = sample(low.sector + round_down((high - low.sector) / 2, unit));
+    if (rotation_.noisy && std::abs(jump(low, middle)) >= kLeastSkew) {
+      middle = sample(middle.sector);
+    }
+    if (std::abs(jump(low, middle)) < kLeastSkew) {
+      low = middle;
+    } else {
+      high = middle.sector;
+    }
+  }
+  // A remapped sector is out of line too, but the sectors around it are not.
+  const bool has_room = high.value >= 2 * unit && high + unit < reader_.end();
+  if (has_room && std::abs(measure_jump(high - 2 * unit, high + unit)) < kLeastSkew) {
+    return std::nullopt;
+  }
+  return has_skew(high) ? std::optional(high) : std::nullopt;
+}
+
+std::optional<Sector> TimingOracle::scan_for_lost_revolution(Sector from) {
+  const uint64_t unit = reader_.unit();
+  const uint64_t step = round_up(slots_ / 4 + 1, unit);
+  for (Sector low = from; low < from + slots_ * 9 / 8; low += step) {
+    if (!surely_loses_revolution({low, step + unit})) {
+      continue;
+    }
+    for (Sector high = low + step; high - low > unit;) {
+      const Sector middle = low + round_down((high - low) / 2, unit);
+      (surely_loses_revolution({low, middle - low + unit}) ? high : low) = middle;
+    }
+    return surely_loses_revolution({low, 2 * unit}) ? std::optional(low + unit) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lfs

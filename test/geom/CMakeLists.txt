@@ -1,0 +1,1 @@
+tracklfs_test(geom lfs_sim)

@@ -1,0 +1,1 @@
+tracklfs_test(sim lfs_sim)
