@@ -1,0 +1,11 @@
+#pragma once
+
+#include "common/command.hpp"
+
+namespace lfs {
+
+Command models_command();
+Command probe_command();
+Command serve_command();
+
+}  // namespace lfs

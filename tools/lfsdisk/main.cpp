@@ -1,0 +1,10 @@
+#include "lfsdisk/commands.hpp"
+
+int main(int argc, char** argv) {
+  const lfs::Command command{
+      .name = "lfsdisk",
+      .summary = "Learn a disk's tracks, and emulate disks",
+      .subcommands = {lfs::models_command(), lfs::probe_command(), lfs::serve_command()},
+  };
+  return lfs::run_command(command, argc, argv);
+}
