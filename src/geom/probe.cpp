@@ -1,11 +1,26 @@
 #include "geom/probe.hpp"
 
+#include <utility>
+
 #include "geom/scsi_oracle.hpp"
 #include "geom/timing_oracle.hpp"
 #include "geom/track_walker.hpp"
 
 namespace lfs {
 namespace {
+
+class ScopedPermit {
+ public:
+  ScopedPermit(TimedReader& reader, std::function<bool()> permit) : reader_(reader) {
+    reader.set_permit(std::move(permit));
+  }
+  ScopedPermit(const ScopedPermit&) = delete;
+  ScopedPermit& operator=(const ScopedPermit&) = delete;
+  ~ScopedPermit() { reader_.set_permit({}); }
+
+ private:
+  TimedReader& reader_;
+};
 
 Sector copy_translated_tracks(BlockDevice& device, Extent extent, const TrackWalker::Pacer& pacer,
                               ProbeSlice& slice) {
@@ -30,11 +45,15 @@ Sector copy_translated_tracks(BlockDevice& device, Extent extent, const TrackWal
 
 }  // namespace
 
-TrackProber::TrackProber(BlockDevice& device, Clock& clock)
-    : TrackProber(device, clock, open_scsi_target(device.info().name)) {}
+TrackProber::TrackProber(BlockDevice& device, Clock& clock, const Progress& progress)
+    : TrackProber(device, clock, open_scsi_target(device.info().name), progress) {}
 
-TrackProber::TrackProber(BlockDevice& device, Clock& clock, std::unique_ptr<ScsiTarget> scsi)
-    : device_(device), clock_(clock), scsi_(std::move(scsi)) {
+TrackProber::TrackProber(BlockDevice& device, Clock& clock, std::unique_ptr<ScsiTarget> scsi,
+                         const Progress& progress)
+    : device_(device),
+      clock_(clock),
+      scsi_(std::move(scsi)),
+      reader_(std::make_unique<TimedReader>(device, clock)) {
   if (device.track_at(sector_at(device.info().mirrored_bytes))) {
     method_ = ProbeMethod::kTranslation;
     return;
@@ -46,14 +65,15 @@ TrackProber::TrackProber(BlockDevice& device, Clock& clock, std::unique_ptr<Scsi
       return;
     }
   }
+  const ScopedPermit permit(*reader_,
+                            [&] { return carry_on(progress, 0, device.info().whole().sectors); });
   start_timing();
 }
 
 TrackProber::~TrackProber() = default;
 
 void TrackProber::time_rotation() {
-  if (!reader_) {
-    reader_ = std::make_unique<TimedReader>(device_, clock_);
+  if (!std::exchange(timed_, true)) {
     if (const std::optional<Rotation> rotation = find_rotation(*reader_)) {
       rotation_ = std::make_unique<Rotation>(*rotation);
     }
@@ -102,6 +122,20 @@ std::optional<bool> TrackProber::measure_zero_latency(const TrackMap& tracks) {
   return refined_ ? find_zero_latency(*reader_, *rotation_, tracks) : std::nullopt;
 }
 
+void TrackProber::walk(Extent extent, const TrackWalker::Pacer& pacer, ProbeSlice& slice) {
+  walker_->walk(extent, pacer, slice.tracks);
+  if (walker_->is_lost() && method_ == ProbeMethod::kScsi) {
+    // The drive has stopped translating. Go back to the end of the last track that it gave.
+    start_timing();
+    if (method_ == ProbeMethod::kTiming) {
+      const Sector from =
+          slice.tracks.empty() ? extent.start : slice.tracks.runs().back().extent().end();
+      walker_->walk({from, extent.end() - from}, pacer, slice.tracks);
+    }
+  }
+  slice.lost = walker_->is_lost();
+}
+
 ProbeSlice TrackProber::probe(Extent extent, Duration budget, const Progress& progress) {
   const Sector end = std::min(extent.end(), device_.info().whole().end());
   ProbeSlice slice{.reached = extent.end()};
@@ -109,26 +143,27 @@ ProbeSlice TrackProber::probe(Extent extent, Duration budget, const Progress& pr
     return slice;
   }
   const TimePoint start = clock_.now();
+  const auto report = [&](Sector reached) {
+    return carry_on(progress, std::clamp(reached, extent.start, end) - extent.start,
+                    end - extent.start);
+  };
   const TrackWalker::Pacer pacer = [&](Sector reached) {
-    return carry_on(progress, std::min(reached, end) - extent.start, end - extent.start) &&
-           clock_.now() - start < budget;
+    return report(reached) && clock_.now() - start < budget;
   };
   if (method_ == ProbeMethod::kTranslation) {
     const Sector first = std::clamp(sector_at(device_.info().mirrored_bytes), extent.start, end);
     slice.reached = copy_translated_tracks(device_, {first, end - first}, pacer, slice);
     return slice;
   }
-  slice.reached = walker_->walk(extent, pacer, slice.tracks);
-  if (walker_->is_lost() && method_ == ProbeMethod::kScsi) {
-    // The drive has stopped translating. Go back to the end of the last track that it gave.
-    start_timing();
-    if (method_ == ProbeMethod::kTiming) {
-      slice.reached =
-          slice.tracks.empty() ? extent.start : slice.tracks.runs().back().extent().end();
-      slice.reached = walker_->walk({slice.reached, end - slice.reached}, pacer, slice.tracks);
+  const ScopedPermit permit(*reader_, [&] { return report(walker_->position()); });
+  try {
+    walk({extent.start, end - extent.start}, pacer, slice);
+  } catch (const Error& error) {
+    if (error.code() != EINTR) {
+      throw;
     }
   }
-  slice.lost = walker_->is_lost();
+  slice.reached = walker_->position();
   if (end - std::min(end, slice.reached) < device_.info().physical_sector_bytes / kSectorBytes) {
     slice.reached = std::max(slice.reached, end);
   }
@@ -138,7 +173,7 @@ ProbeSlice TrackProber::probe(Extent extent, Duration budget, const Progress& pr
 ProbeResult probe_device(BlockDevice& device, Clock& clock, const ProbeOptions& options) {
   const TimePoint start = clock.now();
   const DeviceInfo& info = device.info();
-  TrackProber prober(device, clock);
+  TrackProber prober(device, clock, options.progress);
   ProbeResult result{options.resume.value_or(DiskProfile{})};
   DiskProfile& profile = result.profile;
   profile.drive_identity = info.drive_identity;

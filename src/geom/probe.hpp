@@ -26,11 +26,13 @@ struct ProbeSlice {
 // Uses the device's own translation, else SCSI's, else timing.
 class TrackProber {
  public:
-  // Where it must time the device, this takes about three seconds, or under one if nothing
+  // Where it must time the device, this takes about five seconds, or under one if nothing
   // rotates. Other requests to the device disturb timing: call all this only while it is idle.
-  TrackProber(BlockDevice& device, Clock& clock);
+  // Throws EINTR if `progress` says stop.
+  TrackProber(BlockDevice& device, Clock& clock, const Progress& progress = {});
   // `scsi` may be null.
-  TrackProber(BlockDevice& device, Clock& clock, std::unique_ptr<ScsiTarget> scsi);
+  TrackProber(BlockDevice& device, Clock& clock, std::unique_ptr<ScsiTarget> scsi,
+              const Progress& progress = {});
   ~TrackProber();
 
   // kNone where nothing rotates.
@@ -40,22 +42,24 @@ class TrackProber {
   // Takes a second or two more, and improves revolution().
   std::optional<bool> measure_zero_latency(const TrackMap& tracks);
 
-  // Works from the start of `extent` until `budget` is spent or `progress` says stop. It always
-  // takes one step, which by timing is usually under a second. A slice that starts where the last
-  // one stopped loses nothing.
+  // Works from the start of `extent`. When `budget` is spent it finishes its step, which by timing
+  // can take a few seconds. When `progress` says stop, it drops the step within a few reads. A
+  // slice that starts where the last one stopped loses nothing else.
   ProbeSlice probe(Extent extent, Duration budget, const Progress& progress = {});
 
  private:
   void time_rotation();
   void refine_rotation();
   void start_timing();
+  void walk(Extent extent, const std::function<bool(Sector)>& pacer, ProbeSlice& slice);
   void start_walking(std::unique_ptr<BoundaryOracle> oracle);
 
   BlockDevice& device_;
   Clock& clock_;
   ProbeMethod method_ = ProbeMethod::kNone;
   std::unique_ptr<ScsiTarget> scsi_;
-  std::unique_ptr<TimedReader> reader_;  // once rotation has been looked for
+  std::unique_ptr<TimedReader> reader_;
+  bool timed_ = false;
   std::unique_ptr<Rotation> rotation_;
   bool refined_ = false;
   std::unique_ptr<BoundaryOracle> oracle_;
@@ -77,7 +81,8 @@ struct ProbeResult {
   bool lost = false;     // the drive rotates, but shows no stable tracks from probed_to on
 };
 
-// Probes from the start of the device inward.
+// Probes from the start of the device inward. Throws EINTR if it is stopped before it knows whether
+// the device rotates.
 ProbeResult probe_device(BlockDevice& device, Clock& clock, const ProbeOptions& options = {});
 
 }  // namespace lfs

@@ -11,6 +11,7 @@ constexpr double kLongestPeriodSeconds = 60.0 / 3'500;
 constexpr double kAgreement = 0.04;
 constexpr size_t kGapsWanted = 24;
 constexpr size_t kFewestGaps = 12;
+constexpr uint64_t kBeyondReadAhead = 16 * kMiB / kSectorBytes;
 // Leaves time to reject a device within a second.
 constexpr Duration kSamplingTime = 650ms;
 
@@ -30,11 +31,11 @@ void learn_cache_time(TimedReader& reader) {
   static constexpr Duration kSlowestCache = 1500us;
   std::vector<Duration> times;
   reader.read(Sector{0});
-  while (times.size() < 5) {
+  while (times.size() < 9) {
     times.push_back(reader.read(Sector{0}).service);
   }
   const Duration typical = median_of(times);
-  reader.set_cache_time(typical < kSlowestCache ? typical * 5 / 4 + 120us : 0us);
+  reader.set_cache_time(typical < kSlowestCache ? typical * 3 / 2 + 130us : 0us);
 }
 
 // Going backwards evades read-ahead. The pauses tell rotation from a latency that is just steady.
@@ -138,11 +139,13 @@ std::optional<Rotation> rotation_by_timing(TimedReader& reader) {
   Rotation rotation{from_seconds(polished_period(agreeing, *period, 0)), 0,
                     agreeing.size() + 1 < gaps.size()};
   // A timer's ticks also give completions a period, but addresses do not move them.
-  const std::optional<uint64_t> sectors = sectors_per_revolution(reader, rotation, place);
+  const std::optional<uint64_t> sectors =
+      sectors_per_revolution(reader, rotation, place + kBeyondReadAhead);
   if (!sectors) {
     return std::nullopt;
   }
   rotation.track_sectors = *sectors;
+  reader.set_media_rate(ratio(*sectors, *period));
   rotation.period =
       from_seconds(polished_period(agreeing, *period, *period * ratio(reader.unit(), *sectors)));
   return rotation;
@@ -165,20 +168,28 @@ std::optional<Rotation> find_rotation(TimedReader& reader) {
   }
 }
 
+// Reads one sector again and again. The median over all pairs bears a few late completions.
 void refine_period(TimedReader& reader, Rotation& rotation) {
-  static constexpr int kLeastRevolutions = 16;
+  static constexpr int kLeastRevolutions = 12;
+  static constexpr size_t kReadings = 7;
+  reader.gauge_cache();
   const Sector place{reader.random_sectors(rotation.track_sectors)};
-  Gaps gaps;
-  for (TimePoint last = reader.read_medium(place); gaps.size() < 5;) {
-    TimePoint next = reader.read_medium(place);
-    if (next < last + kLeastRevolutions * rotation.period) {
-      reader.clock().sleep_until(last + kLeastRevolutions * rotation.period);
-      next = reader.read_medium(place);
+  std::vector<TimePoint> times{reader.read_medium(place)};
+  std::vector<double> revolutions{0};
+  std::vector<Duration> periods;
+  while (times.size() < kReadings) {
+    reader.forget({place, reader.unit()});
+    reader.clock().sleep_until(times.back() + kLeastRevolutions * rotation.period);
+    const TimePoint time = reader.read_medium(place);
+    const double count = revolutions.back() + std::round(rotation.turns(times.back(), time));
+    for (size_t index = 0; index < times.size(); ++index) {
+      periods.push_back(
+          from_seconds(to_seconds(time - times[index]) / (count - revolutions[index])));
     }
-    gaps.push_back(to_seconds(next - last));
-    last = next;
+    times.push_back(time);
+    revolutions.push_back(count);
   }
-  rotation.period = from_seconds(polished_period(gaps, to_seconds(rotation.period), 0));
+  rotation.period = median_of(periods);
 }
 
 // Widens a span until it covers a good part of a revolution. Most such spans cross no boundary,

@@ -23,7 +23,7 @@ struct Rotation {
 // Empty, normally within a second, where nothing rotates. The period is good to about 0.1%.
 std::optional<Rotation> find_rotation(TimedReader& reader);
 
-// Takes about a second more to make the period good to about 0.01%.
+// Takes a few seconds more to make the period good to about 0.01%.
 void refine_period(TimedReader& reader, Rotation& rotation);
 
 // The sectors that pass in a revolution near `place`. Empty if angles do not follow addresses.

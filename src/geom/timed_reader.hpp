@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -30,22 +31,34 @@ class TimedReader {
   uint64_t unit() const { return device_.info().physical_sector_bytes / kSectorBytes; }
   uint64_t random_sectors(uint64_t below) { return round_down(random_.below(below), unit()); }
 
-  // Reads no quicker than this came from the medium. Zero for a drive with no cache.
+  // Reads quicker than this came from the cache. Zero for a drive with none.
   void set_cache_time(Duration time) { cache_time_ = time; }
+  // Lets it work out how far the drive can have read ahead.
+  void set_media_rate(double sectors_per_second) { sectors_per_second_ = sectors_per_second; }
+  // Is asked before each read, which throws EINTR if it says no. It may be empty.
+  void set_permit(std::function<bool()> permit) { permit_ = std::move(permit); }
+  // Finds how many other reads empty the cache. Throws ENOTSUP if no number does.
+  void gauge_cache();
 
   // An unreadable sector is timed like any other; only many in a row throw.
   Reading read(Extent extent);
   Reading read(Sector sector) { return read(Extent{sector, unit()}); }
 
-  // When a read from the medium completed. Throws ENOTSUP if the cache never lets go.
-  TimePoint read_medium(Extent extent);
-  TimePoint read_medium(Sector sector) { return read_medium(Extent{sector, unit()}); }
+  // When a read from the medium completed. The caller may know that it takes `at_least` so long.
+  // Throws ENOTSUP if the cache never lets go.
+  TimePoint read_medium(Extent extent, Duration at_least = {});
+  TimePoint read_medium(Sector sector, Duration at_least = {}) {
+    return read_medium(Extent{sector, unit()}, at_least);
+  }
 
-  // Empties the cache if a recent read has touched `extent`.
+  // Empties the cache if recent reads can have put any of `extent` there.
   void forget(Extent extent);
 
  private:
   void displace_cache(Sector near);
+  void displace_more();
+  MutableBytes prepare_to_read(uint64_t bytes);
+  void note_idle_time();
 
   BlockDevice& device_;
   Clock& clock_;
@@ -53,7 +66,10 @@ class TimedReader {
   AlignedBuffer buffer_;
   Duration cache_time_{};
   uint64_t displacing_reads_ = 1;  // grows until that many empty the cache
-  std::deque<Extent> recent_;
+  std::deque<Extent> recent_;      // what the latest reads, and reading ahead, can have cached
+  TimePoint idle_since_;
+  double sectors_per_second_ = 0;
+  std::function<bool()> permit_;
   uint64_t errors_in_a_row_ = 0;
 };
 

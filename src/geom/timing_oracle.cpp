@@ -9,41 +9,56 @@ constexpr double kSameSkew = 0.015;
 // So many skewed boundaries in a row end the search for unskewed ones.
 constexpr int kUnskewedCredit = 12;
 
+// After two timings have disagreed, so many questions are each answered twice.
+constexpr int kDistrust = 100;
+
 bool is_same_skew(double one, double other) {
   return std::abs(off_whole(one - other)) < kSameSkew;
 }
 
 }  // namespace
 
+TimingOracle::TimingOracle(TimedReader& reader, const Rotation& rotation)
+    : reader_(reader),
+      rotation_(rotation),
+      slots_(rotation.track_sectors),
+      distrust_(rotation.noisy ? kDistrust : 0) {}
+
 double TimingOracle::jump(const Sample& low, const Sample& high) const {
   return off_whole(rotation_.turns(low.completed, high.completed) -
                    ratio(high.sector - low.sector, slots_));
 }
 
+// Going back to an earlier sector takes a good part of a revolution.
 double TimingOracle::measure_jump(Sector low, Sector high) {
+  reader_.forget({low, reader_.unit()});
   const Sample later = sample(high);
-  return jump(sample(low), later);
+  return jump({low, reader_.read_medium(low, rotation_.period / 5)}, later);
 }
 
 // A late completion looks like a skew too, so a jump counts only if it has been seen before.
-bool TimingOracle::has_skew(Sector sector) {
-  static constexpr size_t kMostKnownSkews = 8;
-  std::vector<double> seen = rotation_.noisy ? std::vector<double>{} : known_skews_;
-  for (int attempt = 0; attempt < 4; ++attempt) {
-    const double skew = measure_jump(sector - reader_.unit(), sector);
-    if (std::abs(skew) < kLeastSkew) {
-      return false;
-    }
+std::optional<double> TimingOracle::skew_between(Sector low, Sector high) {
+  static constexpr size_t kMostKnownSkews = 6;
+  std::vector<double> seen = distrust_ > 0 ? std::vector<double>{} : known_skews_;
+  distrust_ = std::max(distrust_ - 1, 0);
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    const double skew = measure_jump(low, high);
     const auto is_same = [&](double other) { return is_same_skew(skew, other); };
+    if (attempt > 0 && std::abs(off_whole(skew - seen.back())) > kLeastSkew) {
+      distrust_ = kDistrust;
+    }
+    if (std::abs(skew) < kLeastSkew) {
+      return std::nullopt;
+    }
     if (std::ranges::any_of(seen, is_same)) {
       std::erase_if(known_skews_, is_same);
       known_skews_.insert(known_skews_.begin(), skew);
       known_skews_.resize(std::min(known_skews_.size(), kMostKnownSkews));
-      return true;
+      return skew;
     }
     seen.push_back(skew);
   }
-  return false;
+  return std::nullopt;
 }
 
 // Read straight after the sector that follows it, a span on one track ends a revolution later.
@@ -59,7 +74,7 @@ bool TimingOracle::loses_revolution(Extent span) {
 
 // Drives also lose revolutions for reasons of their own.
 bool TimingOracle::surely_loses_revolution(Extent span) {
-  for (int trial = 0; trial < (rotation_.noisy ? 4 : 2); ++trial) {
+  for (int trial = 0; trial < (distrust_ > 0 ? 4 : 2); ++trial) {
     if (!loses_revolution(span)) {
       return false;
     }
@@ -73,7 +88,7 @@ bool TimingOracle::is_boundary(Sector sector) {
     unskewed_credit_ = kUnskewedCredit;
     return true;
   }
-  if (!has_skew(sector)) {
+  if (!skew_between(sector - unit, sector)) {
     return false;
   }
   unskewed_credit_ = std::max(unskewed_credit_ - 1, 0);
@@ -113,7 +128,8 @@ std::optional<Sector> TimingOracle::scan_for_skew(Sector from) {
   }
   if (angles.size() == kGaugingSteps) {
     const double angle = median_of(angles);
-    if (angle < kLeastSkew || angle > 0.4) {
+    const auto agrees = [&](double other) { return is_same_skew(angle, other); };
+    if (angle < kLeastSkew || angle > 0.4 || std::ranges::count_if(angles, agrees) < 3) {
       return std::nullopt;
     }
     slots_ = std::lround(static_cast<double>(step) / angle);
@@ -122,32 +138,35 @@ std::optional<Sector> TimingOracle::scan_for_skew(Sector from) {
     if (index + 1 == samples.size()) {
       samples.push_back(sample(std::min(last, samples.back().sector + step)));
     }
-    if (std::abs(jump(samples[index], samples[index + 1])) >= kLeastSkew) {
-      return bisect_skew(samples[index], samples[index + 1].sector);
+    if (std::abs(jump(samples[index], samples[index + 1])) < kLeastSkew) {
+      continue;
+    }
+    if (const auto skew = skew_between(samples[index].sector, samples[index + 1].sector)) {
+      return bisect_skew(samples[index].sector, samples[index + 1].sector, *skew);
     }
   }
   return std::nullopt;
 }
 
-std::optional<Sector> TimingOracle::bisect_skew(Sample low, Sector high) {
+std::optional<Sector> TimingOracle::bisect_skew(Sector from, Sector high, double skew) {
   const uint64_t unit = reader_.unit();
-  while (high - low.sector > unit) {
-    Sample middle = sample(low.sector + round_down((high - low.sector) / 2, unit));
-    if (rotation_.noisy && std::abs(jump(low, middle)) >= kLeastSkew) {
-      middle = sample(middle.sector);
-    }
-    if (std::abs(jump(low, middle)) < kLeastSkew) {
+  for (Sample low = sample(from); high - low.sector > unit;) {
+    const Sample middle = sample(low.sector + round_down((high - low.sector) / 2, unit));
+    const double found = jump(low, middle);
+    if (std::abs(found) < kLeastSkew) {
       low = middle;
-    } else {
+    } else if (is_same_skew(found, skew) || skew_between(low.sector, middle.sector)) {
       high = middle.sector;
+    } else {
+      low = sample(middle.sector);
     }
   }
   // A remapped sector is out of line too, but the sectors around it are not.
   const bool has_room = high.value >= 2 * unit && high + unit < reader_.end();
-  if (has_room && std::abs(measure_jump(high - 2 * unit, high + unit)) < kLeastSkew) {
+  if (has_room && !skew_between(high - 2 * unit, high + unit)) {
     return std::nullopt;
   }
-  return has_skew(high) ? std::optional(high) : std::nullopt;
+  return skew_between(high - unit, high) ? std::optional(high) : std::nullopt;
 }
 
 std::optional<Sector> TimingOracle::scan_for_lost_revolution(Sector from) {

@@ -11,8 +11,7 @@ namespace lfs {
 // shows only in that a read across it loses a revolution.
 class TimingOracle final : public BoundaryOracle {
  public:
-  TimingOracle(TimedReader& reader, const Rotation& rotation)
-      : reader_(reader), rotation_(rotation), slots_(rotation.track_sectors) {}
+  TimingOracle(TimedReader& reader, const Rotation& rotation);
 
   bool is_boundary(Sector sector) override;
   std::optional<Sector> next_boundary(Sector sector) override;
@@ -28,17 +27,18 @@ class TimingOracle final : public BoundaryOracle {
   // How much further `high` lies from `low` than it would on one track, in revolutions.
   double jump(const Sample& low, const Sample& high) const;
   double measure_jump(Sector low, Sector high);
-  bool has_skew(Sector sector);
+  std::optional<double> skew_between(Sector low, Sector high);
   bool loses_revolution(Extent span);
   bool surely_loses_revolution(Extent span);
 
   std::optional<Sector> scan_for_skew(Sector from);
-  std::optional<Sector> bisect_skew(Sample low, Sector high);
+  std::optional<Sector> bisect_skew(Sector from, Sector high, double skew);
   std::optional<Sector> scan_for_lost_revolution(Sector from);
 
   TimedReader& reader_;
   Rotation rotation_;
   uint64_t slots_;  // the sectors that pass in a revolution hereabouts
+  int distrust_;    // above zero while single timings are not believed
   std::vector<double> known_skews_;
   int unskewed_credit_ = 0;  // above zero while boundaries without skew are likely
 };

@@ -4,7 +4,7 @@
 
 namespace lfs {
 
-Sector TrackWalker::walk(Extent extent, const Pacer& pacer, TrackMap& tracks) {
+void TrackWalker::walk(Extent extent, const Pacer& pacer, TrackMap& tracks) {
   if (extent.start != position_) {
     position_ = {round_up(extent.start.value, unit_)};
     at_boundary_ = false;
@@ -17,7 +17,6 @@ Sector TrackWalker::walk(Extent extent, const Pacer& pacer, TrackMap& tracks) {
       break;
     }
   }
-  return position_;
 }
 
 bool TrackWalker::is_lost() const {

@@ -21,8 +21,9 @@ class TrackWalker {
   TrackWalker(BoundaryOracle& oracle, Sector device_end, uint64_t unit, bool starts_on_boundary)
       : oracle_(oracle), device_end_(device_end), unit_(unit), at_boundary_(starts_on_boundary) {}
 
-  // Adds the tracks that start in `extent`, and returns where to go on.
-  Sector walk(Extent extent, const Pacer& pacer, TrackMap& tracks);
+  // Adds the tracks that start in `extent`. If the oracle throws, the walk can go on later.
+  void walk(Extent extent, const Pacer& pacer, TrackMap& tracks);
+  Sector position() const { return position_; }
 
   // The oracle has found nothing for many tracks on end.
   bool is_lost() const;

@@ -18,12 +18,13 @@ class BlindDevice : public BlockDevice {
 
   const DeviceInfo& info() const override { return info_; }
   void submit(IoRequest& request) override {
-    IoRequest moved = request;
-    moved.start += info_.offset_on_drive.value;
-    drive_.device.execute(moved);
-    request.error = moved.error;
+    request.start += info_.offset_on_drive.value;
+    drive_.device.submit(request);
   }
-  void wait(IoRequest& /*request*/) override {}
+  void wait(IoRequest& request) override {
+    drive_.device.wait(request);
+    request.start = request.start - info_.offset_on_drive.value;
+  }
 
  protected:
   BlankDrive& drive_;

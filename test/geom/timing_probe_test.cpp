@@ -112,6 +112,10 @@ class ErraticDevice final : public BlindDevice {
   void submit(IoRequest& request) override {
     drive_.clock.sleep_for(60us);
     BlindDevice::submit(request);
+  }
+
+  void wait(IoRequest& request) override {
+    BlindDevice::wait(request);
     if (random_.chance(0.1)) {
       drive_.clock.sleep_for(from_milliseconds(3 * random_.fraction()));
     }
@@ -152,11 +156,12 @@ class GreedyCacheDevice final : public BlindDevice {
       segments_.erase(hit);
       drive_.clock.sleep_for(100us);
     } else {
-      BlindDevice::submit(request);
+      drive_.device.execute(request);
     }
     segments_.push_front(segment);
     segments_.resize(16);
   }
+  void wait(IoRequest& /*request*/) override {}
 
  private:
   std::deque<Extent> segments_;
@@ -194,7 +199,7 @@ TEST(TimingProbe, GoesOnInShortSlices) {
   for (Sector at = first; at < device.info().whole().end(); drive.clock.sleep_for(7s)) {
     const TimePoint start = drive.clock.now();
     const ProbeSlice slice = prober.probe({at, device.info().whole().end() - at}, 100ms);
-    ASSERT_LT(drive.clock.now() - start, 2s);
+    ASSERT_LT(drive.clock.now() - start, 5s);
     for (const TrackRun& run : slice.tracks.runs()) {
       map.append(run);
     }
@@ -205,11 +210,24 @@ TEST(TimingProbe, GoesOnInShortSlices) {
   EXPECT_EQ(drive.device.counters().writes, 0);
 }
 
+TEST(TimingProbe, YieldsAfterOneReadAndCarriesOnLater) {
+  BlankDrive drive(load_model("x300"), kGiB);
+  BlindDevice device(drive);
+  TrackProber prober(device, drive.clock);
+  const Extent whole = drive.device.info().whole();
+  drive.device.reset_counters();
+  const ProbeSlice stopped = prober.probe(
+      whole, 1h, [&](uint64_t, uint64_t) { return drive.device.counters().reads < 3; });
+  EXPECT_EQ(drive.device.counters().reads, 3);
+  EXPECT_EQ(stopped.reached, whole.start);
+  EXPECT_EQ(accuracy_of(prober.probe(whole, 1h).tracks, drive.device).share(), 1);
+}
+
 TEST(TimingProbe, KeepsToItsBudgetAndResumesFromAProfile) {
   BlankDrive drive(load_model("x300+jitter"), 64 * kGiB);
   BlindDevice device(drive);
   const ProbeResult first = probe_device(device, drive.clock, {.budget = 20s});
-  EXPECT_LT(first.elapsed, 22s);
+  EXPECT_LT(first.elapsed, 25s);
   EXPECT_FALSE(first.profile.complete());
 
   ProbeOptions options = whole_probe();
@@ -226,7 +244,7 @@ TEST(TimingProbe, StopsWhenProgressSaysSo) {
   options.progress = [](uint64_t done, uint64_t) { return done < sector_at(kGiB).value; };
   const ProbeResult result = probe_device(drive.device, drive.clock, options);
   EXPECT_LT(result.profile.probed_to, sector_at(2 * kGiB));
-  EXPECT_GT(result.profile.tracks.track_count(), 500);
+  EXPECT_GT(result.profile.tracks.track_count(), 300);
 }
 
 // Completes each request when a function of the time says so.
