@@ -1,0 +1,135 @@
+#include "raid/array.hpp"
+
+#include <algorithm>
+
+#include "raid/healing.hpp"
+
+namespace lfs {
+namespace {
+
+DeviceInfo array_info(std::string name, const StripeMap& map, const std::vector<Drive>& drives) {
+  DeviceInfo info;
+  info.name = std::move(name);
+  info.size_bytes = byte_offset(map.end());
+  info.physical_sector_bytes = kBlockBytes;
+  info.write_granule_bytes = map.row_sectors() * kSectorBytes;
+  info.mirrored_bytes = byte_offset(map.start());
+  // A drive with sectors of either size may take a member's place.
+  info.logical_sector_bytes = kBlockBytes;
+  for (const Drive& drive : drives) {
+    info.read_only = info.read_only || (drive && drive->info().read_only);
+    info.emulated = info.emulated || (drive && drive->info().emulated);
+  }
+  return info;
+}
+
+}  // namespace
+
+class Array::Mirror final : public BlockDevice {
+ public:
+  Mirror(Array& array, size_t member) : array_(array), member_(member), info_(array.info()) {
+    info_.name = fmt::format("member {} of {}", member + 1, info_.name);
+    info_.size_bytes = std::exchange(info_.mirrored_bytes, 0);
+    info_.write_granule_bytes = info_.physical_sector_bytes;
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+  void submit(IoRequest& request) override { array_.submit_to(request, member_); }
+  void wait(IoRequest& request) override { array_.transfers_.finish(request); }
+
+ private:
+  Array& array_;
+  size_t member_;
+  DeviceInfo info_;
+};
+
+Array::Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Drive> drives)
+    : map_(std::move(map)),
+      info_(array_info(std::move(name), map_, drives)),
+      roster_(std::move(label), std::move(drives), info_.read_only) {
+  for (size_t member = 0; member < roster_.size(); ++member) {
+    mirrors_.push_back(std::make_unique<Mirror>(*this, member));
+  }
+}
+
+void Array::submit_to(IoRequest& request, std::optional<size_t> mirror) {
+  request.error = refusal(mirror ? mirrors_[*mirror]->info() : info_, request);
+  if (request.error == 0 && (request.kind == IoRequest::Kind::kFlush || !request.data.empty())) {
+    transfers_.start(request, std::make_shared<ArrayTransfer>(roster_, map_, request, mirror));
+  }
+}
+
+void Array::wait(IoRequest& request) {
+  transfers_.finish(request);
+  if (request.error == EIO && request.kind == IoRequest::Kind::kRead &&
+      request.start >= map_.start() && read_around_errors(request.extent(), request.data)) {
+    request.error = 0;
+  }
+}
+
+bool Array::read_around_errors(Extent extent, MutableBytes data) {
+  const auto hold = hold_writes(extent);
+  for (Extent rest = extent; rest.sectors > 0;) {
+    RowGrid grid(map_, rest);
+    grid.load(roster_);
+    grid.repair_unreadable(roster_);
+    if (!grid.has_extent()) {
+      return false;
+    }
+    grid.copy_out(bytes_for(grid.extent(), extent, data));
+    rest = rest_of(rest, grid.extent());
+  }
+  return true;
+}
+
+bool Array::heal(Sector start, MutableBytes data, const Verifier& is_right) {
+  const Extent extent{start, data.size() / kSectorBytes};
+  if (data.empty() || start >= map_.end() || extent.end() > map_.end() ||
+      (start < map_.start() && extent.end() > map_.start())) {
+    return false;
+  }
+  const auto hold = hold_writes(extent);
+  return start < map_.start() ? heal_from_mirrors(roster_, start, data, is_right)
+                              : heal_from_parity(roster_, map_, start, data, is_right);
+}
+
+// Only whole stripes are discarded. Chunks that touch go to a member as one extent.
+bool Array::discard(Extent extent) {
+  const Sector end = std::min(extent.end(), map_.end());
+  bool useful = false;
+  for (size_t member = 0; member < roster_.size() && !info_.read_only; ++member) {
+    const Drive drive = roster_.writable(member);
+    bool wanted = drive != nullptr;
+    Extent pending;
+    for (Sector next = std::max(extent.start, map_.start()); wanted && next < end;) {
+      const Stripe stripe = map_.stripe_at(next);
+      const Extent chunk{map_.chunk_start(stripe, member), stripe.rows * kSectorsPerBlock};
+      next = stripe.extent.end();
+      if (!extent.contains(stripe.extent)) {
+        continue;
+      }
+      if (pending.end() != chunk.start) {
+        wanted = pending.sectors == 0 || drive->discard(pending);
+        pending = {chunk.start, 0};
+      }
+      pending.sectors += chunk.sectors;
+    }
+    useful = (wanted && pending.sectors > 0 && drive->discard(pending)) || useful;
+  }
+  return useful;
+}
+
+std::optional<Extent> Array::track_at(Sector sector) {
+  if (sector < map_.start() || sector >= map_.end()) {
+    return std::nullopt;
+  }
+  return map_.stripe_at(sector).extent;
+}
+
+std::vector<BlockDevice*> Array::mirrors() {
+  std::vector<BlockDevice*> devices(mirrors_.size());
+  std::ranges::transform(mirrors_, devices.begin(), &std::unique_ptr<BlockDevice>::get);
+  return devices;
+}
+
+}  // namespace lfs

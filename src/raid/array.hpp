@@ -1,0 +1,52 @@
+// RAID-5 whose stripes are made of tracks, behind the interface of one drive.
+//
+// Its first info().mirrored_bytes are the same on every member, and a read there fails if they
+// differ: heal() decides. Stripes follow. They are written in whole rows, so that writing never
+// reads, and never touches the parity of what was written before.
+#pragma once
+
+#include "raid/array_transfer.hpp"
+
+namespace lfs {
+
+class Array final : public BlockDevice {
+ public:
+  // See create_array() and assemble_array().
+  Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Drive> drives);
+
+  const DeviceInfo& info() const override { return info_; }
+  void submit(IoRequest& request) override { submit_to(request, std::nullopt); }
+  void wait(IoRequest& request) override;
+  bool discard(Extent extent) override;
+  std::optional<Extent> track_at(Sector sector) override;
+  // One for each place, whatever drive is in it. An empty place takes writes, and fails reads.
+  std::vector<BlockDevice*> mirrors() override;
+  bool heal(Sector start, MutableBytes data, const Verifier& is_right) override;
+
+  std::vector<MemberStatus> members() const { return roster_.statuses(); }
+  bool degraded() const { return roster_.lacking().has_value(); }
+  const StripeMap& map() const { return map_; }
+
+  // For rebuilding and scrubbing.
+  Roster& roster() { return roster_; }
+  [[nodiscard]] TransferTable::Hold hold_writes(Extent extent) { return {transfers_, extent}; }
+
+ private:
+  class Mirror;
+
+  void submit_to(IoRequest& request, std::optional<size_t> mirror);
+  bool read_around_errors(Extent extent, MutableBytes data);
+
+  const StripeMap map_;
+  const DeviceInfo info_;
+  Roster roster_;
+  TransferTable transfers_;
+  std::vector<std::unique_ptr<BlockDevice>> mirrors_;
+};
+
+// Null if `device` is a single drive.
+inline Array* as_array(BlockDevice& device) {
+  return dynamic_cast<Array*>(&device);
+}
+
+}  // namespace lfs

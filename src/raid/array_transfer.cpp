@@ -1,0 +1,191 @@
+#include "raid/array_transfer.hpp"
+
+#include <algorithm>
+
+namespace lfs {
+
+ArrayTransfer::ArrayTransfer(Roster& roster, const StripeMap& map, IoRequest& request,
+                             std::optional<size_t> mirror)
+    : roster_(roster),
+      map_(map),
+      request_(request),
+      mirror_(mirror),
+      // The journal writes to single mirrors. It has other copies, and need not wait for repairs.
+      written_(request.kind == IoRequest::Kind::kWrite && !mirror ? request.extent() : Extent{}) {}
+
+void ArrayTransfer::start() {
+  const std::lock_guard lock(mutex_);
+  start_locked();
+}
+
+void ArrayTransfer::start_locked() {
+  if (std::exchange(started_, true)) {
+    return;
+  }
+  refused_ = plan();
+  if (refused_ != 0) {
+    batch_ = {};
+  }
+  batch_.submit();
+}
+
+int ArrayTransfer::plan() {
+  if (request_.kind == IoRequest::Kind::kFlush) {
+    for (size_t member = 0; member < roster_.size() && !roster_.read_only(); ++member) {
+      if (mirror_.value_or(member) == member) {
+        batch_.add(member, roster_.writable(member), request_);
+      }
+    }
+    return 0;
+  }
+  if (request_.kind == IoRequest::Kind::kWrite && !roster_.prepare_to_write()) {
+    return EIO;
+  }
+  lacking_ = roster_.lacking();
+  Extent rest = request_.extent();
+  if (rest.start < map_.start()) {
+    return rest.end() <= map_.start() ? plan_mirrored(rest) : EINVAL;
+  }
+  while (rest.sectors > 0) {
+    RowGrid& grid = grids_.emplace_back(map_, rest);
+    if (const int error = plan_rows(grid)) {
+      return error;
+    }
+    rest = rest_of(rest, grid.extent());
+  }
+  return 0;
+}
+
+int ArrayTransfer::plan_mirrored(Extent extent) {
+  const Sector start = roster_.mirror_start() + extent.start.value;
+  for (size_t member = 0; member < roster_.size(); ++member) {
+    if (mirror_.value_or(member) != member) {
+      continue;
+    }
+    if (request_.kind == IoRequest::Kind::kWrite) {
+      batch_.add(member, roster_.writable(member),
+                 IoRequest::write(start, request_.data, request_.durable));
+    } else if (Drive drive = roster_.readable(member)) {
+      const MutableBytes data =
+          batch_.parts().empty() ? request_.data : copies_.emplace_back(extent.bytes()).bytes();
+      batch_.add(member, std::move(drive), IoRequest::read(start, data));
+    }
+  }
+  return request_.kind == IoRequest::Kind::kRead && batch_.parts().empty() ? EIO : 0;
+}
+
+int ArrayTransfer::plan_rows(RowGrid& grid) {
+  if (request_.kind == IoRequest::Kind::kRead) {
+    const bool derived = lacking_ && grid.touches(*lacking_);
+    for (size_t member = 0; member < roster_.size(); ++member) {
+      if (member == lacking_ || (!derived && !grid.touches(member))) {
+        continue;
+      }
+      Drive drive = roster_.readable(member);
+      if (!drive) {
+        return EIO;
+      }
+      batch_.add(member, std::move(drive),
+                 IoRequest::read(grid.start_on(member), grid.column(member)));
+    }
+    return 0;
+  }
+  // Part of a row would need its parity rewritten, which is the write hole.
+  if (!grid.is_whole_rows()) {
+    return EINVAL;
+  }
+  grid.copy_in(bytes_for(grid.extent(), request_.extent(), request_.data));
+  grid.derive(grid.parity_member());
+  for (size_t member = 0; member < roster_.size(); ++member) {
+    batch_.add(member, roster_.writable(member),
+               IoRequest::write(grid.start_on(member), grid.column(member), request_.durable));
+  }
+  return 0;
+}
+
+void ArrayTransfer::finish() {
+  const std::lock_guard lock(mutex_);
+  start_locked();
+  if (std::exchange(finished_, true)) {
+    return;
+  }
+  batch_.wait();
+  if (refused_ != 0) {
+    request_.error = refused_;
+  } else if (request_.kind == IoRequest::Kind::kRead) {
+    request_.error = conclude_read();
+  } else {
+    request_.error = roster_.settle(batch_) ? 0 : EIO;
+  }
+  request_.submitted = batch_.parts().empty() ? TimePoint{} : batch_.parts()[0].request.submitted;
+  request_.completed = request_.submitted;
+  for (const MemberBatch::Part& part : batch_.parts()) {
+    request_.completed = std::max(request_.completed, part.request.completed);
+  }
+}
+
+int ArrayTransfer::conclude_read() {
+  const auto failed = [](const MemberBatch::Part& part) { return part.request.error != 0; };
+  if (std::ranges::any_of(batch_.parts(), failed)) {
+    return EIO;
+  }
+  // Were one mirror believed, losing it could take the volume back to a checkpoint whose segments
+  // have been reused. So mirrors that differ fail the read, and healing makes them agree.
+  for (const AlignedBuffer& copy : copies_) {
+    if (std::memcmp(copy.bytes().data(), request_.data.data(), copy.size()) != 0) {
+      return EIO;
+    }
+  }
+  for (RowGrid& grid : grids_) {
+    if (lacking_ && grid.touches(*lacking_)) {
+      grid.derive(*lacking_);
+    }
+    grid.copy_out(bytes_for(grid.extent(), request_.extent(), request_.data));
+  }
+  return 0;
+}
+
+// Whoever submitted a write may not wait for it for a long time, so this does it for them.
+TransferTable::Hold::Hold(TransferTable& table, Extent extent) : table_(table) {
+  std::vector<std::shared_ptr<ArrayTransfer>> writes;
+  std::unique_lock lock(table.mutex_);
+  table.released_.wait(lock, [&] { return !table.held_; });
+  table.held_ = extent;
+  for (const auto& [request, transfer] : table.in_flight_) {
+    if (transfer->writes_to(extent)) {
+      writes.push_back(transfer);
+    }
+  }
+  lock.unlock();
+  std::ranges::for_each(writes, &ArrayTransfer::finish);
+}
+
+TransferTable::Hold::~Hold() {
+  const std::lock_guard lock(table_.mutex_);
+  table_.held_.reset();
+  table_.released_.notify_all();
+}
+
+void TransferTable::start(const IoRequest& request,
+                          const std::shared_ptr<ArrayTransfer>& transfer) {
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [&] { return !held_ || !transfer->writes_to(*held_); });
+  in_flight_[&request] = transfer;
+  lock.unlock();
+  transfer->start();
+}
+
+void TransferTable::finish(const IoRequest& request) {
+  std::unique_lock lock(mutex_);
+  const auto found = in_flight_.find(&request);
+  if (found == in_flight_.end()) {
+    return;
+  }
+  const std::shared_ptr<ArrayTransfer> transfer = found->second;
+  lock.unlock();
+  transfer->finish();
+  lock.lock();
+  in_flight_.erase(&request);
+}
+
+}  // namespace lfs

@@ -1,0 +1,44 @@
+// Making an array from drives: a new one, or one that their labels describe.
+#pragma once
+
+#include "geom/track_map.hpp"
+#include "raid/array.hpp"
+
+namespace lfs {
+
+struct NewMember {
+  Drive drive;
+  TrackMap tracks;  // empty where nothing rotates
+};
+
+struct ArrayOptions {
+  std::array<uint8_t, 16> uuid{};
+  uint64_t mirrored_bytes = 0;
+  uint64_t fixed_chunk_bytes = 0;  // where no tracks are known; 0 to suit the members' size
+  std::optional<uint64_t> seed;    // for the identities
+};
+
+// All that an array will be. Making it writes nothing.
+struct ArrayPlan {
+  ArrayLabel label;
+  StripeMap map;
+  std::vector<Drive> drives;
+  double lost_share = 0;                  // of the smallest member, to unequal tracks
+  std::vector<size_t> unaligned_members;  // their tracks are too unlike the others' to follow
+};
+
+ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& options);
+
+// Overwrites the drives.
+std::unique_ptr<Array> create_array(const ArrayPlan& plan);
+
+// Takes the drives in any order. With `degraded`, one member may be absent, and a drive that is
+// stale, foreign or too small is left out with a warning; otherwise that is an error, which names
+// it and the `unopened` drives' troubles too. Writes nothing but to mend a damaged stripe map.
+std::unique_ptr<Array> assemble_array(const std::vector<Drive>& drives, bool degraded,
+                                      std::vector<std::string> unopened = {});
+
+// Throws unless the drive can be written in blocks.
+void require_fit_for_array(const BlockDevice& drive);
+
+}  // namespace lfs

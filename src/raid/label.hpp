@@ -1,0 +1,69 @@
+// The front of each member: two label slots, then the stripe map. docs/arrays.md has the bytes.
+#pragma once
+
+#include <array>
+
+#include "base/aligned_buffer.hpp"
+#include "device/block_device.hpp"
+#include "raid/stripe_map.hpp"
+
+namespace lfs {
+
+inline constexpr size_t kLeastMembers = 3;
+inline constexpr size_t kMostMembers = 16;
+inline constexpr Sector kStripeMapStart = sector_at(128 * kKiB);
+
+enum class MemberState : uint8_t {
+  kActive = 1,
+  kFailed = 2,      // absent, or dropped; what it holds is out of date
+  kRebuilding = 3,  // it takes every write, but is not read
+};
+
+std::string_view to_string(MemberState state);
+
+// What all members agree on. The copy with the highest epoch is the truth.
+struct ArrayLabel {
+  struct Member {
+    uint64_t identity = 0;  // drawn anew whenever a drive takes this place
+    MemberState state = MemberState::kActive;
+  };
+
+  std::array<uint8_t, 16> uuid{};  // the volume's, which users can set
+  uint64_t identity = 0;
+  Sector mirror_start;  // where on each member the array's address 0 lies
+  uint64_t mirrored_sectors = 0;
+  uint32_t map_bytes = 0;
+  uint32_t map_checksum = 0;
+
+  uint64_t epoch = 0;
+  Sector rebuilt_until;  // a rebuilding member has all that is in use below this array address
+  std::vector<Member> members;
+};
+
+struct MemberLabel {
+  ArrayLabel array;
+  size_t index = 0;
+
+  // Whether its member has had every write that `newest` has. A crash while labels are being
+  // written leaves some of them one epoch behind, with nothing acknowledged in between.
+  bool is_current(const ArrayLabel& newest) const;
+};
+
+// The newer intact label. Throws if it is of a version that this release does not know.
+std::optional<MemberLabel> read_label(BlockDevice& member);
+// Whether there is a label of any version.
+bool has_label(BlockDevice& member);
+// Durably. Does nothing to a drive that has none.
+void erase_labels(BlockDevice& member);
+
+// Epochs take turns in the two slots, so that a torn label leaves the one before.
+Sector label_slot(uint64_t epoch);
+AlignedBuffer encode_label(const MemberLabel& label);
+
+std::optional<StripeMap> read_stripe_map(BlockDevice& member, const ArrayLabel& label);
+void write_stripe_map(BlockDevice& member, const StripeMap& map);
+
+// Makes a drive a member, durably: clears its front, and writes the map and both labels.
+void enrol_member(BlockDevice& member, const MemberLabel& label, const StripeMap& map);
+
+}  // namespace lfs

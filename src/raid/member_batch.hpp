@@ -1,0 +1,52 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "device/block_device.hpp"
+
+namespace lfs {
+
+// A drive stays open for as long as it is a member or has a request in flight.
+using Drive = std::shared_ptr<BlockDevice>;
+
+// Requests that go to several members at once.
+class MemberBatch {
+ public:
+  struct Part {
+    size_t member = 0;
+    Drive drive;
+    IoRequest request;
+  };
+
+  // Does nothing if there is no drive.
+  void add(size_t member, Drive drive, IoRequest request) {
+    if (drive) {
+      parts_.push_back({member, std::move(drive), request});
+    }
+  }
+
+  void submit() {
+    for (Part& part : parts_) {
+      part.drive->submit(part.request);
+    }
+  }
+
+  void wait() {
+    for (Part& part : parts_) {
+      part.drive->wait(part.request);
+    }
+  }
+
+  void execute() {
+    submit();
+    wait();
+  }
+
+  const std::deque<Part>& parts() const { return parts_; }
+
+ private:
+  std::deque<Part> parts_;
+};
+
+}  // namespace lfs

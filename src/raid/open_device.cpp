@@ -1,0 +1,177 @@
+#include "raid/open_device.hpp"
+
+#include <boost/uuid/string_generator.hpp>
+
+#include <filesystem>
+
+#include "raid/assembly.hpp"
+#include "sim/open_drive.hpp"
+
+namespace lfs {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kUuidPrefix = "UUID=";
+
+bool is_same_file(const std::string& left, const std::string& right) {
+  std::error_code ignored;
+  const fs::path resolved = fs::weakly_canonical(left, ignored);
+  return fs::equivalent(left, right, ignored) ||
+         (!resolved.empty() && resolved == fs::weakly_canonical(right, ignored));
+}
+
+std::optional<MemberLabel> peek_at_label(const std::string& path) {
+  try {
+    return read_label(*open_file_device(path, {.read_only = true, .lock = false}));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// Those that another device is built on, such as the paths of a multipath disk, are left out.
+std::vector<std::string> machine_block_devices() {
+  std::vector<std::string> paths;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/sys/class/block", ignored)) {
+    if (fs::is_empty(entry.path() / "holders", ignored)) {
+      paths.push_back(fs::path("/dev") / entry.path().filename());
+    }
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+// Adds the candidates that are current members of the one array that `is_wanted` accepts.
+std::vector<std::string> add_members(std::vector<std::string> found, std::string_view spec,
+                                     const std::vector<std::string>& candidates,
+                                     const std::function<bool(const ArrayLabel&)>& is_wanted) {
+  std::vector<std::pair<std::string, MemberLabel>> members;
+  ArrayLabel newest;
+  for (const std::string& path : candidates) {
+    const std::optional<MemberLabel> label = peek_at_label(path);
+    if (!label || !is_wanted(label->array)) {
+      continue;
+    }
+    if (!members.empty() && label->array.identity != newest.identity) {
+      fail(EINVAL, "{}: {} and {} are in two arrays with that UUID; name the members instead", spec,
+           members.front().first, path);
+    }
+    if (members.empty() || label->array.epoch > newest.epoch) {
+      newest = label->array;
+    }
+    members.emplace_back(path, *label);
+  }
+  // A drive that has been replaced may still be attached, and must not stand in the way.
+  const auto is_replaced = [&](const MemberLabel& label) {
+    return !label.is_current(newest) && std::ranges::any_of(members, [&](const auto& other) {
+      return other.second.index == label.index && other.second.is_current(newest);
+    });
+  };
+  for (const auto& [path, label] : members) {
+    if (!is_replaced(label) && (found.empty() || !is_same_file(found.front(), path))) {
+      found.push_back(path);
+    }
+  }
+  if (found.empty()) {
+    fail(ENOENT, "{}: no block device that can be read is in that array; name the members", spec);
+  }
+  return found;
+}
+
+std::array<uint8_t, 16> uuid_in(std::string_view spec) {
+  try {
+    const auto parsed =
+        boost::uuids::string_generator()(std::string(spec.substr(kUuidPrefix.size())));
+    std::array<uint8_t, 16> uuid{};
+    std::ranges::copy(parsed, uuid.begin());
+    return uuid;
+  } catch (const std::runtime_error&) {
+    fail(EINVAL, "{}: that is not a UUID; lfsctl stat shows a volume's", spec);
+  }
+}
+
+std::vector<std::string> resolve_among(
+    std::string_view spec, const std::function<std::vector<std::string>()>& candidates) {
+  std::error_code ignored;
+  if (spec.starts_with(kUuidPrefix) && !fs::exists(spec, ignored)) {
+    const std::array<uint8_t, 16> uuid = uuid_in(spec);
+    return add_members({}, spec, candidates(),
+                       [&](const ArrayLabel& label) { return label.uuid == uuid; });
+  }
+  std::vector<std::string> listed = listed_drives(spec);
+  if (listed.size() > 1 || !fs::is_block_file(spec, ignored)) {
+    return listed;
+  }
+  const std::optional<MemberLabel> named = peek_at_label(listed.front());
+  if (!named) {
+    return listed;
+  }
+  return add_members(listed, spec, candidates(), [&](const ArrayLabel& label) {
+    return label.identity == named->array.identity;
+  });
+}
+
+}  // namespace
+
+std::vector<std::string> listed_drives(std::string_view spec) {
+  std::error_code ignored;
+  if (spec.find(',') == std::string_view::npos || fs::exists(image_path(spec), ignored)) {
+    return {std::string(spec)};
+  }
+  std::vector<std::string> drives;
+  for (size_t start = 0; start <= spec.size();) {
+    const size_t end = std::min(spec.find(',', start), spec.size());
+    const std::string drive(spec.substr(start, end - start));
+    if (drive.empty()) {
+      fail(EINVAL, "{}: a member's name is empty; remove the stray comma", spec);
+    }
+    for (const std::string& earlier : drives) {
+      if (is_same_file(image_path(earlier), image_path(drive))) {
+        fail(EINVAL, "{} and {} are duplicates: they are the same drive; name each member once",
+             earlier, drive);
+      }
+    }
+    drives.push_back(drive);
+    start = end + 1;
+  }
+  return drives;
+}
+
+std::vector<std::string> resolve_drives(std::string_view spec) {
+  return resolve_among(spec, machine_block_devices);
+}
+
+std::vector<std::string> resolve_drives(std::string_view spec,
+                                        const std::vector<std::string>& candidates) {
+  return resolve_among(spec, [&] { return candidates; });
+}
+
+std::unique_ptr<BlockDevice> open_device(std::string_view spec, Clock& clock,
+                                         const OpenOptions& options, bool degraded) {
+  const std::vector<std::string> names = resolve_drives(spec);
+  if (names.size() == 1) {
+    std::unique_ptr<BlockDevice> drive = open_drive(names.front(), clock, options);
+    if (!has_label(*drive)) {
+      return drive;
+    }
+    return assemble_array({std::move(drive)}, degraded);
+  }
+  std::vector<Drive> drives;
+  std::vector<std::string> unopened;
+  for (const std::string& name : names) {
+    try {
+      drives.push_back(open_drive(name, clock, options));
+    } catch (const Error& error) {
+      // A drive that is in use or forbidden is not a drive that has died.
+      if (error.code() == EBUSY || error.code() == EACCES || error.code() == EPERM ||
+          error.code() == EROFS) {
+        throw;
+      }
+      unopened.emplace_back(error.what());
+    }
+  }
+  return assemble_array(drives, degraded, std::move(unopened));
+}
+
+}  // namespace lfs

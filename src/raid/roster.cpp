@@ -1,0 +1,211 @@
+#include "raid/roster.hpp"
+
+#include "base/log.hpp"
+#include "base/random.hpp"
+
+namespace lfs {
+
+Roster::Roster(ArrayLabel label, std::vector<Drive> drives, bool read_only)
+    : size_(drives.size()),
+      mirror_start_(label.mirror_start),
+      read_only_(read_only),
+      label_(std::move(label)),
+      drives_(std::move(drives)),
+      statuses_(size_) {
+  for (size_t member = 0; member < size_; ++member) {
+    if (drives_[member]) {
+      statuses_[member] = {drives_[member]->info().name, label_.members[member].state};
+    } else {
+      statuses_[member].state = MemberState::kFailed;
+    }
+  }
+}
+
+ArrayLabel Roster::label() const {
+  const std::lock_guard lock(mutex_);
+  return label_;
+}
+
+std::vector<MemberStatus> Roster::statuses() const {
+  const std::lock_guard lock(mutex_);
+  return statuses_;
+}
+
+std::optional<size_t> Roster::lacking() const {
+  const std::lock_guard lock(mutex_);
+  return find_lacking();
+}
+
+std::optional<size_t> Roster::find_lacking() const {
+  for (size_t member = 0; member < size_; ++member) {
+    if (statuses_[member].state != MemberState::kActive) {
+      return member;
+    }
+  }
+  return std::nullopt;
+}
+
+Drive Roster::readable(size_t member) const {
+  const std::lock_guard lock(mutex_);
+  return statuses_[member].state == MemberState::kActive ? drives_[member] : nullptr;
+}
+
+Drive Roster::writable(size_t member) const {
+  const std::lock_guard lock(mutex_);
+  return drives_[member];
+}
+
+void Roster::count_read_error(size_t member) {
+  const std::lock_guard lock(mutex_);
+  ++statuses_[member].read_errors;
+}
+
+void Roster::count_repair(size_t member, uint64_t blocks) {
+  const std::lock_guard lock(mutex_);
+  statuses_[member].repaired_blocks += blocks;
+}
+
+// The first round lets labels that a crash left behind catch up. Two more put a member that is
+// absent, or a copy of one made earlier, further behind than a crash can.
+bool Roster::prepare_to_write() {
+  if (announced_ || read_only_) {
+    return !read_only_;
+  }
+  const std::lock_guard writing(label_mutex_);
+  if (!announced_) {
+    announced_ = write_labels(0) && write_labels(1) && write_labels(1);
+  }
+  return announced_;
+}
+
+bool Roster::settle(const MemberBatch& batch) {
+  if (!drop_failed(batch)) {
+    return false;
+  }
+  if (!unpublished_) {
+    return true;
+  }
+  const std::lock_guard writing(label_mutex_);
+  return publish();
+}
+
+bool Roster::publish() {
+  while (unpublished_) {
+    if (!write_labels(1)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Roster::drop_failed(const MemberBatch& batch) {
+  std::unique_lock lock(mutex_);
+  const MemberBatch::Part* failed = nullptr;
+  bool tolerable = true;
+  for (const MemberBatch::Part& part : batch.parts()) {
+    if (part.request.error != 0 && part.drive == drives_[part.member]) {
+      ++statuses_[part.member].write_errors;
+      tolerable = tolerable && (failed == nullptr || failed->member == part.member) &&
+                  find_lacking().value_or(part.member) == part.member;
+      failed = &part;
+    }
+  }
+  if (failed == nullptr || !tolerable) {
+    return tolerable;
+  }
+  unpublished_ = true;
+  statuses_[failed->member].state = MemberState::kFailed;
+  drives_[failed->member] = nullptr;
+  lock.unlock();
+  log(Severity::kError,
+      "{}: dropped from the array after a failed write: {}; replace it with lfsctl rebuild",
+      failed->drive->info().name, error_text(failed->request.error));
+  return true;
+}
+
+// One round, to every member. The epoch moves on only when all have it, so that no label is ever
+// two behind. A step of 0 repeats the last round.
+bool Roster::write_labels(uint64_t epoch_step) {
+  std::unique_lock lock(mutex_);
+  ArrayLabel next = label_;
+  next.epoch += epoch_step;
+  for (size_t member = 0; member < size_ && epoch_step > 0; ++member) {
+    next.members[member].state = statuses_[member].state;
+  }
+  std::vector<AlignedBuffer> blocks;
+  MemberBatch batch;
+  for (size_t member = 0; member < size_; ++member) {
+    blocks.push_back(encode_label({next, member}));
+    batch.add(member, drives_[member],
+              IoRequest::write(label_slot(next.epoch), blocks.back().bytes(), true));
+  }
+  lock.unlock();
+  batch.execute();
+  if (!drop_failed(batch)) {
+    return false;
+  }
+  lock.lock();
+  label_ = next;
+  unpublished_ = !std::ranges::equal(label_.members, statuses_, {}, &ArrayLabel::Member::state,
+                                     &MemberStatus::state);
+  return true;
+}
+
+bool Roster::readmit(const Drive& drive) {
+  const std::optional<MemberLabel> found = read_label(*drive);
+  const std::lock_guard writing(label_mutex_);
+  const std::lock_guard lock(mutex_);
+  if (!found || announced_ || !found->is_current(label_) || found->array.epoch > label_.epoch + 1 ||
+      drives_[found->index] || label_.members[found->index].state != MemberState::kRebuilding) {
+    return false;
+  }
+  drives_[found->index] = drive;
+  statuses_[found->index] = {drive->info().name, MemberState::kRebuilding};
+  return true;
+}
+
+void Roster::replace(const Drive& drive, const StripeMap& map) {
+  const size_t member = lacking().value();
+  {
+    const std::lock_guard lock(mutex_);
+    drives_[member] = nullptr;
+    statuses_[member].state = MemberState::kFailed;
+    unpublished_ = true;
+  }
+  const bool prepared = prepare_to_write();
+  const std::lock_guard writing(label_mutex_);
+  if (!prepared || !publish()) {
+    fail(EIO, "cannot write the array's labels; check its members");
+  }
+  ArrayLabel next = label();
+  next.members[member] = {entropy(), MemberState::kRebuilding};
+  next.rebuilt_until = {};
+  enrol_member(*drive, {next, member}, map);
+  {
+    const std::lock_guard lock(mutex_);
+    label_ = next;
+    drives_[member] = drive;
+    statuses_[member] = {drive->info().name, MemberState::kRebuilding};
+  }
+  if (!write_labels(1) || !publish()) {
+    fail(EIO, "cannot write the array's labels; check its members");
+  }
+}
+
+void Roster::record_rebuilt(const Drive& drive, std::optional<Sector> until) {
+  const std::lock_guard writing(label_mutex_);
+  {
+    const std::lock_guard lock(mutex_);
+    const std::optional<size_t> member = find_lacking();
+    if (!member || drives_[*member] != drive) {
+      fail(EIO, "{}: failed during the rebuild; use another drive", drive->info().name);
+    }
+    label_.rebuilt_until = until.value_or(Sector{});
+    statuses_[*member].state = until ? MemberState::kRebuilding : MemberState::kActive;
+  }
+  if (!write_labels(1) || !publish()) {
+    fail(EIO, "cannot write the array's labels; check its members");
+  }
+}
+
+}  // namespace lfs

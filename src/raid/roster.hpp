@@ -1,0 +1,80 @@
+// Which drives make up an array, and the labels that say so. Safe from any thread.
+//
+// No write that a member missed is acknowledged before the others' labels say that it has failed.
+// Only one member is ever given up: after that, failures are the caller's.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "raid/label.hpp"
+#include "raid/member_batch.hpp"
+
+namespace lfs {
+
+struct MemberStatus {
+  std::string name;  // empty if it has not been seen since the array was opened
+  MemberState state = MemberState::kActive;
+
+  // Since the array was opened.
+  uint64_t read_errors = 0;
+  uint64_t write_errors = 0;
+  uint64_t repaired_blocks = 0;
+};
+
+class Roster {
+ public:
+  // `drives` is in the label's order, with null for the one that is missing. Nothing is written
+  // until the first prepare_to_write().
+  Roster(ArrayLabel label, std::vector<Drive> drives, bool read_only);
+
+  size_t size() const { return size_; }
+  bool read_only() const { return read_only_; }
+  Sector mirror_start() const { return mirror_start_; }
+  ArrayLabel label() const;
+  std::vector<MemberStatus> statuses() const;
+  // The member that is not active, if there is one.
+  std::optional<size_t> lacking() const;
+
+  // Null if the member may not be used for that.
+  Drive readable(size_t member) const;
+  Drive writable(size_t member) const;
+
+  // Comes before every write. False if the labels could not be brought up to date.
+  [[nodiscard]] bool prepare_to_write();
+  // Comes after every batch of writes or flushes, and drops a member that failed. False if the
+  // batch may not be acknowledged.
+  [[nodiscard]] bool settle(const MemberBatch& batch);
+
+  void count_read_error(size_t member);
+  void count_repair(size_t member, uint64_t blocks);
+
+  // Takes back a drive whose rebuild was interrupted. False if it has missed writes since.
+  bool readmit(const Drive& drive);
+  // Gives the place of the member that is lacking to `drive`. No write may be in flight.
+  void replace(const Drive& drive, const StripeMap& map);
+  // All in use below `until` is durable on `drive`; with none, it is now an active member.
+  void record_rebuilt(const Drive& drive, std::optional<Sector> until);
+
+ private:
+  std::optional<size_t> find_lacking() const;
+  bool drop_failed(const MemberBatch& batch);
+  bool write_labels(uint64_t epoch_step);
+  bool publish();
+
+  const size_t size_;
+  const Sector mirror_start_;
+  const bool read_only_;
+
+  // Held while labels are written. Only writes that depend on those labels wait for it.
+  std::mutex label_mutex_;
+  std::atomic<bool> announced_ = false;    // the labels show that this opening has written
+  std::atomic<bool> unpublished_ = false;  // a member has been dropped that they still list
+
+  mutable std::mutex mutex_;
+  ArrayLabel label_;
+  std::vector<Drive> drives_;
+  std::vector<MemberStatus> statuses_;
+};
+
+}  // namespace lfs

@@ -1,0 +1,80 @@
+// Where an array's addresses lie on its members.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/units.hpp"
+
+namespace lfs {
+
+// One chunk from each member. A row is one block of each chunk, and one of those is its parity.
+struct Stripe {
+  uint64_t number = 0;
+  Extent extent;  // in the array
+  uint64_t rows = 0;
+};
+
+// Evenly spaced chunks on one member. Each begins at the first whole block of its track.
+struct ChunkRun {
+  Sector start;
+  uint64_t pitch_sectors = 0;
+
+  Sector chunk(uint64_t index) const {
+    return {round_up(start.value + index * pitch_sectors, kSectorsPerBlock)};
+  }
+};
+
+class StripeMap {
+ public:
+  static constexpr uint64_t kMostStripeBytes = 32 * kMiB;
+
+  // The array's addresses below `first` are mirrored.
+  StripeMap(size_t members, Sector first) : start_(first), end_(first), chunks_(members) {}
+
+  // Adds `count` stripes, with a run of chunks for each member.
+  void append(uint64_t count, uint64_t rows, std::span<const ChunkRun> chunks);
+
+  size_t members() const { return chunks_.size(); }
+  uint64_t stripe_count() const { return stripe_count_; }
+  uint64_t row_sectors() const { return (members() - 1) * kSectorsPerBlock; }
+  Sector start() const { return start_; }
+  Sector end() const { return end_; }
+
+  // `sector` must lie in a stripe.
+  Stripe stripe_at(Sector sector) const;
+  Sector chunk_start(const Stripe& stripe, size_t member) const;
+  size_t parity_member(const Stripe& stripe) const { return stripe.number % members(); }
+  size_t data_member(const Stripe& stripe, uint64_t column) const {
+    return (stripe.number + 1 + column) % members();
+  }
+  // No chunk of the member reaches beyond this.
+  Sector member_end(size_t member) const;
+
+  std::vector<std::byte> encode() const;
+  // None if the bytes are no map.
+  static std::optional<StripeMap> decode(Bytes bytes, size_t members, Sector first);
+
+ private:
+  struct Sizes {
+    uint64_t first_stripe = 0;
+    Sector start;
+    uint64_t rows = 0;
+  };
+  struct Chunks {
+    uint64_t first_stripe = 0;
+    ChunkRun run;
+  };
+
+  void append_sizes(uint64_t count, uint64_t rows);
+  uint64_t rows_of(uint64_t stripe) const;
+
+  uint64_t stripe_count_ = 0;
+  Sector start_;
+  Sector end_;
+  std::vector<Sizes> sizes_;
+  std::vector<std::vector<Chunks>> chunks_;  // by member
+};
+
+}  // namespace lfs

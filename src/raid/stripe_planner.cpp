@@ -1,0 +1,152 @@
+#include "raid/stripe_planner.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kLeastTrackRows = 8;
+constexpr double kMostLostShare = 0.10;
+
+// What is left of one member: its known tracks, and the space between them.
+class ChunkSupply {
+ public:
+  ChunkSupply(const MemberSpace& space, uint64_t most_rows) {
+    Sector next = space.extent.start;
+    for (const TrackRun& whole : space.tracks.runs()) {
+      const TrackRun run = clip(whole, space.extent);
+      const uint64_t rows = run.tracks == 0 ? 0 : rows_in_every_track(run);
+      if (rows >= kLeastTrackRows && rows <= most_rows) {
+        add_gap(next, run.start);
+        tracks_.push_back({run, rows});
+        next = run.extent().end();
+      }
+    }
+    add_gap(next, space.extent.end());
+    std::ranges::stable_sort(tracks_, std::greater(), &Tracks::rows);
+  }
+
+  std::optional<uint64_t> next_track_rows() const {
+    return tracks_.empty() ? std::nullopt : std::optional(tracks_.front().rows);
+  }
+
+  // How many chunks of `rows` lie evenly spaced at the front. Drops gaps too small for one.
+  uint64_t available(uint64_t rows) {
+    if (!tracks_.empty()) {
+      return tracks_.front().run.tracks;
+    }
+    while (!gaps_.empty() && gaps_.front().sectors < rows * kSectorsPerBlock) {
+      gaps_.pop_front();
+    }
+    return gaps_.empty() ? 0 : gaps_.front().sectors / (rows * kSectorsPerBlock);
+  }
+
+  ChunkRun take(uint64_t count, uint64_t rows) {
+    if (tracks_.empty()) {
+      const Extent gap = gaps_.front();
+      const uint64_t pitch = rows * kSectorsPerBlock;
+      gaps_.front() = {gap.start + count * pitch, gap.sectors - count * pitch};
+      return {gap.start, pitch};
+    }
+    TrackRun& run = tracks_.front().run;
+    const ChunkRun taken{run.start, run.track_sectors};
+    run = {run.track(count).start, run.track_sectors, run.tracks - count};
+    if (run.tracks == 0) {
+      tracks_.pop_front();
+    }
+    return taken;
+  }
+
+ private:
+  struct Tracks {
+    TrackRun run;
+    uint64_t rows = 0;
+  };
+
+  static TrackRun clip(const TrackRun& run, Extent extent) {
+    const uint64_t first =
+        divide_up(std::max(extent.start, run.start) - run.start, run.track_sectors);
+    const uint64_t end =
+        std::min(run.tracks, (std::max(extent.end(), run.start) - run.start) / run.track_sectors);
+    return {run.track(first).start, run.track_sectors, std::max(first, end) - first};
+  }
+
+  // Chunks are aligned to blocks, so that any drive can later take a member's place.
+  static uint64_t rows_in_every_track(const TrackRun& run) {
+    uint64_t rows = run.track_sectors / kSectorsPerBlock;
+    for (uint64_t index = 0; index < std::min(run.tracks, kSectorsPerBlock); ++index) {
+      const Extent track = run.track(index);
+      const uint64_t first = divide_up(track.start.value, kSectorsPerBlock);
+      rows = std::min(rows, std::max(first, track.end().value / kSectorsPerBlock) - first);
+    }
+    return rows;
+  }
+
+  void add_gap(Sector start, Sector end) {
+    const Sector aligned{round_up(start.value, kSectorsPerBlock)};
+    if (aligned < end) {
+      gaps_.push_back({aligned, end - aligned});
+    }
+  }
+
+  std::deque<Tracks> tracks_;  // the largest first
+  std::deque<Extent> gaps_;
+};
+
+StripeMap match_tracks(const std::vector<MemberSpace>& members, Sector first,
+                       uint64_t fixed_chunk_bytes) {
+  StripeMap map(members.size(), first);
+  const uint64_t most_rows = StripeMap::kMostStripeBytes / (map.row_sectors() * kSectorBytes);
+  std::vector<ChunkSupply> supplies;
+  supplies.reserve(members.size());
+  for (const MemberSpace& member : members) {
+    supplies.emplace_back(member, most_rows);
+  }
+  while (true) {
+    uint64_t rows = most_rows + 1;
+    for (const ChunkSupply& supply : supplies) {
+      rows = std::min(rows, supply.next_track_rows().value_or(rows));
+    }
+    if (rows > most_rows) {
+      rows = std::clamp<uint64_t>(fixed_chunk_bytes / kBlockBytes, 1, most_rows);
+    }
+    uint64_t count = std::numeric_limits<uint64_t>::max();
+    for (ChunkSupply& supply : supplies) {
+      count = std::min(count, supply.available(rows));
+    }
+    if (count == 0) {
+      return map;
+    }
+    std::vector<ChunkRun> chunks(supplies.size());
+    std::ranges::transform(supplies, chunks.begin(),
+                           [&](ChunkSupply& supply) { return supply.take(count, rows); });
+    map.append(count, rows, chunks);
+  }
+}
+
+double mean_track_sectors(const MemberSpace& member) {
+  return ratio(member.tracks.known_sectors(), member.tracks.track_count());
+}
+
+}  // namespace
+
+StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first,
+                        uint64_t fixed_chunk_bytes) {
+  const auto sectors_of = [](const MemberSpace& member) { return member.extent.sectors; };
+  const uint64_t smallest = sectors_of(*std::ranges::min_element(members, {}, sectors_of));
+  std::vector<size_t> unaligned;
+  while (true) {
+    StripeMap map = match_tracks(members, first, fixed_chunk_bytes);
+    const double lost = 1 - ratio(map.end() - first, smallest * (members.size() - 1));
+    const auto widest = std::ranges::max_element(members, {}, mean_track_sectors);
+    if (lost <= kMostLostShare || widest->tracks.empty()) {
+      return {std::move(map), lost, std::move(unaligned)};
+    }
+    widest->tracks = {};
+    unaligned.push_back(widest - members.begin());
+  }
+}
+
+}  // namespace lfs

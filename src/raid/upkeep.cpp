@@ -1,0 +1,205 @@
+#include "raid/upkeep.hpp"
+
+#include <algorithm>
+
+#include "base/quantity.hpp"
+#include "raid/assembly.hpp"
+
+namespace lfs {
+namespace {
+
+// An interrupted rebuild repeats at most this much.
+constexpr uint64_t kBytesBetweenRecords = 256 * kMiB;
+
+class Rebuilder {
+ public:
+  Rebuilder(Array& array, size_t member, Drive drive)
+      : array_(array), roster_(array.roster()), member_(member), drive_(std::move(drive)) {}
+
+  RebuildResult run(std::span<const Extent> in_use, const Progress& progress) {
+    std::vector<Extent> extents{{Sector{0}, array_.map().start().value}};
+    extents.insert(extents.end(), in_use.begin(), in_use.end());
+    uint64_t total = 0;
+    for (const Extent extent : extents) {
+      total += extent.bytes();
+    }
+    Sector until = roster_.label().rebuilt_until;
+    uint64_t done = 0;
+    for (const Extent extent : extents) {
+      const Sector end = std::min(extent.end(), array_.map().end());
+      for (until = std::max(until, extent.start); until < end;) {
+        if (!carry_on(progress, done + (until - extent.start) * kSectorBytes, total)) {
+          record(until);
+          return result_;
+        }
+        const Extent rest{until, end - until};
+        until = until < array_.map().start() ? copy_mirrored(rest) : derive_rows(rest);
+        if (result_.written_bytes >= recorded_bytes_ + kBytesBetweenRecords) {
+          record(until);
+        }
+      }
+      done += extent.bytes();
+    }
+    record(std::nullopt);
+    result_.complete = true;
+    return result_;
+  }
+
+ private:
+  // These two do the start of `extent`, and return where they stopped.
+  Sector copy_mirrored(Extent extent) {
+    extent.sectors = std::min(extent.sectors, kMiB / kSectorBytes);
+    AlignedBuffer buffer(extent.bytes());
+    const Sector place = roster_.mirror_start() + extent.start.value;
+    const auto hold = array_.hold_writes(extent);
+    if (!read_any_mirror(place, buffer.bytes())) {
+      for (uint64_t offset = 0; offset < buffer.size(); offset += kBlockBytes) {
+        const MutableBytes block = buffer.bytes().subspan(offset, kBlockBytes);
+        if (!read_any_mirror(place + offset / kSectorBytes, block)) {
+          zero_bytes(block);
+          ++result_.lost_blocks;
+        }
+      }
+    }
+    execute(IoRequest::write(place, buffer.bytes()));
+    return extent.end();
+  }
+
+  Sector derive_rows(Extent extent) {
+    RowGrid grid(array_.map(), extent);
+    const auto hold = array_.hold_writes(grid.extent());
+    grid.load(roster_);
+    uint64_t lost = 0;
+    for (uint64_t row = 0; row < grid.rows(); ++row) {
+      lost += grid.is_known(row) ? 0 : 1;
+    }
+    if (lost > 0) {
+      require_survivors();
+    }
+    result_.lost_blocks += lost;
+    execute(IoRequest::write(grid.start_on(member_), grid.column(member_)));
+    return grid.extent().end();
+  }
+
+  bool read_any_mirror(Sector place, MutableBytes data) {
+    for (size_t member = 0; member < roster_.size(); ++member) {
+      if (const Drive drive = roster_.readable(member)) {
+        IoRequest request = IoRequest::read(place, data);
+        drive->execute(request);
+        if (request.error == 0) {
+          return true;
+        }
+        roster_.count_read_error(member);
+      }
+    }
+    require_survivors();
+    return false;
+  }
+
+  // A bad sector costs its row. A drive that has gone may come back, so nothing is given up.
+  void require_survivors() {
+    for (size_t member = 0; member < roster_.size(); ++member) {
+      const Drive drive = roster_.readable(member);
+      if (drive && !has_label(*drive)) {
+        fail(EIO, "{}: has stopped answering; reconnect it, and start the rebuild again",
+             drive->info().name);
+      }
+    }
+  }
+
+  void execute(const IoRequest& request) {
+    MemberBatch batch;
+    batch.add(member_, drive_, request);
+    batch.execute();
+    if (!roster_.settle(batch) || roster_.writable(member_) != drive_) {
+      fail(EIO, "{}: failed during the rebuild; use another drive", drive_->info().name);
+    }
+    result_.written_bytes += request.data.size();
+  }
+
+  void record(std::optional<Sector> until) {
+    execute(IoRequest::flush());
+    roster_.record_rebuilt(drive_, until);
+    recorded_bytes_ = result_.written_bytes;
+  }
+
+  Array& array_;
+  Roster& roster_;
+  size_t member_;
+  Drive drive_;
+  RebuildResult result_;
+  uint64_t recorded_bytes_ = 0;
+};
+
+}  // namespace
+
+void begin_rebuild(Array& array, const Drive& drive) {
+  Roster& roster = array.roster();
+  const std::optional<size_t> member = roster.lacking();
+  if (!member) {
+    fail(EINVAL, "{}: every member is active, so there is nothing to rebuild", array.info().name);
+  }
+  if (array.info().read_only) {
+    fail(EROFS, "{}: is read-only, and a rebuild must write its labels", array.info().name);
+  }
+  require_fit_for_array(*drive);
+  const uint64_t needed = byte_offset(array.map().member_end(*member));
+  if (drive->info().size_bytes < needed) {
+    fail(ENOSPC, "{}: is too small: it has {} bytes, and member {} needs {} ({})",
+         drive->info().name, drive->info().size_bytes, *member + 1, needed, format_size(needed));
+  }
+  const auto hold = array.hold_writes(array.info().whole());
+  if (roster.writable(*member) != drive && !roster.readmit(drive)) {
+    roster.replace(drive, array.map());
+  }
+}
+
+RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress) {
+  invariant(std::ranges::is_sorted(in_use), "the extents in use are in address order");
+  const std::optional<size_t> member = array.roster().lacking();
+  const Drive drive = member ? array.roster().writable(*member) : nullptr;
+  if (!drive) {
+    fail(EINVAL, "{}: no member is being rebuilt; name a drive with --onto", array.info().name);
+  }
+  if (!array.roster().prepare_to_write()) {
+    fail(EIO, "{}: cannot write the array's labels; check its members", array.info().name);
+  }
+  return Rebuilder(array, *member, drive).run(in_use, progress);
+}
+
+ParityResult& ParityResult::operator+=(const ParityResult& other) {
+  rows += other.rows;
+  wrong_rows += other.wrong_rows;
+  unchecked_rows += other.unchecked_rows;
+  return *this;
+}
+
+ParityResult scrub_parity(Array& array, Extent extent) {
+  ParityResult result;
+  AlignedBuffer stored(kBlockBytes);
+  while (extent.sectors > 0) {
+    RowGrid grid(array.map(), extent);
+    const auto hold = array.hold_writes(grid.extent());
+    grid.load(array.roster());
+    grid.repair_unreadable(array.roster());
+    const bool degraded = array.degraded();
+    const size_t parity = grid.parity_member();
+    for (uint64_t row = 0; row < grid.rows(); ++row) {
+      if (degraded || !grid.is_known(row)) {
+        ++result.unchecked_rows;
+        continue;
+      }
+      ++result.rows;
+      copy_bytes(stored.bytes(), grid.block(parity, row));
+      grid.derive(parity, row, 1);
+      if (std::memcmp(stored.bytes().data(), grid.block(parity, row).data(), kBlockBytes) != 0) {
+        ++result.wrong_rows;
+        grid.repair(array.roster(), parity, row);
+      }
+    }
+    extent = rest_of(extent, grid.extent());
+  }
+  return result;
+}
+
+}  // namespace lfs

@@ -1,0 +1,36 @@
+// Rebuilding a member and checking parity. Both may run while the array is in use.
+#pragma once
+
+#include "base/progress.hpp"
+#include "raid/array.hpp"
+
+namespace lfs {
+
+// Makes `drive` the member that is lacking, and overwrites it, unless it is part-way through
+// being rebuilt already. From now on it takes every write. Throws, with nothing written, if the
+// array lacks no member or the drive is unfit.
+void begin_rebuild(Array& array, const Drive& drive);
+
+struct RebuildResult {
+  bool complete = false;  // if not, the progress function stopped it, and it can be resumed
+  uint64_t written_bytes = 0;
+  uint64_t lost_blocks = 0;  // another member could not read its part of their rows
+};
+
+// Copies the mirrored part, and derives the member's part of `in_use`, from where the last
+// attempt stopped. `in_use` is in address order, and was listed after begin_rebuild().
+RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress);
+
+struct ParityResult {
+  uint64_t rows = 0;        // that had every block, or had it restored
+  uint64_t wrong_rows = 0;  // their parity has been rewritten, if the array is writable
+  uint64_t unchecked_rows = 0;
+
+  ParityResult& operator+=(const ParityResult& other);
+};
+
+// Checks the rows that `extent` touches. Parity is made to agree with the data, so the data's
+// checksums must have been verified, and the data healed, before.
+ParityResult scrub_parity(Array& array, Extent extent);
+
+}  // namespace lfs
