@@ -1,0 +1,227 @@
+#include "lfs/files.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "lfs/tables/contents.hpp"
+#include "lfs/tables/inode_table.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kLongestWriteBytes = kMiB;
+// A file with this many unsynced blocks is being written heavily.
+constexpr uint64_t kBulkBlocks = 64;
+// Files up to this size are likely to be read along with those that were written beside them.
+constexpr uint64_t kSmallFileBytes = 128 * kKiB;
+
+BlockRange blocks_of(uint64_t offset, uint64_t length) {
+  return {block_at(offset), block_at(round_up(offset + length, kBlockBytes))};
+}
+
+// The part of `bytes`, which lie at `offset` in a file, that falls in block `index`.
+template <typename Span>
+std::pair<Span, size_t> part_in_block(Span bytes, uint64_t offset, BlockIndex index) {
+  const uint64_t start = std::max(offset, byte_offset(index));
+  const uint64_t end = std::min(offset + bytes.size(), byte_offset(index + 1));
+  return {bytes.subspan(start - offset, end - start), start % kBlockBytes};
+}
+
+}  // namespace
+
+size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
+  Stat stat;
+  BlockRange range;
+  std::vector<FoundBlock> found;
+  std::vector<Extent> ahead;
+  std::optional<Store::ReadPass> pass;
+  const size_t length = parts_.store.transact([&] {
+    const InodeTable table(parts_.store);
+    const Inode& inode = table.get(number);
+    require_file(inode);
+    stat = table.stat(number);
+    const size_t wanted = std::min(out.size(), stat.size - std::min(stat.size, offset));
+    if (wanted > 0) {
+      range = blocks_of(offset, wanted);
+      found.clear();
+      for (BlockIndex index = range.first; index < range.end; ++index) {
+        found.push_back(find_block(parts_.store, inode, index));
+      }
+      ahead = read_ahead_.plan(number, inode, range);
+      pass.emplace(parts_.store);
+    }
+    return wanted;
+  });
+  if (length == 0) {
+    return 0;
+  }
+
+  for (const Extent& extent : ahead) {
+    parts_.reader.read_ahead(extent);
+  }
+  std::vector<BlockRead> reads;
+  std::vector<BlockIndex> read_indices;
+  for (BlockIndex index = range.first; index < range.end; ++index) {
+    const auto [part, skip] = part_in_block(out.first(length), offset, index);
+    const auto& [block, pointer] = found[index - range.first];
+    if (block) {
+      copy_bytes(part, Bytes(*block).subspan(skip, part.size()));
+    } else if (pointer.has_contents()) {
+      reads.push_back({pointer, part, skip});
+      read_indices.push_back(index);
+    } else {
+      zero_bytes(part);
+    }
+  }
+  const bool small_file = stat.size <= kSmallFileBytes && offset + length == stat.size;
+  parts_.reader.read(
+      reads, small_file ? BlockReader::Neighbours::kRelated : BlockReader::Neighbours::kUnrelated);
+  pass.reset();
+
+  for (size_t slot = 0; slot < reads.size(); ++slot) {
+    if (!reads[slot].intact) {
+      report_damage(number, read_indices[slot], reads[slot].pointer);
+    }
+  }
+  if (ReadObserver* observer = observer_; observer != nullptr && !reads.empty() && ahead.empty()) {
+    observer->note_read({number, stat.generation}, range);
+  }
+  inodes_.note_access(stat);
+  return length;
+}
+
+void Files::report_damage(InodeNumber number, BlockIndex index, const Pointer& pointer) {
+  if (parts_.health.note_damage(pointer.sector())) {
+    log(Severity::kError, "{}: the block at byte {} is damaged (offset {} on the device)",
+        names_.path_of(number), byte_offset(index), byte_offset(pointer.sector()));
+  }
+  fail(EIO, "inode {}: the block at byte {} is damaged", number.value, byte_offset(index));
+}
+
+size_t Files::write(InodeNumber number, uint64_t offset, Bytes data) {
+  if (offset >= kMaxFileBytes && !data.empty()) {
+    fail(EFBIG);
+  }
+  data = data.first(std::min(data.size(), kMaxFileBytes - offset));
+  size_t done = 0;
+  for (uint64_t step = kLongestWriteBytes; done < data.size();) {
+    const uint64_t position = offset + done;
+    const Bytes part =
+        data.subspan(done, std::min(data.size() - done, step - position % kBlockBytes));
+    try {
+      write_whole(number, position, part);
+      done += part.size();
+    } catch (const Error& error) {
+      if (error.code() == ENOSPC && step > kBlockBytes) {
+        step /= 2;
+      } else if (done > 0) {
+        break;
+      } else {
+        throw;
+      }
+    }
+  }
+  return done;
+}
+
+void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
+  // Whole blocks are copied before taking the lock.
+  const BlockRange range = blocks_of(offset, data.size());
+  std::vector<std::shared_ptr<Block>> whole(range.end - range.first);
+  for (BlockIndex index = range.first; index < range.end; ++index) {
+    if (const Bytes part = part_in_block(data, offset, index).first; part.size() == kBlockBytes) {
+      copy_bytes(*(whole[index - range.first] = allocate_block()), part);
+    }
+  }
+  const auto change = [&] {
+    Inode& inode = InodeTable(parts_.store).edit(number);
+    require_file(inode);
+    inode.size = std::max<uint64_t>(inode.size, offset + data.size());
+    inode.mtime = inode.ctime = DiskTime::of(parts_.clock.calendar());
+    ContentsWriter contents(parts_.store, inode);
+    for (BlockIndex index = range.first; index < range.end; ++index) {
+      if (const std::shared_ptr<Block>& block = whole[index - range.first]) {
+        contents.put(index, block);
+      } else {
+        const auto [part, skip] = part_in_block(data, offset, index);
+        contents.patch(byte_offset(index) + skip, part);
+      }
+    }
+  };
+  const uint64_t unsynced = parts_.store.transact([&] { return parts_.unsynced.blocks(number); });
+  const bool bulk = unsynced + whole.size() >= kBulkBlocks;
+  mutator_.run(bulk ? Mutator::Demand::kBulk : Mutator::Demand::kOrdinary, std::ref(change), [&] {
+    parts_.unsynced.note_write(number, range);
+    parts_.meter.add(&CostTotals::user_bytes, data.size());
+  });
+}
+
+void Files::reserve_in_steps(InodeNumber number, RangeRecord range) {
+  if (range.offset > kMaxFileBytes || range.length > kMaxFileBytes - range.offset) {
+    fail(EFBIG);
+  }
+  const InodeTable table(parts_.store);
+  parts_.store.transact([&] {
+    if (range.length / kBlockBytes >
+        table.stat(number).blocks + parts_.space.usage().available_blocks) {
+      fail(ENOSPC);  // at once, rather than after filling the volume
+    }
+  });
+  for (const uint64_t end = range.offset + range.length; range.offset < end;
+       range.offset += range.length) {
+    range.length = std::min(end, round_up(range.offset + 1, kMaxReservationBytes)) - range.offset;
+    mutator_.apply(Mutator::Demand::kOrdinary, [&] {
+      range.file = table.id_of(number);
+      return range;
+    });
+  }
+}
+
+void Files::reserve(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size) {
+  reserve_in_steps(number,
+                   {.offset = offset, .length = length, .reserve = true, .keep_size = keep_size});
+}
+
+void Files::zero_range(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size) {
+  reserve_in_steps(
+      number,
+      {.offset = offset, .length = length, .zero = true, .reserve = true, .keep_size = keep_size});
+}
+
+void Files::punch_hole(InodeNumber number, uint64_t offset, uint64_t length) {
+  mutator_.apply(Mutator::Demand::kFreeing, [&] {
+    return RangeRecord{InodeTable(parts_.store).id_of(number), offset, length, true, false, true};
+  });
+}
+
+std::optional<uint64_t> Files::seek_data(InodeNumber number, uint64_t offset) {
+  return parts_.store.transact([&]() -> std::optional<uint64_t> {
+    const Inode& inode = InodeTable(parts_.store).get(number);
+    require_file(inode);
+    const std::optional<BlockIndex> index =
+        inode.contents.is_inline() && offset < kBlockBytes
+            ? BlockIndex{0}
+            : TreeReader(parts_.store, inode.contents).next_present(block_at(offset));
+    if (!index || std::max(offset, byte_offset(*index)) >= inode.size) {
+      return std::nullopt;
+    }
+    return std::max(offset, byte_offset(*index));
+  });
+}
+
+std::optional<uint64_t> Files::seek_hole(InodeNumber number, uint64_t offset) {
+  return parts_.store.transact([&]() -> std::optional<uint64_t> {
+    const Inode& inode = InodeTable(parts_.store).get(number);
+    require_file(inode);
+    if (offset >= inode.size) {
+      return std::nullopt;
+    }
+    const BlockIndex index =
+        inode.contents.is_inline()
+            ? BlockIndex{1}
+            : TreeReader(parts_.store, inode.contents).next_hole(block_at(offset));
+    return std::clamp<uint64_t>(byte_offset(index), offset, inode.size);
+  });
+}
+
+}  // namespace lfs

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "lfs/namespace.hpp"
+#include "lfs/read_ahead.hpp"
+
+namespace lfs {
+
+// Told, outside the volume's lock, of reads that the caches could not answer. Scans are left out.
+class ReadObserver {
+ public:
+  virtual ~ReadObserver() = default;
+  virtual void note_read(FileId file, BlockRange range) = 0;
+};
+
+// The contents of regular files. Safe from any thread.
+class Files {
+ public:
+  Files(Parts& parts, Mutator& mutator, Inodes& inodes, Namespace& names)
+      : parts_(parts), mutator_(mutator), inodes_(inodes), names_(names), read_ahead_(parts) {}
+
+  // Short only at the end of the file.
+  size_t read(InodeNumber number, uint64_t offset, MutableBytes out);
+  // Short only when space runs out part of the way.
+  size_t write(InodeNumber number, uint64_t offset, Bytes data);
+
+  // Later writes to a reserved range cannot run out of space.
+  void reserve(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size);
+  void zero_range(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size);
+  void punch_hole(InodeNumber number, uint64_t offset, uint64_t length);
+
+  // None at or beyond the end. Reservations count as data.
+  std::optional<uint64_t> seek_data(InodeNumber number, uint64_t offset);
+  std::optional<uint64_t> seek_hole(InodeNumber number, uint64_t offset);
+
+  void set_read_observer(ReadObserver* observer) { observer_ = observer; }
+
+ private:
+  void write_whole(InodeNumber number, uint64_t offset, Bytes data);
+  void reserve_in_steps(InodeNumber number, RangeRecord range);
+  [[noreturn]] void report_damage(InodeNumber number, BlockIndex index, const Pointer& pointer);
+
+  Parts& parts_;
+  Mutator& mutator_;
+  Inodes& inodes_;
+  Namespace& names_;
+  ReadAhead read_ahead_;
+  std::atomic<ReadObserver*> observer_ = nullptr;
+};
+
+}  // namespace lfs

@@ -1,0 +1,43 @@
+#include "lfs/format/checkpoint.hpp"
+
+#include "lfs/format/seal.hpp"
+
+namespace lfs {
+
+WideRoot* CheckpointRecord::root_of(TreeKind kind) {
+  switch (kind) {
+    case TreeKind::kInodeTable:
+      return &inode_table;
+    case TreeKind::kInodeBitmap:
+      return &inode_bitmap;
+    case TreeKind::kOrphans:
+      return &orphans;
+    case TreeKind::kGraveyard:
+      return &graveyard;
+    case TreeKind::kUsageTable:
+      return &usage_table;
+    case TreeKind::kUsageIndex:
+      return &usage_index;
+    default:
+      return nullptr;
+  }
+}
+
+std::optional<CheckpointRecord> parse_checkpoint(Bytes block, const Superblock& super) {
+  const auto& record = view_as<CheckpointRecord>(block);
+  if (record.magic != kCheckpointMagic || record.identity != super.identity ||
+      !is_sealed(bytes_of(record))) {
+    return std::nullopt;
+  }
+  const Totals& totals = record.totals;
+  const bool sane = record.generation > 0 && record.generation < UINT32_MAX &&
+                    totals.segments > 0 && totals.segments <= totals.segment_sectors &&
+                    totals.segment_sectors <= super.volume_sectors &&
+                    totals.capacity_blocks <= totals.segment_sectors / kSectorsPerBlock &&
+                    totals.empty_blocks <= totals.capacity_blocks &&
+                    totals.longest_segment_sectors >= kSectorsPerBlock &&
+                    totals.longest_segment_sectors <= kMaxSegmentBytes / kSectorBytes;
+  return sane ? std::optional(record) : std::nullopt;
+}
+
+}  // namespace lfs

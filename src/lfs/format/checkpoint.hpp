@@ -1,0 +1,90 @@
+// The checkpoint record: the roots of everything, and where the journal takes over.
+#pragma once
+
+#include <optional>
+
+#include "lfs/format/pointer.hpp"
+#include "lfs/format/superblock.hpp"
+
+namespace lfs {
+
+inline constexpr std::array<char, 8> kCheckpointMagic{'L', 'F', 'S', 'c', 'h', 'e', 'c', 'k'};
+
+struct Totals {
+  le64 data_blocks;      // of regular files, stored or reserved
+  le64 metadata_blocks;  // all others. Neither counts what lies in the graveyard.
+  le64 inodes;
+  le64 orphans;
+  le64 graveyard_entries;
+  le64 next_inode;  // where the search for a free one resumes
+  le32 next_inode_generation;
+
+  // Sums over the usage table.
+  le32 longest_segment_sectors;
+  le64 segments;
+  le64 segment_sectors;
+  le64 aligned_sectors;
+  le64 capacity_blocks;
+  le64 empty_blocks;  // the capacity of segments with nothing live
+  le64 live_sectors;
+};
+static_assert(sizeof(Totals) == 104);
+
+// Bytes and times since mklfs.
+struct CostTotals {
+  le64 user_bytes;
+  le64 data_bytes;
+  le64 metadata_bytes;  // summaries and checkpoint records included
+  le64 padding_bytes;
+  le64 journal_bytes;
+  le64 cleaner_read_bytes;
+  le64 cleaner_written_bytes;
+  le64 migrated_bytes;  // the part of cleaner_written_bytes that moved for the fast band
+  le64 cleaned_segments;
+  le64 transfer_nanoseconds;  // what segment writes and the cleaner's reads took
+  le64 ideal_nanoseconds;     // what they would take at the media rate
+  le64 unrated_bytes;         // those of them for which the streaming rate stood in
+};
+static_assert(sizeof(CostTotals) == 96);
+
+struct CheckpointRecord {
+  std::array<char, 8> magic;
+  le64 identity;
+  le32 generation;
+  le32 clean;  // 1 if the journal holds nothing after this
+  le64s written_seconds;
+  le64 log_copy;  // the sector of this record's copy in the log, which counts as live
+  le64 next_piece_sequence;
+
+  le64 last_record;  // the number of the last journal record that this checkpoint includes
+  le64 journal_nonce;
+  le64 journal_sequence;
+  le32 journal_checksum;
+
+  le32 damaged_blocks;  // met since fsck.lfs or a scrub last found none
+
+  Totals totals;
+  CostTotals cost;
+
+  WideRoot inode_table;
+  WideRoot inode_bitmap;
+  WideRoot orphans;
+  WideRoot graveyard;
+  WideRoot usage_table;
+  WideRoot usage_index;
+
+  std::array<std::byte, 3038> spare;
+  le32 checksum;
+
+  JournalPosition journal_position() const {
+    return {journal_nonce, journal_sequence, journal_checksum};
+  }
+  // Null for a kind that has no root here.
+  WideRoot* root_of(TreeKind kind);
+};
+static_assert(sizeof(CheckpointRecord) == kBlockBytes);
+
+// None unless `block` is an intact checkpoint record of this volume.
+std::optional<CheckpointRecord> parse_checkpoint(Bytes block, const Superblock& super);
+
+}  // namespace lfs

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/clock.hpp"
+#include "lfs/format/pointer.hpp"
+
+namespace lfs {
+
+struct DiskTime {
+  le64s seconds;
+  le32 nanoseconds;
+
+  static DiskTime of(Timestamp time) { return {time.seconds, time.nanoseconds}; }
+  Timestamp value() const { return {seconds, nanoseconds}; }
+};
+
+struct Inode {
+  le32 mode;  // zero in a free inode
+  le32 links;
+  le32 uid;
+  le32 gid;
+  le64 size;  // bytes; of a directory, its entries
+  le32 generation;
+  le32 device;
+  DiskTime atime;
+  DiskTime mtime;
+  DiskTime ctime;
+  le64 parent;  // of a directory; for others a hint, for naming them in messages
+  le32 xattr_bytes;
+  le8 directory_depth;  // of its deepest bucket, ever since it was last empty
+  std::array<std::byte, 13> spare;
+  NarrowRoot xattrs;
+  WideRoot contents;
+
+  bool is_free() const { return mode == 0; }
+  bool is_file() const { return (mode & S_IFMT) == S_IFREG; }
+  bool is_directory() const { return (mode & S_IFMT) == S_IFDIR; }
+  bool is_symlink() const { return (mode & S_IFMT) == S_IFLNK; }
+};
+static_assert(sizeof(Inode) == 256);
+
+inline constexpr uint64_t kInodesPerBlock = kBlockBytes / sizeof(Inode);
+
+}  // namespace lfs

@@ -1,0 +1,123 @@
+// Block pointers, and the radix trees that are made of them.
+#pragma once
+
+#include <array>
+
+#include "base/bytes.hpp"
+#include "base/units.hpp"
+
+namespace lfs {
+
+using Block = std::array<std::byte, kBlockBytes>;
+
+// Checkpoints are numbered from 1. Whatever changes belongs to the one that is still to come.
+using Generation = uint32_t;
+
+struct Pointer {
+  enum class Kind : uint8_t {
+    kHole = 0,
+    kStored = 1,
+    kReserved = 2,  // reads as zeros, and counts as used space
+    kDirty = 255,   // never on disk: names a block in memory
+  };
+
+  le48 address;
+  Kind kind;
+  le8 stored_sectors;
+  le32 checksum;
+  le32 birth;  // the generation in which the contents were written; moving keeps it
+
+  bool is_hole() const { return kind == Kind::kHole; }
+  bool is_stored() const { return kind == Kind::kStored; }
+  bool is_dirty() const { return kind == Kind::kDirty; }
+  bool has_contents() const { return !is_hole() && kind != Kind::kReserved; }
+  Sector sector() const { return {address}; }
+  Extent extent() const { return {sector(), kSectorsPerBlock}; }
+  bool operator==(const Pointer&) const = default;
+
+  static Pointer reserved() { return {0, Kind::kReserved, 0, 0, 0}; }
+  static Pointer stored(Sector sector, uint32_t checksum, Generation birth) {
+    return {sector.value, Kind::kStored, kSectorsPerBlock, checksum, birth};
+  }
+};
+static_assert(sizeof(Pointer) == 16);
+
+// Points to an index node. With the counts, a subtree can be detached without reading it.
+struct Branch {
+  Pointer pointer;
+  le64 blocks;       // stored or reserved, at level 0
+  le64 index_nodes;  // this one included
+};
+static_assert(sizeof(Branch) == 32);
+
+// Level 0 is a file's own blocks. A node of level 1 holds Pointers, and higher ones Branches.
+inline constexpr unsigned kMaxLevel = 8;
+
+// How many blocks lie under a node of `level`.
+constexpr uint64_t blocks_under(unsigned level) {
+  return level == 0 ? 1 : uint64_t{256} << (7 * (level - 1));
+}
+static_assert(blocks_under(1) == kBlockBytes / sizeof(Pointer));
+static_assert(blocks_under(2) / blocks_under(1) == kBlockBytes / sizeof(Branch));
+
+// The entries of a root or an index node. They point to nodes of `level`.
+template <typename Byte>
+struct BasicEntries {
+  template <typename T>
+  using Element = std::conditional_t<std::is_const_v<Byte>, const T, T>;
+
+  std::span<Byte> bytes;
+  unsigned level = 0;
+
+  size_t stride() const { return level == 0 ? sizeof(Pointer) : sizeof(Branch); }
+  size_t size() const { return bytes.size() / stride(); }
+  uint64_t blocks_each() const { return blocks_under(level); }
+  uint64_t reach() const { return size() * blocks_each(); }
+  Element<Pointer>& pointer(size_t slot) const {
+    return *reinterpret_cast<Element<Pointer>*>(&bytes[slot * stride()]);
+  }
+  Element<Branch>& branch(size_t slot) const {
+    return *reinterpret_cast<Element<Branch>*>(&bytes[slot * stride()]);
+  }
+};
+using Entries = BasicEntries<const std::byte>;
+using MutableEntries = BasicEntries<std::byte>;
+
+// A root at this level holds the first bytes of its file instead of entries.
+inline constexpr uint8_t kInlineLevel = 255;
+
+template <size_t kBytes>
+struct TreeRoot {
+  le8 level;
+  std::array<std::byte, kBytes> bytes;
+
+  bool is_inline() const { return level == kInlineLevel; }
+};
+using WideRoot = TreeRoot<128>;
+using NarrowRoot = TreeRoot<32>;
+
+enum class TreeKind : uint8_t {
+  kNone = 0,  // a block that was never used
+  kContents = 1,
+  kXattrs = 2,
+  kInodeTable = 3,
+  kInodeBitmap = 4,
+  kOrphans = 5,
+  kGraveyard = 6,
+  kUsageTable = 7,
+  kUsageIndex = 8,
+  kCheckpoint = 9,  // no tree: the log's copy of a checkpoint record
+};
+
+// A block's place in the file system.
+struct Owner {
+  TreeKind tree = TreeKind::kNone;
+  InodeNumber inode;  // of kContents and kXattrs
+  uint32_t generation = 0;
+  unsigned level = 0;
+  BlockIndex index;  // the first block under it
+
+  auto operator<=>(const Owner&) const = default;
+};
+
+}  // namespace lfs

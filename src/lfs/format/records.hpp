@@ -1,0 +1,116 @@
+// The journal's records. Each is one atomic change, and holds all that is needed to repeat it.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lfs/format/pointer.hpp"
+#include "lfs/types.hpp"
+
+namespace lfs {
+
+struct EntryName {
+  InodeNumber directory;
+  std::string name;
+};
+
+struct FileId {
+  InodeNumber inode;
+  uint32_t generation = 0;
+};
+
+struct CreateRecord {
+  EntryName entry;  // an empty name makes an orphan
+  FileId file;
+  NewInode inode;
+};
+
+struct LinkRecord {
+  EntryName entry;
+  FileId file;
+};
+
+struct UnlinkRecord {
+  EntryName entry;
+  bool directory = false;
+};
+
+struct RenameRecord {
+  EntryName from;
+  EntryName to;
+  RenameMode mode = RenameMode::kReplace;
+};
+
+// Frees an orphan.
+struct DeleteRecord {
+  FileId file;
+};
+
+struct ChangeRecord {
+  FileId file;
+  InodeChange change;
+};
+
+// Sets the access time.
+struct AccessRecord {
+  FileId file;
+};
+
+// Longer reservations take several records, which bounds the index nodes that each one dirties.
+inline constexpr uint64_t kMaxReservationBytes = 32 * kMiB;
+
+struct RangeRecord {
+  FileId file;
+  uint64_t offset = 0;
+  uint64_t length = 0;
+  bool zero = false;
+  bool reserve = false;
+  bool keep_size = false;
+};
+
+struct CarriedBlock {
+  BlockIndex index;
+  std::string bytes;  // without the zeros at its end
+};
+
+struct PlacedBlock {
+  BlockIndex index;
+  Pointer pointer{};  // already durable
+};
+
+struct DataRecord {
+  FileId file;
+  uint64_t size = 0;  // the file is at least this long
+  Timestamp mtime;
+  std::vector<CarriedBlock> carried;
+  std::vector<PlacedBlock> placed;
+};
+
+// The order is part of the format.
+using Operation = std::variant<CreateRecord, LinkRecord, UnlinkRecord, RenameRecord, DeleteRecord,
+                               ChangeRecord, AccessRecord, RangeRecord, DataRecord>;
+
+struct Record {
+  Timestamp time;
+  Operation operation;
+};
+
+// A commit's payload is the number of its first record, then the encoded records.
+struct RecordBatch {
+  uint64_t first_number = 0;
+  std::vector<Record> records;
+};
+
+std::string encode_record(const Record& record);
+std::string encode_batch_header(uint64_t first_number);
+std::string encode_xattrs(const std::vector<Xattr>& xattrs);
+
+// These throw EIO for malformed bytes.
+RecordBatch decode_batch(Bytes payload);
+std::vector<Xattr> decode_xattrs(Bytes bytes);
+
+// One line, for people.
+std::string describe(const Record& record);
+
+}  // namespace lfs

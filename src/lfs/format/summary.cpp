@@ -1,0 +1,107 @@
+#include "lfs/format/summary.hpp"
+
+#include "lfs/format/seal.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr std::array<char, 8> kSummaryMagic{'L', 'F', 'S', 'p', 'i', 'e', 'c', 'e'};
+
+struct SummaryHeader {
+  std::array<char, 8> magic;
+  le64 identity;
+  le64 sequence;
+  le64 start;
+  le32 piece_sectors;
+  le32 summary_sectors;
+  le32 blocks;
+  le32 generation;
+  std::array<std::byte, 12> spare;
+};
+static_assert(sizeof(SummaryHeader) == 60);
+
+struct SummaryEntry {
+  le48 inode;
+  le8 tree_and_level;
+  le8 stored_sectors;
+  le32 generation;
+  le64 index;
+};
+static_assert(sizeof(SummaryEntry) == 20);
+
+uint64_t summary_bytes(uint64_t blocks) {
+  return sizeof(SummaryHeader) + blocks * sizeof(SummaryEntry) + sizeof(le32);
+}
+
+size_t summary_entry_offset(size_t slot) {
+  return sizeof(SummaryHeader) + slot * sizeof(SummaryEntry);
+}
+
+}  // namespace
+
+uint64_t summary_sectors_for(uint64_t room_sectors, const Superblock& super) {
+  const uint64_t bytes = summary_bytes(room_sectors / kSectorsPerBlock);
+  return round_up(bytes, super.write_unit_bytes) / kSectorBytes;
+}
+
+uint64_t blocks_fitting(uint64_t room_sectors, const Superblock& super) {
+  const uint64_t summary = summary_sectors_for(room_sectors, super);
+  return room_sectors > summary ? (room_sectors - summary) / kSectorsPerBlock : 0;
+}
+
+void write_summary(const Summary& summary, const Superblock& super, MutableBytes out) {
+  out = out.first(summary.summary_sectors * kSectorBytes);
+  zero_bytes(out);
+  edit_as<SummaryHeader>(out) = {.magic = kSummaryMagic,
+                                 .identity = super.identity,
+                                 .sequence = summary.sequence,
+                                 .start = summary.piece.start.value,
+                                 .piece_sectors = static_cast<uint32_t>(summary.piece.sectors),
+                                 .summary_sectors = static_cast<uint32_t>(summary.summary_sectors),
+                                 .blocks = static_cast<uint32_t>(summary.owners.size()),
+                                 .generation = summary.generation};
+  for (size_t slot = 0; slot < summary.owners.size(); ++slot) {
+    const Owner& owner = summary.owners[slot];
+    edit_as<SummaryEntry>(out.subspan(summary_entry_offset(slot))) = {
+        .inode = owner.inode.value,
+        .tree_and_level =
+            static_cast<uint8_t>(static_cast<unsigned>(owner.tree) << 4 | owner.level),
+        .stored_sectors = kSectorsPerBlock,
+        .generation = owner.generation,
+        .index = owner.index.value};
+  }
+  seal(out);
+}
+
+std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock& super) {
+  if (bytes.size() < sizeof(SummaryHeader)) {
+    return std::nullopt;
+  }
+  const auto& header = view_as<SummaryHeader>(bytes);
+  const uint64_t length = header.summary_sectors * kSectorBytes;
+  const bool intact =
+      header.magic == kSummaryMagic && header.identity == super.identity &&
+      header.start == room.start.value && header.piece_sectors <= room.sectors &&
+      header.summary_sectors + header.blocks * kSectorsPerBlock <= header.piece_sectors &&
+      summary_bytes(header.blocks) <= length && length <= bytes.size() &&
+      is_sealed(bytes.first(length));
+  if (!intact) {
+    return std::nullopt;
+  }
+  Summary summary{{room.start, header.piece_sectors},
+                  header.summary_sectors,
+                  header.sequence,
+                  header.generation};
+  summary.owners.reserve(header.blocks);
+  for (size_t slot = 0; slot < header.blocks; ++slot) {
+    const auto& entry = view_as<SummaryEntry>(bytes.subspan(summary_entry_offset(slot)));
+    summary.owners.push_back({.tree = static_cast<TreeKind>(entry.tree_and_level >> 4),
+                              .inode = {entry.inode},
+                              .generation = entry.generation,
+                              .level = entry.tree_and_level & 0xfU,
+                              .index = {entry.index}});
+  }
+  return summary;
+}
+
+}  // namespace lfs

@@ -1,0 +1,35 @@
+// A segment is written in pieces. Each is a summary, then blocks, then padding.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "lfs/format/pointer.hpp"
+#include "lfs/format/superblock.hpp"
+
+namespace lfs {
+
+struct Summary {
+  Extent piece;
+  uint64_t summary_sectors = 0;
+  uint64_t sequence = 0;
+  Generation generation = 0;
+  std::vector<Owner> owners;  // one for each block
+
+  Sector block_sector(size_t slot) const {
+    return piece.start + summary_sectors + slot * kSectorsPerBlock;
+  }
+};
+
+// The length of the summary of a piece that may grow to `room_sectors`, and its most blocks.
+uint64_t summary_sectors_for(uint64_t room_sectors, const Superblock& super);
+uint64_t blocks_fitting(uint64_t room_sectors, const Superblock& super);
+
+// Fills the first summary_sectors of `out`.
+void write_summary(const Summary& summary, const Superblock& super, MutableBytes out);
+
+// None unless `bytes`, read from the start of `room`, begin with an intact summary of a piece that
+// belongs there and fits.
+std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock& super);
+
+}  // namespace lfs

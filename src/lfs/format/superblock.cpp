@@ -1,0 +1,69 @@
+#include "lfs/format/superblock.hpp"
+
+#include <bit>
+
+#include "lfs/format/seal.hpp"
+
+namespace lfs {
+namespace {
+
+bool has_sane_layout(const Superblock& super) {
+  const uint64_t unit = super.write_unit_bytes;
+  const uint64_t granule = super.write_granule_bytes;
+  const auto within = [](uint64_t sectors, uint64_t low_bytes, uint64_t high_bytes) {
+    return sectors >= low_bytes / kSectorBytes && sectors <= high_bytes / kSectorBytes;
+  };
+  return std::has_single_bit(unit) && unit >= kSectorBytes && unit <= kBlockBytes &&
+         granule >= unit && granule % unit == 0 && granule <= kMiB &&
+         super.volume_sectors <= kMaxVolumeSectors &&
+         within(super.journal_sectors, kMinJournalBytes, kMaxJournalBytes + kMaxSegmentBytes) &&
+         within(super.fixed_segment_sectors, kMinSegmentBytes, kMaxSegmentBytes) &&
+         within(super.page_sectors, kMinSegmentBytes, 128 * kMaxSegmentBytes) &&
+         super.journal_start >= kFixedAreaEnd.value && super.journal_start < super.volume_sectors &&
+         super.journal_start + super.journal_sectors < super.volume_sectors &&
+         (super.journal_start | super.journal_sectors) % (unit / kSectorBytes) == 0;
+}
+
+}  // namespace
+
+std::string Superblock::label_text() const {
+  return {label.data(), strnlen(label.data(), label.size())};
+}
+
+std::string Superblock::uuid_text() const {
+  std::string text;
+  for (size_t index = 0; index < uuid.size(); ++index) {
+    const bool starts_group = index == 4 || index == 6 || index == 8 || index == 10;
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", uuid[index]);
+  }
+  return text;
+}
+
+JournalRegion Superblock::journal_region() const {
+  return {{Sector{journal_start}, journal_sectors}, write_unit_bytes, identity};
+}
+
+Extent Superblock::segment_area() const {
+  const Sector start = journal_region().extent.end();
+  return {start, Sector{volume_sectors} - start};
+}
+
+std::optional<Superblock> parse_superblock(Bytes block) {
+  const auto& super = view_as<Superblock>(block);
+  if (super.magic != kSuperblockMagic || !is_sealed(bytes_of(super))) {
+    return std::nullopt;
+  }
+  if (super.version != kFormatVersion) {
+    fail(ENOTSUP,
+         "the volume has format version {}, and this release knows only version {}; "
+         "use a newer trackLFS",
+         super.version.value(), kFormatVersion);
+  }
+  if (const uint64_t unknown = super.incompatible_features & ~kFeatureArray; unknown != 0) {
+    fail(ENOTSUP, "the volume uses the unknown incompatible feature {:#x}; use a newer trackLFS",
+         unknown);
+  }
+  return has_sane_layout(super) ? std::optional(super) : std::nullopt;
+}
+
+}  // namespace lfs

@@ -1,0 +1,72 @@
+// What mklfs decided. Nothing else changes it.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "base/bytes.hpp"
+#include "base/units.hpp"
+#include "journal/journal.hpp"
+
+namespace lfs {
+
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr std::array<char, 8> kSuperblockMagic{'t', 'r', 'a', 'c', 'k', 'L', 'F', 'S'};
+
+inline constexpr std::array<Sector, 2> kSuperblockSectors{sector_at(0), sector_at(2 * kMiB)};
+inline constexpr std::array<Sector, 2> kCheckpointSectors{sector_at(64 * kKiB),
+                                                          sector_at(2 * kMiB + 64 * kKiB)};
+// The journal begins here, or at the next track.
+inline constexpr Sector kFixedAreaEnd = sector_at(2 * kMiB + 128 * kKiB);
+
+inline constexpr uint64_t kMinJournalBytes = 2 * kMiB;
+inline constexpr uint64_t kMaxJournalBytes = 256 * kMiB;
+inline constexpr uint64_t kMinSegmentBytes = 32 * kKiB;
+inline constexpr uint64_t kMaxSegmentBytes = 64 * kMiB;
+inline constexpr uint64_t kMaxVolumeSectors = uint64_t{1} << 48;
+
+// Incompatible features.
+inline constexpr uint64_t kFeatureArray = 1;
+
+using Uuid = std::array<uint8_t, 16>;
+
+struct Superblock {
+  std::array<char, 8> magic;
+  le32 version;
+  le32 write_unit_bytes;     // the physical sector
+  le64 compatible_features;  // unknown ones are ignored
+  le64 read_only_features;   // unknown ones allow only reading
+  le64 incompatible_features;
+  Uuid uuid;
+  std::array<char, 64> label;  // padded with zeros
+  le64 identity;               // random; marks this volume's summaries, checkpoints and commits
+  le64 hash_seed;
+  le64s created_seconds;
+  le64 volume_sectors;
+  le64 journal_start;
+  le64 journal_sectors;
+  le64 page_sectors;  // the addresses that each page of the usage table covers
+  le32 write_granule_bytes;
+  le32 fixed_segment_sectors;  // where tracks are unknown
+
+  // For the write cost. Zero where unknown.
+  le64 revolution_nanoseconds;
+  le64 streaming_bytes_per_second;
+  std::array<le32, 64> zone_track_sectors;  // in each 64th of the volume
+
+  std::array<std::byte, 3636> spare;
+  le32 checksum;
+
+  std::string label_text() const;
+  std::string uuid_text() const;
+  JournalRegion journal_region() const;
+  Extent segment_area() const;
+  uint64_t usage_pages() const { return divide_up(volume_sectors, page_sectors); }
+};
+static_assert(sizeof(Superblock) == kBlockBytes);
+
+// None unless `block` is an intact superblock. Throws if it is one that this release cannot open.
+std::optional<Superblock> parse_superblock(Bytes block);
+
+}  // namespace lfs

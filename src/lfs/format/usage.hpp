@@ -1,0 +1,69 @@
+// The IFILE: the segment usage table, and an index with one small summary for each of its pages.
+#pragma once
+
+#include "lfs/format/pointer.hpp"
+
+namespace lfs {
+
+// A segment with nothing live is free once checkpoint `emptied` is complete.
+struct SegmentEntry {
+  static constexpr uint8_t kAligned = 1;  // exactly one track
+  static constexpr uint8_t kStuck = 2;    // holds damage that the cleaner cannot move
+
+  le48 start;
+  le8 flags;
+  le8 temperature;  // the log head that wrote it
+  le32 sectors;
+  le32 live_sectors;
+  le32 youngest;  // the latest birth among its blocks
+  le32 emptied;
+  std::array<std::byte, 8> spare;
+
+  Extent extent() const { return {Sector{start}, sectors}; }
+  bool is_empty() const { return live_sectors == 0; }
+  bool is_aligned() const { return (flags & kAligned) != 0; }
+  bool is_stuck() const { return (flags & kStuck) != 0; }
+  double utilisation() const { return ratio(live_sectors.value(), sectors.value()); }
+};
+static_assert(sizeof(SegmentEntry) == 32);
+
+inline constexpr size_t kSegmentsPerPage = 127;
+
+// Page n lists, in order, the segments that start in the nth range of Superblock::page_sectors.
+struct UsagePage {
+  le32 count;
+  std::array<std::byte, 28> spare;
+  std::array<SegmentEntry, kSegmentsPerPage> entries;
+
+  std::span<const SegmentEntry> segments() const { return std::span(entries).first(count); }
+};
+static_assert(sizeof(UsagePage) == kBlockBytes);
+
+struct PageSummary {
+  static constexpr double kFull = 65535;
+
+  le8 empty_segments;
+  le8 unaligned_segments;
+  // Over the segments that cleaning would gain from.
+  le8 cleanable_segments;
+  le16 least_utilisation;  // in parts of kFull
+  le32 oldest;             // the earliest `youngest`
+  std::array<std::byte, 7> spare;
+
+  bool operator==(const PageSummary&) const = default;
+};
+static_assert(sizeof(PageSummary) == 16);
+
+inline constexpr uint64_t kSummariesPerBlock = kBlockBytes / sizeof(PageSummary);
+
+// The root of a subtree that no file holds any more, and whose blocks are yet to be freed.
+struct GraveyardEntry {
+  Pointer pointer;
+  le8 level;
+  std::array<std::byte, 15> spare;
+};
+static_assert(sizeof(GraveyardEntry) == 32);
+
+inline constexpr uint64_t kGraveyardEntriesPerBlock = kBlockBytes / sizeof(GraveyardEntry);
+
+}  // namespace lfs

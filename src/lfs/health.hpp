@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "base/units.hpp"
+
+namespace lfs {
+
+// What has gone wrong with a volume. Safe from any thread.
+class Health {
+ public:
+  explicit Health(uint64_t earlier_damage) : damaged_blocks_(earlier_damage) {}
+
+  // From now on the volume is read-only, and every sync fails.
+  void fail(const std::string& cause);
+  bool failed() const { return failed_; }
+  std::string failure() const;
+  // Throws `code` if the volume has failed.
+  void require_working(int code) const;
+
+  // Counts a block that could not be read back. True the first time that it is met.
+  bool note_damage(Sector sector);
+  uint64_t damaged_blocks() const { return damaged_blocks_; }
+  // For a scrub or check that is about to count it all again.
+  void forget_damage();
+
+ private:
+  mutable std::mutex mutex_;
+  std::atomic<bool> failed_ = false;
+  std::string failure_;
+  std::atomic<uint64_t> damaged_blocks_;
+  std::set<Sector> recent_damage_;
+};
+
+}  // namespace lfs

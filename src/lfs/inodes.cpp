@@ -1,0 +1,149 @@
+#include "lfs/inodes.hpp"
+
+#include "base/log.hpp"
+#include "lfs/tables/contents.hpp"
+#include "lfs/tables/inode_table.hpp"
+#include "lfs/tables/xattrs.hpp"
+
+namespace lfs {
+namespace {
+
+bool access_time_is_due(const Stat& stat, const VolumeOptions& options, Timestamp now) {
+  static constexpr int64_t kDaySeconds = 86400;
+  if (options.atime == AtimeMode::kNever || (S_ISDIR(stat.mode) && !options.directory_atime)) {
+    return false;
+  }
+  return options.atime == AtimeMode::kStrict || stat.atime <= stat.mtime ||
+         stat.atime <= stat.ctime || stat.atime.seconds <= now.seconds - kDaySeconds;
+}
+
+}  // namespace
+
+Stat Inodes::stat(InodeNumber number) {
+  return parts_.store.transact([&] { return InodeTable(parts_.store).stat(number); });
+}
+
+Stat Inodes::change(InodeNumber number, const InodeChange& change) {
+  Stat result;
+  const InodeTable table(parts_.store);
+  // Only new attributes can take space, and a truncation must work on a full volume.
+  const auto demand =
+      change.xattrs.empty() ? Mutator::Demand::kFreeing : Mutator::Demand::kOrdinary;
+  mutator_.apply(
+      demand, [&] { return ChangeRecord{table.id_of(number), change}; },
+      [&](const Operation&) {
+        if (change.size == 0) {
+          parts_.unsynced.forget_through(number, UINT64_MAX);
+        }
+        result = table.stat(number);
+      });
+  return result;
+}
+
+std::vector<Xattr> Inodes::xattrs(InodeNumber number) {
+  return parts_.store.transact(
+      [&] { return read_xattrs(parts_.store, InodeTable(parts_.store).get(number)); });
+}
+
+std::string Inodes::read_link(InodeNumber number) {
+  Stat stat;
+  std::string target = parts_.store.transact([&] {
+    const InodeTable table(parts_.store);
+    const Inode& inode = table.get(number);
+    if (!inode.is_symlink()) {
+      fail(EINVAL);
+    }
+    const BlockRef block = load_block(parts_.store, inode, {0});
+    if (!block || inode.size > kMaxSymlinkBytes) {
+      fail(EIO, "symbolic link {} is malformed", number.value);
+    }
+    stat = table.stat(number);
+    return std::string(as_text(Bytes(*block).first(inode.size)));
+  });
+  note_access(stat);
+  return target;
+}
+
+void Inodes::note_access(const Stat& stat) {
+  if (!mutator_.is_writable() ||
+      !access_time_is_due(stat, parts_.options, parts_.clock.calendar())) {
+    return;
+  }
+  try {
+    mutator_.apply(Mutator::Demand::kOptional,
+                   [&] { return AccessRecord{{stat.inode, stat.generation}}; });
+  } catch (const Error&) {
+    return;  // the file has gone, or the volume has turned read-only; the read itself succeeded
+  }
+}
+
+Stat Inodes::hold(InodeNumber number) {
+  return parts_.store.transact([&] {
+    const Stat stat = InodeTable(parts_.store).stat(number);
+    if (stat.links == 0 && !references_.contains(number.value)) {
+      fail(ESTALE);
+    }
+    add_reference(number);
+    return stat;
+  });
+}
+
+void Inodes::forget(InodeNumber number, uint64_t count) {
+  const bool may_be_orphan = parts_.store.transact([&] {
+    const auto found = references_.find(number.value);
+    if (found == references_.end()) {
+      return false;
+    }
+    if (found->second > count) {
+      found->second -= count;
+      return false;
+    }
+    references_.erase(found);
+    return parts_.store.totals().orphans > 0;
+  });
+  if (may_be_orphan) {
+    free_if_unused(number);
+  }
+}
+
+bool Inodes::has_orphans() {
+  return parts_.store.transact([&] { return parts_.store.totals().orphans > 0; });
+}
+
+void Inodes::free_if_unused(InodeNumber number) {
+  const InodeTable table(parts_.store);
+  const auto is_unused = [&] {
+    return !references_.contains(number.value) &&
+           Bitmap(parts_.store, parts_.store.state().orphans).contains(number);
+  };
+  try {
+    if (!mutator_.is_writable() || !parts_.store.transact(is_unused)) {
+      return;
+    }
+    mutator_.apply(
+        Mutator::Demand::kFreeing,
+        [&] {
+          if (!is_unused()) {
+            fail(ESTALE);  // another thread got there first
+          }
+          return DeleteRecord{table.id_of(number)};
+        },
+        [&](const Operation&) { parts_.unsynced.forget_through(number, UINT64_MAX); });
+  } catch (const Error& error) {
+    if (error.code() != ESTALE) {
+      log(Severity::kWarning, "cannot free inode {} yet: {}", number.value, error.what());
+    }
+  }
+}
+
+void Inodes::free_all_orphans() {
+  parts_.store.transact([&] { references_.clear(); });
+  InodeNumber from;
+  while (const auto orphan =
+             parts_.store.transact([&] { return InodeTable(parts_.store).next_orphan(from); })) {
+    free_if_unused(*orphan);
+    from = *orphan + 1;
+  }
+}
+
+}  // namespace lfs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "lfs/mutator.hpp"
+
+namespace lfs {
+
+// Attributes, and the references that keep an unlinked inode alive. Safe from any thread. A free
+// inode number gives ESTALE.
+class Inodes {
+ public:
+  Inodes(Parts& parts, Mutator& mutator) : parts_(parts), mutator_(mutator) {}
+
+  Stat stat(InodeNumber number);
+  Stat change(InodeNumber number, const InodeChange& change);
+  std::vector<Xattr> xattrs(InodeNumber number);
+  std::string read_link(InodeNumber number);
+  // Moves the access time on, if the mount's options ask for it. Never fails, nor waits for space.
+  void note_access(const Stat& stat);
+
+  // Adds one reference.
+  Stat hold(InodeNumber number);
+  // The last reference to an unlinked inode frees it. Never fails.
+  void forget(InodeNumber number, uint64_t count);
+  // Whether space is still to come back from unlinked inodes.
+  bool has_orphans();
+
+  // Inside a transaction, after everything that may fail.
+  void add_reference(InodeNumber number) { ++references_[number.value]; }
+  // Frees the inode if it has neither name nor reference. Never fails.
+  void free_if_unused(InodeNumber number);
+  // For mounting and unmounting, when no reference counts.
+  void free_all_orphans();
+
+ private:
+  Parts& parts_;
+  Mutator& mutator_;
+  std::unordered_map<uint64_t, uint64_t> references_;  // guarded by the store's lock
+};
+
+}  // namespace lfs

@@ -1,0 +1,246 @@
+#include "lfs/io/block_reader.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/crc32c.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kLongestGapSectors = 32 * kKiB / kSectorBytes;
+constexpr uint64_t kLongestReadSectors = 4 * kMiB / kSectorBytes;
+constexpr uint64_t kNeighbourhoodSectors = kMiB / kSectorBytes;
+constexpr size_t kRememberedMisses = 4;
+constexpr size_t kMostWindows = 256;
+
+Extent widen(Extent extent, uint64_t unit_sectors) {
+  const Sector start{round_down(extent.start.value, unit_sectors)};
+  return {start, round_up(extent.end() - start, unit_sectors)};
+}
+
+bool deliver(BlockRead& block, Bytes bytes) {
+  block.intact = !bytes.empty() && crc32c(bytes) == block.pointer.checksum;
+  if (block.intact) {
+    copy_bytes(block.out, bytes.subspan(block.skip_bytes, block.out.size()));
+  }
+  return block.intact;
+}
+
+}  // namespace
+
+// One read request, which any number of threads may wait for.
+class BlockReader::Window {
+ public:
+  Window(BlockDevice& device, BufferPool& buffers, Extent extent)
+      : device_(device),
+        buffers_(buffers),
+        extent_(extent),
+        buffer_(buffers.take(extent.bytes())),
+        request_(IoRequest::read(extent.start, buffer_.bytes().first(extent.bytes()))) {}
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window() {
+    if (submitted_) {
+      finish();
+    }
+    buffers_.give_back(std::move(buffer_));
+  }
+
+  Extent extent() const { return extent_; }
+
+  // Without this, the read happens when its bytes are first wanted. Call it before sharing.
+  void submit() {
+    device_.submit(request_);
+    submitted_ = true;
+  }
+
+  // Empty if the read failed.
+  Bytes bytes(Extent part) {
+    finish();
+    if (request_.error != 0) {
+      return {};
+    }
+    return request_.data.subspan((part.start - extent_.start) * kSectorBytes, part.bytes());
+  }
+
+  // True once the last block has been taken, after which a stream has no more use for it.
+  std::atomic<bool> spent = false;
+
+ private:
+  void finish() {
+    std::call_once(finished_,
+                   [this] { submitted_ ? device_.wait(request_) : device_.execute(request_); });
+  }
+
+  BlockDevice& device_;
+  BufferPool& buffers_;
+  const Extent extent_;
+  AlignedBuffer buffer_;
+  IoRequest request_;
+  bool submitted_ = false;
+  std::once_flag finished_;
+};
+
+BlockReader::BlockReader(BlockDevice& device, const Superblock& super, Arbiter& arbiter,
+                         uint64_t window_budget_bytes)
+    : device_(device),
+      area_(super.segment_area()),
+      arbiter_(arbiter),
+      window_budget_bytes_(window_budget_bytes) {}
+
+bool BlockReader::is_plausible(const Pointer& pointer) const {
+  return pointer.is_stored() && area_.contains(pointer.extent());
+}
+
+BlockReader::WindowRef BlockReader::start_window(Extent extent) {
+  extent = widen(extent, device_.info().logical_sector_bytes / kSectorBytes);
+  arbiter_.note_head(extent.end() - 1);
+  return std::make_shared<Window>(device_, buffers_, extent);
+}
+
+BlockReader::WindowRef BlockReader::find_window(Extent extent) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(
+      windows_, [&](const WindowRef& window) { return window->extent().contains(extent); });
+  if (found == windows_.end()) {
+    return nullptr;
+  }
+  std::rotate(windows_.begin(), found, found + 1);
+  return windows_.front();
+}
+
+void BlockReader::keep_window(WindowRef window) {
+  std::vector<WindowRef> dropped;  // outlives the lock, as dropping one may wait for the device
+  const std::lock_guard lock(mutex_);
+  window_bytes_ += window->extent().bytes();
+  windows_.push_front(std::move(window));
+  while (windows_.size() > kMostWindows ||
+         (window_bytes_ > window_budget_bytes_ && windows_.size() > 2)) {
+    const auto spent = std::find_if(windows_.rbegin(), windows_.rend(),
+                                    [](const WindowRef& kept) { return kept->spent.load(); });
+    const auto victim = spent == windows_.rend() ? windows_.end() - 1 : spent.base() - 1;
+    window_bytes_ -= (*victim)->extent().bytes();
+    dropped.push_back(std::move(*victim));
+    windows_.erase(victim);
+  }
+}
+
+void BlockReader::read_ahead(Extent extent) {
+  if (area_.contains(extent) && !find_window(extent)) {
+    WindowRef window = start_window(extent);
+    window->submit();
+    keep_window(std::move(window));
+  }
+}
+
+void BlockReader::forget(Extent extent) {
+  std::vector<WindowRef> dropped;
+  const std::lock_guard lock(mutex_);
+  std::erase_if(windows_, [&](const WindowRef& window) {
+    if (!window->extent().overlaps(extent)) {
+      return false;
+    }
+    window_bytes_ -= window->extent().bytes();
+    dropped.push_back(window);
+    return true;
+  });
+}
+
+// A second miss in one place suggests that more will follow.
+void BlockReader::read_around_if_near(Extent extent) {
+  const uint64_t reach = std::min(kNeighbourhoodSectors, window_budget_bytes_ / kSectorBytes / 8);
+  {
+    const std::lock_guard lock(mutex_);
+    const bool near = std::ranges::any_of(recent_misses_, [&](Sector earlier) {
+      return std::max(earlier, extent.start) - std::min(earlier, extent.start) < reach;
+    });
+    recent_misses_.push_front(extent.start);
+    recent_misses_.resize(std::min(recent_misses_.size(), kRememberedMisses));
+    if (!near) {
+      return;
+    }
+  }
+  const Sector first{round_down(extent.start.value, reach)};
+  const Sector start = std::max(first, area_.start);
+  const Sector end = std::min(std::max(first + reach, extent.end()), area_.end());
+  read_ahead({start, end - start});
+}
+
+void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
+  std::vector<WindowRef> sources(blocks.size());
+  std::vector<size_t> missing;
+  WindowRef current;
+  for (size_t slot = 0; slot < blocks.size(); ++slot) {
+    if (!is_plausible(blocks[slot].pointer)) {
+      continue;
+    }
+    const Extent extent = blocks[slot].pointer.extent();
+    if (!current || !current->extent().contains(extent)) {
+      current = find_window(extent);
+    }
+    if (!current && missing.empty() && neighbours == Neighbours::kRelated) {
+      read_around_if_near(extent);
+      current = find_window(extent);
+    }
+    sources[slot] = current;
+    if (!current) {
+      missing.push_back(slot);
+    }
+  }
+
+  const auto extent_of = [&](size_t slot) { return blocks[slot].pointer.extent(); };
+  std::ranges::sort(missing, {}, extent_of);
+  for (size_t first = 0, end = 0; first < missing.size(); first = end) {
+    Extent run = extent_of(missing[first]);
+    for (end = first + 1; end < missing.size() && run.sectors < kLongestReadSectors &&
+                          extent_of(missing[end]).start <= run.end() + kLongestGapSectors;
+         ++end) {
+      run.sectors = extent_of(missing[end]).end() - run.start;
+    }
+    const WindowRef window = start_window(run);
+    if (end - first < missing.size()) {
+      window->submit();
+    }
+    for (size_t index = first; index < end; ++index) {
+      sources[missing[index]] = window;
+    }
+  }
+
+  for (size_t slot = 0; slot < blocks.size(); ++slot) {
+    const WindowRef& window = sources[slot];
+    if (!window) {
+      continue;
+    }
+    if (!deliver(blocks[slot], window->bytes(extent_of(slot)))) {
+      read_alone(blocks[slot]);
+    }
+    if (neighbours == Neighbours::kUnrelated &&
+        extent_of(slot).end() + kSectorsPerBlock > window->extent().end()) {
+      window->spent = true;
+    }
+  }
+}
+
+// The larger read may have been stale, or have failed for another block's sake.
+void BlockReader::read_alone(BlockRead& block) {
+  const Extent extent = block.pointer.extent();
+  if (deliver(block, start_window(extent)->bytes(extent))) {
+    return;
+  }
+  AlignedBuffer buffer(kBlockBytes);
+  const auto is_right = [&](Bytes bytes) { return crc32c(bytes) == block.pointer.checksum; };
+  if (device_.heal(extent.start, buffer.bytes(), is_right)) {
+    deliver(block, buffer.bytes());
+    forget(extent);
+  }
+}
+
+std::shared_ptr<Block> BlockReader::read(const Pointer& pointer) {
+  auto contents = std::make_shared<Block>();
+  BlockRead block{pointer, *contents};
+  read({&block, 1});
+  return block.intact ? contents : nullptr;
+}
+
+}  // namespace lfs

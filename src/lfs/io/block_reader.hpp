@@ -1,0 +1,69 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "device/block_device.hpp"
+#include "lfs/format/pointer.hpp"
+#include "lfs/format/superblock.hpp"
+#include "lfs/io/arbiter.hpp"
+#include "lfs/io/buffer_pool.hpp"
+
+namespace lfs {
+
+// A block to read, or the part of it from `skip_bytes` on.
+struct BlockRead {
+  Pointer pointer{};
+  MutableBytes out;
+  size_t skip_bytes = 0;
+  bool intact = false;  // the result; `out` is untouched unless it is true
+};
+
+// Reads stored blocks and verifies them. It keeps a bounded set of read-ahead windows: raw runs of
+// sectors, from which a block is taken only if it matches its checksum. Safe from any thread.
+class BlockReader {
+ public:
+  // Blocks that were written together, like a directory's small files, are often read together.
+  enum class Neighbours { kUnrelated, kRelated };
+
+  BlockReader(BlockDevice& device, const Superblock& super, Arbiter& arbiter,
+              uint64_t window_budget_bytes);
+
+  // Merges adjacent blocks into requests, and has them all in flight at once.
+  void read(std::span<BlockRead> blocks, Neighbours neighbours = Neighbours::kUnrelated);
+  // None if it is damaged.
+  std::shared_ptr<Block> read(const Pointer& pointer);
+
+  // Starts to read `extent`, and returns.
+  void read_ahead(Extent extent);
+  // The sectors have been rewritten.
+  void forget(Extent extent);
+
+  uint64_t window_budget_bytes() const { return window_budget_bytes_; }
+
+ private:
+  class Window;
+  using WindowRef = std::shared_ptr<Window>;
+
+  bool is_plausible(const Pointer& pointer) const;
+  WindowRef start_window(Extent extent);
+  WindowRef find_window(Extent extent);
+  void keep_window(WindowRef window);
+  void read_around_if_near(Extent extent);
+  void read_alone(BlockRead& block);
+
+  BlockDevice& device_;
+  const Extent area_;
+  Arbiter& arbiter_;
+  const uint64_t window_budget_bytes_;
+  BufferPool buffers_;
+
+  std::mutex mutex_;
+  std::deque<WindowRef> windows_;  // the most recently used first
+  uint64_t window_bytes_ = 0;
+  std::deque<Sector> recent_misses_;
+};
+
+}  // namespace lfs

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+
+#include "device/block_device.hpp"
+#include "lfs/format/checkpoint.hpp"
+
+namespace lfs {
+
+// Counts the bytes and transfer times that make up the write cost. Safe from any thread.
+class CostMeter {
+ public:
+  using Counter = le64 CostTotals::*;
+
+  CostMeter(const Superblock& super, const CostTotals& so_far) : super_(super), totals_(so_far) {}
+
+  void add(Counter counter, uint64_t amount);
+  // Times a finished segment write, cleaner read or flush, leaving out the time that it spent
+  // queued behind an earlier one. `track_sectors` is zero where its segment is no track.
+  void time_transfer(const IoRequest& request, uint64_t track_sectors);
+
+  CostTotals totals() const;
+  void reset();
+
+ private:
+  const Superblock& super_;
+  mutable std::mutex mutex_;
+  CostTotals totals_;
+  TimePoint last_completion_;
+};
+
+}  // namespace lfs

@@ -1,0 +1,116 @@
+#include "lfs/io/fixed_area.hpp"
+
+#include "base/aligned_buffer.hpp"
+
+namespace lfs {
+namespace {
+
+template <typename Parse>
+auto read_fixed_block(BlockDevice& device, Sector sector, const Parse& parse)
+    -> decltype(parse(Bytes{})) {
+  if (!device.info().whole().contains(Extent{sector, kSectorsPerBlock})) {
+    return std::nullopt;
+  }
+  AlignedBuffer buffer(kBlockBytes);
+  IoRequest request = IoRequest::read(sector, buffer.bytes());
+  device.execute(request);
+  const auto is_right = [&](Bytes bytes) { return parse(bytes).has_value(); };
+  if ((request.error == 0 && is_right(buffer.bytes())) ||
+      device.heal(sector, buffer.bytes(), is_right)) {
+    return parse(buffer.bytes());
+  }
+  return std::nullopt;
+}
+
+void require_writable_layout(const Superblock& super, const DeviceInfo& info) {
+  if (info.read_only) {
+    fail(EROFS, "{}: the device is read-only; mount it with -o ro", info.name);
+  }
+  if (super.read_only_features != 0) {
+    fail(ENOTSUP,
+         "{}: the volume uses the unknown feature {:#x}; mount it with -o ro, or use a "
+         "newer trackLFS",
+         info.name, super.read_only_features.value());
+  }
+  if (super.write_unit_bytes < info.logical_sector_bytes) {
+    fail(EINVAL,
+         "{}: the volume was made for sectors of {} bytes, and this device has {}; "
+         "mount it with -o ro and copy the files off",
+         info.name, super.write_unit_bytes.value(), info.logical_sector_bytes);
+  }
+}
+
+}  // namespace
+
+SuperblockCopies read_superblocks(BlockDevice& device) {
+  try {
+    return {read_fixed_block(device, kSuperblockSectors[0], parse_superblock),
+            read_fixed_block(device, kSuperblockSectors[1], parse_superblock)};
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", device.info().name, error.what());
+  }
+}
+
+CheckpointCopies read_checkpoints(BlockDevice& device, const Superblock& super) {
+  const auto parse = [&](Bytes block) { return parse_checkpoint(block, super); };
+  return {read_fixed_block(device, kCheckpointSectors[0], parse),
+          read_fixed_block(device, kCheckpointSectors[1], parse)};
+}
+
+Superblock load_superblock(BlockDevice& device, bool for_writing) {
+  const DeviceInfo& info = device.info();
+  const auto [first, second] = read_superblocks(device);
+  if (!first && !second) {
+    fail(EINVAL, "{}: not a trackLFS volume; mklfs makes one", info.name);
+  }
+  if (!first && for_writing) {
+    fail(EUCLEAN,
+         "{}: the superblock is gone, but a trackLFS copy remains; if the device should "
+         "still hold this volume, run fsck.lfs -y",
+         info.name);
+  }
+  const Superblock& super = first ? *first : *second;
+  if (super.volume_sectors > info.whole().sectors) {
+    fail(EINVAL, "{}: the device is truncated: it has {} of the volume's {} bytes", info.name,
+         info.size_bytes, super.volume_sectors * kSectorBytes);
+  }
+  if ((super.incompatible_features & kFeatureArray) != 0 && info.mirrored_bytes == 0) {
+    fail(EINVAL, "{}: this is part of an array; name all its members", info.name);
+  }
+  if (for_writing) {
+    require_writable_layout(super, info);
+  }
+  return super;
+}
+
+const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,
+                                          const BlockDevice& device) {
+  const auto& [first, second] = copies;
+  if (!first && !second) {
+    fail(EUCLEAN, "{}: both checkpoints are damaged; run fsck.lfs -y", device.info().name);
+  }
+  return !second || (first && first->generation >= second->generation) ? *first : *second;
+}
+
+void write_fixed_block(BlockDevice& device, Sector sector, Bytes block) {
+  AlignedBuffer buffer(kBlockBytes);
+  copy_bytes(buffer.bytes(), block);
+  device.write_durably(sector, buffer.bytes());
+}
+
+void equalise_checkpoints(BlockDevice& device, const CheckpointCopies& copies) {
+  device.flush();
+  const CheckpointRecord& newest = newest_checkpoint(copies, device);
+  // An array's mirrors of one slot may differ too, so there the newest is rewritten as well, last.
+  const bool mirrored = device.info().mirrored_bytes > 0;
+  const size_t source = copies[0] && &*copies[0] == &newest ? 0 : 1;
+  const std::optional<CheckpointRecord>& other = copies[1 - source];
+  if (mirrored || !other || other->checksum != newest.checksum) {
+    write_fixed_block(device, kCheckpointSectors[1 - source], bytes_of(newest));
+  }
+  if (mirrored) {
+    write_fixed_block(device, kCheckpointSectors[source], bytes_of(newest));
+  }
+}
+
+}  // namespace lfs

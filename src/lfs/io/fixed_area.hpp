@@ -1,0 +1,34 @@
+// The superblocks and checkpoint slots, which lie at fixed places.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "device/block_device.hpp"
+#include "lfs/format/checkpoint.hpp"
+
+namespace lfs {
+
+// Each copy, or none where it is unreadable or damaged.
+using SuperblockCopies = std::array<std::optional<Superblock>, 2>;
+using CheckpointCopies = std::array<std::optional<CheckpointRecord>, 2>;
+
+SuperblockCopies read_superblocks(BlockDevice& device);
+CheckpointCopies read_checkpoints(BlockDevice& device, const Superblock& super);
+
+// Throws unless the device holds a whole volume that can be used in the way asked. Only a reader
+// makes do with the second copy: without the first, the device may have been given to another use.
+Superblock load_superblock(BlockDevice& device, bool for_writing);
+
+// Throws if both are lost.
+const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,
+                                          const BlockDevice& device);
+
+// Durably writes one block.
+void write_fixed_block(BlockDevice& device, Sector sector, Bytes block);
+
+// Makes what was read durable, and both slots the same. A writer does this first: it will reuse
+// space that only an older slot refers to.
+void equalise_checkpoints(BlockDevice& device, const CheckpointCopies& copies);
+
+}  // namespace lfs

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+
+#include "lfs/log/usage_table.hpp"
+
+namespace lfs {
+
+// Finds free segments ahead of need, outermost first, so that taking one cannot miss. Use it inside
+// a transaction.
+class Allocator {
+ public:
+  enum class Zone { kOrdinary, kFastBand };
+
+  Allocator(UsageTable& usage, const Superblock& super);
+
+  // Sets the segments before `end` aside: ordinary writes go there only when all else is full.
+  void set_fast_band(Sector end);
+
+  // Gathers segments for `blocks`, or as many as there are.
+  void gather(uint64_t blocks, Zone zone);
+  uint64_t gathered_blocks(Zone zone) const { return pool(zone).blocks; }
+  uint64_t gathered_blocks() const { return pools_[0].blocks + pools_[1].blocks; }
+
+  // Opens the gathered segment that is quickest to reach from the last one: the next inward.
+  std::optional<SegmentEntry> take(Zone zone);
+  // Forgets what was gathered, before segments are cut anew.
+  void reset();
+
+ private:
+  // No free segment of the range lies before page `cursor`, unless it is in `segments`.
+  struct Pool {
+    Extent range;
+    uint64_t cursor = 0;
+    std::map<Sector, SegmentEntry> segments;
+    uint64_t blocks = 0;
+    Sector last_taken;
+  };
+
+  const Pool& pool(Zone zone) const { return pools_[static_cast<size_t>(zone)]; }
+  Pool& pool(Zone zone) { return pools_[static_cast<size_t>(zone)]; }
+  void fill(Pool& pool, uint64_t blocks);
+
+  UsageTable& usage_;
+  const Superblock& super_;
+  std::array<Pool, 2> pools_;
+};
+
+}  // namespace lfs

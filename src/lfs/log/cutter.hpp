@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "geom/track_map.hpp"
+#include "lfs/format/superblock.hpp"
+#include "lfs/format/usage.hpp"
+
+namespace lfs {
+
+// Cuts a range of sectors into empty segments: one for each known track, and fixed-size ones in
+// between. Scraps too short for a segment are left out.
+class SegmentCutter {
+ public:
+  SegmentCutter(const Superblock& super, const TrackMap& tracks, Extent range);
+
+  // The next segments that start before `end`.
+  std::vector<SegmentEntry> cut_before(Sector end);
+
+ private:
+  SegmentEntry cut_one();
+
+  const Superblock& super_;
+  const TrackMap& tracks_;
+  Sector next_;
+  Sector end_;
+};
+
+}  // namespace lfs

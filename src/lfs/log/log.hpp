@@ -1,0 +1,86 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "lfs/format/summary.hpp"
+#include "lfs/io/cost_meter.hpp"
+#include "lfs/log/allocator.hpp"
+#include "lfs/log/placement.hpp"
+
+namespace lfs {
+
+// One write request to be. Holding its blocks keeps them in the cache.
+struct Piece {
+  Summary summary;
+  std::vector<BlockRef> blocks;  // null stands for zeros
+  uint64_t track_sectors = 0;    // zero where its segment is no track
+};
+
+// Gives blocks their addresses, and gathers them into pieces. Use it inside a transaction. What it
+// does cannot be undone: prepare() first, and keep() before anything that may fail.
+class Log {
+ public:
+  // A place whose contents are yet to come. Fill it before the transaction ends.
+  struct Slot {
+    std::shared_ptr<Piece> piece;
+    size_t index = 0;
+
+    Sector sector() const { return piece->summary.block_sector(index); }
+  };
+
+  Log(Store& store, Allocator& allocator, CostMeter& meter, const Superblock& super,
+      uint64_t cache_bytes);
+
+  // Makes sure that the next `blocks` can be placed. May miss, or throw ENOSPC.
+  void prepare(uint64_t blocks);
+
+  Slot reserve(HeadId head, Generation birth, CostMeter::Counter counter);
+  Pointer fill(const Slot& slot, const Owner& owner, BlockRef block, Content content,
+               Generation birth);
+
+  // A file keeps its stream head until another needs one and all are taken.
+  std::optional<HeadId> stream_of(InodeNumber inode);
+  HeadId begin_stream(InodeNumber inode);
+  uint64_t stream_limit() const;
+
+  // Closes the unfinished pieces, and returns last_closed().
+  uint64_t close_pieces();
+  uint64_t last_closed() const { return store_.state().next_piece_sequence - 1; }
+  // The oldest closed piece, if its sequence is at most `limit`.
+  std::shared_ptr<Piece> take_closed(uint64_t limit);
+  uint64_t closed_blocks() const { return closed_blocks_; }
+
+  // What the open segments can still take.
+  uint64_t room_blocks() const;
+
+ private:
+  struct Head {
+    Extent room;  // the rest of its segment, the unfinished piece included
+    Sector segment;
+    uint64_t track_sectors = 0;
+    std::shared_ptr<Piece> piece;
+    uint64_t piece_limit = 0;
+  };
+  struct Stream {
+    InodeNumber inode;
+    HeadId head;
+  };
+
+  uint64_t room_of(const Head& head) const;
+  Head& head_with_room(HeadId wanted);
+  void close_piece(Head& head);
+
+  Store& store_;
+  Allocator& allocator_;
+  CostMeter& meter_;
+  const Superblock& super_;
+  const uint64_t cache_bytes_;
+
+  std::map<HeadId, Head> heads_;
+  std::deque<Stream> streams_;  // the most recently used first
+  std::deque<std::shared_ptr<Piece>> closed_;
+  uint64_t closed_blocks_ = 0;
+};
+
+}  // namespace lfs

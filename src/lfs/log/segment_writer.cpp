@@ -1,0 +1,176 @@
+#include "lfs/log/segment_writer.hpp"
+
+#include <algorithm>
+
+namespace lfs {
+namespace {
+
+// With the next request always queued, the drive loses no revolution between tracks.
+constexpr size_t kPiecesInFlight = 3;
+
+}  // namespace
+
+SegmentWriter::SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
+                             BlockReader& reader, Arbiter& arbiter, CostMeter& meter,
+                             Health& health)
+    : device_(device),
+      super_(super),
+      store_(store),
+      log_(log),
+      reader_(reader),
+      arbiter_(arbiter),
+      meter_(meter),
+      health_(health),
+      written_(log.last_closed()),
+      durable_(written_) {}
+
+void SegmentWriter::write_through(uint64_t sequence) {
+  std::unique_lock lock(mutex_);
+  while (written_ < sequence) {
+    advance(lock, sequence);
+  }
+}
+
+void SegmentWriter::make_durable(uint64_t sequence) {
+  write_through(sequence);
+  if (const std::lock_guard lock(mutex_); durable_ >= sequence) {
+    return;
+  }
+  flush();
+  health_.require_working(EIO);
+}
+
+void SegmentWriter::write_all() {
+  std::unique_lock lock(mutex_);
+  if (!writing_) {
+    advance(lock, UINT64_MAX);
+  }
+}
+
+void SegmentWriter::relieve(uint64_t blocks) {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    const auto [waiting, last] =
+        store_.transact([&] { return std::pair(log_.closed_blocks(), log_.last_closed()); });
+    if (waiting <= blocks) {
+      return;
+    }
+    advance(lock, last);
+  }
+}
+
+void SegmentWriter::advance(std::unique_lock<std::mutex>& lock, uint64_t limit) {
+  health_.require_working(EIO);
+  if (writing_) {
+    progress_.wait(lock);
+    return;
+  }
+  writing_ = true;
+  lock.unlock();
+  try {
+    pump(limit);
+  } catch (const std::exception& error) {
+    health_.fail(error.what());
+  }
+  finish_all();
+  lock.lock();
+  writing_ = false;
+  progress_.notify_all();
+  health_.require_working(EIO);
+}
+
+void SegmentWriter::pump(uint64_t limit) {
+  while (!health_.failed()) {
+    std::shared_ptr<Piece> piece = store_.transact([&] { return log_.take_closed(limit); });
+    if (!piece && in_flight_.empty()) {
+      return;
+    }
+    if (piece && arbiter_.fsyncs_are_coming()) {
+      // A commit's flush would drain the drive's whole cache, so none of this may linger there.
+      finish_all();
+      flush();
+      IoRequest& request = assemble(std::move(piece)).request;
+      request.durable = true;
+      const Arbiter::Turn turn = arbiter_.background_turn();
+      device_.submit(request);
+      finish_all();
+      continue;
+    }
+    const bool more = piece != nullptr;
+    if (more) {
+      device_.submit(assemble(std::move(piece)).request);
+    }
+    if (!more || in_flight_.size() >= kPiecesInFlight) {
+      retire_oldest();
+    }
+  }
+}
+
+SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<Piece> piece) {
+  const Summary& summary = piece->summary;
+  AlignedBuffer buffer = buffers_.take(summary.piece.bytes());
+  const MutableBytes bytes = buffer.bytes().first(summary.piece.bytes());
+  write_summary(summary, super_, bytes);
+  MutableBytes rest = bytes.subspan(summary.summary_sectors * kSectorBytes);
+  for (const BlockRef& block : piece->blocks) {
+    block ? copy_bytes(rest, *block) : zero_bytes(rest.first(kBlockBytes));
+    rest = rest.subspan(kBlockBytes);
+  }
+  zero_bytes(rest);
+  const IoRequest request = IoRequest::write(summary.piece.start, bytes);
+  return in_flight_.emplace_back(Transfer{std::move(piece), std::move(buffer), request});
+}
+
+void SegmentWriter::retire_oldest() {
+  Transfer& transfer = in_flight_.front();
+  const Summary& summary = transfer.piece->summary;
+  device_.wait(transfer.request);
+  arbiter_.note_head(summary.piece.end() - 1);
+  reader_.forget(summary.piece);
+  try {
+    device_.check(transfer.request);
+    health_.require_working(EIO);
+    meter_.time_transfer(transfer.request, transfer.piece->track_sectors);
+    const std::lock_guard lock(mutex_);
+    if (transfer.request.durable && durable_ == written_) {
+      durable_ = summary.sequence;
+    }
+    written_ = summary.sequence;
+    progress_.notify_all();
+  } catch (const Error& error) {
+    health_.fail(error.what());
+    failed_.push_back(transfer.piece);
+  }
+  buffers_.give_back(std::move(transfer.buffer));
+  in_flight_.pop_front();
+}
+
+void SegmentWriter::finish_all() {
+  while (!in_flight_.empty()) {
+    retire_oldest();
+  }
+}
+
+void SegmentWriter::flush() {
+  std::unique_lock lock(mutex_);
+  const uint64_t covered = written_;
+  if (durable_ == covered) {
+    return;
+  }
+  lock.unlock();
+  IoRequest request = IoRequest::flush();
+  device_.execute(request);
+  try {
+    device_.check(request);
+  } catch (const Error& error) {
+    health_.fail(error.what());
+    return;
+  }
+  meter_.time_transfer(request, 0);
+  lock.lock();
+  if (!health_.failed()) {
+    durable_ = std::max(durable_, covered);
+  }
+}
+
+}  // namespace lfs

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "lfs/log/log.hpp"
+
+namespace lfs {
+
+// Writes the log's closed pieces, in order, on whichever thread needs them written. Call it outside
+// transactions. A failure fails the volume, and throws EIO.
+class SegmentWriter {
+ public:
+  SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
+                BlockReader& reader, Arbiter& arbiter, CostMeter& meter, Health& health);
+
+  // These return once the pieces up to `sequence` are written, or durable.
+  void write_through(uint64_t sequence);
+  void make_durable(uint64_t sequence);
+  // Writes until no closed piece is left, unless another thread is at it.
+  void write_all();
+  // Returns once at most `blocks` are waiting.
+  void relieve(uint64_t blocks);
+
+ private:
+  struct Transfer {
+    std::shared_ptr<Piece> piece;
+    AlignedBuffer buffer;
+    IoRequest request;
+  };
+
+  // With the lock held: writes up to `limit`, or waits for progress by the thread that is writing.
+  void advance(std::unique_lock<std::mutex>& lock, uint64_t limit);
+  void pump(uint64_t limit);
+  Transfer& assemble(std::shared_ptr<Piece> piece);
+  void retire_oldest();
+  void finish_all();
+  void flush();
+
+  BlockDevice& device_;
+  const Superblock& super_;
+  Store& store_;
+  Log& log_;
+  BlockReader& reader_;
+  Arbiter& arbiter_;
+  CostMeter& meter_;
+  Health& health_;
+
+  // These belong to the thread that is writing.
+  BufferPool buffers_;
+  std::deque<Transfer> in_flight_;
+  std::vector<std::shared_ptr<Piece>> failed_;  // kept, so that their blocks can still be read
+
+  std::mutex mutex_;
+  std::condition_variable progress_;
+  bool writing_ = false;
+  uint64_t written_;
+  uint64_t durable_;
+};
+
+}  // namespace lfs

@@ -1,0 +1,255 @@
+#include "lfs/mkfs.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/quantity.hpp"
+#include "lfs/format/seal.hpp"
+#include "lfs/io/fixed_area.hpp"
+#include "lfs/log/cutter.hpp"
+#include "lfs/tables/inode_table.hpp"
+#include "lfs/volume.hpp"
+
+namespace lfs {
+namespace {
+
+uint64_t default_segment_bytes(uint64_t device_bytes) {
+  return std::clamp(std::bit_floor(device_bytes / 1024), 64 * kKiB,
+                    device_bytes > kTiB ? 2 * kMiB : kMiB);
+}
+
+void check_option_range(std::string_view what, std::optional<uint64_t> bytes, uint64_t low,
+                        uint64_t high) {
+  if (bytes && (*bytes < low || *bytes > high)) {
+    fail(EINVAL, "the {} size must be between {} and {}", what, format_size(low),
+         format_size(high));
+  }
+}
+
+// The first track boundary at or after `sector`, if one is near, and else `sector`.
+Sector boundary_from(Sector sector, const TrackMap& tracks, uint64_t unit_sectors) {
+  const std::optional<Extent> track = tracks.track_at(sector);
+  const bool inside = track && track->start != sector && track->bytes() <= kMaxSegmentBytes;
+  return {round_up((inside ? track->end() : sector).value, unit_sectors)};
+}
+
+// A page has room for 127 segments. Tracks that are not yet known may be under half as long as
+// the outer ones.
+uint64_t choose_page_sectors(const Superblock& super, const TrackMap& tracks) {
+  static constexpr uint64_t kShortestCountedRun = 4;
+  uint64_t shortest = UINT64_MAX;
+  uint64_t longest = super.fixed_segment_sectors;
+  for (const TrackRun& run : tracks.runs()) {
+    longest = std::max(longest, run.track_sectors);
+    shortest = run.tracks >= kShortestCountedRun ? std::min(shortest, run.track_sectors) : shortest;
+  }
+  if (tracks.empty()) {
+    return 120 * super.fixed_segment_sectors;
+  }
+  const bool nearly_complete =
+      tracks.known_sectors() + 16 * longest >= super.segment_area().sectors;
+  if (shortest == UINT64_MAX || !nearly_complete) {
+    shortest = std::min<uint64_t>(shortest / 2, super.fixed_segment_sectors);
+  }
+  return std::clamp(std::max(100 * shortest, longest), 100 * kMinSegmentBytes / kSectorBytes,
+                    100 * kMaxSegmentBytes / kSectorBytes);
+}
+
+Superblock lay_out(const DeviceInfo& info, const FormatOptions& options, const TrackMap& cut_by) {
+  const uint64_t unit = std::min(info.physical_sector_bytes, kBlockBytes);
+  const uint64_t unit_sectors = unit / kSectorBytes;
+  const uint64_t segment = options.segment_bytes.value_or(default_segment_bytes(info.size_bytes));
+  Superblock super{.magic = kSuperblockMagic, .version = kFormatVersion};
+  super.write_unit_bytes = static_cast<uint32_t>(unit);
+  super.write_granule_bytes =
+      static_cast<uint32_t>(info.mirrored_bytes > 0 ? info.write_granule_bytes : unit);
+  super.volume_sectors =
+      round_down(std::min(info.whole().sectors, kMaxVolumeSectors), unit_sectors);
+  super.fixed_segment_sectors = static_cast<uint32_t>(round_down(segment, unit) / kSectorBytes);
+  std::ranges::copy(options.label, super.label.begin());
+
+  Sector start = kFixedAreaEnd;
+  Sector end = sector_at(info.mirrored_bytes);
+  if (info.mirrored_bytes > 0) {
+    super.incompatible_features = kFeatureArray;
+  } else {
+    const uint64_t journal = options.journal_bytes.value_or(default_journal_bytes(info.size_bytes));
+    start = boundary_from(start, options.tracks, unit_sectors);
+    end = boundary_from(start + journal / kSectorBytes, options.tracks, unit_sectors);
+  }
+  super.journal_start = start.value;
+  super.journal_sectors = end - start;
+  if (end.value >= super.volume_sectors) {
+    fail(EINVAL, "{}: the journal leaves no room on a device of {}", info.name,
+         format_size(info.size_bytes));
+  }
+  super.page_sectors = choose_page_sectors(super, cut_by);
+  return super;
+}
+
+void check_segment_count(const DeviceInfo& info, const Superblock& super, const TrackMap& cut_by) {
+  uint64_t longest = cut_by.empty() ? super.fixed_segment_sectors.value() : 0;
+  for (const TrackRun& run : cut_by.runs()) {
+    longest = std::max(longest, std::min(run.track_sectors, kMaxSegmentBytes / kSectorBytes));
+  }
+  const Extent area = super.segment_area();
+  const uint64_t needed = std::max(kFewestSegments * longest * kSectorBytes, kMinVolumeBytes / 2);
+  if (area.bytes() < needed) {
+    fail(EINVAL, "{}: {} is too small; with this journal and segments of {}, a volume needs {}",
+         info.name, format_size(info.size_bytes), format_size(longest * kSectorBytes),
+         format_size(byte_offset(area.start) + needed));
+  }
+}
+
+const TrackMap& tracks_to_cut_by(const FormatOptions& options) {
+  static const TrackMap kNone;
+  return options.segment_bytes ? kNone : options.tracks;
+}
+
+TrackMap stripes_of(BlockDevice& array) {
+  TrackMap stripes;
+  for (Sector next = sector_at(array.info().mirrored_bytes); next < array.info().whole().end();) {
+    const std::optional<Extent> stripe = array.track_at(next);
+    invariant(stripe && stripe->start == next, "an array's stripes follow one another");
+    stripes.append(*stripe);
+    next = stripe->end();
+  }
+  return stripes;
+}
+
+uint64_t measure_streaming(BlockDevice& device, Clock& clock, Extent area) {
+  static constexpr uint64_t kRequestBytes = 4 * kMiB;
+  // The first request pays for the seek, and is left out.
+  const uint64_t requests = std::min<uint64_t>(5, area.bytes() / kRequestBytes);
+  AlignedBuffer buffer(kRequestBytes);
+  TimePoint began;
+  for (uint64_t index = 0; index < requests; ++index) {
+    device.read(area.start + index * kRequestBytes / kSectorBytes, buffer.bytes());
+    began = index == 0 ? clock.now() : began;
+  }
+  return static_cast<uint64_t>(
+      ratio((requests - 1) * kRequestBytes, to_seconds(clock.now() - began)));
+}
+
+void name_volume(Superblock& super, Clock& clock, const FormatOptions& options) {
+  Random seeded(options.seed.value_or(0));
+  const auto draw = [&] { return options.seed ? seeded.next() : entropy(); };
+  super.identity = draw();
+  super.hash_seed = draw();
+  super.created_seconds = clock.calendar().seconds;
+  for (uint8_t& byte : super.uuid) {
+    byte = static_cast<uint8_t>(draw());
+  }
+  super.uuid[6] = (super.uuid[6] & 0x0f) | 0x40;  // a random UUID, by RFC 4122
+  super.uuid[8] = (super.uuid[8] & 0x3f) | 0x80;
+  super.uuid = options.uuid.value_or(super.uuid);
+}
+
+void note_media_rates(Superblock& super, const TrackMap& tracks) {
+  const uint64_t zones = super.zone_track_sectors.size();
+  for (uint64_t zone = 0; zone < zones; ++zone) {
+    const Sector middle{super.volume_sectors / (2 * zones) * (2 * zone + 1)};
+    super.zone_track_sectors[zone] =
+        static_cast<uint32_t>(tracks.track_at(middle).value_or(Extent{}).sectors);
+  }
+}
+
+void fill_usage_table(Volume& volume, const TrackMap& cut_by, const Progress& progress) {
+  Parts& parts = volume.parts();
+  const Superblock& super = parts.super;
+  SegmentCutter cutter(super, cut_by, super.segment_area());
+  for (uint64_t page = 0; page < super.usage_pages(); ++page) {
+    if (!carry_on(progress, page, super.usage_pages())) {
+      fail(EINTR, "{}: interrupted; the device holds no volume", parts.device.info().name);
+    }
+    std::vector<SegmentEntry> segments = cutter.cut_before({(page + 1) * super.page_sectors});
+    segments.resize(std::min(segments.size(), kSegmentsPerPage));
+    parts.store.transact([&] { parts.usage.recut(page, segments); });
+    if (parts.store.transact([&] { return parts.store.dirty().count(); }) >
+        parts.limits.dirty_metadata_blocks.soft) {
+      volume.checkpointer().run();
+    }
+  }
+}
+
+void make_root(Parts& parts, const FormatOptions& options) {
+  parts.store.transact([&] {
+    Inode& root = InodeTable(parts.store).allocate({kRootInode, 1});
+    root.mode = S_IFDIR | 0755;
+    root.links = 2;
+    root.uid = options.uid;
+    root.gid = options.gid;
+    root.parent = kRootInode.value;
+    root.atime = root.mtime = root.ctime = DiskTime::of(parts.clock.calendar());
+  });
+}
+
+FormatResult write_volume(BlockDevice& device, Clock& clock, const FormatOptions& options) {
+  check_format(device.info(), options);
+  const TrackMap& cut_by = tracks_to_cut_by(options);
+  Superblock super = lay_out(device.info(), options, cut_by);
+  name_volume(super, clock, options);
+  note_media_rates(super, options.tracks);
+
+  // The old superblocks go first and the new ones come last, so half a volume is never one.
+  device.write(Sector{0}, AlignedBuffer::zeroed(byte_offset(kFixedAreaEnd)).bytes());
+  device.flush();
+  const Calibration calibration = format_journal(device, clock, super.journal_region());
+  super.revolution_nanoseconds = static_cast<uint64_t>(calibration.revolution.count());
+  super.streaming_bytes_per_second = measure_streaming(device, clock, super.segment_area());
+  seal(std::as_writable_bytes(std::span(&super, 1)));
+
+  const CheckpointRecord nothing{.magic = kCheckpointMagic,
+                                 .identity = super.identity,
+                                 .next_piece_sequence = 1,
+                                 .journal_nonce = super.identity};
+  Volume volume(device, clock, {}, super, nothing);
+  Parts& parts = volume.parts();
+  fill_usage_table(volume, cut_by, options.progress);
+  make_root(parts, options);
+  volume.checkpointer().run();
+  parts.meter.reset();
+  volume.checkpointer().run_clean();
+  write_fixed_block(device, kSuperblockSectors[1], bytes_of(super));
+  write_fixed_block(device, kSuperblockSectors[0], bytes_of(super));
+  return {super, parts.store.transact([&] { return parts.store.totals(); }), volume.space(),
+          calibration};
+}
+
+}  // namespace
+
+uint64_t default_journal_bytes(uint64_t device_bytes) {
+  return std::clamp(round_down(device_bytes / 32, kMiB), kMinJournalBytes, 128 * kMiB);
+}
+
+void check_format(const DeviceInfo& device, const FormatOptions& options) {
+  if (options.label.size() > kMaxLabelBytes) {
+    fail(EINVAL, "the label has {} bytes, and may have {}", options.label.size(), kMaxLabelBytes);
+  }
+  check_option_range("segment", options.segment_bytes, kMinSegmentBytes, kMaxSegmentBytes);
+  check_option_range("journal", options.journal_bytes, kMinJournalBytes, kMaxJournalBytes);
+  if (device.size_bytes < kMinVolumeBytes) {
+    fail(EINVAL, "{}: {} is too small; a volume needs {}", device.name,
+         format_size(device.size_bytes), format_size(kMinVolumeBytes));
+  }
+  if (device.logical_sector_bytes > kBlockBytes) {
+    fail(EINVAL, "{}: sectors of more than {} bytes are not supported", device.name, kBlockBytes);
+  }
+  if (device.mirrored_bytes > 0 && options.segment_bytes) {
+    fail(EINVAL, "{}: an array's segments are its stripes, so their size cannot be chosen",
+         device.name);
+  }
+  const TrackMap& cut_by = tracks_to_cut_by(options);
+  check_segment_count(device, lay_out(device, options, cut_by), cut_by);
+}
+
+FormatResult format_volume(BlockDevice& device, Clock& clock, const FormatOptions& options) {
+  if (device.info().mirrored_bytes == 0) {
+    return write_volume(device, clock, options);
+  }
+  FormatOptions striped = options;
+  striped.tracks = stripes_of(device);
+  return write_volume(device, clock, striped);
+}
+
+}  // namespace lfs

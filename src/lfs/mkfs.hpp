@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/progress.hpp"
+#include "geom/track_map.hpp"
+#include "lfs/format/checkpoint.hpp"
+#include "lfs/types.hpp"
+
+namespace lfs {
+
+inline constexpr uint64_t kMinVolumeBytes = 16 * kMiB;
+inline constexpr size_t kMaxLabelBytes = 64;
+
+struct FormatOptions {
+  std::string label;
+  std::optional<Uuid> uuid;
+  TrackMap tracks;                        // an array's stripes come from the device instead
+  std::optional<uint64_t> segment_bytes;  // forces fixed segments, whatever the tracks
+  std::optional<uint64_t> journal_bytes;
+  uint32_t uid = 0;  // of the root directory
+  uint32_t gid = 0;
+  std::optional<uint64_t> seed;  // makes the volume repeatable; for tests and experiments
+  Progress progress;             // stopping throws EINTR, and leaves no volume
+};
+
+struct FormatResult {
+  Superblock super;
+  Totals totals;
+  SpaceUsage space;
+  Calibration calibration;
+};
+
+uint64_t default_journal_bytes(uint64_t device_bytes);
+
+// Throws whatever format_volume() would refuse.
+void check_format(const DeviceInfo& device, const FormatOptions& options);
+
+// Makes an empty volume. What it refuses, it refuses before writing.
+FormatResult format_volume(BlockDevice& device, Clock& clock, const FormatOptions& options);
+
+}  // namespace lfs

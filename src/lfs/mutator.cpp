@@ -1,0 +1,212 @@
+#include "lfs/mutator.hpp"
+
+#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/operations.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kRenamingOverdraftBlocks = 64;
+// Rounds of cleaning in a row that may gain nothing before an operation gives up.
+constexpr unsigned kMostFruitlessRounds = 8;
+
+// The file whose unsynced data an operation's record overtakes.
+std::optional<InodeNumber> file_changed_by(const Operation& operation) {
+  if (const auto* change = std::get_if<ChangeRecord>(&operation)) {
+    return change->file.inode;
+  }
+  if (const auto* range = std::get_if<RangeRecord>(&operation)) {
+    return range->file.inode;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Mutator::Mutator(Parts& parts, Checkpointer& checkpointer, Syncer& syncer)
+    : parts_(parts), checkpointer_(checkpointer), syncer_(syncer) {}
+
+void Mutator::set_writable(bool writable) {
+  parts_.store.transact([&] { writable_ = writable; });
+}
+
+void Mutator::run(Demand demand, const std::function<void()>& change,
+                  const std::function<void()>& finish) {
+  Overload overload;
+  for (unsigned fruitless = 0;;) {
+    if (demand != Demand::kOptional) {
+      checkpointer_.wait_at_gate();
+    }
+    try {
+      overload = parts_.store.transact([&] {
+        parts_.health.require_working(EROFS);
+        if (!writable_) {
+          fail(EROFS);
+        }
+        const uint64_t charged = parts_.space.charged();
+        const int64_t headroom = parts_.space.headroom();
+        change();
+        admit(demand, charged, headroom);
+        finish();
+        return measure_load(demand);
+      });
+      break;
+    } catch (const NoRoom& shortage) {
+      if (demand == Demand::kOptional) {
+        return;
+      }
+      fruitless = make_room(shortage.headroom) ? 0 : fruitless + 1;
+      if (fruitless > kMostFruitlessRounds) {
+        fail(ENOSPC, "cleaning cannot free a segment");
+      }
+      if (fruitless > 0 && demand == Demand::kBulk) {
+        demand = Demand::kOrdinary;
+      } else if (fruitless > 0 && demand == Demand::kFreeing) {
+        demand = Demand::kLastResort;
+      }
+    }
+  }
+  try {
+    relieve(overload);
+  } catch (const Error& error) {
+    parts_.health.fail(error.what());  // the operation has happened, so the next one reports this
+  }
+}
+
+std::optional<InodeNumber> Mutator::apply(Demand demand, const std::function<Operation()>& draw_up,
+                                          const std::function<void(const Operation&)>& finish) {
+  Record record;
+  std::optional<InodeNumber> orphaned;
+  const auto change = [&] {
+    record = {parts_.clock.calendar(), draw_up()};
+    orphaned = apply_record(parts_.store, parts_.super.hash_seed, record);
+  };
+  run(demand, change, [&] {
+    parts_.stream.append(encode_record(record));
+    if (const std::optional<InodeNumber> file = file_changed_by(record.operation)) {
+      parts_.unsynced.note_record(*file);
+    }
+    if (finish) {
+      finish(record.operation);
+    }
+  });
+  return orphaned;
+}
+
+void Mutator::admit(Demand demand, uint64_t charged_before, int64_t headroom_before) {
+  const Space& space = parts_.space;
+  const bool freeing = demand == Demand::kFreeing || demand == Demand::kLastResort;
+  const uint64_t overdraft = demand == Demand::kRenaming ? kRenamingOverdraftBlocks : 0;
+  if (!freeing && space.charged() > charged_before &&
+      space.charged() > space.logical_limit() + overdraft) {
+    fail(ENOSPC);
+  }
+  int64_t floor = demand == Demand::kBulk ? space.bulk_reserve() : space.reserve();
+  if (demand == Demand::kLastResort) {
+    floor = -static_cast<int64_t>(parts_.log.room_blocks());
+  }
+  if (const int64_t headroom = space.headroom(); headroom < floor) {
+    throw NoRoom{floor + std::max<int64_t>(headroom_before - headroom, 0)};
+  }
+}
+
+bool Mutator::make_room(int64_t headroom) {
+  if (RoomMaker* maker = room_maker_) {
+    return maker->make_room(headroom);
+  }
+  const auto measure = [&] {
+    return parts_.store.transact([&] { return parts_.space.headroom(); });
+  };
+  const int64_t before = measure();
+  reclaim(UINT64_MAX);
+  checkpointer_.run();
+  return measure() > before;
+}
+
+Mutator::Overload Mutator::measure_load(Demand demand) {
+  const Limits& limits = parts_.limits;
+  const uint64_t data = parts_.store.dirty().count(Content::kData);
+  const uint64_t metadata = parts_.store.dirty().count(Content::kMetadata);
+  const uint64_t changes = parts_.store.usage_changes().size();
+  const uint64_t unsynced = parts_.unsynced.memory_bytes();
+  const uint64_t records = parts_.stream.pending_bytes();
+  const int64_t shortfall = parts_.space.start_cleaning() - parts_.space.headroom();
+
+  last_change_ = parts_.clock.now();
+  const bool timer_started = syncer_.note_change();
+  if (data > limits.dirty_data_blocks.soft) {
+    parts_.signals.write_back.ring();
+  }
+  if (timer_started || unsynced > limits.unsynced_bytes.soft ||
+      records > limits.pending_record_bytes.soft) {
+    parts_.signals.commit.ring();
+  }
+  if (timer_started || shortfall > 0 || metadata > limits.dirty_metadata_blocks.soft ||
+      changes > limits.usage_changes.soft || !Graveyard(parts_.store).empty()) {
+    parts_.signals.upkeep.ring();
+  }
+
+  // Heavy writers give way first, so that a light one seldom does their work.
+  const bool bulk = demand == Demand::kBulk;
+  const auto over = [&](uint64_t load, uint64_t limit) {
+    return load > (bulk ? limit : limit + limit / 4);
+  };
+  return {.dirty_data = over(data, limits.dirty_data_blocks.hard),
+          .unwritten = (bulk || data > limits.dirty_data_blocks.soft) &&
+                       over(parts_.log.closed_blocks(), limits.unwritten_blocks),
+          .dirty_metadata = over(metadata, limits.dirty_metadata_blocks.hard),
+          .unsynced = over(unsynced, limits.unsynced_bytes.hard),
+          .records = over(records, limits.pending_record_bytes.hard),
+          .usage_changes = over(changes, limits.usage_changes.hard)};
+}
+
+void Mutator::relieve(const Overload& overload) {
+  if (overload.unwritten || overload.dirty_data) {
+    parts_.writer.relieve(parts_.limits.unwritten_blocks);
+  }
+  if (overload.dirty_data) {
+    parts_.place([&] { parts_.placer.place_all_data(); });
+    parts_.signals.write_back.ring();
+  }
+  if (overload.usage_changes) {
+    parts_.store.transact([&] { parts_.usage.settle(); });
+  }
+  if (overload.dirty_metadata) {
+    checkpointer_.run();
+  } else if (overload.unsynced) {
+    syncer_.sync_all();
+  } else if (overload.records) {
+    syncer_.commit();
+  }
+}
+
+bool Mutator::reclaim(uint64_t nodes) {
+  static constexpr uint64_t kNodesBetweenSettling = 16;
+  for (uint64_t done = 1; done <= nodes; ++done) {
+    const bool more = parts_.store.transact([&] {
+      Graveyard graveyard(parts_.store);
+      if (graveyard.empty() || done % kNodesBetweenSettling == 0) {
+        parts_.usage.settle();
+      }
+      if (graveyard.empty()) {
+        return false;
+      }
+      graveyard.reclaim_one();
+      return true;
+    });
+    if (!more) {
+      return false;
+    }
+    // Freeing dirties the IFILE, which needs memory and room like anything else.
+    if (parts_.store.transact([&] {
+          return parts_.store.dirty().count(Content::kMetadata) >
+                     parts_.limits.dirty_metadata_blocks.hard ||
+                 (parts_.space.cleaner_headroom() < 0 && parts_.usage.waiting_blocks() > 0);
+        })) {
+      checkpointer_.run();
+    }
+  }
+  return true;
+}
+
+}  // namespace lfs

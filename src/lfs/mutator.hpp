@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+
+#include "lfs/sync/syncer.hpp"
+
+namespace lfs {
+
+// Brings back physical space. The cleaner is one.
+class RoomMaker {
+ public:
+  virtual ~RoomMaker() = default;
+  // Works toward `headroom` (see Space) for one round. False if there is nothing more to gain.
+  virtual bool make_room(int64_t headroom) = 0;
+};
+
+// Runs the operations that change a volume, once there is space and memory for them.
+class Mutator {
+ public:
+  enum class Demand {
+    kOrdinary,
+    kBulk,        // part of a heavy stream of writes, which waits first when space is short
+    kRenaming,    // may overdraw the logical space a little
+    kFreeing,     // always has logical space
+    kOptional,    // dropped rather than waited for
+    kLastResort,  // kFreeing, where cleaning has failed: may use up the reserve
+  };
+
+  Mutator(Parts& parts, Checkpointer& checkpointer, Syncer& syncer);
+
+  // Runs `change` in a transaction, and undoes it if the result does not fit. Once it is sure to
+  // stay, `finish` runs in the same transaction; it must not fail.
+  void run(Demand demand, const std::function<void()>& change, const std::function<void()>& finish);
+  // Applies and journals an operation. Returns the inode that lost its last name, if any.
+  std::optional<InodeNumber> apply(Demand demand, const std::function<Operation()>& draw_up,
+                                   const std::function<void(const Operation&)>& finish = {});
+
+  // Frees up to `nodes` index nodes of the graveyard. False once it is empty.
+  bool reclaim(uint64_t nodes);
+
+  void set_room_maker(RoomMaker* maker) { room_maker_ = maker; }
+  // Takes effect between transactions.
+  void set_writable(bool writable);
+  bool is_writable() const { return writable_ && !parts_.health.failed(); }
+  TimePoint last_change() const { return last_change_; }
+
+ private:
+  // Which hard limits an operation found passed.
+  struct Overload {
+    bool dirty_data = false;
+    bool unwritten = false;
+    bool dirty_metadata = false;
+    bool unsynced = false;
+    bool records = false;
+    bool usage_changes = false;
+  };
+  struct NoRoom {
+    int64_t headroom;
+  };
+
+  void admit(Demand demand, uint64_t charged_before, int64_t headroom_before);
+  Overload measure_load(Demand demand);
+  void relieve(const Overload& overload);
+  bool make_room(int64_t headroom);
+
+  Parts& parts_;
+  Checkpointer& checkpointer_;
+  Syncer& syncer_;
+  std::atomic<RoomMaker*> room_maker_ = nullptr;
+  std::atomic<bool> writable_ = false;
+  std::atomic<TimePoint> last_change_{};
+};
+
+}  // namespace lfs

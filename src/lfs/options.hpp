@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "base/clock.hpp"
+#include "base/units.hpp"
+#include "journal/journal.hpp"
+
+namespace lfs {
+
+enum class AtimeMode { kRelative, kNever, kStrict };
+
+inline constexpr uint64_t kMinCacheBytes = kMiB;
+
+struct VolumeOptions {
+  bool read_only = false;
+  uint64_t cache_bytes = 128 * kMiB;
+  Duration commit_interval = std::chrono::seconds(5);
+  JournalMode journal = JournalMode::kSkip;
+  AtimeMode atime = AtimeMode::kRelative;
+  bool directory_atime = true;
+  std::optional<uint64_t> seed;                // makes a run repeatable; for tests and experiments
+  uint64_t read_ahead_cap_bytes = UINT64_MAX;  // of one request; for experiments
+};
+
+}  // namespace lfs

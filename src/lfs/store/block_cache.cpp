@@ -1,0 +1,53 @@
+#include "lfs/store/block_cache.hpp"
+
+namespace lfs {
+
+const BlockRef* BlockCache::find(const Pointer& pointer) {
+  const auto found = by_sector_.find(pointer.address);
+  if (found == by_sector_.end() || found->second->checksum != pointer.checksum) {
+    return nullptr;
+  }
+  Queue& queue = queue_of(found->second->content);
+  queue.splice(queue.begin(), queue, found->second);
+  return &found->second->block;
+}
+
+void BlockCache::put(const Pointer& pointer, BlockRef block, Content content) {
+  erase(pointer.sector());
+  Queue& queue = queue_of(content);
+  queue.push_front({pointer.sector(), pointer.checksum, content, std::move(block)});
+  by_sector_.emplace(pointer.address, queue.begin());
+}
+
+void BlockCache::erase(Sector sector) {
+  if (const auto found = by_sector_.find(sector.value); found != by_sector_.end()) {
+    queue_of(found->second->content).erase(found->second);
+    by_sector_.erase(found);
+  }
+}
+
+bool BlockCache::evict_from(Queue& queue) {
+  static constexpr size_t kMostPinnedPassed = 16;
+  for (size_t passed = 0; passed < std::min(kMostPinnedPassed, queue.size()); ++passed) {
+    if (queue.back().block.use_count() == 1) {
+      erase(queue.back().sector);
+      return true;
+    }
+    queue.splice(queue.begin(), queue, std::prev(queue.end()));
+  }
+  return false;
+}
+
+void BlockCache::shrink_to(size_t blocks) {
+  Queue& data = queue_of(Content::kData);
+  Queue& metadata = queue_of(Content::kMetadata);
+  while (size() > blocks) {
+    const bool evicted = (data.size() > blocks / 8 && evict_from(data)) ||
+                         (metadata.size() > blocks / 2 && evict_from(metadata)) || evict_from(data);
+    if (!evicted) {
+      return;
+    }
+  }
+}
+
+}  // namespace lfs

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <vector>
+
+#include "base/random.hpp"
+#include "lfs/store/block_cache.hpp"
+
+namespace lfs {
+
+struct DirtyBlock {
+  std::shared_ptr<Block> block;  // metadata changes in place; data is replaced whole
+  Content content = Content::kMetadata;
+  Generation replaced_birth = 0;  // of the stored version that it replaces, if any
+  bool moved = false;             // dirty only because the cleaner wants it elsewhere
+};
+
+// The blocks that have no address yet. A dirty pointer names a slot here, with a random token, so
+// that nothing read from a disk can pass for one.
+class DirtyBlocks {
+ public:
+  Pointer add(DirtyBlock block);
+  // Throws EIO for a pointer that add() did not make.
+  DirtyBlock& at(const Pointer& pointer);
+  DirtyBlock remove(const Pointer& pointer);
+
+  uint64_t count(Content content) const { return counts_[static_cast<size_t>(content)]; }
+  uint64_t count() const { return counts_[0] + counts_[1]; }
+
+ private:
+  struct Slot {
+    Pointer name{};
+    DirtyBlock block;
+  };
+
+  std::deque<Slot> slots_;
+  std::vector<uint64_t> free_slots_;
+  std::array<uint64_t, 2> counts_{};
+  Random tokens_{entropy()};
+};
+
+}  // namespace lfs

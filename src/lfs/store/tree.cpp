@@ -1,0 +1,258 @@
+#include "lfs/store/tree.hpp"
+
+#include <algorithm>
+
+namespace lfs {
+namespace {
+
+unsigned checked_level(unsigned level) {
+  if (level > kMaxLevel) {
+    fail(EIO, "a block map is malformed");
+  }
+  return level;
+}
+
+}  // namespace
+
+TreeReader::TreeReader(Store& store, unsigned level, Bytes entries)
+    : store_(store),
+      root_(level == kInlineLevel ? Entries{} : Entries{entries, checked_level(level)}) {}
+
+Pointer TreeReader::find(BlockIndex index, unsigned level) const {
+  if (level > root_.level || index.value >= root_.reach()) {
+    return {};
+  }
+  Entries entries = root_;
+  for (uint64_t offset = index.value;;) {
+    const Pointer& pointer = entries.pointer(offset / entries.blocks_each());
+    if (entries.level == level || pointer.is_hole()) {
+      return pointer;
+    }
+    offset %= entries.blocks_each();
+    entries = {store_.read(pointer), entries.level - 1};
+  }
+}
+
+const Block* TreeReader::read(BlockIndex index) const {
+  const Pointer pointer = find(index);
+  return pointer.is_hole() ? nullptr : &store_.read(pointer);
+}
+
+std::optional<uint64_t> TreeReader::search(Entries entries, uint64_t from, bool present) const {
+  const uint64_t each = entries.blocks_each();
+  for (uint64_t slot = from / each; slot < entries.size(); ++slot) {
+    const uint64_t base = slot * each;
+    const uint64_t start = std::max(from, base);
+    const Pointer& pointer = entries.pointer(slot);
+    if (pointer.is_hole() || entries.level == 0 || entries.branch(slot).blocks == each) {
+      if (pointer.is_hole() != present) {
+        return start;
+      }
+    } else if (const auto found =
+                   search({store_.read(pointer), entries.level - 1}, start - base, present)) {
+      return base + *found;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<BlockIndex> TreeReader::next_present(BlockIndex from) const {
+  const std::optional<uint64_t> found = search(root_, from.value, true);
+  return found ? std::optional(BlockIndex{*found}) : std::nullopt;
+}
+
+BlockIndex TreeReader::next_hole(BlockIndex from) const {
+  return {search(root_, from.value, false).value_or(std::max(from.value, root_.reach()))};
+}
+
+BlockCounts TreeReader::counts() const {
+  BlockCounts counts;
+  for (size_t slot = 0; slot < root_.size(); ++slot) {
+    if (root_.level > 0) {
+      counts.blocks += root_.branch(slot).blocks;
+      counts.index_nodes += root_.branch(slot).index_nodes;
+    } else if (!root_.pointer(slot).is_hole()) {
+      ++counts.blocks;
+    }
+  }
+  return counts;
+}
+
+MutableEntries TreeWriter::root() const {
+  return {entries_, checked_level(level_)};
+}
+
+le64& TreeWriter::total_blocks() {
+  Totals& totals = store_.edit_totals();
+  return content_ == Content::kData ? totals.data_blocks : totals.metadata_blocks;
+}
+
+void TreeWriter::grow_to_reach(BlockIndex index) {
+  while (index.value >= root().reach()) {
+    if (!all_zero(entries_)) {
+      const BlockCounts counts = TreeReader(store_, level_, entries_).counts();
+      auto node = std::make_shared<Block>();
+      copy_bytes(*node, entries_);
+      store_.will_change(entries_);
+      zero_bytes(entries_);
+      edit_as<Branch>(entries_) = {store_.add_dirty({std::move(node)}), counts.blocks,
+                                   counts.index_nodes + 1};
+      store_.edit_totals().metadata_blocks += 1;
+    }
+    store_.change(level_) += 1;
+  }
+}
+
+void TreeWriter::count_in(const Path& path, BlockCounts added) {
+  for (Branch* branch : std::span(path.branches).first(path.depth)) {
+    store_.change(*branch);
+    branch->blocks += added.blocks;
+    branch->index_nodes += added.index_nodes;
+  }
+  total_blocks() += added.blocks;
+  store_.edit_totals().metadata_blocks += added.index_nodes;
+}
+
+TreeWriter::Path TreeWriter::descend(BlockIndex index, unsigned level) {
+  grow_to_reach(index);
+  Path path;
+  MutableEntries entries = root();
+  uint64_t offset = index.value;
+  while (entries.level > level) {
+    Branch& branch = entries.branch(offset / entries.blocks_each());
+    path.branches[path.depth++] = &branch;
+    if (branch.pointer.is_hole()) {
+      count_in(path, {.index_nodes = 1});
+    }
+    offset %= entries.blocks_each();
+    entries = {store_.make_dirty(branch.pointer), entries.level - 1};
+  }
+  path.pointer = &entries.pointer(offset / entries.blocks_each());
+  return path;
+}
+
+Block& TreeWriter::edit(BlockIndex index) {
+  const Path path = descend(index, 0);
+  if (path.pointer->is_hole()) {
+    count_in(path, {.blocks = 1});
+  }
+  return store_.make_dirty(*path.pointer);
+}
+
+void TreeWriter::replace(const Path& path, const Pointer& pointer) {
+  if (path.pointer->is_hole()) {
+    count_in(path, {.blocks = 1});
+  }
+  store_.release(*path.pointer);
+  store_.change(*path.pointer) = pointer;
+}
+
+void TreeWriter::set(BlockIndex index, const Pointer& pointer) {
+  replace(descend(index, 0), pointer);
+}
+
+void TreeWriter::put(BlockIndex index, std::shared_ptr<Block> block) {
+  const Path path = descend(index, 0);
+  const Pointer& old = *path.pointer;
+  const Generation birth =
+      old.is_dirty() ? store_.dirty().at(old).replaced_birth : old.birth.value();
+  replace(path, store_.add_dirty({std::move(block), content_, birth}));
+}
+
+void TreeWriter::reserve(BlockIndex first, BlockIndex end) {
+  const auto next_hole = [this](BlockIndex from) {
+    return TreeReader(store_, level_, entries_).next_hole(from);
+  };
+  for (BlockIndex index = next_hole(first); index < end; index = next_hole(index)) {
+    const Path path = descend(index, 0);
+    const uint64_t width = path.depth == 0 ? root().size() : blocks_under(1);
+    const std::span run(path.pointer, std::min(end - index, width - index.value % width));
+    store_.will_change(std::as_writable_bytes(run));
+    uint64_t added = 0;
+    for (Pointer& pointer : run) {
+      if (pointer.is_hole()) {
+        pointer = Pointer::reserved();
+        ++added;
+      }
+    }
+    count_in(path, {.blocks = added});
+    index += run.size();
+  }
+}
+
+DirtyBlock& TreeWriter::touch(BlockIndex index, unsigned level) {
+  Pointer& pointer = *descend(index, level).pointer;
+  store_.make_dirty(pointer);
+  return store_.dirty().at(pointer);
+}
+
+void TreeWriter::erase(BlockIndex index) {
+  erase(index, index + 1, {});  // one block never covers a whole index node
+}
+
+void TreeWriter::erase(BlockIndex first, BlockIndex end, const Detach& detach) {
+  if (first >= end) {
+    return;
+  }
+  const BlockCounts removed = erase_from(root(), first.value, end.value, detach);
+  total_blocks() -= removed.blocks;
+  store_.edit_totals().metadata_blocks -= removed.index_nodes;
+  if (all_zero(entries_)) {
+    store_.change(level_) = 0;
+  }
+}
+
+BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint64_t end,
+                                   const Detach& detach) {
+  BlockCounts removed;
+  const uint64_t each = entries.blocks_each();
+  for (uint64_t slot = first / each; slot < entries.size() && slot * each < end; ++slot) {
+    Pointer& pointer = entries.pointer(slot);
+    if (pointer.is_hole()) {
+      continue;
+    }
+    if (entries.level == 0) {
+      store_.release(pointer);
+      store_.change(pointer) = {};
+      ++removed.blocks;
+      continue;
+    }
+    Branch& branch = store_.change(entries.branch(slot));
+    const uint64_t base = slot * each;
+    if (first > base || end < base + each) {
+      const BlockCounts inner = erase_from({store_.make_dirty(pointer), entries.level - 1},
+                                           std::max(first, base) - base, end - base, detach);
+      if (inner.blocks < branch.blocks) {
+        branch.blocks -= inner.blocks;
+        branch.index_nodes -= inner.index_nodes;
+        removed.blocks += inner.blocks;
+        removed.index_nodes += inner.index_nodes;
+        continue;
+      }
+      store_.release(pointer);
+    } else {
+      discard(pointer, entries.level, detach);
+    }
+    removed.blocks += branch.blocks;
+    removed.index_nodes += branch.index_nodes;
+    branch = {};
+  }
+  return removed;
+}
+
+// Frees what is in memory now, and leaves the rest to be read and freed later.
+void TreeWriter::discard(const Pointer& pointer, unsigned level, const Detach& detach) {
+  if (level > 0 && pointer.is_stored()) {
+    detach(pointer, level);
+    return;
+  }
+  if (level > 0 && pointer.is_dirty()) {
+    const Entries children{store_.read(pointer), level - 1};
+    for (size_t slot = 0; slot < children.size(); ++slot) {
+      discard(children.pointer(slot), level - 1, detach);
+    }
+  }
+  store_.release(pointer);
+}
+
+}  // namespace lfs

@@ -1,0 +1,102 @@
+#include "lfs/sync/checkpointer.hpp"
+
+#include <algorithm>
+
+#include "lfs/format/seal.hpp"
+#include "lfs/io/fixed_area.hpp"
+
+namespace lfs {
+namespace {
+
+// Operations can make a freeze miss again and again. After this many tries they have to wait.
+constexpr unsigned kPoliteTries = 4;
+
+}  // namespace
+
+void Checkpointer::run() {
+  const uint64_t begun_before = begun_;
+  const std::lock_guard lock(running_);
+  if (begun_ == begun_before) {
+    write(false);
+  }
+  parts_.health.require_working(EIO);
+}
+
+void Checkpointer::run_clean() {
+  const std::lock_guard lock(running_);
+  write(true);
+  parts_.health.require_working(EIO);
+}
+
+void Checkpointer::wait() {
+  const std::lock_guard lock(running_);
+}
+
+void Checkpointer::open_gate() {
+  gate_closed_ = false;
+  gate_closed_.notify_all();
+}
+
+void Checkpointer::write(bool clean) {
+  parts_.health.require_working(EIO);
+  ++begun_;
+  try {
+    parts_.place([&] { parts_.placer.place_all_data(); });
+    unsigned tries = 0;
+    std::optional<Frozen> frozen;
+    parts_.place([&] {
+      gate_closed_ = ++tries > kPoliteTries;
+      frozen = freeze(clean);
+    });
+    open_gate();
+
+    const CheckpointRecord& record = frozen->record;
+    parts_.writer.make_durable(frozen->last_piece);
+    // Both slots, not one in turn: else damage to the newer would silently drop commits.
+    for (const Sector slot : kCheckpointSectors) {
+      const Arbiter::Turn turn = parts_.arbiter.background_turn();
+      parts_.health.require_working(EIO);
+      write_fixed_block(parts_.device, slot, bytes_of(record));
+      parts_.arbiter.note_head(slot);
+    }
+
+    parts_.stream.checkpoint_completed(record);
+    parts_.store.wait_for_readers(record.generation);
+    parts_.store.transact([&] {
+      parts_.usage.checkpoint_completed(record.generation);
+      parts_.unsynced.forget_all_through(frozen->last_write);
+    });
+  } catch (const std::exception& error) {
+    parts_.health.fail(error.what());
+    open_gate();
+  }
+}
+
+Checkpointer::Frozen Checkpointer::freeze(bool clean) {
+  const Log::Slot log_copy = parts_.placer.place_everything();
+  const uint64_t last_piece = parts_.log.close_pieces();
+  parts_.meter.add(&CostTotals::metadata_bytes, kCheckpointSectors.size() * kBlockBytes);
+
+  CheckpointRecord& state = parts_.store.state();
+  if (const Journal* journal = parts_.stream.journal()) {
+    const JournalPosition position = journal->position();
+    state.journal_nonce = position.nonce;
+    state.journal_sequence = position.next_sequence;
+    state.journal_checksum = position.previous_checksum;
+  }
+  state.last_record = parts_.stream.last_record();
+  state.clean = clean ? 1 : 0;
+  state.written_seconds = parts_.clock.calendar().seconds;
+  state.damaged_blocks =
+      static_cast<uint32_t>(std::min<uint64_t>(parts_.health.damaged_blocks(), UINT32_MAX));
+  state.cost = parts_.meter.totals();
+  ++state.generation;
+
+  const std::shared_ptr<Block> block = allocate_block();
+  copy_bytes(*block, bytes_of(state));
+  seal(*block);
+  parts_.log.fill(log_copy, {TreeKind::kCheckpoint}, block, Content::kData, state.generation);
+  return {view_as<CheckpointRecord>(*block), last_piece, parts_.unsynced.last_write()};
+}
+
+}  // namespace lfs

@@ -1,0 +1,118 @@
+#include "lfs/sync/record_stream.hpp"
+
+#include "lfs/format/records.hpp"
+
+namespace lfs {
+
+RecordStream::RecordStream(Arbiter& arbiter, CostMeter& meter, Health& health)
+    : arbiter_(arbiter), meter_(meter), health_(health) {}
+
+void RecordStream::start_after(uint64_t last_record) {
+  const std::lock_guard lock(mutex_);
+  durable_ = last_record;
+}
+
+void RecordStream::attach(std::unique_ptr<Journal> journal) {
+  const std::lock_guard lock(mutex_);
+  journal_ = std::move(journal);
+  journal_view_ = journal_.get();
+  arbiter_.attach(*journal_);
+  count_journal_bytes();
+}
+
+void RecordStream::append(std::string encoded) {
+  const std::lock_guard lock(mutex_);
+  pending_bytes_ += encoded.size();
+  pending_.push_back(std::move(encoded));
+}
+
+uint64_t RecordStream::last_record() const {
+  const std::lock_guard lock(mutex_);
+  return durable_ + pending_.size();
+}
+
+bool RecordStream::commit_through(uint64_t number) {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    health_.require_working(EIO);
+    if (durable_ >= number) {
+      return true;
+    }
+    if (committing_) {
+      commit_ended_.wait(lock);
+    } else if (!commit_batch(lock)) {
+      return false;
+    }
+  }
+}
+
+bool RecordStream::commit_batch(std::unique_lock<std::mutex>& lock) {
+  committing_ = true;
+  lock.unlock();
+  uint64_t last = 0;
+  bool had_room = true;
+  try {
+    // The batch is drawn up only now, so that it takes in what came while waiting for the turn.
+    const Arbiter::Turn turn = arbiter_.commit_turn();
+    lock.lock();
+    last = durable_;
+    payload_.assign(encode_batch_header(last + 1));
+    for (const std::string& record : pending_) {
+      if (payload_.size() + record.size() > journal_->max_payload_bytes()) {
+        break;
+      }
+      payload_ += record;
+      ++last;
+    }
+    const bool has_records = last > durable_;
+    had_room = has_records || pending_.empty();  // a record too long to commit needs a checkpoint
+    lock.unlock();
+    if (has_records) {
+      had_room = journal_->commit(text_bytes(payload_));
+    }
+  } catch (const std::exception& error) {
+    health_.fail(error.what());
+  }
+  if (!lock) {
+    lock.lock();
+  }
+  if (had_room && !health_.failed()) {
+    advance_durable(last);
+  }
+  count_journal_bytes();
+  committing_ = false;
+  commit_ended_.notify_all();
+  return had_room;
+}
+
+void RecordStream::advance_durable(uint64_t number) {
+  for (; durable_ < number; ++durable_) {
+    pending_bytes_ -= pending_.front().size();
+    pending_.pop_front();
+  }
+}
+
+void RecordStream::count_journal_bytes() {
+  const uint64_t written = journal_->written_bytes();
+  meter_.add(&CostTotals::journal_bytes, written - std::exchange(counted_bytes_, written));
+  fullness_ = journal_->fullness();
+}
+
+void RecordStream::checkpoint_completed(const CheckpointRecord& checkpoint) {
+  const std::lock_guard lock(mutex_);
+  advance_durable(checkpoint.last_record);
+  if (journal_) {
+    journal_->release(checkpoint.journal_position());
+    fullness_ = journal_->fullness();
+  }
+  commit_ended_.notify_all();
+}
+
+void RecordStream::save_skip_model() {
+  std::unique_lock lock(mutex_);
+  commit_ended_.wait(lock, [this] { return !committing_; });
+  journal_->save_model();
+  count_journal_bytes();
+}
+
+}  // namespace lfs

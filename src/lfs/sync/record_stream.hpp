@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "journal/journal.hpp"
+#include "lfs/format/checkpoint.hpp"
+#include "lfs/health.hpp"
+#include "lfs/io/arbiter.hpp"
+#include "lfs/io/cost_meter.hpp"
+
+namespace lfs {
+
+// Numbers the records, and commits them to the journal in order. Threads that wait at the same time
+// share a commit. Safe from any thread.
+class RecordStream {
+ public:
+  RecordStream(Arbiter& arbiter, CostMeter& meter, Health& health);
+
+  // Before anything else: the records up to `last_record` are already in effect.
+  void start_after(uint64_t last_record);
+  void attach(std::unique_ptr<Journal> journal);
+  // Null on a volume that has never been writable.
+  Journal* journal() const { return journal_view_; }
+
+  // Inside the transaction that made the change, after everything that may fail.
+  void append(std::string encoded);
+  uint64_t last_record() const;
+  uint64_t pending_bytes() const { return pending_bytes_; }
+  double journal_fullness() const { return fullness_; }
+
+  // Returns once the records up to `number` are durable; false if the journal is too full for it.
+  [[nodiscard]] bool commit_through(uint64_t number);
+  void checkpoint_completed(const CheckpointRecord& checkpoint);
+  // With no commit under way.
+  void save_skip_model();
+
+ private:
+  // With the lock held.
+  bool commit_batch(std::unique_lock<std::mutex>& lock);
+  void advance_durable(uint64_t number);
+  void count_journal_bytes();
+
+  Arbiter& arbiter_;
+  CostMeter& meter_;
+  Health& health_;
+  std::unique_ptr<Journal> journal_;
+  std::atomic<Journal*> journal_view_ = nullptr;
+
+  mutable std::mutex mutex_;
+  std::condition_variable commit_ended_;
+  bool committing_ = false;
+  uint64_t durable_ = 0;
+  std::deque<std::string> pending_;  // those after durable_
+  std::string payload_;              // belongs to the thread that is committing
+  uint64_t counted_bytes_ = 0;
+  std::atomic<uint64_t> pending_bytes_ = 0;
+  std::atomic<double> fullness_ = 0;
+};
+
+}  // namespace lfs

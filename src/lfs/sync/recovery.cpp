@@ -1,0 +1,64 @@
+#include "lfs/sync/recovery.hpp"
+
+#include "lfs/tables/operations.hpp"
+
+namespace lfs {
+namespace {
+
+// Counts in `last` the records that are in effect.
+void replay_commit(Parts& parts, const RecoveredCommit& commit, uint64_t& last, Replay& replay) {
+  const RecordBatch batch = decode_batch(commit.payload);
+  if (batch.first_number > last + 1) {
+    fail(EIO, "record {} is missing", last + 1);
+  }
+  uint64_t number = batch.first_number;
+  for (const Record& record : batch.records) {
+    if (number++ <= last) {
+      continue;
+    }
+    ++last;
+    ++replay.records;
+    try {
+      parts.store.transact([&] { apply_record(parts.store, parts.super.hash_seed, record); });
+    } catch (const Error& error) {
+      replay.problems.push_back(fmt::format("cannot {}: {}", describe(record), error.what()));
+    }
+  }
+  ++replay.commits;
+}
+
+}  // namespace
+
+Replay replay_journal(Parts& parts) {
+  const CheckpointRecord checkpoint = parts.store.transact([&] { return parts.store.state(); });
+  Replay replay;
+  if (checkpoint.clean != 0) {
+    return replay;
+  }
+  JournalScan scan =
+      scan_journal(parts.device, parts.super.journal_region(), checkpoint.journal_position());
+  uint64_t last = checkpoint.last_record;
+  for (RecoveredCommit& commit : scan.commits) {
+    try {
+      replay_commit(parts, commit, last, replay);
+    } catch (const Error& error) {
+      replay.problems.push_back(
+          fmt::format("journal commit {} is malformed: {}", commit.sequence, error.what()));
+      break;
+    }
+    commit.payload = std::vector<std::byte>();
+  }
+  parts.stream.start_after(last);
+  if (scan.stranded_commits > 0) {
+    replay.problems.push_back(
+        fmt::format("a journal commit is damaged, and {} later ones cannot be replayed",
+                    scan.stranded_commits));
+  } else if (scan.unreadable_sectors > 0) {
+    replay.problems.push_back(
+        fmt::format("{} sectors of the journal cannot be read, and may hold its last commit",
+                    scan.unreadable_sectors));
+  }
+  return replay;
+}
+
+}  // namespace lfs

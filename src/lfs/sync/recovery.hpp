@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lfs/parts.hpp"
+
+namespace lfs {
+
+struct Replay {
+  uint64_t commits = 0;
+  uint64_t records = 0;
+  // Why acknowledged changes may be missing. What could be replayed has been.
+  std::vector<std::string> problems;
+};
+
+// Brings the state in memory from the checkpoint up to the journal's end. Writes nothing.
+Replay replay_journal(Parts& parts);
+
+}  // namespace lfs

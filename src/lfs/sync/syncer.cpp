@@ -1,0 +1,212 @@
+#include "lfs/sync/syncer.hpp"
+
+#include <algorithm>
+
+#include "lfs/tables/contents.hpp"
+#include "lfs/tables/inode_table.hpp"
+
+namespace lfs {
+namespace {
+
+// Up to here, writing data twice costs less than a seek and a second flush.
+constexpr uint64_t kMostCarriedBlocks = 192;
+constexpr size_t kCarriedPerRecord = 16;
+constexpr size_t kPlacedPerRecord = 2048;
+constexpr unsigned kPointingTries = 3;
+
+std::string without_trailing_zeros(const Block& block) {
+  static constexpr size_t kStride = 32;
+  size_t length = block.size();
+  while (length > 0 && all_zero(Bytes(block).subspan(length - kStride, kStride))) {
+    length -= kStride;
+  }
+  return std::string(as_text(Bytes(block).first(length)));
+}
+
+}  // namespace
+
+Syncer::Syncer(Parts& parts, Checkpointer& checkpointer)
+    : parts_(parts),
+      checkpointer_(checkpointer),
+      most_carried_blocks_(
+          std::min(kMostCarriedBlocks, parts.super.journal_sectors / kSectorsPerBlock / 16)) {}
+
+void Syncer::sync_file(InodeNumber inode) {
+  const uint64_t through = parts_.store.transact([&] { return parts_.unsynced.last_write(); });
+  if (record({inode}, through) && parts_.stream.pending_bytes() > 0) {
+    parts_.arbiter.note_fsync();
+  }
+  commit();
+}
+
+void Syncer::sync_all() {
+  changed_at_ = TimePoint::max();
+  auto [files, through] = parts_.store.transact(
+      [&] { return std::pair(parts_.unsynced.files(), parts_.unsynced.last_write()); });
+  record(std::move(files), through);
+  commit();
+}
+
+void Syncer::record_data(InodeNumber inode) {
+  record({inode}, parts_.store.transact([&] { return parts_.unsynced.last_write(); }));
+}
+
+void Syncer::commit() {
+  const uint64_t last = parts_.stream.last_record();
+  if (!parts_.stream.commit_through(last)) {
+    checkpointer_.wait();
+    if (!parts_.stream.commit_through(last)) {
+      checkpointer_.run();
+    }
+  }
+  if (parts_.stream.journal_fullness() > Limits::kJournalFullness) {
+    parts_.signals.upkeep.ring();
+  }
+}
+
+bool Syncer::note_change() {
+  TimePoint stopped = TimePoint::max();
+  return changed_at_.load() == stopped &&
+         changed_at_.compare_exchange_strong(stopped, parts_.clock.now());
+}
+
+std::optional<TimePoint> Syncer::deadline() const {
+  const TimePoint changed = changed_at_;
+  if (changed == TimePoint::max()) {
+    return std::nullopt;
+  }
+  return changed + parts_.options.commit_interval / 5 * 4;  // the rest is for the writing
+}
+
+bool Syncer::record(std::vector<InodeNumber> files, uint64_t through) {
+  for (unsigned tries = 0; tries < kPointingTries; ++tries) {
+    parts_.health.require_working(EIO);
+    if (try_to_carry(files, through)) {
+      return tries == 0;
+    }
+    if (!try_to_point(files)) {
+      break;
+    }
+  }
+  if (!try_to_carry(files, through)) {
+    checkpointer_.run();
+  }
+  return false;
+}
+
+// Also drops from `files` those that need nothing more.
+bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
+  return parts_.store.transact([&] {
+    const Unsynced& unsynced = parts_.unsynced;
+    std::erase_if(files,
+                  [&](InodeNumber file) { return !unsynced.has_writes_through(file, through); });
+    uint64_t blocks = 0;
+    for (const InodeNumber file : files) {
+      for (const BlockRange& range : unsynced.ranges(file)) {
+        blocks += range.end - range.first;
+      }
+      if (blocks > most_carried_blocks_) {
+        return false;
+      }
+    }
+    std::vector<Draft> drafts;
+    drafts.reserve(files.size());
+    for (const InodeNumber file : files) {
+      drafts.push_back(draft(file, Transport::kCarry));
+    }
+    for (Draft& each : drafts) {
+      append(each, unsynced.last_write());
+    }
+    return true;
+  });
+}
+
+// False if a checkpoint would be cheaper. Otherwise it records each file that no other record
+// changes while its data is being written.
+bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
+  Unsynced& unsynced = parts_.unsynced;
+  std::vector<Draft> drafts;
+  uint64_t last_piece = 0;
+  uint64_t through = 0;
+  Generation generation = 0;
+  const bool worthwhile = parts_.store.transact([&] {
+    uint64_t blocks = 0;
+    for (const InodeNumber file : files) {
+      blocks += unsynced.blocks(file) + 2;
+    }
+    return blocks * sizeof(PlacedBlock) < parts_.super.journal_region().extent.bytes() / 4;
+  });
+  if (!worthwhile) {
+    return false;
+  }
+  parts_.store.transact([&] {
+    parts_.place_within([&] {
+      files.size() == 1 ? parts_.placer.place_data(files.front()) : parts_.placer.place_all_data();
+    });
+    drafts.clear();
+    for (const InodeNumber file : files) {
+      if (unsynced.blocks(file) > 0) {
+        drafts.push_back(draft(file, Transport::kPoint));
+      }
+    }
+    last_piece = parts_.log.close_pieces();
+    through = unsynced.last_write();
+    generation = parts_.store.generation();
+  });
+
+  parts_.writer.make_durable(last_piece);
+
+  // After a freeze the drafts may be older than the checkpoint that they would be replayed on.
+  parts_.store.transact([&] {
+    for (Draft& each : drafts) {
+      if (generation == parts_.store.generation() &&
+          each.revision == unsynced.revision(each.inode)) {
+        append(each, through);
+      }
+    }
+  });
+  return true;
+}
+
+Syncer::Draft Syncer::draft(InodeNumber number, Transport transport) {
+  const Inode& inode = InodeTable(parts_.store).get(number);
+  Draft draft{number, parts_.unsynced.revision(number)};
+  Record record{inode.ctime.value(),
+                DataRecord{{number, inode.generation}, 0, inode.mtime.value()}};
+  auto& data = std::get<DataRecord>(record.operation);
+  // A crash may keep only the first records, so each has the size that its own blocks need.
+  const auto finish_record = [&](uint64_t end_bytes) {
+    data.size = std::min<uint64_t>(inode.size, end_bytes);
+    draft.records.push_back(encode_record(record));
+    data.carried.clear();
+    data.placed.clear();
+  };
+  for (const BlockRange& range : parts_.unsynced.ranges(number)) {
+    for (BlockIndex index = range.first; index < range.end && byte_offset(index) < inode.size;
+         ++index) {
+      if (data.carried.size() == kCarriedPerRecord || data.placed.size() == kPlacedPerRecord) {
+        finish_record(byte_offset(index));
+      }
+      if (transport == Transport::kCarry || inode.contents.is_inline()) {
+        if (const BlockRef block = load_block(parts_.store, inode, index)) {
+          data.carried.push_back({index, without_trailing_zeros(*block)});
+        }
+      } else if (const Pointer pointer = TreeReader(parts_.store, inode.contents).find(index);
+                 pointer.is_stored()) {
+        data.placed.push_back({index, pointer});
+      }
+    }
+  }
+  finish_record(inode.size);
+  return draft;
+}
+
+void Syncer::append(Draft& draft, uint64_t through) {
+  for (std::string& record : draft.records) {
+    parts_.stream.append(std::move(record));
+  }
+  parts_.unsynced.note_record(draft.inode);
+  parts_.unsynced.forget_through(draft.inode, through);
+}
+
+}  // namespace lfs

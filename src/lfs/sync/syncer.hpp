@@ -1,0 +1,48 @@
+#pragma once
+
+#include "lfs/format/records.hpp"
+#include "lfs/sync/checkpointer.hpp"
+
+namespace lfs {
+
+// Makes writes durable through the journal. A little data travels in the records. More is written
+// to segments and flushed first, and the records point to it. Call it outside transactions.
+class Syncer {
+ public:
+  Syncer(Parts& parts, Checkpointer& checkpointer);
+
+  // Commits this file's data, and every change to names and attributes so far.
+  void sync_file(InodeNumber inode);
+  void sync_all();
+  // Commits the records so far.
+  void commit();
+  // Puts the file's data into the record stream, ahead of whatever comes next.
+  void record_data(InodeNumber inode);
+
+  // Starts the commit timer, unless it is running. True if it was not.
+  bool note_change();
+  // When sync_all() should begin, to keep the commit interval.
+  std::optional<TimePoint> deadline() const;
+
+ private:
+  struct Draft {
+    InodeNumber inode;
+    uint64_t revision = 0;
+    std::vector<std::string> records;
+  };
+  enum class Transport { kCarry, kPoint };
+
+  // Records the writes up to number `through`. True if all could be carried.
+  bool record(std::vector<InodeNumber> files, uint64_t through);
+  bool try_to_carry(std::vector<InodeNumber>& files, uint64_t through);
+  bool try_to_point(const std::vector<InodeNumber>& files);
+  Draft draft(InodeNumber number, Transport transport);
+  void append(Draft& draft, uint64_t through);
+
+  Parts& parts_;
+  Checkpointer& checkpointer_;
+  const uint64_t most_carried_blocks_;
+  std::atomic<TimePoint> changed_at_{TimePoint::max()};
+};
+
+}  // namespace lfs

@@ -1,0 +1,74 @@
+#include "lfs/tables/bitmap.hpp"
+
+#include <bit>
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kBitsPerBlock = kBlockBytes * 8;
+constexpr uint64_t kBitsPerWord = 64;
+using Words = std::array<le64, kBitsPerBlock / kBitsPerWord>;
+
+BlockIndex block_of_bit(InodeNumber number) {
+  return {number.value / kBitsPerBlock};
+}
+
+// The first bit at or after `from` that is `wanted`, or kBitsPerBlock.
+uint64_t find_bit(const Block& block, uint64_t from, bool wanted) {
+  const auto& words = view_as<Words>(block);
+  for (; from < kBitsPerBlock; from = round_up(from + 1, kBitsPerWord)) {
+    const uint64_t word = words[from / kBitsPerWord];
+    if (const uint64_t rest = (wanted ? word : ~word) >> from % kBitsPerWord; rest != 0) {
+      return from + std::countr_zero(rest);
+    }
+  }
+  return kBitsPerBlock;
+}
+
+}  // namespace
+
+bool Bitmap::contains(InodeNumber number) const {
+  const Block* block = TreeReader(store_, root_).read(block_of_bit(number));
+  const uint64_t bit = number.value % kBitsPerBlock;
+  return block != nullptr &&
+         (view_as<Words>(*block)[bit / kBitsPerWord] >> bit % kBitsPerWord & 1) != 0;
+}
+
+void Bitmap::set(InodeNumber number, bool member) {
+  TreeWriter tree(store_, root_);
+  Block& block = tree.edit(block_of_bit(number));
+  const uint64_t bit = number.value % kBitsPerBlock;
+  le64& word = store_.change(edit_as<Words>(block)[bit / kBitsPerWord]);
+  const uint64_t mask = uint64_t{1} << bit % kBitsPerWord;
+  word = member ? word | mask : word & ~mask;
+  if (word == 0 && all_zero(block)) {
+    tree.erase(block_of_bit(number));
+  }
+}
+
+std::optional<InodeNumber> Bitmap::next_member(InodeNumber from) const {
+  const TreeReader tree(store_, root_);
+  while (const std::optional<BlockIndex> index = tree.next_present(block_of_bit(from))) {
+    const InodeNumber base{index->value * kBitsPerBlock};
+    const Block* block = tree.read(*index);
+    const uint64_t bit = block != nullptr ? find_bit(*block, std::max(from, base) - base, true) : 0;
+    if (bit < kBitsPerBlock) {
+      return std::max(from, base + bit);
+    }
+    from = base + kBitsPerBlock;
+  }
+  return std::nullopt;
+}
+
+InodeNumber Bitmap::next_absent(InodeNumber from) const {
+  while (const Block* block = TreeReader(store_, root_).read(block_of_bit(from))) {
+    const uint64_t bit = find_bit(*block, from.value % kBitsPerBlock, false);
+    from = {round_down(from.value, kBitsPerBlock) + bit};
+    if (bit < kBitsPerBlock) {
+      break;
+    }
+  }
+  return from;
+}
+
+}  // namespace lfs

@@ -1,0 +1,120 @@
+#include "lfs/tables/contents.hpp"
+
+#include <algorithm>
+
+#include "lfs/tables/graveyard.hpp"
+
+namespace lfs {
+namespace {
+
+Content content_of(const Inode& inode) {
+  return inode.is_file() ? Content::kData : Content::kMetadata;
+}
+
+std::shared_ptr<Block> block_from_inline(const Inode& inode) {
+  auto block = std::make_shared<Block>();
+  copy_bytes(*block, inode.contents.bytes);
+  return block;
+}
+
+}  // namespace
+
+void require_file(const Inode& inode) {
+  if (!inode.is_file()) {
+    fail(inode.is_directory() ? EISDIR : EINVAL);
+  }
+}
+
+FoundBlock find_block(Store& store, const Inode& inode, BlockIndex index) {
+  if (inode.contents.is_inline()) {
+    return {index.value == 0 ? block_from_inline(inode) : nullptr};
+  }
+  const Pointer pointer = TreeReader(store, inode.contents).find(index);
+  return {store.find(pointer), pointer};
+}
+
+BlockRef load_block(Store& store, const Inode& inode, BlockIndex index) {
+  const FoundBlock found = find_block(store, inode, index);
+  if (!found.block && found.pointer.has_contents()) {
+    store.read(found.pointer, content_of(inode));  // misses, or fails
+  }
+  return found.block;
+}
+
+TreeWriter ContentsWriter::tree() {
+  TreeWriter writer(store_, inode_.contents, content_of(inode_));
+  if (inode_.contents.is_inline()) {
+    std::shared_ptr<Block> first = block_from_inline(inode_);
+    inode_.contents = {};
+    writer.put({0}, std::move(first));
+  }
+  return writer;
+}
+
+void ContentsWriter::put(BlockIndex index, std::shared_ptr<Block> block) {
+  WideRoot& root = inode_.contents;
+  if (index.value == 0 && inode_.size <= root.bytes.size() &&
+      (root.is_inline() || all_zero(root.bytes))) {
+    root.level = kInlineLevel;
+    copy_bytes(root.bytes, Bytes(*block).first(root.bytes.size()));
+  } else {
+    tree().put(index, std::move(block));
+  }
+}
+
+void ContentsWriter::patch(uint64_t offset, Bytes bytes) {
+  const BlockRef old = load_block(store_, inode_, block_at(offset));
+  auto block = old ? std::make_shared<Block>(*old) : std::make_shared<Block>();
+  copy_bytes(MutableBytes(*block).subspan(offset % kBlockBytes), bytes);
+  put(block_at(offset), std::move(block));
+}
+
+void ContentsWriter::set(BlockIndex index, const Pointer& pointer) {
+  tree().set(index, pointer);
+}
+
+void ContentsWriter::reserve(BlockIndex first, BlockIndex end) {
+  tree().reserve(first, end);
+}
+
+void ContentsWriter::zero_part(uint64_t offset, uint64_t end) {
+  static constexpr Block kZeros{};
+  if (offset >= end) {
+    return;
+  }
+  BlockRef old;
+  try {
+    old = load_block(store_, inode_, block_at(offset));
+  } catch (const Error&) {
+    return;  // a damaged block stays damaged, and does not stand in the way of freeing space
+  }
+  if (old && !all_zero(Bytes(*old).subspan(offset % kBlockBytes, end - offset))) {
+    patch(offset, Bytes(kZeros).first(end - offset));
+  }
+}
+
+void ContentsWriter::punch(uint64_t offset, uint64_t end) {
+  if (WideRoot& root = inode_.contents; root.is_inline()) {
+    const uint64_t first = std::min(offset, root.bytes.size());
+    zero_bytes(std::span(root.bytes).subspan(first, std::min(end, root.bytes.size()) - first));
+    if (all_zero(root.bytes)) {
+      root = {};
+    }
+    return;
+  }
+  const uint64_t whole_first = round_up(offset, kBlockBytes);
+  const uint64_t whole_end = round_down(end, kBlockBytes);
+  zero_part(offset, std::min(whole_first, end));
+  zero_part(std::max(whole_first, whole_end), end);
+  Graveyard(store_).erase(tree(), block_at(whole_first), block_at(whole_end));
+}
+
+// Reservations beyond the end go too, unless the file grows.
+void ContentsWriter::resize(uint64_t size) {
+  if (size <= inode_.size) {
+    punch(size, round_down(UINT64_MAX, kBlockBytes));
+  }
+  inode_.size = size;
+}
+
+}  // namespace lfs

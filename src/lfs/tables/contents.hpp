@@ -1,0 +1,46 @@
+// The bytes of a file or symlink. Bytes beyond the size are always zeros.
+#pragma once
+
+#include "lfs/format/inode.hpp"
+#include "lfs/store/tree.hpp"
+
+namespace lfs {
+
+// A block's contents, if they are in memory, and else its pointer. A hole has neither.
+struct FoundBlock {
+  BlockRef block;
+  Pointer pointer{};
+};
+
+// Throws unless it is a regular file.
+void require_file(const Inode& inode);
+
+FoundBlock find_block(Store& store, const Inode& inode, BlockIndex index);
+// Brings it into memory. Null for zeros.
+BlockRef load_block(Store& store, const Inode& inode, BlockIndex index);
+
+// A view, for one transaction. Set the inode's size before putting blocks.
+class ContentsWriter {
+ public:
+  ContentsWriter(Store& store, Inode& inode) : store_(store), inode_(inode) {}
+
+  void put(BlockIndex index, std::shared_ptr<Block> block);
+  // Changes part of one block.
+  void patch(uint64_t offset, Bytes bytes);
+  void set(BlockIndex index, const Pointer& pointer);
+  void reserve(BlockIndex first, BlockIndex end);
+
+  // Frees the whole blocks in [offset, end), and zeroes the parts at its edges.
+  void punch(uint64_t offset, uint64_t end);
+  void resize(uint64_t size);
+
+ private:
+  // Moves inline bytes out to a block first.
+  TreeWriter tree();
+  void zero_part(uint64_t offset, uint64_t end);
+
+  Store& store_;
+  Inode& inode_;
+};
+
+}  // namespace lfs

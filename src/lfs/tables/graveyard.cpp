@@ -1,0 +1,66 @@
+#include "lfs/tables/graveyard.hpp"
+
+#include "base/log.hpp"
+
+namespace lfs {
+namespace {
+
+using GraveyardBlock = std::array<GraveyardEntry, kGraveyardEntriesPerBlock>;
+
+}  // namespace
+
+GraveyardEntry Graveyard::at(uint64_t position) const {
+  const Block* block =
+      TreeReader(store_, store_.state().graveyard).read({position / kGraveyardEntriesPerBlock});
+  const GraveyardEntry entry =
+      block != nullptr ? view_as<GraveyardBlock>(*block)[position % kGraveyardEntriesPerBlock]
+                       : GraveyardEntry{};
+  if (!entry.pointer.is_stored() || entry.level == 0 || entry.level > kMaxLevel) {
+    fail(EIO, "the list of deleted blocks is malformed");
+  }
+  return entry;
+}
+
+GraveyardEntry& Graveyard::edit(uint64_t position) {
+  Block& block =
+      TreeWriter(store_, store_.state().graveyard).edit({position / kGraveyardEntriesPerBlock});
+  return store_.change(edit_as<GraveyardBlock>(block)[position % kGraveyardEntriesPerBlock]);
+}
+
+void Graveyard::push(const Pointer& node, unsigned level) {
+  edit(store_.edit_totals().graveyard_entries++) = {node, static_cast<uint8_t>(level)};
+}
+
+void Graveyard::pop() {
+  const uint64_t position = --store_.edit_totals().graveyard_entries;
+  if (position % kGraveyardEntriesPerBlock == 0) {
+    TreeWriter(store_, store_.state().graveyard).erase({position / kGraveyardEntriesPerBlock});
+  } else {
+    edit(position) = {};
+  }
+}
+
+void Graveyard::erase(TreeWriter tree, BlockIndex first, BlockIndex end) {
+  tree.erase(first, end, [this](const Pointer& node, unsigned level) { push(node, level); });
+}
+
+void Graveyard::reclaim_one() {
+  const GraveyardEntry entry = at(store_.totals().graveyard_entries - 1);
+  Entries children;
+  try {
+    children = {store_.read(entry.pointer), entry.level - 1U};
+  } catch (const Error& error) {
+    log(Severity::kWarning, "{}; fsck.lfs -y will recover the deleted space under it",
+        error.what());
+  }
+  pop();
+  for (size_t slot = 0; slot < children.size(); ++slot) {
+    const Pointer& child = children.pointer(slot);
+    if (child.is_stored()) {
+      children.level == 0 ? store_.release(child) : push(child, children.level);
+    }
+  }
+  store_.release(entry.pointer);
+}
+
+}  // namespace lfs

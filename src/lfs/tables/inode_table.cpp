@@ -1,0 +1,129 @@
+#include "lfs/tables/inode_table.hpp"
+
+#include <algorithm>
+
+namespace lfs {
+namespace {
+
+constexpr InodeNumber kInodeLimit{uint64_t{1} << 48};
+
+BlockIndex block_of_inode(InodeNumber number) {
+  return {number.value / kInodesPerBlock};
+}
+
+size_t offset_of_inode(InodeNumber number) {
+  return number.value % kInodesPerBlock * sizeof(Inode);
+}
+
+}  // namespace
+
+const Inode* InodeTable::find(InodeNumber number) const {
+  const Block* block = TreeReader(store_, store_.state().inode_table).read(block_of_inode(number));
+  if (block == nullptr) {
+    return nullptr;
+  }
+  const auto& inode = view_as<Inode>(std::span(*block).subspan(offset_of_inode(number)));
+  return inode.is_free() ? nullptr : &inode;
+}
+
+const Inode& InodeTable::get(InodeNumber number) const {
+  const Inode* inode = find(number);
+  if (inode == nullptr) {
+    fail(ESTALE, "inode {} is not in use", number.value);
+  }
+  return *inode;
+}
+
+const Inode& InodeTable::get(FileId file) const {
+  const Inode& inode = get(file.inode);
+  if (inode.generation != file.generation) {
+    fail(ESTALE, "inode {} belongs to another file", file.inode.value);
+  }
+  return inode;
+}
+
+Inode& InodeTable::edit_slot(InodeNumber number) {
+  Block& block = TreeWriter(store_, store_.state().inode_table).edit(block_of_inode(number));
+  return store_.change(edit_as<Inode>(std::span(block).subspan(offset_of_inode(number))));
+}
+
+Inode& InodeTable::edit(InodeNumber number) {
+  get(number);
+  return edit_slot(number);
+}
+
+Inode& InodeTable::edit(FileId file) {
+  get(file);
+  return edit_slot(file.inode);
+}
+
+Stat InodeTable::stat(InodeNumber number) const {
+  const Inode& inode = get(number);
+  const BlockCounts contents = TreeReader(store_, inode.contents).counts();
+  const BlockCounts xattrs = TreeReader(store_, inode.xattrs).counts();
+  const uint64_t blocks =
+      contents.blocks + contents.index_nodes + xattrs.blocks + xattrs.index_nodes;
+  // Archivers take a file without blocks for a hole, so one that lives in its inode claims one.
+  const bool inline_file = inode.is_file() && inode.contents.is_inline();
+  return {.inode = number,
+          .generation = inode.generation,
+          .mode = inode.mode,
+          .links = inode.links,
+          .uid = inode.uid,
+          .gid = inode.gid,
+          .device = inode.device,
+          .size = inode.is_directory() ? std::max<uint64_t>(contents.blocks, 1) * kBlockBytes
+                                       : inode.size.value(),
+          .blocks = blocks + (inline_file ? 1 : 0),
+          .atime = inode.atime.value(),
+          .mtime = inode.mtime.value(),
+          .ctime = inode.ctime.value(),
+          .has_xattrs = inode.xattr_bytes > 0};
+}
+
+// Numbers rise, so that files made together share blocks, and start over once most are free.
+FileId InodeTable::choose_free() const {
+  static constexpr uint64_t kShortestLap = 4096;
+  const Totals& totals = store_.totals();
+  const bool start_over = totals.next_inode > 2 * totals.inodes + kShortestLap;
+  const InodeNumber from =
+      std::max(kRootInode, InodeNumber{start_over ? 0 : totals.next_inode.value()});
+  return {Bitmap(store_, store_.state().inode_bitmap).next_absent(from),
+          totals.next_inode_generation};
+}
+
+Inode& InodeTable::allocate(FileId file) {
+  if (file.inode < kRootInode || file.inode >= kInodeLimit || find(file.inode) != nullptr) {
+    fail(EIO, "inode {} is not free", file.inode.value);
+  }
+  Bitmap(store_, store_.state().inode_bitmap).set(file.inode, true);
+  Totals& totals = store_.edit_totals();
+  ++totals.inodes;
+  totals.next_inode = file.inode.value + 1;
+  totals.next_inode_generation = file.generation + 1;
+  return edit_slot(file.inode) = {.generation = file.generation};
+}
+
+void InodeTable::free(InodeNumber number) {
+  edit_slot(number) = {};
+  TreeWriter table(store_, store_.state().inode_table);
+  if (all_zero(table.edit(block_of_inode(number)))) {
+    table.erase(block_of_inode(number));
+  }
+  Bitmap(store_, store_.state().inode_bitmap).set(number, false);
+  --store_.edit_totals().inodes;
+}
+
+void InodeTable::set_orphan(InodeNumber number, bool orphan) {
+  Bitmap orphans(store_, store_.state().orphans);
+  if (orphans.contains(number) != orphan) {
+    orphans.set(number, orphan);
+    orphan ? ++store_.edit_totals().orphans : --store_.edit_totals().orphans;
+  }
+}
+
+std::optional<InodeNumber> InodeTable::next_orphan(InodeNumber from) const {
+  return Bitmap(store_, store_.state().orphans).next_member(from);
+}
+
+}  // namespace lfs

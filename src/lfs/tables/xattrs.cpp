@@ -1,0 +1,71 @@
+#include "lfs/tables/xattrs.hpp"
+
+#include <algorithm>
+
+#include "lfs/format/records.hpp"
+#include "lfs/tables/graveyard.hpp"
+
+namespace lfs {
+namespace {
+
+void apply_edit(std::vector<Xattr>& xattrs, const XattrEdit& edit) {
+  const auto found = std::ranges::find(xattrs, edit.name, &Xattr::name);
+  const bool present = found != xattrs.end();
+  if (edit.expect == (present ? XattrEdit::Expect::kAbsent : XattrEdit::Expect::kPresent)) {
+    fail(present ? EEXIST : ENODATA);
+  }
+  if (edit.value && present) {
+    found->value = *edit.value;
+  } else if (edit.value) {
+    xattrs.push_back({edit.name, *edit.value});
+  } else if (present) {
+    xattrs.erase(found);
+  }
+}
+
+}  // namespace
+
+std::vector<Xattr> read_xattrs(Store& store, const Inode& inode) {
+  if (inode.xattr_bytes == 0) {
+    return {};
+  }
+  const TreeReader tree(store, inode.xattrs);
+  const uint64_t length = std::min<uint64_t>(inode.xattr_bytes, kMaxXattrTotalBytes);
+  std::string bytes;
+  for (BlockIndex index; bytes.size() < length; ++index) {
+    bytes += as_text(store.read(tree.find(index)));
+  }
+  return decode_xattrs(text_bytes(bytes));
+}
+
+void write_xattrs(Store& store, Inode& inode, const std::vector<Xattr>& xattrs) {
+  for (const Xattr& xattr : xattrs) {
+    if (xattr.name.empty() || xattr.name.size() > kMaxNameBytes) {
+      fail(ERANGE);
+    }
+    if (xattr.value.size() > kMaxXattrValueBytes) {
+      fail(E2BIG);
+    }
+  }
+  const std::string encoded = xattrs.empty() ? "" : encode_xattrs(xattrs);
+  if (encoded.size() > kMaxXattrTotalBytes) {
+    fail(E2BIG, "the extended attributes of one file may take {} bytes", kMaxXattrTotalBytes);
+  }
+  TreeWriter tree(store, inode.xattrs);
+  Graveyard(store).erase(tree);
+  for (uint64_t offset = 0; offset < encoded.size(); offset += kBlockBytes) {
+    copy_bytes(tree.edit(block_at(offset)),
+               text_bytes(std::string_view(encoded).substr(offset, kBlockBytes)));
+  }
+  inode.xattr_bytes = static_cast<uint32_t>(encoded.size());
+}
+
+void edit_xattrs(Store& store, Inode& inode, const std::vector<XattrEdit>& edits) {
+  std::vector<Xattr> xattrs = read_xattrs(store, inode);
+  for (const XattrEdit& edit : edits) {
+    apply_edit(xattrs, edit);
+  }
+  write_xattrs(store, inode, xattrs);
+}
+
+}  // namespace lfs

@@ -1,0 +1,118 @@
+#include "lfs/volume.hpp"
+
+#include "base/log.hpp"
+#include "base/quantity.hpp"
+#include "lfs/io/fixed_area.hpp"
+
+namespace lfs {
+namespace {
+
+// Unmounting frees this much of the graveyard, a few gigabytes, and leaves the rest for later.
+constexpr uint64_t kNodesReclaimedOnClosing = 4096;
+
+const VolumeOptions& checked(const VolumeOptions& options) {
+  if (options.cache_bytes < kMinCacheBytes) {
+    fail(EINVAL, "the cache must be at least {}", format_size(kMinCacheBytes));
+  }
+  return options;
+}
+
+}  // namespace
+
+Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options,
+               const Superblock& super, const CheckpointRecord& checkpoint)
+    : parts_(device, clock, checked(options), super, checkpoint) {}
+
+Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options,
+               const Superblock& super)
+    : Volume(device, clock, options, super,
+             newest_checkpoint(read_checkpoints(device, super), device)) {}
+
+Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options)
+    : Volume(device, clock, options, load_superblock(device, !options.read_only)) {
+  replayed_ = replay_journal(parts_);
+  if (options.read_only) {
+    for (const std::string& problem : replayed_.problems) {
+      log(Severity::kWarning, "{}: {}", device.info().name, problem);
+    }
+    return;
+  }
+  require_whole_journal();
+  start_writing();
+  inodes_.free_all_orphans();
+}
+
+void Volume::require_whole_journal() const {
+  if (!replayed_.problems.empty()) {
+    fail(EUCLEAN, "{}: {}; mount it with -o ro to copy files off, or run fsck.lfs -y",
+         parts_.device.info().name, replayed_.problems.front());
+  }
+}
+
+void Volume::start_writing() {
+  Store& store = parts_.store;
+  if (parts_.stream.journal() != nullptr) {
+    checkpointer_.run();  // the last one claimed that the journal was empty
+  } else {
+    // Before any segment is taken, those that the journal points to must count as used.
+    store.transact([&] { parts_.usage.settle(); });
+    if (const CheckpointCopies copies = read_checkpoints(parts_.device, parts_.super);
+        copies[0] || copies[1]) {
+      equalise_checkpoints(parts_.device, copies);
+    }
+    const JournalPosition start = store.transact([&] {
+      const std::optional<uint64_t> seed = parts_.options.seed;
+      CheckpointRecord& state = store.state();
+      state.journal_nonce = seed ? Random(*seed ^ state.journal_nonce).next() : entropy();
+      state.journal_sequence = 1;
+      state.journal_checksum = 0;
+      return state.journal_position();
+    });
+    checkpointer_.run();
+    parts_.stream.attach(std::make_unique<Journal>(
+        parts_.device, parts_.clock, parts_.super.journal_region(), parts_.options.journal, start));
+  }
+  writing_ = true;
+  mutator_.set_writable(true);
+}
+
+void Volume::stop_writing() {
+  mutator_.set_writable(false);
+  writing_ = false;
+  // Background work looks at is_writable() while it holds this, so none is left after it.
+  const std::lock_guard quiet(parts_.upkeep);
+  checkpointer_.run_clean();
+}
+
+void Volume::set_read_only(bool read_only) {
+  const std::lock_guard lock(remounting_);
+  if (read_only && writing_) {
+    stop_writing();
+  } else if (!read_only && !writing_) {
+    load_superblock(parts_.device, true);
+    require_whole_journal();
+    start_writing();
+  }
+}
+
+void Volume::close() {
+  const std::lock_guard lock(remounting_);
+  if (!writing_) {
+    return;
+  }
+  parts_.health.require_working(EIO);
+  try {
+    inodes_.free_all_orphans();
+    mutator_.reclaim(kNodesReclaimedOnClosing);
+    parts_.stream.save_skip_model();
+  } catch (const Error& error) {
+    log(Severity::kWarning, "{}", error.what());  // none of that may cost the last checkpoint
+  }
+  stop_writing();
+}
+
+SpaceUsage Volume::space() {
+  return parts_.store.transact([&] { return parts_.space.usage(); });
+}
+
+}  // namespace lfs
