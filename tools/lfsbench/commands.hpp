@@ -1,0 +1,12 @@
+// The subcommands of lfsbench.
+#pragma once
+
+#include "common/command.hpp"
+
+namespace lfs {
+
+Command tpcb_command();
+Command postmark_command();
+Command compare_command();
+
+}  // namespace lfs

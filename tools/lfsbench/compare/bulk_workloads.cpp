@@ -1,0 +1,97 @@
+// Workloads of large files.
+#include "base/random.hpp"
+#include "lfsbench/compare/bench_file.hpp"
+#include "lfsbench/compare/raw_limits.hpp"
+#include "lfsbench/compare/workloads.hpp"
+
+namespace lfs {
+namespace {
+
+// 1 GiB, scaled, but no more than half of the device.
+uint64_t bulk_bytes(const CompareSettings& settings, uint64_t device_bytes) {
+  return round_up(std::min(settings.scaled(kGiB), device_bytes / 2), 2 * kMiB);
+}
+
+uint64_t bulk_bytes(const Trial& trial) {
+  return bulk_bytes(trial.settings(), trial.drive().size_bytes());
+}
+
+Score mebibytes_a_second(uint64_t bytes, const Stopwatch& stopwatch) {
+  return {ratio(bytes, kMiB) / stopwatch.seconds()};
+}
+
+void write_bulk_file(const std::string& path, uint64_t bytes) {
+  const BenchFile file(path);
+  file.write(0, bytes);
+  file.sync();
+}
+
+Score write_sequentially(const Trial& trial) {
+  const Stopwatch stopwatch;
+  write_bulk_file(trial.at("bulk"), bulk_bytes(trial));
+  return mebibytes_a_second(bulk_bytes(trial), stopwatch);
+}
+
+Score read_from_cold(Trial& trial) {
+  write_bulk_file(trial.at("bulk"), bulk_bytes(trial));
+  trial.remount();
+  const Stopwatch stopwatch;
+  BenchFile(trial.at("bulk"), O_RDONLY).read(0, bulk_bytes(trial));
+  return mebibytes_a_second(bulk_bytes(trial), stopwatch);
+}
+
+Score read_two_files_at_once(Trial& trial) {
+  constexpr uint64_t kPieceBytes = 64 * kKiB;
+  const uint64_t each = bulk_bytes(trial) / 2;
+  write_bulk_file(trial.at("0"), each);
+  write_bulk_file(trial.at("1"), each);
+  trial.remount();
+  const Stopwatch stopwatch;
+  run_on_threads(2, [&](size_t reader) {
+    const BenchFile file(trial.at(std::to_string(reader)), O_RDONLY);
+    for (uint64_t offset = 0; offset < each; offset += kPieceBytes) {
+      file.read(offset, kPieceBytes);
+    }
+  });
+  return mebibytes_a_second(2 * each, stopwatch);
+}
+
+Score overwrite_scattered_blocks(Trial& trial) {
+  const uint64_t size = bulk_bytes(trial) / 2;
+  const uint64_t batch_bytes = size / 32;  // so few of a batch's blocks are neighbours
+  write_bulk_file(trial.at("bulk"), size);
+  const BenchFile file(trial.at("bulk"));
+  Random random(1);
+  uint64_t written = 0;
+  const Stopwatch stopwatch;
+  while (stopwatch.within(trial.settings().time)) {
+    for (const uint64_t end = written + batch_bytes; written < end; written += kBlockBytes) {
+      file.write(round_down(random.below(size), kBlockBytes), kBlockBytes);
+    }
+    file.sync_data();
+  }
+  return mebibytes_a_second(written, stopwatch);
+}
+
+auto raw_streaming(IoRequest::Kind kind) {
+  return [kind](BlockDevice& device, const CompareSettings& settings) {
+    return raw_stream(device, kind, bulk_bytes(settings, device.info().size_bytes));
+  };
+}
+
+}  // namespace
+
+std::vector<CompareWorkload> bulk_workloads() {
+  return {
+      {"write", "writing one large file, with fsync", "MiB/s", write_sequentially,
+       raw_streaming(IoRequest::Kind::kWrite)},
+      {"read", "reading one large file with cold caches", "MiB/s", read_from_cold,
+       raw_streaming(IoRequest::Kind::kRead)},
+      {"readers", "two readers of two large files with cold caches", "MiB/s",
+       read_two_files_at_once},
+      {"scatter", "random 4 KiB overwrites, synced in batches", "MiB/s",
+       overwrite_scattered_blocks},
+  };
+}
+
+}  // namespace lfs

@@ -1,0 +1,14 @@
+// What a device does with no file system on it. Writing destroys its contents.
+#pragma once
+
+#include "device/block_device.hpp"
+
+namespace lfs {
+
+// Reads or writes the device's first `bytes`, with several requests queued. Returns MiB a second.
+double raw_stream(BlockDevice& device, IoRequest::Kind kind, uint64_t bytes);
+
+// Durable 4 KiB writes a second, one after another, at the best fixed gap between them.
+double raw_commits(BlockDevice& device, Duration time);
+
+}  // namespace lfs

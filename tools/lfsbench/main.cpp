@@ -1,0 +1,12 @@
+#include "lfsbench/commands.hpp"
+
+int main(int argc, char** argv) {
+  const lfs::Command command{.name = "lfsbench",
+                             .summary = "Benchmarks trackLFS and other file systems.",
+                             .subcommands = {
+                                 lfs::tpcb_command(),
+                                 lfs::postmark_command(),
+                                 lfs::compare_command(),
+                             }};
+  return lfs::run_command(command, argc, argv);
+}
