@@ -1,0 +1,1 @@
+tracklfs_test(papers lfs_papers lfs_test_support)

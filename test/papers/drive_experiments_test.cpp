@@ -1,0 +1,25 @@
+// The experiments that need no file system.
+#include <gtest/gtest.h>
+
+#include "papers/findings.hpp"
+
+namespace lfs {
+namespace {
+
+TEST(HeadTime, IsWithinATenthOfThePapers) {
+  const Findings findings = measure_head_time();
+  EXPECT_NEAR(measured(findings, "aligned-write"), 10.0, 1.0);
+  EXPECT_NEAR(measured(findings, "unaligned-write"), 13.9, 1.39);
+  EXPECT_NEAR(measured(findings, "queued-aligned-read"), 8.3, 0.83);
+
+  // Alignment gains little for a small request, and more the nearer that is to a track.
+  const std::vector<PlotPoint>& unaligned = findings.plots.at(0).lines.at(2).points;
+  const std::vector<PlotPoint>& aligned = findings.plots.at(0).lines.at(3).points;
+  EXPECT_LT(unaligned.front().y - aligned.front().y, 0.3);
+  for (size_t index = 2; index < aligned.size(); ++index) {
+    EXPECT_GT(unaligned[index].y - aligned[index].y, unaligned[index - 2].y - aligned[index - 2].y);
+  }
+}
+
+}  // namespace
+}  // namespace lfs

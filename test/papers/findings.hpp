@@ -1,0 +1,18 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "papers/experiments.hpp"
+
+namespace lfs {
+
+inline double measured(const Findings& findings, std::string_view name) {
+  const auto figure = std::ranges::find(findings.figures, name, &Figure::name);
+  if (figure == findings.figures.end()) {
+    fail(ENOENT, "there is no figure {}", name);
+  }
+  return figure->measured;
+}
+
+}  // namespace lfs

@@ -1,0 +1,12 @@
+#include "papers/experiments.hpp"
+
+namespace lfs {
+
+std::vector<Experiment> all_experiments() {
+  return {
+      {"head-time", "traxtents, figure 6", "Random requests in the first zone of an Atlas 10K II",
+       measure_head_time},
+  };
+}
+
+}  // namespace lfs

@@ -1,0 +1,10 @@
+// Each is defined in the file of its name, and listed in experiments.cpp.
+#pragma once
+
+#include "papers/experiment.hpp"
+
+namespace lfs {
+
+Findings measure_head_time();
+
+}  // namespace lfs
