@@ -1,4 +1,5 @@
 #include "lfsbench/commands.hpp"
+#include "papers/command.hpp"
 
 int main(int argc, char** argv) {
   const lfs::Command command{.name = "lfsbench",
@@ -7,6 +8,7 @@ int main(int argc, char** argv) {
                                  lfs::tpcb_command(),
                                  lfs::postmark_command(),
                                  lfs::compare_command(),
+                                 lfs::papers_command(),
                              }};
   return lfs::run_command(command, argc, argv);
 }

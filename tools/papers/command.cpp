@@ -45,10 +45,10 @@ void prepare_plot_folder(const std::string& folder) {
 }
 
 void save_plots(const Findings& findings, const std::string& folder) {
-  for (const Plot& plot : findings.plots) {
-    const std::string path = fmt::format("{}/{}.svg", folder, plot.name);
+  for (const auto& [name, plot] : findings.charts) {
+    const std::string path = fmt::format("{}/{}.svg", folder, name);
     std::ofstream file(path);
-    file << render_svg(plot);
+    file << draw_plot(plot);
     file.close();
     if (!file) {
       fail_errno("{}: cannot write", path);
@@ -81,16 +81,16 @@ void add_findings(nlohmann::ordered_json& report, const Experiment& experiment,
          {"unit", figure.unit},
          {"source", experiment.source}});
   }
-  for (const Plot& plot : findings.plots) {
-    for (const PlotLine& line : plot.lines) {
+  for (const auto& [name, plot] : findings.charts) {
+    for (const PlotSeries& line : plot.series) {
       auto points = nlohmann::ordered_json::array();
       for (const PlotPoint& point : line.points) {
         points.push_back({point.x, point.y});
       }
-      report["curves"].push_back({{"plot", plot.name},
-                                  {"label", line.label},
-                                  {"x", plot.x_label},
-                                  {"y", plot.y_label},
+      report["curves"].push_back({{"plot", name},
+                                  {"label", line.name},
+                                  {"x", plot.x.title},
+                                  {"y", plot.y.title},
                                   {"points", points}});
     }
   }

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "papers/plot.hpp"
+#include "common/plot.hpp"
 
 namespace lfs {
 
@@ -18,9 +18,14 @@ struct Figure {
   std::string unit;
 };
 
+struct Chart {
+  std::string name;  // of its file, without ".svg"
+  Plot plot;
+};
+
 struct Findings {
   std::vector<Figure> figures;
-  std::vector<Plot> plots;
+  std::vector<Chart> charts;
 };
 
 // It gives the same findings on every run, and calls fail_if_interrupted() at least each second.

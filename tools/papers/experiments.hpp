@@ -6,5 +6,6 @@
 namespace lfs {
 
 Findings measure_head_time();
+Findings measure_range_writes();
 
 }  // namespace lfs

@@ -39,13 +39,14 @@ double head_time_ms(const HeadWorkload& workload) {
 }
 
 Plot head_time_plot() {
-  Plot plot{"head-time", "Random reads in the first zone of an emulated Atlas 10K II",
-            "Request size (% of a track)", "Head time (ms)"};
+  Plot plot{"Random reads in the first zone of an emulated Atlas 10K II",
+            {"Request size (% of a track)"},
+            {"Head time (ms)"}};
   for (const size_t outstanding : {1, 2}) {
     for (const bool aligned : {false, true}) {
-      PlotLine& line = plot.lines.emplace_back();
-      line.label = fmt::format("{}, {}", aligned ? "track-aligned" : "unaligned",
-                               outstanding == 1 ? "one request at a time" : "the next one queued");
+      PlotSeries& line = plot.series.emplace_back();
+      line.name = fmt::format("{}, {}", aligned ? "track-aligned" : "unaligned",
+                              outstanding == 1 ? "one request at a time" : "the next one queued");
       for (int percent = 10; percent <= 100; percent += 10) {
         const HeadWorkload reads{IoRequest::Kind::kRead, aligned, outstanding, percent / 100.0};
         line.points.push_back({static_cast<double>(percent), head_time_ms(reads)});
@@ -69,7 +70,7 @@ Findings measure_head_time() {
        {"queued-aligned-read", 8.3, queued_read, "ms"},
        {"read-saving", 18, percent_less(aligned_read, head_time_ms({kRead, false, 1})), "%"},
        {"queued-read-saving", 32, percent_less(queued_read, head_time_ms({kRead, false, 2})), "%"}},
-      {head_time_plot()}};
+      {{"head-time", head_time_plot()}}};
 }
 
 }  // namespace lfs
