@@ -18,6 +18,7 @@ struct Pointer {
     kHole = 0,
     kStored = 1,
     kReserved = 2,  // reads as zeros, and counts as used space
+    kLost = 3,      // given up by fsck.lfs, with all that was under it: reads fail
     kDirty = 255,   // never on disk: names a block in memory
   };
 
@@ -29,6 +30,7 @@ struct Pointer {
 
   bool is_hole() const { return kind == Kind::kHole; }
   bool is_stored() const { return kind == Kind::kStored; }
+  bool is_lost() const { return kind == Kind::kLost; }
   bool is_dirty() const { return kind == Kind::kDirty; }
   bool has_contents() const { return !is_hole() && kind != Kind::kReserved; }
   Sector sector() const { return {address}; }
@@ -36,6 +38,7 @@ struct Pointer {
   bool operator==(const Pointer&) const = default;
 
   static Pointer reserved() { return {0, Kind::kReserved, 0, 0, 0}; }
+  static Pointer lost() { return {0, Kind::kLost, 0, 0, 0}; }
   static Pointer stored(Sector sector, uint32_t checksum, Generation birth) {
     return {sector.value, Kind::kStored, kSectorsPerBlock, checksum, birth};
   }

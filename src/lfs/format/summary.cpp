@@ -16,7 +16,9 @@ struct SummaryHeader {
   le32 summary_sectors;
   le32 blocks;
   le32 generation;
-  std::array<std::byte, 12> spare;
+  le32 sectors_before;  // in its segment
+  le32 segment_sectors;
+  std::array<std::byte, 4> spare;
 };
 static_assert(sizeof(SummaryHeader) == 60);
 
@@ -52,14 +54,17 @@ uint64_t blocks_fitting(uint64_t room_sectors, const Superblock& super) {
 void write_summary(const Summary& summary, const Superblock& super, MutableBytes out) {
   out = out.first(summary.summary_sectors * kSectorBytes);
   zero_bytes(out);
-  edit_as<SummaryHeader>(out) = {.magic = kSummaryMagic,
-                                 .identity = super.identity,
-                                 .sequence = summary.sequence,
-                                 .start = summary.piece.start.value,
-                                 .piece_sectors = static_cast<uint32_t>(summary.piece.sectors),
-                                 .summary_sectors = static_cast<uint32_t>(summary.summary_sectors),
-                                 .blocks = static_cast<uint32_t>(summary.owners.size()),
-                                 .generation = summary.generation};
+  edit_as<SummaryHeader>(out) = {
+      .magic = kSummaryMagic,
+      .identity = super.identity,
+      .sequence = summary.sequence,
+      .start = summary.piece.start.value,
+      .piece_sectors = static_cast<uint32_t>(summary.piece.sectors),
+      .summary_sectors = static_cast<uint32_t>(summary.summary_sectors),
+      .blocks = static_cast<uint32_t>(summary.owners.size()),
+      .generation = summary.generation,
+      .sectors_before = static_cast<uint32_t>(summary.piece.start - summary.segment.start),
+      .segment_sectors = static_cast<uint32_t>(summary.segment.sectors)};
   for (size_t slot = 0; slot < summary.owners.size(); ++slot) {
     const Owner& owner = summary.owners[slot];
     edit_as<SummaryEntry>(out.subspan(summary_entry_offset(slot))) = {
@@ -82,6 +87,7 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
   const bool intact =
       header.magic == kSummaryMagic && header.identity == super.identity &&
       header.start == room.start.value && header.piece_sectors <= room.sectors &&
+      header.sectors_before <= room.start.value &&
       header.summary_sectors + header.blocks * kSectorsPerBlock <= header.piece_sectors &&
       summary_bytes(header.blocks) <= length && length <= bytes.size() &&
       is_sealed(bytes.first(length));
@@ -92,6 +98,7 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
                   header.summary_sectors,
                   header.sequence,
                   header.generation};
+  summary.segment = {room.start - header.sectors_before, header.segment_sectors};
   summary.owners.reserve(header.blocks);
   for (size_t slot = 0; slot < header.blocks; ++slot) {
     const auto& entry = view_as<SummaryEntry>(bytes.subspan(summary_entry_offset(slot)));

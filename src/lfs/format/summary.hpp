@@ -15,6 +15,7 @@ struct Summary {
   uint64_t sequence = 0;
   Generation generation = 0;
   std::vector<Owner> owners;  // one for each block
+  Extent segment;             // lets fsck.lfs work out a lost page of the usage table
 
   Sector block_sector(size_t slot) const {
     return piece.start + summary_sectors + slot * kSectorsPerBlock;

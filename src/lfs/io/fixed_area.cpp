@@ -22,6 +22,8 @@ auto read_fixed_block(BlockDevice& device, Sector sector, const Parse& parse)
   return std::nullopt;
 }
 
+}  // namespace
+
 void require_writable_layout(const Superblock& super, const DeviceInfo& info) {
   if (info.read_only) {
     fail(EROFS, "{}: the device is read-only; mount it with -o ro", info.name);
@@ -39,8 +41,6 @@ void require_writable_layout(const Superblock& super, const DeviceInfo& info) {
          info.name, super.write_unit_bytes.value(), info.logical_sector_bytes);
   }
 }
-
-}  // namespace
 
 SuperblockCopies read_superblocks(BlockDevice& device) {
   try {

@@ -16,6 +16,8 @@ using CheckpointCopies = std::array<std::optional<CheckpointRecord>, 2>;
 SuperblockCopies read_superblocks(BlockDevice& device);
 CheckpointCopies read_checkpoints(BlockDevice& device, const Superblock& super);
 
+// Throws unless this release may write the volume on this device.
+void require_writable_layout(const Superblock& super, const DeviceInfo& info);
 // Throws unless the device holds a whole volume that can be used in the way asked. Only a reader
 // makes do with the second copy: without the first, the device may have been given to another use.
 Superblock load_superblock(BlockDevice& device, bool for_writing);

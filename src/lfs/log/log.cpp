@@ -66,6 +66,7 @@ Log::Slot Log::reserve(HeadId id, Generation birth, CostMeter::Counter counter) 
   if (!head.piece) {
     head.piece = std::make_shared<Piece>();
     head.piece->summary = {{head.room.start, 0}, summary_sectors_for(head.room.sectors, super_)};
+    head.piece->summary.segment = {head.segment, head.room.end() - head.segment};
     head.piece->track_sectors = head.track_sectors;
     head.piece_limit = blocks_fitting(head.room.sectors, super_);
   }

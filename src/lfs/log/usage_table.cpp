@@ -250,6 +250,20 @@ void UsageTable::set_stuck(Sector segment, bool stuck) {
   store_.keep();
 }
 
+void UsageTable::clear() {
+  Totals& totals = store_.edit_totals();
+  totals.longest_segment_sectors = 0;
+  for (const auto sum : {&Totals::segments, &Totals::segment_sectors, &Totals::aligned_sectors,
+                         &Totals::capacity_blocks, &Totals::empty_blocks, &Totals::live_sectors}) {
+    totals.*sum = 0;
+  }
+  free_blocks_ = 0;
+  waiting_ = {};
+  stale_summaries_.clear();
+  store_.usage_changes().clear();
+  store_.keep();
+}
+
 void UsageTable::recut(uint64_t number, std::span<const SegmentEntry> segments) {
   invariant(segments.size() <= kSegmentsPerPage, "the segments fit the page");
   UsagePage& edited = edit_page(number);

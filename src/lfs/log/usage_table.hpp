@@ -29,6 +29,8 @@ class UsageTable {
   // Takes in the store's usage changes. Until then, live counts and summaries lag behind.
   void settle();
   void set_stuck(Sector segment, bool stuck);
+  // For fsck.lfs: forgets every segment, and the changes that were yet to be taken in.
+  void clear();
   // Gives page `number` another list of segments.
   void recut(uint64_t number, std::span<const SegmentEntry> segments);
 

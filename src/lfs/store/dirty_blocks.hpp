@@ -21,6 +21,10 @@ struct DirtyBlock {
 class DirtyBlocks {
  public:
   Pointer add(DirtyBlock block);
+  bool holds(const Pointer& pointer) const {
+    return pointer.is_dirty() && pointer.address < slots_.size() &&
+           slots_[pointer.address].name == pointer;
+  }
   // Throws EIO for a pointer that add() did not make.
   DirtyBlock& at(const Pointer& pointer);
   DirtyBlock remove(const Pointer& pointer);

@@ -25,7 +25,7 @@ Pointer TreeReader::find(BlockIndex index, unsigned level) const {
   Entries entries = root_;
   for (uint64_t offset = index.value;;) {
     const Pointer& pointer = entries.pointer(offset / entries.blocks_each());
-    if (entries.level == level || pointer.is_hole()) {
+    if (entries.level == level || pointer.is_hole() || pointer.is_lost()) {
       return pointer;
     }
     offset %= entries.blocks_each();
@@ -44,7 +44,8 @@ std::optional<uint64_t> TreeReader::search(Entries entries, uint64_t from, bool 
     const uint64_t base = slot * each;
     const uint64_t start = std::max(from, base);
     const Pointer& pointer = entries.pointer(slot);
-    if (pointer.is_hole() || entries.level == 0 || entries.branch(slot).blocks == each) {
+    if (pointer.is_hole() || pointer.is_lost() || entries.level == 0 ||
+        entries.branch(slot).blocks == each) {
       if (pointer.is_hole() != present) {
         return start;
       }

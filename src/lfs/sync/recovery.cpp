@@ -5,6 +5,14 @@
 namespace lfs {
 namespace {
 
+struct SubjectOfRecord {
+  InodeNumber operator()(const CreateRecord& create) const { return create.entry.directory; }
+  InodeNumber operator()(const LinkRecord& link) const { return link.entry.directory; }
+  InodeNumber operator()(const UnlinkRecord& unlink) const { return unlink.entry.directory; }
+  InodeNumber operator()(const RenameRecord& rename) const { return rename.to.directory; }
+  InodeNumber operator()(const auto& record) const { return record.file.inode; }
+};
+
 // Counts in `last` the records that are in effect.
 void replay_commit(Parts& parts, const RecoveredCommit& commit, uint64_t& last, Replay& replay) {
   const RecordBatch batch = decode_batch(commit.payload);
@@ -22,6 +30,7 @@ void replay_commit(Parts& parts, const RecoveredCommit& commit, uint64_t& last, 
       parts.store.transact([&] { apply_record(parts.store, parts.super.hash_seed, record); });
     } catch (const Error& error) {
       replay.problems.push_back(fmt::format("cannot {}: {}", describe(record), error.what()));
+      replay.outdated.push_back(std::visit(SubjectOfRecord{}, record.operation));
     }
   }
   ++replay.commits;

@@ -12,6 +12,7 @@ struct Replay {
   uint64_t records = 0;
   // Why acknowledged changes may be missing. What could be replayed has been.
   std::vector<std::string> problems;
+  std::vector<InodeNumber> outdated;  // for each record that failed, its file or directory
 };
 
 // Brings the state in memory from the checkpoint up to the journal's end. Writes nothing.

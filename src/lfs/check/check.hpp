@@ -1,0 +1,63 @@
+// Checking and repairing a volume that is not mounted.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/progress.hpp"
+#include "device/block_device.hpp"
+
+namespace lfs {
+
+struct Finding {
+  std::string path;  // empty if it concerns no one file
+  std::string what;
+  bool loss = false;  // no repair can bring back what it names
+
+  std::string text() const { return path.empty() ? what : path + ": " + what; }
+  auto operator<=>(const Finding&) const = default;
+};
+
+struct CheckReport {
+  std::vector<Finding> findings;
+  std::vector<std::string> notes;  // worth knowing, but no errors
+
+  uint64_t inodes = 0;
+  uint64_t directories = 0;
+  uint64_t stored_blocks = 0;
+  uint64_t journal_commits = 0;  // that the next mount will replay
+
+  bool clean() const { return findings.empty(); }
+  bool has_losses() const;
+  // The findings, one a line.
+  std::string text() const;
+};
+
+struct CheckOptions {
+  bool verify_data = true;  // without it, file contents and summaries are not read
+  uint64_t cache_bytes = 128 * kMiB;
+  Progress progress;  // stopping throws EINTR
+};
+
+// Checks the state that a mount would recover. Writes nothing. Throws only if the device holds no
+// volume that this release can open.
+CheckReport check_volume(BlockDevice& device, Clock& clock, const CheckOptions& options = {});
+
+// Whether there is any sign of trouble in the superblocks, the checkpoints or the journal, or a
+// mount has met damage. It takes no longer than mounting.
+bool needs_check(BlockDevice& device, Clock& clock);
+
+enum class RepairScope { kLossless, kEverything };
+
+struct RepairReport {
+  CheckReport found;
+  bool repaired = false;  // false if nothing was wrong, or it was out of scope
+  CheckReport remaining;
+};
+
+// Repairs what check_volume() finds. File blocks that are lost go on giving EIO until they are
+// overwritten, so they never pass for zeros. A power cut leaves the volume no worse than before.
+RepairReport repair_volume(BlockDevice& device, Clock& clock, const CheckOptions& options = {},
+                           RepairScope scope = RepairScope::kEverything);
+
+}  // namespace lfs

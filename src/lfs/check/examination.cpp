@@ -1,0 +1,139 @@
+#include "lfs/check/examination.hpp"
+
+#include "lfs/check/mender.hpp"
+#include "lfs/check/salvage.hpp"
+#include "lfs/io/fixed_area.hpp"
+
+namespace lfs {
+namespace {
+
+CheckOptions metadata_only(CheckOptions options) {
+  options.verify_data = false;
+  return options;
+}
+
+}  // namespace
+
+Examination::Examination(BlockDevice& device, Clock& clock, const CheckOptions& options)
+    : device_(device), clock_(clock), options_(options), anchors_(read_anchors(device, report_)) {
+  if (!anchors_.checkpoint) {
+    anchors_.checkpoint = salvage_checkpoint();
+  }
+  const Replay replayed = replay();
+  survey_.emplace(take_survey(volume_->parts(), *segments_, options_, replayed.outdated));
+  take_in(survey_->findings);
+  // After other damage, wrong counts are no news.
+  if (survey_->findings.empty() && !mended_for_replay_) {
+    take_in(survey_->miscounts);
+  }
+  for (const std::string& problem : replayed.problems) {
+    take_in({{"", problem, true}});
+  }
+  for (const InodeNumber number : replayed.outdated) {
+    take_in({{survey_->census.path_of(number), "its latest changes are lost", true}});
+  }
+  std::ranges::copy(survey_->notes, std::back_inserter(report_.notes));
+  report_.inodes = survey_->totals.inodes;
+  report_.directories = survey_->census.directories();
+  report_.stored_blocks = survey_->stored_blocks;
+  report_.journal_commits = replayed.commits;
+}
+
+void Examination::take_in(const std::vector<Finding>& findings) {
+  for (const Finding& finding : findings) {
+    if (reported_.insert(finding).second) {
+      report_.findings.push_back(finding);
+    }
+  }
+}
+
+void Examination::open(const CheckpointRecord& checkpoint) {
+  const VolumeOptions options{.cache_bytes = options_.cache_bytes,
+                              .journal = JournalMode::kSequential};
+  segments_.reset();
+  volume_.emplace(device_, clock_, options, anchors_.super, checkpoint);
+}
+
+bool Examination::is_flawless(const CheckpointRecord& checkpoint) {
+  open(checkpoint);
+  Parts& parts = volume_->parts();
+  std::vector<Finding> findings;
+  SegmentMap segments(parts, options_.progress, findings);
+  return findings.empty() && replay_journal(parts).problems.empty() &&
+         take_survey(parts, segments, options_).findings.empty();
+}
+
+// The newest one in the log may be one that a power cut left unfinished.
+CheckpointRecord Examination::salvage_checkpoint() {
+  const std::vector<CheckpointRecord> found =
+      find_logged_checkpoints(device_, anchors_.super, options_.progress);
+  if (found.empty()) {
+    fail(EUCLEAN, "{}: both checkpoints are damaged, and the log holds no copy; restore a backup",
+         device_.info().name);
+  }
+  const bool step_back = found.size() > 1 && found[0].clean == 0 &&
+                         found[1].generation + 1 >= found[0].generation && !is_flawless(found[0]) &&
+                         is_flawless(found[1]);
+  if (step_back) {
+    take_in({{"", "the log's newest checkpoint is not whole, so the one before it is used", true}});
+  }
+  return found[step_back ? 1 : 0];
+}
+
+// Where damage stands in the way of records, it mends that first and tries again.
+Replay Examination::replay() {
+  std::vector<Finding> findings;
+  open(*anchors_.checkpoint);
+  Replay replayed = replay_journal(volume_->parts());
+  const bool obstructed = !replayed.outdated.empty();
+  if (obstructed) {
+    open(*anchors_.checkpoint);
+  }
+  Parts& parts = volume_->parts();
+  segments_.emplace(parts, options_.progress, findings);
+  take_in(findings);
+  if (!obstructed) {
+    return replayed;
+  }
+  const Survey before = take_survey(parts, *segments_, metadata_only(options_));
+  take_in(before.findings);
+  Mender(parts, before).mend_structures();
+  mended_for_replay_ = true;
+  return replay_journal(parts);
+}
+
+void Examination::repair() {
+  Parts& parts = volume_->parts();
+  Mender mender(parts, *survey_);
+  mender.mend_structures();
+  mender.fill_lost_and_found();
+  mender.move_blocks(
+      std::min(segments_->unpinned_blocks() / 2, 2 * options_.cache_bytes / kBlockBytes));
+
+  mender.drop_usage_table();
+  const Totals counted = take_survey(parts, *segments_, metadata_only(options_)).totals;
+  parts.store.transact([&] {
+    for (const auto field :
+         {&Totals::data_blocks, &Totals::metadata_blocks, &Totals::inodes, &Totals::orphans}) {
+      parts.store.edit_totals().*field = counted.*field;
+    }
+  });
+  segments_->install();
+  write_checkpoint();
+}
+
+void Examination::forget_old_damage() {
+  if (anchors_.checkpoint->damaged_blocks > 0 && options_.verify_data) {
+    write_checkpoint();
+  }
+}
+
+void Examination::write_checkpoint() {
+  require_writable_layout(anchors_.super, device_.info());
+  restore_anchors(device_, anchors_);
+  volume_->health().forget_damage();
+  volume_->start_writing();
+  volume_->close();
+}
+
+}  // namespace lfs

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "lfs/check/anchors.hpp"
+#include "lfs/check/survey.hpp"
+#include "lfs/volume.hpp"
+
+namespace lfs {
+
+// One check of a volume, and the repair that may follow it. Only the repair writes.
+class Examination {
+ public:
+  Examination(BlockDevice& device, Clock& clock, const CheckOptions& options);
+
+  const CheckReport& report() const { return report_; }
+
+  // Writes all its mends as one checkpoint.
+  void repair();
+  // For a clean volume: clears the count of the damage that mounts have met.
+  void forget_old_damage();
+
+ private:
+  void open(const CheckpointRecord& checkpoint);
+  CheckpointRecord salvage_checkpoint();
+  bool is_flawless(const CheckpointRecord& checkpoint);
+  Replay replay();
+  void take_in(const std::vector<Finding>& findings);
+  void write_checkpoint();
+
+  BlockDevice& device_;
+  Clock& clock_;
+  const CheckOptions options_;
+  CheckReport report_;
+  std::set<Finding> reported_;
+  Anchors anchors_;
+  std::optional<Volume> volume_;
+  std::optional<SegmentMap> segments_;
+  std::optional<Survey> survey_;
+  bool mended_for_replay_ = false;
+};
+
+}  // namespace lfs

@@ -1,0 +1,21 @@
+// Searching the log for what its tables no longer say.
+#pragma once
+
+#include <vector>
+
+#include "base/progress.hpp"
+#include "device/block_device.hpp"
+#include "lfs/format/checkpoint.hpp"
+#include "lfs/format/usage.hpp"
+
+namespace lfs {
+
+// The last few checkpoint records in the log, the newest first. It reads the whole volume.
+std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const Superblock& super,
+                                                      const Progress& progress);
+
+// Empty segments that fill `range`: those that its summaries speak of, and new ones in between.
+std::vector<SegmentEntry> find_segments(BlockDevice& device, const Superblock& super, Extent range,
+                                        const Progress& progress);
+
+}  // namespace lfs

@@ -1,0 +1,211 @@
+#include "lfs/check/segment_map.hpp"
+
+#include <algorithm>
+
+#include "lfs/check/salvage.hpp"
+#include "lfs/store/tree.hpp"
+
+namespace lfs {
+
+SegmentMap::SegmentMap(Parts& parts, const Progress& progress, std::vector<Finding>& findings)
+    : parts_(parts) {
+  const size_t earlier_findings = findings.size();
+  bool in_gap = false;
+  for (uint64_t number = 0; number < parts.super.usage_pages(); ++number) {
+    const size_t first = segments_.size();
+    if (!read_page(number, findings)) {
+      if (!std::exchange(in_gap, true)) {
+        findings.push_back({"", fmt::format("the usage table is damaged from page {}", number)});
+      }
+    } else if (in_gap && first < segments_.size()) {
+      const std::vector<Segment> page(segments_.begin() + static_cast<ptrdiff_t>(first),
+                                      segments_.end());
+      segments_.resize(first);
+      salvage_until(page.front().entry.extent().start, progress);
+      std::ranges::copy(page, std::back_inserter(segments_));
+      in_gap = false;
+    }
+  }
+  if (in_gap) {
+    salvage_until(parts.super.segment_area().end(), progress);
+  }
+  if (findings.size() == earlier_findings) {
+    compare_totals(findings);
+  }
+}
+
+Sector SegmentMap::end() const {
+  return segments_.empty() ? parts_.super.segment_area().start
+                           : segments_.back().entry.extent().end();
+}
+
+bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
+  UsagePage page;
+  try {
+    page = parts_.store.transact([&] {
+      if (TreeReader(parts_.store, parts_.store.state().usage_table).find({number}).is_hole()) {
+        fail(EIO);
+      }
+      return parts_.usage.page(number);
+    });
+  } catch (const Error&) {
+    return false;
+  }
+  if (page.count > 0 && page.entries[0].extent().start < end()) {
+    return false;
+  }
+  for (const SegmentEntry& entry : page.segments()) {
+    segments_.push_back({entry});
+  }
+  try {
+    if (parts_.store.transact([&] { return parts_.usage.summaries_from(number).front(); }) !=
+        summarise(page, parts_.super)) {
+      findings.push_back({"", "the usage table's index disagrees with the table"});
+    }
+  } catch (const Error&) {
+    findings.push_back({"", "the usage table's index is damaged"});
+  }
+  return true;
+}
+
+void SegmentMap::salvage_until(Sector limit, const Progress& progress) {
+  for (const SegmentEntry& entry :
+       find_segments(parts_.device, parts_.super, {end(), limit - end()}, progress)) {
+    const size_t size = segments_.size();
+    const bool page_is_full =
+        size >= kSegmentsPerPage &&
+        parts_.usage.page_of(segments_[size - kSegmentsPerPage].entry.extent().start) ==
+            parts_.usage.page_of(entry.extent().start);
+    if (!page_is_full) {
+      segments_.push_back({.entry = entry, .salvaged = true});
+    }
+  }
+}
+
+void SegmentMap::compare_totals(std::vector<Finding>& findings) const {
+  Totals sums{.segments = segments_.size()};
+  for (const Segment& segment : segments_) {
+    const SegmentEntry& entry = segment.entry;
+    const uint64_t capacity = blocks_fitting(entry.sectors, parts_.super);
+    sums.longest_segment_sectors = std::max(sums.longest_segment_sectors, entry.sectors);
+    sums.segment_sectors += entry.sectors;
+    sums.aligned_sectors += entry.is_aligned() ? entry.sectors.value() : 0;
+    sums.capacity_blocks += capacity;
+    sums.empty_blocks += entry.is_empty() ? capacity : 0;
+    sums.live_sectors += entry.live_sectors;
+  }
+  const Totals totals = parts_.store.transact([&] { return parts_.store.totals(); });
+  bool agree = totals.longest_segment_sectors >= sums.longest_segment_sectors;
+  for (const auto field :
+       {&Totals::segments, &Totals::segment_sectors, &Totals::aligned_sectors,
+        &Totals::capacity_blocks, &Totals::empty_blocks, &Totals::live_sectors}) {
+    agree = agree && totals.*field == sums.*field;
+  }
+  if (!agree) {
+    findings.push_back({"", "the checkpoint's sums disagree with the usage table"});
+  }
+}
+
+size_t SegmentMap::index_from(Sector sector) const {
+  const auto found = std::ranges::partition_point(
+      segments_, [&](const Segment& segment) { return segment.entry.extent().end() <= sector; });
+  return found - segments_.begin();
+}
+
+std::optional<size_t> SegmentMap::index_of(Extent extent) const {
+  const size_t index = index_from(extent.start);
+  const bool holds = index < segments_.size() && segments_[index].entry.extent().contains(extent);
+  return holds ? std::optional(index) : std::nullopt;
+}
+
+std::optional<Extent> SegmentMap::segment_of(Extent extent) const {
+  const std::optional<size_t> index = index_of(extent);
+  return index ? std::optional(segments_[*index].entry.extent()) : std::nullopt;
+}
+
+void SegmentMap::pin(Extent extent) {
+  for (size_t index = index_from(extent.start);
+       index < segments_.size() && segments_[index].entry.extent().overlaps(extent); ++index) {
+    segments_[index].pinned = true;
+  }
+}
+
+void SegmentMap::start_counting() {
+  for (Segment& segment : segments_) {
+    segment.counted_sectors = 0;
+  }
+  parts_.store.transact([&] {
+    for (const UsageChange& change : parts_.store.usage_changes()) {
+      pin(change.extent);
+    }
+  });
+}
+
+void SegmentMap::count(const Pointer& pointer) {
+  if (const std::optional<size_t> index = index_of(pointer.extent())) {
+    Segment& segment = segments_[*index];
+    segment.counted_sectors += kSectorsPerBlock;
+    segment.pinned = true;
+    segment.entry.youngest = std::max(segment.entry.youngest, pointer.birth);
+  } else {
+    pin(pointer.extent());
+  }
+}
+
+void SegmentMap::compare(std::vector<Finding>& findings) {
+  std::map<size_t, int64_t> pending;
+  const Generation generation = parts_.store.transact([&] {
+    for (const UsageChange& change : parts_.store.usage_changes()) {
+      const auto sectors = static_cast<int64_t>(change.extent.sectors);
+      pending[index_from(change.extent.start)] +=
+          change.kind == UsageChange::Kind::kClaim ? sectors : -sectors;
+    }
+    return parts_.store.generation();
+  });
+  std::string first;
+  uint64_t wrong = 0;
+  for (size_t index = 0; index < segments_.size(); ++index) {
+    const auto& [entry, counted, salvaged, pinned] = segments_[index];
+    const auto change = pending.find(index);
+    const int64_t recorded = entry.live_sectors + (change == pending.end() ? 0 : change->second);
+    if (!salvaged && (recorded != counted || entry.emptied > generation) && wrong++ == 0) {
+      first = fmt::format("the first, at offset {}, holds {} live bytes and not {}",
+                          byte_offset(entry.extent().start), counted * kSectorBytes,
+                          recorded * static_cast<int64_t>(kSectorBytes));
+    }
+  }
+  if (wrong > 0) {
+    findings.push_back(
+        {"", fmt::format("the usage table is wrong about {} segments; {}", wrong, first)});
+  }
+}
+
+uint64_t SegmentMap::unpinned_blocks() const {
+  uint64_t blocks = 0;
+  for (const Segment& segment : segments_) {
+    blocks += segment.pinned ? 0 : blocks_fitting(segment.entry.sectors, parts_.super);
+  }
+  return blocks;
+}
+
+void SegmentMap::install() {
+  const Generation generation = parts_.store.transact([&] {
+    parts_.usage.clear();
+    return parts_.store.generation();
+  });
+  auto next = segments_.begin();
+  for (uint64_t number = 0; number < parts_.super.usage_pages(); ++number) {
+    std::vector<SegmentEntry> page;
+    for (; next != segments_.end() && parts_.usage.page_of(next->entry.extent().start) == number;
+         ++next) {
+      SegmentEntry& entry = page.emplace_back(next->entry);
+      entry.live_sectors = next->counted_sectors;
+      entry.flags &= static_cast<uint8_t>(~SegmentEntry::kStuck);
+      entry.youngest = entry.is_empty() ? 0 : entry.youngest.value();
+      entry.emptied = next->pinned || entry.emptied == generation ? generation : 0;
+    }
+    parts_.store.transact([&] { parts_.usage.recut(number, page); });
+  }
+}
+
+}  // namespace lfs

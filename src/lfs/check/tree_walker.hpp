@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "lfs/parts.hpp"
+#include "lfs/store/tree.hpp"
+
+namespace lfs {
+
+// What the entry that leads to a block should be.
+struct Mend {
+  enum class Kind {
+    kCut,      // a hole
+    kLose,     // a part of a file that gives EIO
+    kRecount,  // the same pointer, with `counts`
+    kMove,     // the same contents, written elsewhere
+  };
+
+  Kind kind;
+  Owner owner;
+  BlockCounts counts;
+};
+
+// Walks the trees of a volume that nothing is changing, and trusts nothing in them.
+class TreeWalker {
+ public:
+  struct Visitor {
+    // Every stored block that can be reached, index nodes included.
+    std::function<void(const Pointer&, const Owner&)> stored;
+    // The blocks of level 0, in order. Without this they are file data, and are not read.
+    std::function<void(BlockIndex, const Block&)> read;
+    // File data from here on is wrong to have.
+    BlockIndex end{UINT64_MAX};
+  };
+  struct Result {
+    BlockCounts counts;       // as they will be after the mends
+    std::vector<Mend> mends;  // children before parents
+    bool lost_earlier = false;
+  };
+
+  explicit TreeWalker(Parts& parts);
+
+  // Visitors may start other walks.
+  Result walk(Entries root, const Owner& owner, const Visitor& visitor);
+
+ private:
+  bool is_sound(const Pointer& pointer, bool is_data);
+  std::vector<BlockRef> fetch(Entries entries);
+  BlockCounts walk(Entries entries, const Owner& parent, const Visitor& visitor, Result& result);
+  BlockCounts visit(Entries entries, size_t slot, const Block* block, const Owner& owner,
+                    const Visitor& visitor, Result& result);
+
+  Parts& parts_;
+  const Extent area_;
+  uint64_t reads_left_;  // nodes that point to each other many times over must not take forever
+};
+
+}  // namespace lfs

@@ -1,0 +1,128 @@
+#include "base/log.hpp"
+#include "base/quantity.hpp"
+#include "common/command.hpp"
+#include "common/progress_bar.hpp"
+#include "lfs/check/check.hpp"
+#include "raid/open_device.hpp"
+
+namespace lfs {
+namespace {
+
+// As in fsck(8).
+constexpr int kClean = 0;
+constexpr int kCorrected = 1;
+constexpr int kUncorrected = 4;
+constexpr ExitCodes kFailureCodes{.failure = 8, .usage = 16, .interrupted = 32};
+
+enum class Mode { kCheck, kPreen, kRepair };
+
+Mode chosen_mode(const Arguments& arguments) {
+  const bool preen = arguments.has("a") || arguments.has("p");
+  if (int{arguments.has("n")} + int{preen} + int{arguments.has("y")} > 1) {
+    throw UsageError("give only one of -n, -a or -p, and -y");
+  }
+  if (preen) {
+    return Mode::kPreen;
+  }
+  return arguments.has("y") ? Mode::kRepair : Mode::kCheck;
+}
+
+// A file's name may hold anything, a terminal's escape codes included.
+void print_line(std::string_view line) {
+  std::string shown;
+  for (const char letter : line) {
+    const auto code = static_cast<unsigned char>(letter);
+    shown += code < ' ' || code == 0x7f ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
+  }
+  fmt::print("{}\n", shown);
+}
+
+void print_findings(const CheckReport& report) {
+  for (const Finding& finding : report.findings) {
+    print_line(finding.text());
+  }
+}
+
+void print_clean(const std::string& name, std::string_view verdict, const CheckReport& report) {
+  for (const std::string& note : report.notes) {
+    print_line(note);
+  }
+  fmt::print("{}: {}: {} files, {} directories, {} in use\n", name, verdict,
+             report.inodes - report.directories, report.directories,
+             format_size(report.stored_blocks * kBlockBytes));
+  if (report.journal_commits > 0) {
+    fmt::print("{}: the next mount will replay {} journal commits\n", name, report.journal_commits);
+  }
+}
+
+int print_outcome(const std::string& name, const RepairReport& report) {
+  print_findings(report.found);
+  if (report.found.clean()) {
+    print_clean(name, "clean", report.found);
+    return kClean;
+  }
+  if (report.repaired && report.remaining.clean()) {
+    print_clean(name, report.found.has_losses() ? "repaired, with the losses above" : "repaired",
+                report.remaining);
+    return kCorrected;
+  }
+  if (report.repaired) {
+    fmt::print("{}: these errors remain; mount it with -o ro and copy the files off:\n", name);
+    print_findings(report.remaining);
+  } else {
+    fmt::print("{}: errors found, and nothing changed; fsck.lfs -y repairs them{}\n", name,
+               report.found.has_losses() ? ", and gives up what is lost" : "");
+  }
+  return kUncorrected;
+}
+
+int run_fsck(const Arguments& arguments) {
+  const Mode mode = chosen_mode(arguments);
+  const std::string& name = arguments.operand(0);
+  Clock& clock = system_clock();
+  // The findings say all that the core would log about damaged blocks.
+  set_log_sink([](Severity severity, std::string_view message) {
+    if (severity != Severity::kError) {
+      fmt::print(stderr, "{}\n", message);
+    }
+  });
+
+  if (mode == Mode::kPreen && !arguments.has("f") &&
+      !needs_check(*open_device(name, clock, {.read_only = true}, true), clock)) {
+    fmt::print("{}: clean; -f checks everything\n", name);
+    return kClean;
+  }
+  const auto device = open_device(name, clock, {.read_only = mode == Mode::kCheck},
+                                  mode == Mode::kCheck || arguments.has("degraded"));
+  ProgressBar bar("Checking");
+  const CheckOptions options{.progress = bar.callback()};
+  const RepairReport report =
+      mode == Mode::kCheck
+          ? RepairReport{check_volume(*device, clock, options)}
+          : repair_volume(*device, clock, options,
+                          mode == Mode::kPreen ? RepairScope::kLossless : RepairScope::kEverything);
+  bar.erase();
+  return print_outcome(name, report);
+}
+
+}  // namespace
+}  // namespace lfs
+
+int main(int argc, char** argv) {
+  const lfs::Command command{
+      .name = "fsck.lfs",
+      .summary = "Check and repair a trackLFS volume",
+      .operands = {"DEVICE"},
+      .options = {{"n", "", "check everything, and write nothing (the default)"},
+                  {"p", "", "if there is a sign of trouble, check, and repair unless data is lost"},
+                  {"a", "", "the same as -p"},
+                  {"y", "", "check everything, and repair everything"},
+                  {"f", "", "with -p, check even without a sign of trouble"},
+                  {"degraded", "", "repair an array that lacks a member"}},
+      .run = lfs::run_fsck,
+      .details =
+          "Exit codes: 0 clean, 1 repaired, 4 errors remain, 8 could not check, 16 usage,\n"
+          "32 interrupted. A volume that only needs its journal replayed is clean.",
+  };
+  return lfs::run_command(command, argc, argv, lfs::kFailureCodes);
+}
