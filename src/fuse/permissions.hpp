@@ -14,6 +14,8 @@ struct Caller {
   uint32_t uid = 0;
   uint32_t gid = 0;
   uint32_t umask = 0;
+
+  bool is_root() const { return uid == 0; }
 };
 
 // Null if there is none of that name.

@@ -16,10 +16,11 @@ namespace lfs {
 namespace {
 
 constexpr size_t kMaxReceiverThreads = 64;
-constexpr Duration kPollTime = std::chrono::microseconds(60);
+constexpr Duration kPollTime = std::chrono::microseconds(150);
 constexpr unsigned kMaxPollsSkipped = 63;
 
 thread_local Receiver* receiver_of_thread = nullptr;
+thread_local bool thread_is_listening = false;
 
 bool has_several_processors() {
   cpu_set_t processors;
@@ -64,14 +65,36 @@ void Receiver::stop() {
 
 void Receiver::nearly_done() {
   if (receiver_of_thread != nullptr) {
-    receiver_of_thread->arm(false);
+    receiver_of_thread->start_listening();
   }
 }
 
-// Whoever disarms the entry, or is woken by it, arms it again before blocking.
-void Receiver::arm(bool armed) {
-  const uint32_t events = armed ? EPOLLIN | EPOLLONESHOT : EPOLLONESHOT;
-  invariant(set_epoll_entry(epoll_.get(), EPOLL_CTL_MOD, channel_, events), "the entry exists");
+void Receiver::start_listening() {
+  if (!std::exchange(thread_is_listening, true) && listeners_++ == 0) {
+    disarm();
+  }
+}
+
+// Arming and disarming may overtake each other, but a listener disarms before it leaves. So
+// the entry is at worst armed needlessly.
+void Receiver::stop_listening() {
+  if (std::exchange(thread_is_listening, false) && --listeners_ == 0) {
+    arm();
+  }
+}
+
+// An entry that has fired is still there, but silent.
+void Receiver::arm() {
+  constexpr uint32_t kEvents = EPOLLIN | EPOLLONESHOT;
+  while (!set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, channel_, kEvents) &&
+         !set_epoll_entry(epoll_.get(), EPOLL_CTL_MOD, channel_, kEvents)) {
+    std::this_thread::yield();  // it was removed in between, or the kernel is short of memory
+  }
+}
+
+// Clearing the events would not do: FUSE wakes whoever has an entry, whatever that asks for.
+void Receiver::disarm() {
+  set_epoll_entry(epoll_.get(), EPOLL_CTL_DEL, channel_, 0);
 }
 
 void Receiver::add_thread() {
@@ -98,17 +121,19 @@ void Receiver::work(MutableBytes buffer) {
   while (!stopping_) {
     epoll_event event{};
     epoll_wait(epoll_.get(), &event, 1, -1);
+    thread_is_listening = true;  // and the wake-up has disarmed the entry
+    ++listeners_;
     if (--sleepers_ == 0) {
       add_thread();
     }
     for (size_t size = read_request(buffer); size > 0; size = poll_for_request(buffer)) {
-      arm(true);
+      stop_listening();
       if (!handler_(buffer.first(size))) {
         stop();
       }
     }
     ++sleepers_;
-    arm(true);
+    stop_listening();
   }
 }
 
@@ -139,7 +164,7 @@ size_t Receiver::poll_for_request(MutableBytes buffer) {
   if (polls_to_skip_ > 0) {
     --polls_to_skip_;
   } else {
-    arm(false);
+    start_listening();
     const TimePoint deadline = system_clock().now() + kPollTime;
     while (size == 0 && system_clock().now() < deadline) {
       size = read_request(buffer);

@@ -2,7 +2,7 @@
 //
 // A wake-up costs more than most requests do. So one thread serves request after request, and
 // polls for a few microseconds between them. The others sleep on an epoll entry that is armed
-// only while a thread is busy or going to sleep: one of them wakes exactly when a request would
+// only while no thread is listening: one of them wakes exactly when a request would
 // otherwise have to wait.
 #pragma once
 
@@ -40,7 +40,10 @@ class Receiver {
   void work(MutableBytes buffer);
   size_t read_request(MutableBytes buffer);
   size_t poll_for_request(MutableBytes buffer);
-  void arm(bool armed);
+  void start_listening();
+  void stop_listening();
+  void arm();
+  void disarm();
 
   const int channel_;
   const Handler handler_;
@@ -50,6 +53,7 @@ class Receiver {
 
   std::atomic<bool> stopping_ = false;
   std::atomic<unsigned> sleepers_ = 0;
+  std::atomic<unsigned> listeners_ = 0;  // threads that will look for a request before they block
 
   // One thread polls at a time, and owns the counts meanwhile.
   std::atomic_flag polling_;

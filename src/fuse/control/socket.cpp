@@ -16,6 +16,8 @@ namespace lfs {
 namespace {
 
 constexpr int kSendPatienceMs = 10'000;
+constexpr int kConnectAttempts = 50;
+constexpr Duration kConnectInterval = std::chrono::milliseconds(10);
 
 std::string socket_name_prefix(const MountEntry& mount) {
   return fmt::format("@tracklfs/{}/", mount.device_number);
@@ -55,7 +57,7 @@ FileDescriptor ControlSocket::listen(const MountEntry& mount) {
   return socket;
 }
 
-ControlSocket ControlSocket::connect(const MountEntry& mount) {
+std::optional<ControlSocket> ControlSocket::find(const MountEntry& mount) {
   const std::string prefix = socket_name_prefix(mount);
   std::ifstream sockets("/proc/net/unix");
   for (std::string line; std::getline(sockets, line);) {
@@ -67,6 +69,17 @@ ControlSocket ControlSocket::connect(const MountEntry& mount) {
     if (candidate.peer_uid() == mount.owner) {
       return candidate;
     }
+  }
+  return std::nullopt;
+}
+
+ControlSocket ControlSocket::connect(const MountEntry& mount) {
+  // A mount is listed a moment before its daemon can listen.
+  for (int attempt = 0; attempt < kConnectAttempts; ++attempt) {
+    if (std::optional<ControlSocket> socket = find(mount)) {
+      return std::move(*socket);
+    }
+    system_clock().sleep_for(kConnectInterval);
   }
   fail(ENOTCONN,
        "{}: its daemon has died, or runs in another network namespace; if it has died, unmount "

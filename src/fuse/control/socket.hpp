@@ -9,6 +9,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <optional>
 #include <string>
 
 #include "base/clock.hpp"
@@ -42,6 +43,8 @@ class ControlSocket {
   void hang_up();
 
  private:
+  static std::optional<ControlSocket> find(const MountEntry& mount);
+
   FileDescriptor socket_;
   std::string received_;
 };

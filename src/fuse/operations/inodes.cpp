@@ -1,0 +1,93 @@
+// An inode's attributes and lifetime.
+#include "fuse/operations/request.hpp"
+
+namespace lfs {
+namespace {
+
+void on_forget(Request& request, fuse_ino_t inode, uint64_t count) {
+  request.inodes().forget({inode}, count);
+  fuse_reply_none(request.handle());
+}
+
+void on_forget_multi(Request& request, size_t count, fuse_forget_data* forgets) {
+  for (const fuse_forget_data& forget : std::span(forgets, count)) {
+    request.inodes().forget({forget.ino}, forget.nlookup);
+  }
+  fuse_reply_none(request.handle());
+}
+
+void on_getattr(Request& request, fuse_ino_t inode, fuse_file_info* /*file*/) {
+  request.reply_attributes(request.inodes().stat({inode}));
+}
+
+void on_readlink(Request& request, fuse_ino_t inode) {
+  fuse_reply_readlink(request.handle(), request.inodes().read_link({inode}).c_str());
+}
+
+Timestamp to_timestamp(const timespec& time) {
+  return {.seconds = time.tv_sec, .nanoseconds = static_cast<uint32_t>(time.tv_nsec)};
+}
+
+InodeChange requested_change(const struct stat& wanted, int fields, Timestamp now) {
+  const auto has = [fields](int field) { return (fields & field) != 0; };
+  InodeChange change;
+  if (has(FUSE_SET_ATTR_MODE)) {
+    change.permissions = wanted.st_mode & ALLPERMS;
+  }
+  if (has(FUSE_SET_ATTR_UID)) {
+    change.uid = wanted.st_uid;
+  }
+  if (has(FUSE_SET_ATTR_GID)) {
+    change.gid = wanted.st_gid;
+  }
+  if (has(FUSE_SET_ATTR_SIZE)) {
+    change.size = wanted.st_size;
+    change.mtime = now;  // even if the size stays, as O_TRUNC of an empty file requires
+  }
+  if (has(FUSE_SET_ATTR_ATIME)) {
+    change.atime = has(FUSE_SET_ATTR_ATIME_NOW) ? now : to_timestamp(wanted.st_atim);
+  }
+  if (has(FUSE_SET_ATTR_MTIME)) {
+    change.mtime = has(FUSE_SET_ATTR_MTIME_NOW) ? now : to_timestamp(wanted.st_mtim);
+  }
+  return change;
+}
+
+// A request to change nothing comes from chown(-1, -1), and before a write to a privileged file.
+// The kernel checks no right for it, so it counts only from those who could chmod the file.
+bool asks_to_clear_set_id(const InodeChange& change, const Caller& caller, const Stat& stat) {
+  const bool changes_nothing = !change.permissions && !change.uid && !change.gid && !change.size &&
+                               !change.atime && !change.mtime;
+  return current_extras().clear_set_id ||
+         (changes_nothing && (caller.is_root() || caller.uid == stat.uid));
+}
+
+void on_setattr(Request& request, fuse_ino_t inode, struct stat* wanted, int fields,
+                fuse_file_info* /*file*/) {
+  const Stat stat = request.inodes().stat({inode});
+  const std::vector<Xattr> xattrs = request.xattrs_of(stat);
+  InodeChange change = requested_change(*wanted, fields, request.backend().clock.calendar());
+  keep_acl_in_step(xattrs, change);
+  if (!S_ISDIR(stat.mode)) {
+    if (asks_to_clear_set_id(change, request.caller(), stat)) {
+      change.permissions = without_set_id(change.permissions.value_or(stat.mode),
+                                          [&] { return request.caller_is_in_group(stat.gid); });
+    }
+    if (change.uid || change.gid || change.size) {
+      drop_capabilities(xattrs, change);
+    }
+  }
+  request.reply_attributes(request.inodes().change({inode}, change));
+}
+
+}  // namespace
+
+void add_inode_operations(fuse_lowlevel_ops& operations) {
+  operations.forget = guarded<on_forget>;
+  operations.forget_multi = guarded<on_forget_multi>;
+  operations.getattr = guarded<on_getattr>;
+  operations.setattr = guarded<on_setattr>;
+  operations.readlink = guarded<on_readlink>;
+}
+
+}  // namespace lfs

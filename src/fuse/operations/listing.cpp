@@ -1,0 +1,81 @@
+// Reading directories.
+#include "fuse/operations/request.hpp"
+
+namespace lfs {
+namespace {
+
+// What entries with names of up to sixteen bytes take in a reply.
+constexpr size_t kTypicalEntryBytes = 40;
+constexpr size_t kTypicalEntryPlusBytes = 168;
+
+fuse_entry_param bare_entry_for(const DirectoryEntry& entry) {
+  fuse_entry_param bare{};
+  bare.attr.st_ino = entry.inode.value;
+  bare.attr.st_mode = entry.type;
+  return bare;
+}
+
+// Takes a reference, unless the result has no inode number.
+fuse_entry_param full_entry_for(const Request& request, const DirectoryEntry& entry) {
+  if (entry.name == "." || entry.name == "..") {
+    return bare_entry_for(entry);
+  }
+  try {
+    return entry_for(request.inodes().hold(entry.inode));
+  } catch (const Error&) {
+    // A damaged inode is still listed. Looking it up gives the error.
+    return bare_entry_for(entry);
+  }
+}
+
+void on_readdir(Request& request, fuse_ino_t directory, size_t size, off_t cookie,
+                fuse_file_info* /*file*/) {
+  std::string reply(size, '\0');
+  size_t used = 0;
+  for (const DirectoryEntry& entry :
+       request.names().list({directory}, cookie, size / kTypicalEntryBytes + 1)) {
+    const fuse_entry_param bare = bare_entry_for(entry);
+    const size_t needed =
+        fuse_add_direntry(request.handle(), reply.data() + used, size - used, entry.name.c_str(),
+                          &bare.attr, static_cast<off_t>(entry.cookie));
+    if (needed > size - used) {
+      break;
+    }
+    used += needed;
+  }
+  request.reply_bytes({reply.data(), used});
+}
+
+void on_readdirplus(Request& request, fuse_ino_t directory, size_t size, off_t cookie,
+                    fuse_file_info* /*file*/) {
+  std::string reply(size, '\0');
+  size_t used = 0;
+  std::vector<InodeNumber> held;
+  for (const DirectoryEntry& entry :
+       request.names().list({directory}, cookie, size / kTypicalEntryPlusBytes + 1)) {
+    const char* name = entry.name.c_str();
+    if (fuse_add_direntry_plus(request.handle(), nullptr, 0, name, nullptr, 0) > size - used) {
+      break;
+    }
+    const fuse_entry_param full = full_entry_for(request, entry);
+    if (full.ino != 0) {
+      held.push_back(entry.inode);
+    }
+    used += fuse_add_direntry_plus(request.handle(), reply.data() + used, size - used, name, &full,
+                                   static_cast<off_t>(entry.cookie));
+  }
+  if (!request.reply_bytes({reply.data(), used})) {
+    for (const InodeNumber inode : held) {
+      request.inodes().forget(inode, 1);
+    }
+  }
+}
+
+}  // namespace
+
+void add_listing_operations(fuse_lowlevel_ops& operations) {
+  operations.readdir = guarded<on_readdir>;
+  operations.readdirplus = guarded<on_readdirplus>;
+}
+
+}  // namespace lfs

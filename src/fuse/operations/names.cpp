@@ -1,0 +1,117 @@
+// Finding, making and removing names.
+#include <cstdio>
+
+#include "fuse/operations/request.hpp"
+
+namespace lfs {
+namespace {
+
+NewInode new_inode_in(const Request& request, fuse_ino_t parent, mode_t mode) {
+  const Stat directory = request.inodes().stat({parent});
+  return inherit_permissions(directory, request.xattrs_of(directory), request.caller(), mode);
+}
+
+// Under the dirsync option, makes a change durable before it is answered.
+void settle(const Request& request, fuse_ino_t directory) {
+  if (request.backend().sync_directories) {
+    request.backend().volume.syncer().sync_file({directory});
+  }
+}
+
+void reply_new_name(const Request& request, fuse_ino_t directory, const Stat& stat) {
+  try {
+    settle(request, directory);
+  } catch (const Error&) {
+    request.inodes().forget(stat.inode, 1);
+    throw;
+  }
+  request.reply_entry(stat);
+}
+
+void on_lookup(Request& request, fuse_ino_t parent, const char* name) {
+  if (const std::optional<Stat> stat = request.names().lookup({parent}, name)) {
+    request.reply_entry(*stat);
+  } else {
+    request.reply_absent();
+  }
+}
+
+void on_mknod(Request& request, fuse_ino_t parent, const char* name, mode_t mode, dev_t device) {
+  NewInode inode = new_inode_in(request, parent, mode);
+  inode.device = static_cast<uint32_t>(device);
+  reply_new_name(request, parent, request.names().create({parent}, name, inode));
+}
+
+void on_mkdir(Request& request, fuse_ino_t parent, const char* name, mode_t mode) {
+  on_mknod(request, parent, name, S_IFDIR | mode, 0);
+}
+
+void on_symlink(Request& request, const char* target, fuse_ino_t parent, const char* name) {
+  NewInode inode = new_inode_in(request, parent, S_IFLNK | ACCESSPERMS);
+  inode.symlink_target = target;
+  reply_new_name(request, parent, request.names().create({parent}, name, inode));
+}
+
+// Declined for named files: the kernel then uses mknod, which no release has to follow.
+void on_create(Request& request, fuse_ino_t parent, const char* /*name*/, mode_t mode,
+               fuse_file_info* file) {
+  if (!current_extras().unnamed) {
+    request.reply_error(ENOSYS);
+    return;
+  }
+  file->keep_cache = 1;
+  const NewInode inode = new_inode_in(request, parent, S_IFREG | mode);
+  request.reply_opened(request.names().create_unnamed({parent}, inode), *file);
+}
+
+void on_link(Request& request, fuse_ino_t inode, fuse_ino_t parent, const char* name) {
+  reply_new_name(request, parent, request.names().link({inode}, {parent}, name));
+}
+
+void on_unlink(Request& request, fuse_ino_t parent, const char* name) {
+  request.names().unlink({parent}, name);
+  settle(request, parent);
+  request.reply_done();
+}
+
+void on_rmdir(Request& request, fuse_ino_t parent, const char* name) {
+  request.names().remove_directory({parent}, name);
+  settle(request, parent);
+  request.reply_done();
+}
+
+RenameMode rename_mode_for(unsigned flags) {
+  switch (flags) {
+    case 0:
+      return RenameMode::kReplace;
+    case RENAME_NOREPLACE:
+      return RenameMode::kNoReplace;
+    case RENAME_EXCHANGE:
+      return RenameMode::kExchange;
+    default:
+      fail(EINVAL);
+  }
+}
+
+void on_rename(Request& request, fuse_ino_t from_parent, const char* from, fuse_ino_t to_parent,
+               const char* to, unsigned flags) {
+  request.names().rename({from_parent}, from, {to_parent}, to, rename_mode_for(flags));
+  settle(request, to_parent);
+  request.reply_done();
+}
+
+}  // namespace
+
+void add_name_operations(fuse_lowlevel_ops& operations) {
+  operations.lookup = guarded<on_lookup>;
+  operations.mknod = guarded<on_mknod>;
+  operations.mkdir = guarded<on_mkdir>;
+  operations.symlink = guarded<on_symlink>;
+  operations.create = guarded<on_create>;
+  operations.link = guarded<on_link>;
+  operations.unlink = guarded<on_unlink>;
+  operations.rmdir = guarded<on_rmdir>;
+  operations.rename = guarded<on_rename>;
+}
+
+}  // namespace lfs

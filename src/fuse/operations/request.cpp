@@ -1,0 +1,137 @@
+#include "fuse/operations/request.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <thread>
+
+#include "base/log.hpp"
+
+namespace lfs {
+namespace {
+
+// Nothing but the kernel's own requests changes what it has cached.
+constexpr double kCacheSeconds = 365.0 * 24 * 3600;
+
+// Programs size their buffers by this, and each buffer is a round trip.
+constexpr blksize_t kPreferredTransferBytes = 64 * kKiB;
+
+constexpr unsigned kMaxSpaceRetries = 8;
+
+timespec to_timespec(Timestamp time) {
+  return {.tv_sec = time.seconds, .tv_nsec = time.nanoseconds};
+}
+
+struct stat attributes_for(const Stat& stat) {
+  struct stat attributes{};
+  attributes.st_ino = stat.inode.value;
+  attributes.st_mode = stat.mode;
+  attributes.st_nlink = stat.links;
+  attributes.st_uid = stat.uid;
+  attributes.st_gid = stat.gid;
+  attributes.st_rdev = stat.device;
+  attributes.st_size = static_cast<off_t>(stat.size);
+  attributes.st_blksize = kPreferredTransferBytes;
+  attributes.st_blocks = static_cast<blkcnt_t>(stat.blocks * kSectorsPerBlock);
+  attributes.st_atim = to_timespec(stat.atime);
+  attributes.st_mtim = to_timespec(stat.mtime);
+  attributes.st_ctim = to_timespec(stat.ctime);
+  return attributes;
+}
+
+int code_of_current_exception() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    // The kernel takes ENOSYS to mean that the operation need never be sent again.
+    return error.code() > 0 && error.code() != ENOSYS ? error.code() : EIO;
+  } catch (const std::bad_alloc&) {
+    return ENOMEM;
+  } catch (const std::exception& error) {
+    log(Severity::kError, "a request failed: {}", error.what());
+    return EIO;
+  }
+}
+
+}  // namespace
+
+RequestExtras& current_extras() {
+  thread_local RequestExtras extras;
+  return extras;
+}
+
+fuse_entry_param entry_for(const Stat& stat) {
+  return {.ino = stat.inode.value,
+          .generation = stat.generation,
+          .attr = attributes_for(stat),
+          .attr_timeout = kCacheSeconds,
+          .entry_timeout = kCacheSeconds};
+}
+
+Caller Request::caller() const {
+  const fuse_ctx* context = fuse_req_ctx(handle_);
+  return {.uid = context->uid, .gid = context->gid, .umask = context->umask};
+}
+
+bool Request::caller_is_in_group(uint32_t gid) const {
+  if (caller().is_root() || caller().gid == gid) {
+    return true;
+  }
+  std::vector<gid_t> groups(NGROUPS_MAX);
+  groups.resize(std::max(fuse_req_getgroups(handle_, NGROUPS_MAX, groups.data()), 0));
+  return std::ranges::find(groups, gid) != groups.end();
+}
+
+std::vector<Xattr> Request::xattrs_of(const Stat& stat) const {
+  return stat.has_xattrs ? inodes().xattrs(stat.inode) : std::vector<Xattr>();
+}
+
+bool Request::reply_bytes(std::string_view bytes) const {
+  return fuse_reply_buf(handle_, bytes.data(), bytes.size()) == 0;
+}
+
+void Request::reply_attributes(const Stat& stat) const {
+  const struct stat attributes = attributes_for(stat);
+  fuse_reply_attr(handle_, &attributes, kCacheSeconds);
+}
+
+void Request::reply_absent() const {
+  const fuse_entry_param entry{.entry_timeout = kCacheSeconds};
+  fuse_reply_entry(handle_, &entry);
+}
+
+void Request::reply_entry(const Stat& stat) const {
+  const fuse_entry_param entry = entry_for(stat);
+  if (fuse_reply_entry(handle_, &entry) != 0) {
+    inodes().forget(stat.inode, 1);
+  }
+}
+
+void Request::reply_opened(const Stat& stat, const fuse_file_info& file) const {
+  const fuse_entry_param entry = entry_for(stat);
+  if (fuse_reply_create(handle_, &entry, &file) != 0) {
+    inodes().forget(stat.inode, 1);
+  }
+}
+
+bool Request::recover_or_reply() {
+  const int code = code_of_current_exception();
+  const bool again = (code == ENOSPC && wait_for_space()) ||
+                     (code == EROFS && retries_ == 0 && backend_.catch_up_with_remount());
+  ++retries_;
+  if (!again) {
+    reply_error(code);
+  }
+  return again;
+}
+
+// A deleted file's space comes back with the kernel's forget, which nobody waits for. That may be
+// on its way, or may have been served since the operation failed.
+bool Request::wait_for_space() {
+  if (retries_ >= kMaxSpaceRetries || !inodes().has_orphans()) {
+    return retries_ == 0;
+  }
+  std::this_thread::sleep_for(std::chrono::microseconds(100 << retries_));
+  return true;
+}
+
+}  // namespace lfs

@@ -1,0 +1,94 @@
+// What all operations share: the request, its replies, and the one place where errors become errno.
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+#include <functional>
+
+#include "fuse/permissions.hpp"
+#include "fuse/wire.hpp"
+#include "lfs/volume.hpp"
+
+namespace lfs {
+
+// What a mount's operations work on. It is libfuse's user data.
+struct Backend {
+  Volume& volume;
+  Clock& clock;
+  bool sync_directories = false;  // the kernel leaves the dirsync option to the daemon
+  bool reread_on_open = false;    // for strictatime: reads from the kernel's cache go unseen
+  // Called when the kernel lets a change through to a read-only volume. True if that was because
+  // of a remount, and the volume is writable now.
+  std::function<bool()> catch_up_with_remount;
+  // Discards free space within a range of the device, and says how much.
+  std::function<uint64_t(uint64_t start, uint64_t length, uint64_t minimum)> trim;
+  Wire wire;
+  fuse_session* session = nullptr;
+};
+
+// Of the request that the calling thread is serving.
+RequestExtras& current_extras();
+
+// An operation ends with exactly one reply, or throws before it.
+class Request {
+ public:
+  explicit Request(fuse_req_t handle)
+      : handle_(handle), backend_(*static_cast<Backend*>(fuse_req_userdata(handle))) {}
+
+  fuse_req_t handle() const { return handle_; }
+  Backend& backend() const { return backend_; }
+  Namespace& names() const { return backend_.volume.names(); }
+  Inodes& inodes() const { return backend_.volume.inodes(); }
+  Files& files() const { return backend_.volume.files(); }
+
+  Caller caller() const;
+  bool caller_is_in_group(uint32_t gid) const;
+  std::vector<Xattr> xattrs_of(const Stat& stat) const;
+
+  void reply_done() const { fuse_reply_err(handle_, 0); }
+  void reply_error(int code) const { fuse_reply_err(handle_, code); }
+  bool reply_bytes(std::string_view bytes) const;  // false if the kernel did not take them
+  void reply_attributes(const Stat& stat) const;
+  void reply_absent() const;
+  // These pass a reference to the inode on to the kernel.
+  void reply_entry(const Stat& stat) const;
+  void reply_opened(const Stat& stat, const fuse_file_info& file) const;
+
+  // Call it from a catch block. True if the operation should be tried again; otherwise it has
+  // replied.
+  bool recover_or_reply();
+
+ private:
+  bool wait_for_space();
+
+  fuse_req_t handle_;
+  Backend& backend_;
+  unsigned retries_ = 0;
+};
+
+fuse_entry_param entry_for(const Stat& stat);
+
+// Makes `void operation(Request&, ...)` a libfuse callback.
+template <auto kOperation, typename... Arguments>
+void guarded(fuse_req_t handle, Arguments... arguments) {
+  Request request(handle);
+  while (true) {
+    try {
+      kOperation(request, arguments...);
+      return;
+    } catch (const std::exception&) {
+      if (!request.recover_or_reply()) {
+        return;
+      }
+    }
+  }
+}
+
+void add_name_operations(fuse_lowlevel_ops& operations);
+void add_listing_operations(fuse_lowlevel_ops& operations);
+void add_inode_operations(fuse_lowlevel_ops& operations);
+void add_xattr_operations(fuse_lowlevel_ops& operations);
+void add_file_operations(fuse_lowlevel_ops& operations);
+void add_volume_operations(fuse_lowlevel_ops& operations);
+
+}  // namespace lfs

@@ -1,0 +1,86 @@
+// Requests about the volume as a whole: features, space, syncing and trimming.
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "fuse/operations/request.hpp"
+
+namespace lfs {
+namespace {
+
+// As in linux/fs.h, whose other names clash with the C library's.
+struct TrimRange {
+  uint64_t start;
+  uint64_t length;
+  uint64_t minimum;
+};
+constexpr unsigned kTrimIoctl = _IOWR('X', 121, TrimRange);
+
+// Left out on purpose: the writeback cache, which would report ENOSPC only at fsync; atomic
+// O_TRUNC, which needs opens; and revalidating cached data, which nothing else can change.
+constexpr unsigned kWantedCapabilities =
+    FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_EXPORT_SUPPORT | FUSE_CAP_DONT_MASK |
+    FUSE_CAP_IOCTL_DIR | FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO |
+    FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_POSIX_ACL | FUSE_CAP_CACHE_SYMLINKS;
+
+// Read-ahead and write-back of mappings may take up to half of the receiver's threads.
+constexpr unsigned kMaxBackgroundRequests = 32;
+
+void on_init(void* /*backend*/, fuse_conn_info* connection) {
+  connection->want = connection->capable & kWantedCapabilities;
+  connection->max_write = kMaxTransferBytes;
+  connection->max_background = kMaxBackgroundRequests;
+  connection->congestion_threshold = kMaxBackgroundRequests;
+  connection->time_gran = 1;
+}
+
+void on_statfs(Request& request, fuse_ino_t /*inode*/) {
+  const SpaceUsage space = request.backend().volume.space();
+  struct statvfs reply{};
+  reply.f_bsize = kBlockBytes;
+  reply.f_frsize = kBlockBytes;
+  reply.f_blocks = space.total_blocks;
+  reply.f_bfree = space.available_blocks;
+  reply.f_bavail = space.available_blocks;
+  reply.f_files = space.used_inodes + space.available_inodes;
+  reply.f_ffree = space.available_inodes;
+  reply.f_namemax = kMaxNameBytes;
+  fuse_reply_statfs(request.handle(), &reply);
+}
+
+void on_fsync(Request& request, fuse_ino_t inode, int /*data_only*/, fuse_file_info* /*file*/) {
+  Syncer& syncer = request.backend().volume.syncer();
+  if (current_extras().whole_volume) {
+    syncer.sync_all();
+  } else {
+    syncer.sync_file({inode});
+  }
+  request.reply_done();
+}
+
+void on_ioctl(Request& request, fuse_ino_t /*inode*/, unsigned command, void* /*address*/,
+              fuse_file_info* /*file*/, unsigned /*flags*/, const void* input, size_t input_size,
+              size_t /*output_size*/) {
+  if (command != kTrimIoctl || input_size != sizeof(TrimRange)) {
+    request.reply_error(ENOTTY);
+    return;
+  }
+  if (const uint32_t uid = request.caller().uid; uid != 0 && uid != getuid()) {
+    fail(EPERM);
+  }
+  TrimRange range{};
+  std::memcpy(&range, input, sizeof range);
+  range.length = request.backend().trim(range.start, range.length, range.minimum);
+  fuse_reply_ioctl(request.handle(), 0, &range, sizeof range);
+}
+
+}  // namespace
+
+void add_volume_operations(fuse_lowlevel_ops& operations) {
+  operations.init = on_init;
+  operations.statfs = guarded<on_statfs>;
+  operations.fsync = guarded<on_fsync>;
+  operations.fsyncdir = guarded<on_fsync>;
+  operations.ioctl = guarded<on_ioctl>;
+}
+
+}  // namespace lfs

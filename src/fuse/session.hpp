@@ -1,0 +1,42 @@
+// One connection to the kernel, from its INIT to its DESTROY.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "device/file_descriptor.hpp"
+#include "fuse/operations/request.hpp"
+#include "fuse/receiver.hpp"
+
+namespace lfs {
+
+// For one thread, but for is_connected().
+class Session {
+ public:
+  // Answers the kernel's greeting on a `channel` that has just been mounted, and starts serving.
+  Session(FileDescriptor channel, Backend backend);
+  // Lets a waiting umount return, and hangs up.
+  ~Session();
+
+  // Becomes readable when the volume has been unmounted. Not after stop().
+  int unmounted_event() const { return receiver_->stopped_event(); }
+  bool is_connected() const;
+
+  // When it returns, no request is using the volume, and none will.
+  void stop() { receiver_.reset(); }
+
+ private:
+  void greet();
+  bool receive(MutableBytes request);
+  void dispatch(MutableBytes request);
+
+  Backend backend_;
+  std::unique_ptr<fuse_session, void (*)(fuse_session*)> session_;
+  std::atomic<bool> destroyed_ = false;
+  std::vector<std::byte> destroy_request_;
+  std::optional<Receiver> receiver_;
+};
+
+}  // namespace lfs
