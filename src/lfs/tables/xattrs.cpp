@@ -49,7 +49,7 @@ void write_xattrs(Store& store, Inode& inode, const std::vector<Xattr>& xattrs) 
   }
   const std::string encoded = xattrs.empty() ? "" : encode_xattrs(xattrs);
   if (encoded.size() > kMaxXattrTotalBytes) {
-    fail(E2BIG, "the extended attributes of one file may take {} bytes", kMaxXattrTotalBytes);
+    fail(ENOSPC, "the extended attributes of one file may take {} bytes", kMaxXattrTotalBytes);
   }
   TreeWriter tree(store, inode.xattrs);
   Graveyard(store).erase(tree);
