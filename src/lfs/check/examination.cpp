@@ -1,5 +1,7 @@
 #include "lfs/check/examination.hpp"
 
+#include <algorithm>
+
 #include "lfs/check/mender.hpp"
 #include "lfs/check/salvage.hpp"
 #include "lfs/io/fixed_area.hpp"

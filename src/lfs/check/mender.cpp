@@ -1,5 +1,7 @@
 #include "lfs/check/mender.hpp"
 
+#include <algorithm>
+
 #include "lfs/tables/directory.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
