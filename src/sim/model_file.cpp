@@ -142,7 +142,7 @@ void apply_setting(DriveModel& model, const Setting& setting) {
   } else if (setting.key == "range_writes") {
     model.range_scheduler = scheduler_in(setting);
   } else {
-    setting.reject("no such key; lfsdisk(1) lists them");
+    setting.reject("no such key; lfsdisk(8) lists them");
   }
 }
 

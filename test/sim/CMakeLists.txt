@@ -1,1 +1,1 @@
-tracklfs_test(sim lfs_sim)
+tracklfs_test(sim lfs_sim lfs_test_support)
