@@ -222,12 +222,16 @@ uint64_t default_journal_bytes(uint64_t device_bytes) {
   return std::clamp(round_down(device_bytes / 32, kMiB), kMinJournalBytes, 128 * kMiB);
 }
 
-void check_format(const DeviceInfo& device, const FormatOptions& options) {
+void check_format_options(const FormatOptions& options) {
   if (options.label.size() > kMaxLabelBytes) {
     fail(EINVAL, "the label has {} bytes, and may have {}", options.label.size(), kMaxLabelBytes);
   }
   check_option_range("segment", options.segment_bytes, kMinSegmentBytes, kMaxSegmentBytes);
   check_option_range("journal", options.journal_bytes, kMinJournalBytes, kMaxJournalBytes);
+}
+
+void check_format(const DeviceInfo& device, const FormatOptions& options) {
+  check_format_options(options);
   if (device.size_bytes < kMinVolumeBytes) {
     fail(EINVAL, "{}: {} is too small; a volume needs {}", device.name,
          format_size(device.size_bytes), format_size(kMinVolumeBytes));

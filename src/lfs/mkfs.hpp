@@ -34,7 +34,8 @@ struct FormatResult {
 
 uint64_t default_journal_bytes(uint64_t device_bytes);
 
-// Throws whatever format_volume() would refuse.
+// Throw whatever format_volume() would refuse: on any device, and on this one.
+void check_format_options(const FormatOptions& options);
 void check_format(const DeviceInfo& device, const FormatOptions& options);
 
 // Makes an empty volume. What it refuses, it refuses before writing.

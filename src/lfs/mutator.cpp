@@ -1,5 +1,6 @@
 #include "lfs/mutator.hpp"
 
+#include "lfs/log/patience.hpp"
 #include "lfs/tables/graveyard.hpp"
 #include "lfs/tables/operations.hpp"
 
@@ -7,8 +8,19 @@ namespace lfs {
 namespace {
 
 constexpr uint64_t kRenamingOverdraftBlocks = 64;
-// Rounds of cleaning in a row that may gain nothing before an operation gives up.
-constexpr unsigned kMostFruitlessRounds = 8;
+constexpr unsigned kMostPacingRounds = 16;
+
+// What an operation falls back to when cleaning cannot meet its demand.
+Mutator::Demand lowered(Mutator::Demand demand) {
+  switch (demand) {
+    case Mutator::Demand::kBulk:
+      return Mutator::Demand::kOrdinary;
+    case Mutator::Demand::kFreeing:
+      return Mutator::Demand::kLastResort;
+    default:
+      fail(ENOSPC, "cleaning cannot free a segment");
+  }
+}
 
 // The file whose unsynced data an operation's record overtakes.
 std::optional<InodeNumber> file_changed_by(const Operation& operation) {
@@ -33,7 +45,9 @@ void Mutator::set_writable(bool writable) {
 void Mutator::run(Demand demand, const std::function<void()>& change,
                   const std::function<void()>& finish) {
   Overload overload;
-  for (unsigned fruitless = 0;;) {
+  Patience patience;
+  const bool adds = demand == Demand::kOrdinary || demand == Demand::kBulk;
+  for (unsigned pacing_rounds = adds && room_maker_ != nullptr ? kMostPacingRounds : 0;;) {
     if (demand != Demand::kOptional) {
       checkpointer_.wait_at_gate();
     }
@@ -46,7 +60,7 @@ void Mutator::run(Demand demand, const std::function<void()>& change,
         const uint64_t charged = parts_.space.charged();
         const int64_t headroom = parts_.space.headroom();
         change();
-        admit(demand, charged, headroom);
+        admit(demand, pacing_rounds > 0, charged, headroom);
         finish();
         return measure_load(demand);
       });
@@ -55,14 +69,13 @@ void Mutator::run(Demand demand, const std::function<void()>& change,
       if (demand == Demand::kOptional) {
         return;
       }
-      fruitless = make_room(shortage.headroom) ? 0 : fruitless + 1;
-      if (fruitless > kMostFruitlessRounds) {
-        fail(ENOSPC, "cleaning cannot free a segment");
-      }
-      if (fruitless > 0 && demand == Demand::kBulk) {
-        demand = Demand::kOrdinary;
-      } else if (fruitless > 0 && demand == Demand::kFreeing) {
-        demand = Demand::kLastResort;
+      const bool gained = make_room(shortage.headroom);
+      if (shortage.only_pacing) {
+        pacing_rounds = gained ? pacing_rounds - 1 : 0;
+      } else if ((!gained && demand == Demand::kBulk) ||
+                 !patience.lasts(parts_.store.transact([&] { return parts_.space.gauge(); }))) {
+        demand = lowered(demand);
+        patience = {};
       }
     }
   }
@@ -93,7 +106,7 @@ std::optional<InodeNumber> Mutator::apply(Demand demand, const std::function<Ope
   return orphaned;
 }
 
-void Mutator::admit(Demand demand, uint64_t charged_before, int64_t headroom_before) {
+void Mutator::admit(Demand demand, bool paced, uint64_t charged_before, int64_t headroom_before) {
   const Space& space = parts_.space;
   const bool freeing = demand == Demand::kFreeing || demand == Demand::kLastResort;
   const uint64_t overdraft = demand == Demand::kRenaming ? kRenamingOverdraftBlocks : 0;
@@ -101,12 +114,16 @@ void Mutator::admit(Demand demand, uint64_t charged_before, int64_t headroom_bef
       space.charged() > space.logical_limit() + overdraft) {
     fail(ENOSPC);
   }
-  int64_t floor = demand == Demand::kBulk ? space.bulk_reserve() : space.reserve();
+  const Space::Marks marks = space.marks();
+  const bool bulk = demand == Demand::kBulk;
+  int64_t floor = bulk ? marks.bulk_reserve : marks.reserve;
   if (demand == Demand::kLastResort) {
     floor = -static_cast<int64_t>(parts_.log.room_blocks());
   }
-  if (const int64_t headroom = space.headroom(); headroom < floor) {
-    throw NoRoom{floor + std::max<int64_t>(headroom_before - headroom, 0)};
+  const int64_t headroom = space.headroom();
+  if (headroom < floor ||
+      (paced && space.prospect() < (bulk ? marks.pace_bulk : marks.pace_ordinary))) {
+    throw NoRoom{floor + std::max<int64_t>(headroom_before - headroom, 0), headroom >= floor};
   }
 }
 
@@ -130,7 +147,8 @@ Mutator::Overload Mutator::measure_load(Demand demand) {
   const uint64_t changes = parts_.store.usage_changes().size();
   const uint64_t unsynced = parts_.unsynced.memory_bytes();
   const uint64_t records = parts_.stream.pending_bytes();
-  const int64_t shortfall = parts_.space.start_cleaning() - parts_.space.headroom();
+  const bool wants_cleaning = parts_.space.gauge().wants_cleaning();
+  parts_.space.note_change();
 
   last_change_ = parts_.clock.now();
   const bool timer_started = syncer_.note_change();
@@ -141,7 +159,7 @@ Mutator::Overload Mutator::measure_load(Demand demand) {
       records > limits.pending_record_bytes.soft) {
     parts_.signals.commit.ring();
   }
-  if (timer_started || shortfall > 0 || metadata > limits.dirty_metadata_blocks.soft ||
+  if (timer_started || wants_cleaning || metadata > limits.dirty_metadata_blocks.soft ||
       changes > limits.usage_changes.soft || !Graveyard(parts_.store).empty()) {
     parts_.signals.upkeep.ring();
   }

@@ -10,7 +10,7 @@ namespace lfs {
 class RoomMaker {
  public:
   virtual ~RoomMaker() = default;
-  // Works toward `headroom` (see Space) for one round. False if there is nothing more to gain.
+  // Works for one round toward `headroom` (see Space), or beyond. False if that gained nothing.
   virtual bool make_room(int64_t headroom) = 0;
 };
 
@@ -55,10 +55,11 @@ class Mutator {
     bool usage_changes = false;
   };
   struct NoRoom {
-    int64_t headroom;
+    int64_t headroom;  // what the operation needs
+    bool only_pacing;  // it has that, but is ahead of the cleaner
   };
 
-  void admit(Demand demand, uint64_t charged_before, int64_t headroom_before);
+  void admit(Demand demand, bool paced, uint64_t charged_before, int64_t headroom_before);
   Overload measure_load(Demand demand);
   void relieve(const Overload& overload);
   bool make_room(int64_t headroom);

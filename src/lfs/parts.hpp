@@ -60,12 +60,12 @@ struct Parts {
   // Held by whoever is cleaning or moving blocks. Only those who need that done wait for it.
   std::mutex upkeep;
   Arbiter arbiter{clock};
-  BlockReader reader{device, super, arbiter, limits.read_ahead_bytes};
+  BlockReader reader{device, clock, super, arbiter, limits.read_ahead_bytes};
   Store store;
   UsageTable usage{store, super};
   Allocator allocator{usage, super};
   Log log{store, allocator, meter, super, options.cache_bytes};
-  Space space{store, usage, log, super};
+  Space space{store, usage, log, super, limits};
   Placer placer{store, usage, log};
   SegmentWriter writer{device, super, store, log, reader, arbiter, meter, health};
   Unsynced unsynced;

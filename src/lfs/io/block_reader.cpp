@@ -82,9 +82,10 @@ class BlockReader::Window {
   std::once_flag finished_;
 };
 
-BlockReader::BlockReader(BlockDevice& device, const Superblock& super, Arbiter& arbiter,
-                         uint64_t window_budget_bytes)
+BlockReader::BlockReader(BlockDevice& device, Clock& clock, const Superblock& super,
+                         Arbiter& arbiter, uint64_t window_budget_bytes)
     : device_(device),
+      clock_(clock),
       area_(super.segment_area()),
       arbiter_(arbiter),
       window_budget_bytes_(window_budget_bytes) {}
@@ -96,6 +97,7 @@ bool BlockReader::is_plausible(const Pointer& pointer) const {
 BlockReader::WindowRef BlockReader::start_window(Extent extent) {
   extent = widen(extent, device_.info().logical_sector_bytes / kSectorBytes);
   arbiter_.note_head(extent.end() - 1);
+  last_read_ = clock_.now();
   return std::make_shared<Window>(device_, buffers_, extent);
 }
 

@@ -28,7 +28,7 @@ class BlockReader {
   // Blocks that were written together, like a directory's small files, are often read together.
   enum class Neighbours { kUnrelated, kRelated };
 
-  BlockReader(BlockDevice& device, const Superblock& super, Arbiter& arbiter,
+  BlockReader(BlockDevice& device, Clock& clock, const Superblock& super, Arbiter& arbiter,
               uint64_t window_budget_bytes);
 
   // Merges adjacent blocks into requests, and has them all in flight at once.
@@ -42,6 +42,8 @@ class BlockReader {
   void forget(Extent extent);
 
   uint64_t window_budget_bytes() const { return window_budget_bytes_; }
+  // When it last turned to the device.
+  TimePoint last_read() const { return last_read_; }
 
  private:
   class Window;
@@ -55,10 +57,12 @@ class BlockReader {
   void read_alone(BlockRead& block);
 
   BlockDevice& device_;
+  Clock& clock_;
   const Extent area_;
   Arbiter& arbiter_;
   const uint64_t window_budget_bytes_;
   BufferPool buffers_;
+  std::atomic<TimePoint> last_read_{};
 
   std::mutex mutex_;
   std::deque<WindowRef> windows_;  // the most recently used first

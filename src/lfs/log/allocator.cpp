@@ -55,6 +55,14 @@ void Allocator::fill(Pool& pool, uint64_t blocks) {
   }
 }
 
+void Allocator::withdraw(const SegmentEntry& segment) {
+  for (Pool& each : pools_) {
+    each.blocks -=
+        each.segments.erase(segment.extent().start) * blocks_fitting(segment.sectors, super_);
+  }
+  usage_.open(segment.extent());
+}
+
 std::optional<SegmentEntry> Allocator::take(Zone zone) {
   const Zone other = zone == Zone::kOrdinary ? Zone::kFastBand : Zone::kOrdinary;
   Pool& source = pool(pool(zone).segments.empty() ? other : zone);

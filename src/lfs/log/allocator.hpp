@@ -24,6 +24,9 @@ class Allocator {
 
   // Opens the gathered segment that is quickest to reach from the last one: the next inward.
   std::optional<SegmentEntry> take(Zone zone);
+  // Opens a free segment that is not for the log, until UsageTable::give_back().
+  void withdraw(const SegmentEntry& segment);
+
   // Forgets what was gathered, before segments are cut anew.
   void reset();
 

@@ -1,13 +1,12 @@
 #include "lfs/log/space.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "lfs/format/inode.hpp"
 
 namespace lfs {
 namespace {
-
-constexpr uint64_t kLargestBatchBlocks = 256 * kMiB / kBlockBytes;
 
 uint64_t minus(uint64_t value, uint64_t amount) {
   return value - std::min(value, amount);
@@ -26,9 +25,12 @@ uint64_t Space::segment_blocks() const {
   return store_.totals().longest_segment_sectors / kSectorsPerBlock;
 }
 
-uint64_t Space::share(uint64_t thousandths, uint64_t fewest_segments) const {
-  return std::max(store_.totals().capacity_blocks / 1000 * thousandths,
-                  fewest_segments * segment_blocks());
+uint64_t Space::slack(uint64_t segment_blocks) const {
+  static constexpr uint64_t kThousandths = 95;
+  static constexpr uint64_t kLeastSegments = 28;
+  static constexpr uint64_t kLeastBlocks = 4 * kMiB / kBlockBytes;
+  return std::max({store_.totals().capacity_blocks / 1000 * kThousandths,
+                   kLeastSegments * segment_blocks, kLeastBlocks});
 }
 
 uint64_t Space::charged() const {
@@ -36,8 +38,14 @@ uint64_t Space::charged() const {
 }
 
 uint64_t Space::logical_limit() const {
-  static constexpr uint64_t kLeastSlackBlocks = 4 * kMiB / kBlockBytes;
-  return minus(store_.totals().capacity_blocks, std::max(share(95, 28), kLeastSlackBlocks));
+  return minus(store_.totals().capacity_blocks, slack(segment_blocks()));
+}
+
+bool Space::allows_segments_of(uint64_t sectors) const {
+  const Totals& totals = store_.totals();
+  return sectors <= totals.longest_segment_sectors ||
+         (sectors * kFewestSegments <= totals.segment_sectors &&
+          charged() + slack(sectors / kSectorsPerBlock) <= totals.capacity_blocks);
 }
 
 SpaceUsage Space::usage() const {
@@ -55,26 +63,78 @@ int64_t Space::headroom() const {
   const uint64_t usage_blocks = std::min(2 * pages, super_.usage_pages() * 17 / 16) + 8;
   // Ending a piece early costs a summary and some padding.
   const uint64_t piece_ends = (kMaxDataHeads + 2) * (super_.write_granule_bytes / kBlockBytes + 1);
-  const uint64_t needed = dirty + dirty / 16 + usage_blocks + piece_ends;
+  const uint64_t needed = dirty + dirty / 16 + usage_blocks + piece_ends + replay_blocks();
   return static_cast<int64_t>(usage_.free_blocks()) - static_cast<int64_t>(needed);
 }
 
-// A crash loses the room in the open segments, and replay may need as much again.
-int64_t Space::reserve() const {
-  return static_cast<int64_t>((kMaxDataHeads + 2 + log_.stream_limit()) * segment_blocks());
+int64_t Space::prospect() const {
+  return static_cast<int64_t>(usage_.free_blocks() + usage_.waiting_blocks() + log_.room_blocks()) -
+         static_cast<int64_t>(store_.dirty().count(Content::kData));
 }
 
-int64_t Space::bulk_reserve() const {
-  const uint64_t batch = std::min(share(15, 0), kLargestBatchBlocks);
-  return reserve() + static_cast<int64_t>(std::max(batch, 3 * segment_blocks()));
+Space::Marks Space::marks() const {
+  const Totals& totals = store_.totals();
+  const uint64_t segment = segment_blocks();
+  // A crash loses the room in the open segments, and replay may need as much again.
+  const uint64_t reserve = (kMaxDataHeads + 2 + log_.stream_limit()) * segment;
+  const uint64_t spare =
+      minus(totals.capacity_blocks, totals.data_blocks + totals.metadata_blocks + 2 * reserve);
+
+  // The pool is what is cleaned for each checkpoint. A larger one spreads the checkpoint's cost,
+  // but leaves the other segments fuller. The sum of the two costs is least at the geometric mean.
+  const uint64_t checkpoint =
+      std::min<uint64_t>(totals.metadata_blocks, limits_.dirty_metadata_blocks.soft) + segment / 2;
+  const auto best = static_cast<uint64_t>(
+      std::sqrt(static_cast<double>(spare) * static_cast<double>(checkpoint)));
+  const uint64_t pool = std::max(std::min(best, spare / 3), 2 * segment);
+
+  const uint64_t bulk_reserve = reserve + 3 * segment + pool / 16;
+  const uint64_t start = bulk_reserve + pool + std::min(pool / 8, 16 * segment);
+  const auto mark = [](uint64_t blocks) { return static_cast<int64_t>(blocks); };
+  return {.reserve = mark(reserve),
+          .cleaning_reserve = mark(reserve + segment + pool / 32),
+          .bulk_reserve = mark(bulk_reserve),
+          .pace_ordinary = mark(bulk_reserve + pool / 2),
+          .pace_bulk = mark(bulk_reserve + pool),
+          .start_cleaning = mark(start),
+          .idle_goal = mark(start + std::min(spare / 4, totals.capacity_blocks / 16))};
 }
 
-int64_t Space::start_cleaning() const {
-  return bulk_reserve() + static_cast<int64_t>(share(3, 1));
+Space::Gauge Space::gauge() const {
+  return {.headroom = headroom(),
+          .cleaner_headroom = cleaner_headroom(),
+          .pending = static_cast<int64_t>(usage_.waiting_blocks() + replay_blocks()),
+          .prospect = prospect(),
+          .segment = static_cast<int64_t>(segment_blocks()),
+          .marks = marks(),
+          .generation = store_.generation(),
+          .changes = changes_};
 }
 
-int64_t Space::stop_cleaning() const {
-  return start_cleaning() + static_cast<int64_t>(share(10, 3));
+uint64_t Space::carried_blocks() const {
+  return journalled_[0].carried_blocks + journalled_[1].carried_blocks;
+}
+
+bool Space::may_carry(uint64_t blocks) const {
+  return blocks == 0 || !journal_points() || headroom() >= static_cast<int64_t>(blocks);
+}
+
+bool Space::may_point() const {
+  return journal_points() || carried_blocks() == 0 ||
+         headroom() >= static_cast<int64_t>(carried_blocks());
+}
+
+void Space::note_carried(uint64_t blocks) {
+  journalled_[store_.generation() % 2].carried_blocks += blocks;
+}
+
+void Space::note_pointed() {
+  journalled_[store_.generation() % 2].points = true;
+}
+
+bool Space::replay_is_large() const {
+  return journalled_[store_.generation() % 2].carried_blocks >
+         super_.journal_sectors / kSectorsPerBlock;
 }
 
 }  // namespace lfs

@@ -2,6 +2,7 @@
 // is free segments; it runs out all the time, and cleaning and checkpoints bring it back.
 #pragma once
 
+#include "lfs/limits.hpp"
 #include "lfs/log/log.hpp"
 #include "lfs/types.hpp"
 
@@ -12,35 +13,88 @@ inline constexpr uint64_t kFewestSegments = 48;
 // Use it inside a transaction. All figures are blocks.
 class Space {
  public:
-  Space(Store& store, UsageTable& usage, Log& log, const Superblock& super)
-      : store_(store), usage_(usage), log_(log), super_(super) {}
+  // From low to high.
+  struct Marks {
+    // Of headroom.
+    int64_t reserve;           // kept from all operations, for recovery and cleaning
+    int64_t cleaning_reserve;  // kept from routine cleaning, so that a light writer need not wait
+    int64_t bulk_reserve;      // kept from heavy writers
+    // Of prospect. Below its mark, a writer goes on only as fast as the cleaner does.
+    int64_t pace_ordinary;
+    int64_t pace_bulk;
+    int64_t start_cleaning;
+    int64_t idle_goal;
+  };
+
+  struct Gauge {
+    int64_t headroom;
+    int64_t cleaner_headroom;
+    int64_t pending;  // what the next checkpoint adds to the headroom
+    int64_t prospect;
+    int64_t segment;
+    Marks marks;
+    Generation generation;
+    uint64_t changes;
+
+    bool wants_cleaning() const {
+      return prospect < marks.start_cleaning || headroom < marks.bulk_reserve;
+    }
+  };
+
+  Space(Store& store, UsageTable& usage, Log& log, const Superblock& super, const Limits& limits)
+      : store_(store), usage_(usage), log_(log), super_(super), limits_(limits) {}
 
   // Metadata counts twice: it is rewritten so often that it needs slack of its own.
   uint64_t charged() const;
   uint64_t logical_limit() const;
   SpaceUsage usage() const;
+  // Whether the volume would keep its slack with segments this long.
+  bool allows_segments_of(uint64_t sectors) const;
 
   // The free space that would remain after a checkpoint, not counting what that frees. The cleaner
   // may also use the room in open segments, which a crash would lose.
   int64_t headroom() const;
   int64_t cleaner_headroom() const { return headroom() + static_cast<int64_t>(log_.room_blocks()); }
+  // The space that is free or about to be. Every segment cleaned adds to it at once.
+  int64_t prospect() const;
 
-  // Marks of headroom, from low to high.
-  int64_t reserve() const;       // kept from all operations, for recovery and cleaning
-  int64_t bulk_reserve() const;  // kept from heavy writers, so that cleaning works in batches
-  int64_t start_cleaning() const;
-  int64_t stop_cleaning() const;
-
+  Marks marks() const;
+  Gauge gauge() const;
   uint64_t segment_blocks() const;
 
+  // Counts the operations that have been admitted.
+  void note_change() { ++changes_; }
+  uint64_t changes() const { return changes_; }
+
+  // Replay writes anew the blocks that the journal carries. If the journal also points into
+  // segments, those stay in use, with the dead copies of the carried blocks; so then the carried
+  // ones need room twice.
+  bool may_carry(uint64_t blocks) const;
+  bool may_point() const;
+  void note_carried(uint64_t blocks);
+  void note_pointed();
+  void checkpoint_completed(Generation generation) { journalled_[generation % 2] = {}; }
+  // Short blocks take little of the journal, but a whole block of memory each when replayed.
+  bool replay_is_large() const;
+
  private:
-  // A share of the volume, but at least some segments.
-  uint64_t share(uint64_t thousandths, uint64_t fewest_segments) const;
+  struct Journalled {
+    uint64_t carried_blocks = 0;
+    bool points = false;
+  };
+
+  uint64_t carried_blocks() const;
+  bool journal_points() const { return journalled_[0].points || journalled_[1].points; }
+  uint64_t replay_blocks() const { return journal_points() ? carried_blocks() : 0; }
+  uint64_t slack(uint64_t segment_blocks) const;
 
   Store& store_;
   UsageTable& usage_;
   Log& log_;
   const Superblock& super_;
+  const Limits& limits_;
+  uint64_t changes_ = 0;
+  std::array<Journalled, 2> journalled_;  // by the parity of their generation
 };
 
 }  // namespace lfs

@@ -170,6 +170,7 @@ void UsageTable::apply(const UsageChange& change) {
       break;
     case UsageChange::Kind::kRelease:
       segment.live_sectors -= sectors;
+      segment.flags &= static_cast<uint8_t>(~SegmentEntry::kStuck);  // the damage may be gone
       break;
     case UsageChange::Kind::kSegmentClosed:
       open_.erase(change.extent.start);
@@ -178,7 +179,6 @@ void UsageTable::apply(const UsageChange& change) {
   if (segment.is_empty()) {
     segment.emptied = store_.generation();
     segment.youngest = 0;
-    segment.flags &= static_cast<uint8_t>(~SegmentEntry::kStuck);
   }
   account(segment, 1);
 }
@@ -283,6 +283,12 @@ void UsageTable::recut(uint64_t number, std::span<const SegmentEntry> segments) 
 void UsageTable::open(Extent segment) {
   open_.insert(segment.start);
   free_blocks_ -= std::min(free_blocks_, blocks_fitting(segment.sectors, super_));
+}
+
+void UsageTable::give_back(Extent segment) {
+  open_.erase(segment.start);
+  free_blocks_ += blocks_fitting(segment.sectors, super_);
+  lower_to(lowest_freed_, segment.start);
 }
 
 void UsageTable::checkpoint_completed(Generation generation) {

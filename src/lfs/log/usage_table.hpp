@@ -38,6 +38,8 @@ class UsageTable {
   bool is_open(const SegmentEntry& segment) const { return open_.contains(segment.extent().start); }
   // Hands a free segment to the log, until a kSegmentClosed change.
   void open(Extent segment);
+  // Undoes that, for a segment that was not written.
+  void give_back(Extent segment);
 
   uint64_t free_blocks() const { return free_blocks_; }
   // In empty segments that the next checkpoint will free.

@@ -64,6 +64,7 @@ void Checkpointer::write(bool clean) {
     parts_.store.wait_for_readers(record.generation);
     parts_.store.transact([&] {
       parts_.usage.checkpoint_completed(record.generation);
+      parts_.space.checkpoint_completed(record.generation);
       parts_.unsynced.forget_all_through(frozen->last_write);
     });
   } catch (const std::exception& error) {

@@ -105,7 +105,7 @@ bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
       for (const BlockRange& range : unsynced.ranges(file)) {
         blocks += range.end - range.first;
       }
-      if (blocks > most_carried_blocks_) {
+      if (blocks > most_carried_blocks_ || !parts_.space.may_carry(blocks)) {
         return false;
       }
     }
@@ -116,6 +116,10 @@ bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
     }
     for (Draft& each : drafts) {
       append(each, unsynced.last_write());
+    }
+    parts_.space.note_carried(blocks);
+    if (parts_.space.replay_is_large()) {
+      parts_.signals.upkeep.ring();
     }
     return true;
   });
@@ -134,7 +138,8 @@ bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
     for (const InodeNumber file : files) {
       blocks += unsynced.blocks(file) + 2;
     }
-    return blocks * sizeof(PlacedBlock) < parts_.super.journal_region().extent.bytes() / 4;
+    return blocks * sizeof(PlacedBlock) < parts_.super.journal_region().extent.bytes() / 4 &&
+           parts_.space.may_point();
   });
   if (!worthwhile) {
     return false;
@@ -152,6 +157,7 @@ bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
     last_piece = parts_.log.close_pieces();
     through = unsynced.last_write();
     generation = parts_.store.generation();
+    parts_.space.note_pointed();
   });
 
   parts_.writer.make_durable(last_piece);

@@ -1,0 +1,25 @@
+// Carries on where mklfs stopped: learns more tracks, and cuts free segments anew to match them.
+#pragma once
+
+#include "cleaner/cleaner.hpp"
+#include "geom/track_map.hpp"
+
+namespace lfs {
+
+struct AlignOptions {
+  Duration budget = Duration::max();
+  std::optional<TrackMap> tracks;  // from a profile; otherwise it probes while the disk is idle
+  Progress progress;               // in sectors
+};
+
+struct AlignResult {
+  bool rotating = true;
+  bool complete = false;        // it reached the end of the volume
+  uint64_t aligned_bytes = 0;   // newly
+  uint64_t unmapped_bytes = 0;  // where the probe found no stable tracks
+};
+
+// Safe from any thread. Throws EROFS on a volume that is not writable.
+AlignResult align_segments(Volume& volume, Cleaner& cleaner, const AlignOptions& options = {});
+
+}  // namespace lfs

@@ -1,0 +1,202 @@
+#include "cleaner/cleaner.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/error.hpp"
+#include "lfs/log/patience.hpp"
+#include "lfs/tables/graveyard.hpp"
+
+namespace lfs {
+namespace {
+
+// Writers that are being paced wait for one round, so a round is short.
+constexpr size_t kVictimsPerRound = 8;
+constexpr uint64_t kNodesReclaimedPerRound = 256;
+constexpr size_t kVictimsTriedFromReserve = 32;
+
+int64_t live_blocks(const SegmentEntry& segment) {
+  return static_cast<int64_t>(segment.live_sectors / kSectorsPerBlock);
+}
+
+Space::Gauge read_gauge(Parts& parts) {
+  return parts.store.transact([&] {
+    parts.usage.settle();
+    return parts.space.gauge();
+  });
+}
+
+}  // namespace
+
+Cleaner::Cleaner(Volume& volume, const Policy& policy, HotTest is_hot)
+    : volume_(volume), parts_(volume.parts()), policy_(policy), is_hot_(std::move(is_hot)) {}
+
+bool Cleaner::make_room(int64_t headroom) {
+  const uint64_t rounds_before = rounds_;
+  const std::lock_guard lock(parts_.upkeep);
+  if (rounds_ != rounds_before) {
+    return true;  // the round that was waited for may have been enough
+  }
+  return volume_.mutator().is_writable() && work_toward(headroom);
+}
+
+bool Cleaner::work_toward(int64_t headroom, double most_utilisation) {
+  // What lies in the graveyard counts as live and cannot be moved, so that goes first.
+  const bool reclaiming = volume_.mutator().reclaim(kNodesReclaimedPerRound);
+  const Space::Gauge space = read_gauge(parts_);
+  const int64_t wanted = std::max(headroom, space.marks.bulk_reserve);
+  const bool is_short = space.headroom < wanted;
+  const bool checkpoint_suffices =
+      space.headroom + space.pending >= std::max(wanted, space.marks.pace_ordinary);
+  const int64_t budget = space.headroom - space.marks.cleaning_reserve;
+
+  bool gained = true;
+  if (is_short && checkpoint_suffices) {
+    volume_.checkpointer().run();
+  } else if (!reclaiming) {
+    gained = budget >= space.segment ? clean_batch(budget, most_utilisation) : clean_from_reserve();
+    if (!gained && is_short && (headroom > space.headroom || space.pending > 0)) {
+      volume_.checkpointer().run();
+      gained = space.pending > 0;
+    }
+  }
+  ++rounds_;
+  return gained;
+}
+
+bool Cleaner::clean_batch(int64_t budget, double most_utilisation) {
+  std::vector<SegmentEntry> victims = finder_.find(policy_, kVictimsPerRound, most_utilisation);
+  if (victims.empty()) {
+    return false;
+  }
+  // Half of the budget is left for the metadata that moving dirties.
+  int64_t left = std::min(budget / 2, static_cast<int64_t>(parts_.limits.cleaning_batch_blocks));
+  size_t taken = 0;
+  while (taken < victims.size() && ((left -= live_blocks(victims[taken])) >= 0 || taken == 0)) {
+    ++taken;
+  }
+  victims.resize(taken);
+
+  std::ranges::sort(victims, {}, &SegmentEntry::extent);
+  std::vector<LiveBlock> live;
+  for (const SegmentEntry& victim : victims) {
+    std::ranges::move(reader_.read_segment(victim), std::back_inserter(live));
+  }
+  empty(victims, std::move(live), read_gauge(parts_).marks.reserve);
+  return true;
+}
+
+// Moving can dirty more metadata than the victim frees, and the old copies of that metadata must be
+// cleaned in turn. So the lower half of the reserve is spent only on a sure gain.
+bool Cleaner::clean_from_reserve() {
+  const std::unique_ptr<Policy> greedy = make_greedy_policy(1);
+  for (const SegmentEntry& victim : finder_.find(*greedy, kVictimsTriedFromReserve)) {
+    const Space::Gauge space = read_gauge(parts_);
+    const int64_t half_reserve = space.marks.reserve / 2;
+    const bool may_lose = space.cleaner_headroom - half_reserve > live_blocks(victim);
+    if (live_blocks(victim) >= space.cleaner_headroom || (!may_lose && space.pending > 0)) {
+      return false;
+    }
+    std::vector<LiveBlock> live = reader_.read_segment(victim);
+    const auto freed = static_cast<int64_t>(blocks_fitting(victim.sectors, parts_.super));
+    const bool sure_gain = cost_of_moving(live) < std::min(freed, space.cleaner_headroom);
+    if (sure_gain || may_lose) {
+      empty({&victim, 1}, std::move(live), sure_gain ? 0 : half_reserve);
+      return true;
+    }
+  }
+  return false;
+}
+
+int64_t Cleaner::cost_of_moving(std::span<const LiveBlock> live) {
+  std::set<Sector> rewritten;
+  for (const LiveBlock& block : live) {
+    parts_.store.transact([&] {
+      if (look_up(parts_.store, block.owner).pointer == block.pointer) {
+        add_clean_ancestors(parts_.store, block.owner, rewritten);
+        rewritten.insert(block.pointer.sector());
+      }
+    });
+  }
+  return static_cast<int64_t>(rewritten.size());
+}
+
+void Cleaner::empty(std::span<const SegmentEntry> victims, std::vector<LiveBlock> live,
+                    int64_t floor) {
+  // The heads sort survivors by age, so within a head they go by file.
+  std::ranges::sort(live, {}, [](const LiveBlock& block) {
+    return std::tuple(block.owner.inode, block.owner.index, block.pointer.sector());
+  });
+  const auto head_for = [this](const LiveBlock& block) {
+    if (is_hot_ && is_hot_(block.owner)) {
+      return HeadId::kFastBand;
+    }
+    const Generation now = parts_.store.generation();
+    const Generation age = now - std::min<Generation>(block.pointer.birth, now);
+    return parts_.placer.head_for({Arrival::Cause::kSurvivor, age});
+  };
+  move_blocks(volume_, live, head_for, floor);
+
+  for (const SegmentEntry& victim : victims) {
+    uint64_t movable = 0;
+    for (const LiveBlock& block : live) {
+      movable += block.contents && victim.extent().contains(block.pointer.sector()) ? 1 : 0;
+    }
+    note_outcome(victim, movable);
+  }
+}
+
+// A victim that offered nothing to move, and is still as full, holds only damage.
+void Cleaner::note_outcome(const SegmentEntry& victim, uint64_t movable_blocks) {
+  parts_.store.transact([&] {
+    parts_.usage.settle();
+    const SegmentEntry now = parts_.usage.segment_at(victim.extent().start);
+    if (now.is_empty() || now.emptied != victim.emptied) {
+      parts_.meter.add(&CostTotals::cleaned_segments, 1);
+    } else if (movable_blocks == 0 && now.live_sectors == victim.live_sectors &&
+               Graveyard(parts_.store).empty()) {
+      parts_.usage.set_stuck(victim.extent().start, true);
+    }
+  });
+}
+
+std::unique_lock<std::mutex> Cleaner::lock_with_room(uint64_t blocks) {
+  for (Patience patience;;) {
+    std::unique_lock lock(parts_.upkeep);
+    if (!volume_.mutator().is_writable()) {
+      fail(EROFS, "{}: the volume is read-only", parts_.device.info().name);
+    }
+    const Space::Gauge space = read_gauge(parts_);
+    const int64_t wanted = space.marks.cleaning_reserve + static_cast<int64_t>(blocks);
+    if (blocks == 0 || space.headroom >= wanted) {
+      return lock;
+    }
+    if (!patience.lasts(space)) {
+      fail(ENOSPC, "{}: cleaning cannot free enough segments", parts_.device.info().name);
+    }
+    work_toward(wanted);
+  }
+}
+
+CleanResult Cleaner::clean(double most_utilisation, const Progress& progress) {
+  const CostTotals before = parts_.meter.totals();
+  const auto cleaned = [&] {
+    return parts_.meter.totals().cleaned_segments - before.cleaned_segments;
+  };
+  // Writers may make new victims for ever, so it stops after one volume's worth.
+  const uint64_t most = parts_.store.transact([&] { return parts_.store.totals().segments; });
+  for (Patience patience; carry_on(progress, cleaned(), 0) && cleaned() < most;) {
+    const std::unique_lock lock = lock_with_room(0);
+    if (!patience.lasts(read_gauge(parts_)) || !work_toward(0, most_utilisation)) {
+      break;
+    }
+  }
+  const std::unique_lock lock = lock_with_room(0);
+  if (read_gauge(parts_).pending > 0) {
+    volume_.checkpointer().run();
+  }
+  return {cleaned(), parts_.meter.totals().cleaner_written_bytes - before.cleaner_written_bytes,
+          parts_.store.transact([&] { return parts_.usage.free_blocks(); }) * kBlockBytes};
+}
+
+}  // namespace lfs

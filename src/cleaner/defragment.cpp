@@ -1,0 +1,162 @@
+#include "cleaner/defragment.hpp"
+
+#include "base/error.hpp"
+#include "lfs/store/tree.hpp"
+#include "lfs/tables/inode_table.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr size_t kEntriesPerListing = 256;
+// Reading a scattered stretch takes a seek for each block, and writers may be waiting.
+constexpr uint64_t kBlocksMovedAtOnce = 64;
+constexpr uint64_t kSegmentsPerStretch = 4;
+
+class Defragmenter {
+ public:
+  Defragmenter(Volume& volume, Cleaner& cleaner, const Progress& progress)
+      : volume_(volume), parts_(volume.parts()), cleaner_(cleaner), progress_(progress) {}
+
+  DefragmentResult run(InodeNumber top) {
+    cleaner_.lock_with_room(0);
+    const Stat stat = volume_.inodes().stat(top);
+    total_bytes_ = S_ISREG(stat.mode) ? stat.blocks * kBlockBytes : 0;
+    visit(top);
+    while (!directories_.empty() && !stopped_) {
+      const InodeNumber directory = directories_.back();
+      directories_.pop_back();
+      unless_deleted([&] { visit_entries_of(directory); });
+    }
+    if (result_.moved_bytes > 0) {
+      const std::unique_lock lock = cleaner_.lock_with_room(0);
+      volume_.checkpointer().run();
+    }
+    return result_;
+  }
+
+ private:
+  template <typename Work>
+  static void unless_deleted(const Work& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      if (error.code() != ESTALE && error.code() != ENOENT && error.code() != ENOTDIR) {
+        throw;
+      }
+    }
+  }
+
+  void visit(InodeNumber number) {
+    const Stat stat = volume_.inodes().stat(number);
+    if (S_ISDIR(stat.mode)) {
+      directories_.push_back(number);
+    } else if (S_ISREG(stat.mode)) {
+      rewrite({number, stat.generation});
+      ++result_.files;
+    }
+  }
+
+  void visit_entries_of(InodeNumber directory) {
+    for (uint64_t cookie = 0; !stopped_;) {
+      const auto entries = volume_.names().list(directory, cookie, kEntriesPerListing);
+      if (entries.empty()) {
+        return;
+      }
+      for (const DirectoryEntry& entry : entries) {
+        if (entry.name != "." && entry.name != ".." && report()) {
+          unless_deleted([&] { visit(entry.inode); });
+        }
+        cookie = entry.cookie;
+      }
+    }
+  }
+
+  bool report() {
+    const uint64_t total = total_bytes_ == 0 ? 0 : std::max(total_bytes_, seen_bytes_);
+    stopped_ = stopped_ || !carry_on(progress_, seen_bytes_, total);
+    return !stopped_;
+  }
+
+  void rewrite(FileId file) {
+    parts_.place([&] { parts_.placer.place_data(file.inode); });
+    for (std::optional<BlockIndex> next = BlockIndex{0}; next && report();) {
+      std::vector<LiveBlock> stretch = next_stretch(file, next);
+      seen_bytes_ += stretch.size() * kBlockBytes;
+      if (is_scattered(stretch)) {
+        move(file, stretch);
+      }
+    }
+  }
+
+  // The stored blocks from `next` on, which it moves past them.
+  std::vector<LiveBlock> next_stretch(FileId file, std::optional<BlockIndex>& next) {
+    std::vector<LiveBlock> stretch;
+    parts_.store.transact([&] {
+      segment_blocks_ = parts_.space.segment_blocks();
+      const TreeReader tree(parts_.store, InodeTable(parts_.store).get(file).contents);
+      for (uint64_t seen = 0;
+           seen < kSegmentsPerStretch * segment_blocks_ && (next = tree.next_present(*next));
+           ++seen, ++*next) {
+        if (const Pointer pointer = tree.find(*next); pointer.is_stored()) {
+          stretch.push_back({{TreeKind::kContents, file.inode, file.generation, 0, *next},
+                             pointer,
+                             Content::kData});
+        }
+      }
+    });
+    return stretch;
+  }
+
+  // Inner tracks are half as long as outer ones, and a stretch may begin in the middle of one.
+  bool is_scattered(std::span<const LiveBlock> stretch) const {
+    uint64_t breaks = 0;
+    for (size_t index = 1; index < stretch.size(); ++index) {
+      breaks +=
+          stretch[index].pointer.sector() == stretch[index - 1].pointer.extent().end() ? 0 : 1;
+    }
+    return breaks > 1 + 2 * stretch.size() / segment_blocks_;
+  }
+
+  void move(FileId file, std::span<LiveBlock> stretch) {
+    const auto head_for = [&](const LiveBlock&) {
+      const std::optional<HeadId> stream = parts_.log.stream_of(file.inode);
+      return stream ? *stream : parts_.log.begin_stream(file.inode);
+    };
+    while (!stretch.empty() && report()) {
+      const auto part = stretch.first(std::min(stretch.size(), kBlocksMovedAtOnce));
+      stretch = stretch.subspan(part.size());
+      const std::unique_lock lock = cleaner_.lock_with_room(part.size());
+      // Making room may have moved them.
+      for (LiveBlock& block : part) {
+        block = parts_.store.transact([&] { return look_up(parts_.store, block.owner); });
+      }
+      const std::span stored(part.begin(),
+                             std::stable_partition(part.begin(), part.end(), [](const auto& block) {
+                               return block.pointer.is_stored();
+                             }));
+      cleaner_.reader().read_blocks(stored);
+      const int64_t floor = parts_.store.transact([&] { return parts_.space.marks().reserve; });
+      result_.moved_bytes += move_blocks(volume_, stored, head_for, floor) * kBlockBytes;
+    }
+  }
+
+  Volume& volume_;
+  Parts& parts_;
+  Cleaner& cleaner_;
+  const Progress& progress_;
+  std::vector<InodeNumber> directories_;
+  uint64_t segment_blocks_ = 1;
+  uint64_t seen_bytes_ = 0;
+  uint64_t total_bytes_ = 0;
+  bool stopped_ = false;
+  DefragmentResult result_;
+};
+
+}  // namespace
+
+DefragmentResult defragment(Volume& volume, Cleaner& cleaner, InodeNumber top,
+                            const Progress& progress) {
+  return Defragmenter(volume, cleaner, progress).run(top);
+}
+
+}  // namespace lfs

@@ -1,0 +1,164 @@
+#include "cleaner/fast_band.hpp"
+
+#include <algorithm>
+
+namespace lfs {
+namespace {
+
+constexpr size_t kObjectsPerStep = 32;
+constexpr uint64_t kBlocksPerStep = kObjectsPerStep * ReadObject::kBlocks;
+constexpr uint64_t kMostBlocksEvictedAtOnce = 64 * kMiB / kBlockBytes;
+
+Extent outer_tenth(const Superblock& super) {
+  const Extent area = super.segment_area();
+  return {area.start, area.sectors / 10};
+}
+
+// The hot list is as long as nine tenths of the band can hold, if memory allows.
+size_t tracker_places(const Parts& parts, Extent band) {
+  const uint64_t fitting = band.sectors / 10 * 9 / kSectorsPerBlock / ReadObject::kBlocks;
+  return std::clamp<uint64_t>(fitting, 1,
+                              parts.options.cache_bytes / 4 / ReadTracker::kBytesPerPlace);
+}
+
+}  // namespace
+
+FastBand::FastBand(Volume& volume, Cleaner& cleaner)
+    : volume_(volume),
+      parts_(volume.parts()),
+      cleaner_(cleaner),
+      band_(outer_tenth(parts_.super)),
+      tracker_(tracker_places(parts_, band_)),
+      eviction_hand_(band_.start) {
+  parts_.store.transact([&] { parts_.allocator.set_fast_band(band_.end()); });
+  volume_.files().set_read_observer(this);
+}
+
+FastBand::~FastBand() {
+  volume_.files().set_read_observer(nullptr);
+}
+
+void FastBand::note_read(FileId file, BlockRange range) {
+  for (ReadObject object = ReadObject::holding(file, range.first); object.first < range.end;
+       object.first += ReadObject::kBlocks) {
+    if (tracker_.note_read(object)) {
+      parts_.signals.upkeep.ring();
+    }
+  }
+}
+
+bool FastBand::is_hot(const Owner& owner) const {
+  return tracker_.is_hot(ReadObject::holding({owner.inode, owner.generation}, owner.index));
+}
+
+uint64_t FastBand::free_room(uint64_t wanted) {
+  return parts_.store.transact([&] {
+    parts_.allocator.gather(wanted, Allocator::Zone::kFastBand);
+    return parts_.allocator.gathered_blocks(Allocator::Zone::kFastBand);
+  });
+}
+
+bool FastBand::step() {
+  if (!tracker_.has_promotions()) {
+    const bool unsaved = has_unsaved_moves_.exchange(false);
+    if (unsaved) {
+      volume_.checkpointer().run();
+    }
+    return unsaved;
+  }
+  const CostTotals before = parts_.meter.totals();
+  const Space::Gauge space = parts_.store.transact([&] { return parts_.space.gauge(); });
+  const int64_t wanted = space.marks.cleaning_reserve + 2 * space.segment;
+  bool proceeds = true;
+  if (space.headroom < wanted) {
+    proceeds = cleaner_.work_toward(wanted) && patience_.lasts(space);
+  } else if (free_room(kBlocksPerStep) > 0) {
+    bring_in(tracker_.take_promotions(kObjectsPerStep), space.marks.reserve);
+    patience_ = {};
+  } else {
+    proceeds = make_room();
+  }
+  if (!proceeds) {
+    tracker_.take_promotions(SIZE_MAX);
+  }
+  const uint64_t moved = parts_.meter.totals().cleaner_written_bytes - before.cleaner_written_bytes;
+  parts_.meter.add(&CostTotals::migrated_bytes, moved);
+  has_unsaved_moves_ = has_unsaved_moves_ || moved > 0;
+  return true;
+}
+
+void FastBand::bring_in(std::vector<ReadObject> objects, int64_t floor) {
+  std::ranges::sort(objects);
+  std::erase_if(objects, [this](const ReadObject& object) { return !tracker_.is_hot(object); });
+  std::vector<LiveBlock> blocks;
+  for (const ReadObject& object : objects) {
+    Owner owner{TreeKind::kContents, object.inode, object.generation, 0, object.first};
+    parts_.store.transact([&] {
+      for (; owner.index < object.first + ReadObject::kBlocks; ++owner.index) {
+        LiveBlock block = look_up(parts_.store, owner);
+        if (block.pointer.is_stored() && !band_.contains(block.pointer.sector())) {
+          blocks.push_back(std::move(block));
+        }
+      }
+    });
+  }
+  cleaner_.reader().read_blocks(blocks);
+  move_blocks(volume_, blocks, [](const LiveBlock&) { return HeadId::kFastBand; }, floor);
+}
+
+// Moves the hand on to the next closed segment with something live, within one page of the IFILE.
+std::optional<SegmentEntry> FastBand::next_used_segment() {
+  if (!band_.contains(eviction_hand_)) {
+    eviction_hand_ = band_.start;
+  }
+  const uint64_t page = parts_.usage.page_of(eviction_hand_);
+  const auto found = parts_.store.transact([&]() -> std::optional<SegmentEntry> {
+    parts_.usage.settle();
+    for (const SegmentEntry& segment : parts_.usage.page(page).segments()) {
+      const Extent extent = segment.extent();
+      if (extent.start >= eviction_hand_ && band_.contains(extent.start) && !segment.is_empty() &&
+          !segment.is_stuck() && !parts_.usage.is_open(segment) &&
+          !extent.contains(Sector{parts_.store.state().log_copy})) {
+        return segment;
+      }
+    }
+    return std::nullopt;
+  });
+  const Sector next =
+      found ? found->extent().end() : Sector{(page + 1) * parts_.super.page_sectors};
+  fruitless_sectors_ += std::min(next, band_.end()) - eviction_hand_;
+  eviction_hand_ = next;
+  return found;
+}
+
+// Empties a tenth of the band, segment by segment, sparing those that are mostly hot. False once a
+// whole lap has found none to empty.
+bool FastBand::make_room() {
+  const bool lapped = fruitless_sectors_ >= band_.sectors;
+  const uint64_t enough = std::min(band_.sectors / 10 / kSectorsPerBlock, kMostBlocksEvictedAtOnce);
+  if (lapped || evicted_blocks_ > enough) {
+    fruitless_sectors_ = 0;
+    if (std::exchange(evicted_blocks_, 0) == 0) {
+      return false;
+    }
+    volume_.checkpointer().run();
+    return free_room(kBlocksPerStep) > 0;
+  }
+  const std::optional<SegmentEntry> segment = next_used_segment();
+  if (!segment) {
+    return true;
+  }
+  std::vector<LiveBlock> live = cleaner_.reader().read_segment(*segment);
+  const auto hot =
+      std::ranges::count_if(live, [this](const LiveBlock& block) { return is_hot(block.owner); });
+  const uint64_t capacity = blocks_fitting(segment->sectors, parts_.super);
+  if (static_cast<uint64_t>(hot) < capacity / 2) {
+    const int64_t floor = parts_.store.transact([&] { return parts_.space.marks().reserve; });
+    cleaner_.empty({&*segment, 1}, std::move(live), floor);
+    evicted_blocks_ += capacity;
+    fruitless_sectors_ = 0;
+  }
+  return true;
+}
+
+}  // namespace lfs

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "cleaner/cleaner.hpp"
+#include "cleaner/read_tracker.hpp"
+#include "lfs/log/patience.hpp"
+
+namespace lfs {
+
+// Gathers what is read most in the outer tenth of the disk, where seeks among it are short and
+// tracks are long. Its moves are the cleaner's, so it needs no map and no recovery of its own.
+class FastBand final : public ReadObserver {
+ public:
+  FastBand(Volume& volume, Cleaner& cleaner);
+  ~FastBand() override;
+
+  void note_read(FileId file, BlockRange range) override;
+  bool is_hot(const Owner& owner) const;
+
+  bool has_work() const { return tracker_.has_promotions() || has_unsaved_moves_; }
+  // One short round of moving. The caller holds Parts::upkeep and has found the volume writable.
+  bool step();
+
+ private:
+  // In blocks, as far as it matters.
+  uint64_t free_room(uint64_t wanted);
+  bool make_room();
+  std::optional<SegmentEntry> next_used_segment();
+  void bring_in(std::vector<ReadObject> objects, int64_t floor);
+
+  Volume& volume_;
+  Parts& parts_;
+  Cleaner& cleaner_;
+  const Extent band_;
+  ReadTracker tracker_;
+  Patience patience_;
+  Sector eviction_hand_;
+  uint64_t fruitless_sectors_ = 0;  // that the hand has passed since it last freed a segment
+  uint64_t evicted_blocks_ = 0;     // of room that waits for a checkpoint
+  std::atomic<bool> has_unsaved_moves_ = false;
+};
+
+}  // namespace lfs

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+namespace lfs {
+
+struct CleanerOptions {
+  std::string policy = "cost-benefit";
+  unsigned heads = 5;  // for data; metadata always has its own
+  bool fast_band = false;
+};
+
+// Throws EINVAL, and says what may be chosen.
+void validate(const CleanerOptions& options);
+
+}  // namespace lfs

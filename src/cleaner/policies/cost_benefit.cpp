@@ -1,0 +1,23 @@
+// Weighs the space that cleaning frees, and how long it will stay free, against reading the
+// segment and writing what is live (Rosenblum and Ousterhout).
+#include "cleaner/lifetime_policy.hpp"
+
+namespace lfs {
+namespace {
+
+class CostBenefitPolicy final : public LifetimePolicy {
+ public:
+  using LifetimePolicy::LifetimePolicy;
+
+  double merit(const Candidate& segment) const override {
+    return (1 - segment.utilisation) * segment.age / (1 + segment.utilisation);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Policy> make_cost_benefit_policy(unsigned heads) {
+  return std::make_unique<CostBenefitPolicy>(heads);
+}
+
+}  // namespace lfs

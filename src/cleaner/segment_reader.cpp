@@ -1,0 +1,164 @@
+#include "cleaner/segment_reader.hpp"
+
+#include <algorithm>
+
+#include "base/crc32c.hpp"
+#include "base/log.hpp"
+
+namespace lfs {
+namespace {
+
+// Each summary read by itself costs a disk about a revolution, and the whole track costs one.
+constexpr double kSparseOnDisk = 1.0 / 8;
+constexpr double kSparseOnFlash = 1.0 / 2;
+constexpr unsigned kMostSummariesReadAlone = 2;
+
+constexpr uint64_t kLongestSkippedSectors = 64 * kKiB / kSectorBytes;
+constexpr uint64_t kLongestRunSectors = kMiB / kSectorBytes;
+constexpr size_t kLookupsPerTransaction = 64;
+
+}  // namespace
+
+bool SegmentReader::fetch(Extent extent) {
+  if (buffered_.contains(extent)) {
+    return true;
+  }
+  buffered_ = {};
+  if (!parts_.super.segment_area().contains(extent)) {
+    return false;
+  }
+  const uint64_t unit = parts_.device.info().logical_sector_bytes / kSectorBytes;
+  const Sector start{round_down(extent.start.value, unit)};
+  extent = {start, round_up(extent.end() - start, unit)};
+  if (buffer_.size() < extent.bytes()) {
+    buffer_ = AlignedBuffer(extent.bytes());
+  }
+  IoRequest request = IoRequest::read(extent.start, buffer_.bytes().first(extent.bytes()));
+  {
+    const Arbiter::Turn turn = parts_.arbiter.background_turn();
+    parts_.device.execute(request);
+    parts_.arbiter.note_head(extent.end() - 1);
+  }
+  parts_.meter.add(&CostTotals::cleaner_read_bytes, extent.bytes());
+  parts_.meter.time_transfer(request, track_sectors_);
+  buffered_ = request.error == 0 ? extent : Extent{};
+  return request.error == 0;
+}
+
+Bytes SegmentReader::fetched(Extent extent) const {
+  if (!buffered_.contains(extent)) {
+    return {};
+  }
+  return buffer_.bytes().subspan((extent.start - buffered_.start) * kSectorBytes, extent.bytes());
+}
+
+std::optional<Summary> SegmentReader::read_summary(Extent room) {
+  const Extent extent{room.start, summary_sectors_for(room.sectors, parts_.super)};
+  fetch(extent);
+  std::optional<Summary> summary = parse_summary(fetched(extent), room, parts_.super);
+  if (!summary) {
+    AlignedBuffer healed(extent.bytes());
+    parts_.device.heal(extent.start, healed.bytes(), [&](Bytes bytes) {
+      summary = parse_summary(bytes, room, parts_.super);
+      return summary.has_value();
+    });
+  }
+  return summary;
+}
+
+void SegmentReader::add_live_blocks(const Summary& summary, std::vector<LiveBlock>& live) {
+  for (size_t slot = 0; slot < summary.owners.size();) {
+    const size_t end = std::min(slot + kLookupsPerTransaction, summary.owners.size());
+    parts_.store.transact([&] {
+      for (; slot < end; ++slot) {
+        LiveBlock block = look_up(parts_.store, summary.owners[slot]);
+        if (block.pointer.is_stored() && block.pointer.sector() == summary.block_sector(slot)) {
+          live.push_back(std::move(block));
+        }
+      }
+    });
+  }
+}
+
+std::vector<LiveBlock> SegmentReader::read_segment(const SegmentEntry& segment) {
+  parts_.writer.write_through(parts_.store.transact([&] { return parts_.log.last_closed(); }));
+  buffered_ = {};
+  track_sectors_ = segment.is_aligned() ? segment.sectors.value() : 0;
+  const double sparse = parts_.super.revolution_nanoseconds > 0 ? kSparseOnDisk : kSparseOnFlash;
+  const unsigned read_alone = segment.utilisation() < sparse ? kMostSummariesReadAlone : 0;
+
+  std::vector<LiveBlock> live;
+  size_t with_contents = 0;
+  Extent room = segment.extent();
+  for (unsigned piece = 0; blocks_fitting(room.sectors, parts_.super) > 0 &&
+                           live.size() * kSectorsPerBlock < segment.live_sectors;
+       ++piece) {
+    if (piece == read_alone) {
+      fetch(room);
+    }
+    const std::optional<Summary> summary = read_summary(room);
+    if (!summary) {
+      break;
+    }
+    add_live_blocks(*summary, live);
+    read_blocks(std::span(live).subspan(std::exchange(with_contents, live.size())));
+    room = {summary->piece.end(), room.sectors - summary->piece.sectors};
+  }
+  buffered_ = {};
+  track_sectors_ = 0;
+  return live;
+}
+
+void SegmentReader::read_blocks(std::span<LiveBlock> blocks) {
+  std::vector<LiveBlock*> wanted;
+  parts_.store.transact([&] {
+    for (LiveBlock& block : blocks) {
+      block.contents = parts_.store.find(block.pointer);
+      if (!block.contents) {
+        wanted.push_back(&block);
+      }
+    }
+  });
+  const auto extent_of = [](const LiveBlock* block) { return block->pointer.extent(); };
+  std::ranges::sort(wanted, {}, extent_of);
+  for (size_t first = 0, end = 0; first < wanted.size(); first = end) {
+    Extent run = extent_of(wanted[first]);
+    for (end = first + 1; end < wanted.size() && run.sectors < kLongestRunSectors &&
+                          extent_of(wanted[end]).start <= run.end() + kLongestSkippedSectors;
+         ++end) {
+      run.sectors = extent_of(wanted[end]).end() - run.start;
+    }
+    fetch(run);
+    for (LiveBlock* block : std::span(wanted).subspan(first, end - first)) {
+      const Bytes bytes = fetched(extent_of(block));
+      if (!bytes.empty() && crc32c(bytes) == block->pointer.checksum) {
+        const std::shared_ptr<Block> contents = allocate_block();
+        copy_bytes(*contents, bytes);
+        block->contents = contents;
+      } else {
+        read_alone(*block);
+      }
+    }
+  }
+}
+
+// The larger read may have failed for another block's sake, or the block may have died since.
+void SegmentReader::read_alone(LiveBlock& block) {
+  std::optional<Store::ReadPass> pass;
+  parts_.store.transact([&] {
+    if (look_up(parts_.store, block.owner).pointer == block.pointer) {
+      pass.emplace(parts_.store);
+      block.contents = parts_.store.find(block.pointer);
+    }
+  });
+  if (!pass || block.contents) {
+    return;
+  }
+  block.contents = parts_.reader.read(block.pointer);
+  if (!block.contents && parts_.health.note_damage(block.pointer.sector())) {
+    log(Severity::kError, "the block at offset {} is damaged; lfsctl scrub names its file",
+        byte_offset(block.pointer.sector()));
+  }
+}
+
+}  // namespace lfs

@@ -1,0 +1,91 @@
+#include "cleaner/victims.hpp"
+
+#include <algorithm>
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kWindowPages = 4096;
+constexpr size_t kMostPagesOpened = 96;
+
+}  // namespace
+
+double VictimFinder::age_since(Generation birth) const {
+  const Generation now = parts_.store.generation();
+  return now - std::min(birth, now) + 1.0;
+}
+
+std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
+  const uint64_t end = std::min(window_start_ + kWindowPages, parts_.super.usage_pages());
+  std::vector<Page> pages;
+  const auto consider = [&](uint64_t number, const PageSummary& summary) {
+    const Candidate best{summary.least_utilisation / PageSummary::kFull, age_since(summary.oldest)};
+    if (summary.cleanable_segments > 0 && best.utilisation <= query.most_utilisation) {
+      pages.push_back({query.policy.merit(best), number});
+    }
+  };
+  parts_.store.transact([&] {
+    parts_.usage.settle();
+    pages.clear();
+    for (uint64_t number = window_start_; number < end;) {
+      for (const PageSummary& summary : parts_.usage.summaries_from(number)) {
+        consider(number++, summary);
+      }
+    }
+    for (const uint64_t number : shortlist_) {
+      if (number < window_start_ || number >= end) {
+        consider(number, parts_.usage.summaries_from(number).front());
+      }
+    }
+  });
+  window_start_ = end == parts_.super.usage_pages() ? 0 : end;
+
+  std::ranges::stable_sort(pages, std::greater(), &Page::merit_bound);
+  pages.resize(std::min(pages.size(), kMostPagesOpened));
+  shortlist_.clear();
+  for (const Page& page : pages) {
+    shortlist_.push_back(page.number);
+  }
+  return pages;
+}
+
+void VictimFinder::add_victims_of(uint64_t page, const Query& query, std::vector<Victim>& best) {
+  parts_.store.transact([&] {
+    // The checkpoint's copy cannot be moved, and dies with the next checkpoint anyway.
+    const Sector log_copy{parts_.store.state().log_copy};
+    for (const SegmentEntry& segment : parts_.usage.page(page).segments()) {
+      const Candidate candidate{segment.utilisation(), age_since(segment.youngest)};
+      const double merit = query.policy.merit(candidate);
+      if ((best.size() < query.count || merit > best.back().merit) &&
+          candidate.utilisation <= query.most_utilisation && is_cleanable(segment, parts_.super) &&
+          !parts_.usage.is_open(segment) && !segment.extent().contains(log_copy)) {
+        best.insert(std::ranges::upper_bound(best, merit, std::greater(), &Victim::merit),
+                    {merit, segment});
+        best.resize(std::min(best.size(), query.count));
+      }
+    }
+  });
+}
+
+std::vector<SegmentEntry> VictimFinder::find(const Policy& policy, size_t count,
+                                             double most_utilisation) {
+  const Query query{policy, count, most_utilisation};
+  const uint64_t windows = divide_up(parts_.super.usage_pages(), kWindowPages);
+  std::vector<Victim> best;
+  for (uint64_t window = 0; window < windows && best.empty(); ++window) {
+    for (const Page& page : next_pages(query)) {
+      if (best.size() == count && page.merit_bound <= best.back().merit) {
+        break;
+      }
+      add_victims_of(page.number, query, best);
+    }
+  }
+  std::vector<SegmentEntry> segments;
+  segments.reserve(best.size());
+  for (const Victim& victim : best) {
+    segments.push_back(victim.segment);
+  }
+  return segments;
+}
+
+}  // namespace lfs

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "cleaner/policy.hpp"
+#include "lfs/parts.hpp"
+
+namespace lfs {
+
+// Finds good segments to clean in a time that does not depend on the volume's size. Each search
+// looks at the next window of the IFILE's index, and at the pages that were best before. Call it
+// outside transactions, from one thread at a time.
+class VictimFinder {
+ public:
+  explicit VictimFinder(Parts& parts) : parts_(parts) {}
+
+  // Up to `count`, the best first. Empty only if the volume has none.
+  std::vector<SegmentEntry> find(const Policy& policy, size_t count, double most_utilisation = 1);
+
+ private:
+  struct Query {
+    const Policy& policy;
+    size_t count;
+    double most_utilisation;
+  };
+  struct Page {
+    double merit_bound;
+    uint64_t number;
+  };
+  struct Victim {
+    double merit;
+    SegmentEntry segment;
+  };
+
+  // The most promising pages first.
+  std::vector<Page> next_pages(const Query& query);
+  void add_victims_of(uint64_t page, const Query& query, std::vector<Victim>& best);
+  double age_since(Generation birth) const;
+
+  Parts& parts_;
+  uint64_t window_start_ = 0;
+  std::vector<uint64_t> shortlist_;
+};
+
+}  // namespace lfs

@@ -1,0 +1,31 @@
+#include "cleaner/write_cost.hpp"
+
+#include <bit>
+
+namespace lfs {
+
+WriteCost write_cost_of(const CostTotals& totals) {
+  WriteCost cost;
+  const uint64_t user_bytes = totals.user_bytes;
+  cost.new_bytes =
+      totals.data_bytes + totals.metadata_bytes + totals.padding_bytes + totals.journal_bytes;
+  cost.device_written_bytes = cost.new_bytes + totals.cleaner_written_bytes;
+  cost.write_amplification = ratio(cost.device_written_bytes, user_bytes);
+  cost.write_cost = ratio(cost.device_written_bytes + totals.cleaner_read_bytes, user_bytes);
+  cost.transfer_inefficiency =
+      ratio(totals.transfer_nanoseconds.value(), totals.ideal_nanoseconds.value());
+  cost.overall_write_cost = cost.write_cost * cost.transfer_inefficiency;
+  return cost;
+}
+
+CostTotals cost_between(const CostTotals& earlier, const CostTotals& later) {
+  using Counters = std::array<le64, sizeof(CostTotals) / sizeof(le64)>;
+  const auto subtracted = std::bit_cast<Counters>(earlier);
+  auto counters = std::bit_cast<Counters>(later);
+  for (size_t index = 0; index < counters.size(); ++index) {
+    counters[index] -= subtracted[index];
+  }
+  return std::bit_cast<CostTotals>(counters);
+}
+
+}  // namespace lfs

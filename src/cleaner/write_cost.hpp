@@ -1,0 +1,23 @@
+// The overall write cost, as section 5.5 of the traxtents paper defines it.
+#pragma once
+
+#include "lfs/format/checkpoint.hpp"
+
+namespace lfs {
+
+// A ratio is zero while there is nothing to divide by.
+struct WriteCost {
+  uint64_t new_bytes = 0;             // everything written but the cleaner's moves
+  uint64_t device_written_bytes = 0;  // everything written
+  double write_amplification = 0;
+  double write_cost = 0;
+  double transfer_inefficiency = 0;
+  double overall_write_cost = 0;
+};
+
+WriteCost write_cost_of(const CostTotals& totals);
+
+// What was added between two readings.
+CostTotals cost_between(const CostTotals& earlier, const CostTotals& later);
+
+}  // namespace lfs

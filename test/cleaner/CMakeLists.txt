@@ -1,0 +1,1 @@
+tracklfs_test(cleaner lfs_cleaner lfs_sim lfs_test_support)

@@ -1,0 +1,103 @@
+// What an administrator asks for: defragmenting, trimming and aligning.
+#include "cleaner/align.hpp"
+#include "cleaner/defragment.hpp"
+#include "cleaner/trim.hpp"
+#include "cleaner/workloads.hpp"
+
+namespace lfs {
+namespace {
+
+Duration time_to_scan(TestVolume& disk, const StampedFile& file) {
+  disk.remount();
+  const TimePoint began = disk.clock.now();
+  for (uint64_t offset = 0; offset < file.blocks() * kBlockBytes; offset += 128 * kKiB) {
+    disk.read(file.inode(), offset, 128 * kKiB);
+  }
+  return disk.clock.now() - began;
+}
+
+TEST(Defragment, RestoresStreamingSpeedAndThenFindsNothingToDo) {
+  TestVolume disk({.device_bytes = 96 * kMiB,
+                   .model = "atlas10k2",
+                   .volume = {.cache_bytes = 16 * kMiB, .seed = 1}});
+  StampedFile file(disk, "database", 6000);
+  const Duration fresh = time_to_scan(disk, file);
+  file.overwrite_at_random(1);
+  ASSERT_GT(time_to_scan(disk, file), 2 * fresh);
+
+  const DefragmentResult result = defragment(*disk.volume, disk.housekeeper->cleaner(), kRootInode);
+  EXPECT_EQ(result.files, 1U);
+  EXPECT_LT(time_to_scan(disk, file), fresh * 5 / 4);
+  EXPECT_TRUE(file.is_all_right());
+  EXPECT_EQ(defragment(*disk.volume, disk.housekeeper->cleaner(), file.inode()).moved_bytes, 0U);
+}
+
+TEST(Trim, DiscardsDeletedDataAndNothingThatACrashWouldNeed) {
+  TestVolume disk;
+  StampedFile kept(disk, "kept", 1000);
+  const StampedFile deleted(disk, "deleted", 4000);
+  kept.overwrite_at_random(1);
+  disk->syncer().sync_all();
+  disk->names().unlink(kRootInode, "deleted");
+  const uint64_t trimmed = trim_free_segments(*disk.volume, disk.housekeeper->cleaner(),
+                                              disk.device().info().whole(), 0);
+  EXPECT_GT(trimmed, 18 * kMiB);
+  disk.mount();
+  EXPECT_TRUE(kept.is_all_right());
+}
+
+TEST(Trim, GivesTheSegmentsBack) {
+  TestVolume disk;
+  trim_free_segments(*disk.volume, disk.housekeeper->cleaner(), disk.device().info().whole(), 0);
+  StampedFile file(disk, "full", disk->space().available_blocks);
+  EXPECT_TRUE(file.is_all_right());
+}
+
+void expect_aligning_to_work(const std::string& model) {
+  TestVolume disk({.device_bytes = 256 * kMiB, .model = model, .probe = false});
+  StampedFile file(disk, "before", 2000);
+  disk.housekeeper->rest();
+  ASSERT_EQ(disk.totals().aligned_sectors, 0U);
+  const AlignResult result = align_segments(*disk.volume, disk.housekeeper->cleaner());
+  EXPECT_TRUE(result.complete);
+  EXPECT_GT(result.aligned_bytes, 230 * kMiB);
+
+  file.overwrite_at_random(1);
+  disk->syncer().sync_all();
+  disk.mount();
+  EXPECT_TRUE(file.is_all_right());
+  SimDevice truth(load_model("atlas10k2"), disk.memory, disk.clock);
+  for (const SegmentEntry& segment : disk.segments()) {
+    if (segment.is_aligned()) {
+      ASSERT_EQ(truth.track_at(segment.extent().start), segment.extent());
+    }
+  }
+}
+
+TEST(Align, CutsFreeSegmentsAnewByTranslation) {
+  expect_aligning_to_work("atlas10k2");
+}
+
+TEST(Align, CutsFreeSegmentsAnewByTiming) {
+  expect_aligning_to_work("atlas10k2+blind");
+}
+
+TEST(Align, FindsThatFlashHasNoTracks) {
+  TestVolume disk({.model = "flash"});
+  const AlignResult result = align_segments(*disk.volume, disk.housekeeper->cleaner());
+  EXPECT_FALSE(result.rotating);
+  EXPECT_EQ(result.aligned_bytes, 0U);
+}
+
+TEST(Chores, AreRefusedOnAReadOnlyVolume) {
+  TestVolume disk;
+  disk->set_read_only(true);
+  Cleaner& cleaner = disk.housekeeper->cleaner();
+  EXPECT_EQ(error_from([&] { cleaner.clean(1); }), EROFS);
+  EXPECT_EQ(error_from([&] { defragment(*disk.volume, cleaner, kRootInode); }), EROFS);
+  EXPECT_EQ(error_from([&] { trim_free_segments(*disk.volume, cleaner, {{0}, 9999}, 0); }), EROFS);
+  EXPECT_EQ(error_from([&] { align_segments(*disk.volume, cleaner); }), EROFS);
+}
+
+}  // namespace
+}  // namespace lfs

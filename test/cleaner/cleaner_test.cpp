@@ -1,0 +1,165 @@
+#include "cleaner/cleaner.hpp"
+
+#include <thread>
+
+#include "cleaner/workloads.hpp"
+
+namespace lfs {
+namespace {
+
+const TestSetup kMidSized{.device_bytes = 64 * kMiB,
+                          .format = {.segment_bytes = 64 * kKiB, .seed = 1},
+                          .volume = {.cache_bytes = 2 * kMiB, .seed = 1}};
+
+double steady_amplification(const CleanerOptions& options, double hot_share) {
+  TestSetup setup = kMidSized;
+  setup.cleaner = options;
+  TestVolume disk(setup);
+  StampedFile file(disk, 0.75);
+  file.overwrite_at_random(3, hot_share);
+  const double amplification = file.overwrite_at_random(1, hot_share).write_amplification;
+  disk.remount();
+  EXPECT_TRUE(file.is_all_right());
+  return amplification;
+}
+
+TEST(Cleaner, SeparatingByLifetimeBeatsOneGreedyHead) {
+  EXPECT_LT(steady_amplification({}, 0.9),
+            0.7 * steady_amplification({.policy = "greedy", .heads = 1}, 0.9));
+}
+
+TEST(Cleaner, AFullVolumeTakesOverwrites) {
+  TestVolume disk;
+  StampedFile file(disk, "full", disk->space().available_blocks);
+  file.overwrite_at_random(2);
+  disk.remount();
+  EXPECT_TRUE(file.is_all_right());
+}
+
+TEST(Cleaner, FreesEmptySegmentsWithoutReadingThem) {
+  TestVolume disk;
+  for (int round = 0; round < 5; ++round) {
+    const StampedFile file(disk, "big", disk->space().available_blocks * 3 / 4);
+    disk->names().unlink(kRootInode, "big");
+  }
+  EXPECT_LT(disk.cost().cleaner_read_bytes, disk.cost().user_bytes / 100);
+}
+
+TEST(Cleaner, ReadsOnlyTheLiveBlocksOfNearlyEmptySegments) {
+  TestVolume disk({.device_bytes = 64 * kMiB, .format = {.segment_bytes = 512 * kKiB}});
+  StampedFile file(disk, "sparse", 4096);
+  disk->checkpointer().run();
+  for (uint64_t index = 0; index < file.blocks(); index += 128) {
+    disk->files().punch_hole(file.inode(), (index + 1) * kBlockBytes, 127 * kBlockBytes);
+  }
+  disk.remount();
+  EXPECT_GE(disk.housekeeper->cleaner().clean(0.5).cleaned_segments, 30U);
+  EXPECT_LT(disk.cost().cleaner_read_bytes, kMiB);
+  EXPECT_TRUE(file.is_right(128));
+}
+
+TEST(Cleaner, UsesIdleTimeAndComesToRest) {
+  TestVolume disk(kMidSized);
+  StampedFile file(disk, 0.7);
+  file.overwrite_at_random(1);
+  disk.catch_up();
+  const uint64_t available = disk->space().available_blocks;
+  const CostTotals busy = disk.cost();
+  disk.housekeeper->rest();
+  EXPECT_GT(disk.cost().cleaned_segments, busy.cleaned_segments);
+  EXPECT_EQ(disk->space().available_blocks, available);
+
+  const uint64_t written = write_cost_of(disk.cost()).device_written_bytes;
+  disk.clock.sleep_for(std::chrono::hours(1));
+  disk->syncer().sync_all();
+  EXPECT_FALSE(disk.housekeeper->step());
+  EXPECT_EQ(write_cost_of(disk.cost()).device_written_bytes, written);
+}
+
+TEST(Cleaner, LeavesADamagedBlockDamagedAndGoesOn) {
+  TestVolume disk;
+  StampedFile file(disk, 0.6);
+  disk.remount();
+  const Sector place = file.place_of(1000);
+  disk.memory.poke(byte_offset(place), std::as_bytes(std::span("rot")));
+  for (uint64_t index = 1; index < file.blocks(); index += 2) {
+    file.overwrite(index);
+  }
+  disk.housekeeper->cleaner().clean(1);
+  EXPECT_EQ(file.place_of(1000), place);
+  EXPECT_EQ(error_from([&] { file.is_right(1000); }), EIO);
+  EXPECT_EQ(std::ranges::count_if(disk.segments(), &SegmentEntry::is_stuck), 1);
+
+  file.overwrite(1000);
+  EXPECT_EQ(std::ranges::count_if(disk.segments(), &SegmentEntry::is_stuck), 0);
+  EXPECT_TRUE(file.is_all_right());
+}
+
+TEST(Cleaner, EveryPolicyPrefersEmptierAndOlderSegments) {
+  for (const std::string& name : policy_names()) {
+    const std::unique_ptr<Policy> policy = make_policy(name, kMaxDataHeads);
+    EXPECT_GT(policy->merit({0.2, 5}), policy->merit({0.3, 5})) << name;
+    EXPECT_GE(policy->merit({0.2, 6}), policy->merit({0.2, 5})) << name;
+  }
+}
+
+TEST(Cleaner, PoliciesUseExactlyTheHeadsAskedFor) {
+  for (unsigned heads = 1; heads <= kMaxDataHeads; ++heads) {
+    const std::unique_ptr<Policy> policy = make_policy("cost-benefit", heads);
+    std::set<unsigned> used;
+    for (Generation age = 0; age < 1000; age = 2 * age + 1) {
+      used.insert(policy->head_for({Arrival::Cause::kOverwrite, age}));
+      used.insert(policy->head_for({Arrival::Cause::kSurvivor, age}));
+    }
+    EXPECT_EQ(used.size(), heads);
+    EXPECT_LT(*used.rbegin(), heads);
+  }
+  EXPECT_EQ(error_from([] { validate({.heads = 6}); }), EINVAL);
+  EXPECT_EQ(error_from([] { validate({.policy = "lazy"}); }), EINVAL);
+}
+
+TEST(Cleaner, ConcurrentWritersSyncersAndDutiesLoseNothing) {
+  TestVolume disk({.device_bytes = 24 * kMiB});
+  std::vector<std::jthread> duties;
+  for (const auto duty :
+       {Housekeeper::Duty::kWriteBack, Housekeeper::Duty::kCommit, Housekeeper::Duty::kUpkeep}) {
+    duties.emplace_back([&, duty] { disk.housekeeper->serve(duty); });
+  }
+  std::array<std::string, 4> expected;
+  const auto work = [&](size_t number) {
+    Random random(number);
+    const InodeNumber file = disk.create(std::to_string(number));
+    std::string& bytes = expected[number] = random_text(random, 4 * kMiB);
+    disk.write(file, 0, bytes);
+    for (int step = 0; step < 1200; ++step) {
+      const std::string text = random_text(random, random.between(1, 20'000));
+      const uint64_t offset = random.below(bytes.size() - text.size());
+      EXPECT_TRUE(disk.read(file, offset, text.size()) == bytes.substr(offset, text.size()));
+      disk.write(file, offset, text);
+      bytes.replace(offset, text.size(), text);
+      if (random.below(1 + number * number * 20) == 0) {
+        disk->syncer().sync_file(file);
+      }
+    }
+    disk->syncer().sync_file(file);
+  };
+  {
+    std::vector<std::jthread> writers;
+    writers.reserve(expected.size());
+    for (size_t number = 0; number < expected.size(); ++number) {
+      writers.emplace_back(work, number);
+    }
+  }
+  disk.housekeeper->stop();
+  duties.clear();
+  EXPECT_GT(disk.cost().cleaned_segments, 0U);
+
+  disk.mount();
+  for (size_t number = 0; number < expected.size(); ++number) {
+    const InodeNumber file = disk->names().lookup(kRootInode, std::to_string(number))->inode;
+    EXPECT_TRUE(disk.read(file) == expected[number]);
+  }
+}
+
+}  // namespace
+}  // namespace lfs

@@ -1,0 +1,65 @@
+#include "common/command.hpp"
+#include "common/interrupt.hpp"
+#include "common/progress_bar.hpp"
+#include "summary.hpp"
+#include "target.hpp"
+
+namespace lfs {
+namespace {
+
+void format_drive(Request& request) {
+  Target target(request.device, request);
+  BlockDevice& device = target.device();
+  check_format(device.info(), request.format);
+
+  ProgressBar probing("Probing");
+  const Survey survey =
+      survey_drive(device, request.geometry, request.probe_time, probing.callback());
+  probing.erase();
+  request.format.tracks = survey.tracks;
+  check_format(device.info(), request.format);
+  fail_if_interrupted();
+
+  ProgressBar formatting("Formatting");
+  request.format.progress = formatting.callback();
+  target.erase();
+  const FormatResult result = format_volume(device, system_clock(), request.format);
+  formatting.erase();
+  if (!request.quiet) {
+    print_summary(device.info(), result, survey);
+  }
+}
+
+int make_volume(const Arguments& arguments) {
+  Request request = parse_request(arguments);
+  catch_interrupts();
+  format_drive(request);
+  return 0;
+}
+
+Command mklfs_command() {
+  return {
+      .name = "mklfs",
+      .summary = "Make a trackLFS volume, with one segment for each track",
+      .operands = {"DEVICE"},
+      .options = {{"force,f", "", "erase whatever the device holds"},
+                  {"label,L", "LABEL", "a name of up to 64 bytes"},
+                  {"uuid,U", "UUID", "instead of a random one"},
+                  {"quiet,q", "", "print only warnings and errors"},
+                  {"size", "SIZE", "create the image file, with this size"},
+                  {"geometry", "auto|none|PROFILE",
+                   "probe the tracks (default), ignore or load them"},
+                  {"probe-time", "DURATION", "probe for about this long at most (default: 1m)"},
+                  {"segment-size", "SIZE", "use fixed segments, whatever the tracks"},
+                  {"journal-size", "SIZE", "2M to 256M (default: 1/32 of the device, up to 128M)"}},
+      .run = make_volume,
+      .details = "DEVICE is a block device, an image file, or sim:MODEL:IMAGE.",
+  };
+}
+
+}  // namespace
+}  // namespace lfs
+
+int main(int argc, char** argv) {
+  return lfs::run_command(lfs::mklfs_command(), argc, argv);
+}

@@ -1,0 +1,63 @@
+#include "summary.hpp"
+
+#include <fmt/core.h>
+
+#include "base/quantity.hpp"
+
+namespace lfs {
+namespace {
+
+void print_segments(const FormatResult& result, const Survey& survey) {
+  const Totals& totals = result.totals;
+  const uint64_t segments = totals.segments;
+  const std::string fixed = format_size(result.super.fixed_segment_sectors * kSectorBytes);
+  const std::string longest = format_size(totals.longest_segment_sectors * kSectorBytes);
+  const uint64_t unaligned = totals.segment_sectors - totals.aligned_sectors;
+  if (totals.aligned_sectors == 0) {
+    const bool rotating = survey.rotating || result.super.revolution_nanoseconds > 0;
+    fmt::print("Segments   {} of {}, {}\n", segments, fixed,
+               rotating ? "not aligned to tracks" : "since nothing rotates");
+    return;
+  }
+  const char* unit = (result.super.incompatible_features & kFeatureArray) != 0 ? "stripe" : "track";
+  fmt::print("Segments   {}, one for each {}, of up to {}\n", segments, unit, longest);
+  // Less is only the part of a track at either end.
+  if (unaligned > 2 * totals.longest_segment_sectors) {
+    fmt::print("Unaligned  {} ({:.1f}%), in segments of {}; lfsctl align carries on\n",
+               format_size(unaligned * kSectorBytes),
+               100 * ratio(unaligned, totals.segment_sectors.value()), fixed);
+    if (survey.remaining > Duration::zero()) {
+      fmt::print("           Probing all of that would take about {}\n",
+                 format_duration(survey.remaining));
+    }
+  }
+}
+
+void print_commits(const Calibration& calibration) {
+  const double sequential = to_milliseconds(calibration.sequential_commit);
+  const double skipped = to_milliseconds(calibration.skipped_commit);
+  if (calibration.skipping_pays) {
+    fmt::print("Commits    {:.2f} ms with skipping, {:.2f} ms without: {:.1f} times as fast\n",
+               skipped, sequential, ratio(sequential, skipped));
+  } else {
+    fmt::print("Commits    {:.2f} ms; skipping gains nothing here, and is off\n", sequential);
+  }
+}
+
+}  // namespace
+
+void print_summary(const DeviceInfo& device, const FormatResult& result, const Survey& survey) {
+  const Superblock& super = result.super;
+  fmt::print("Device     {}{}, {}\n", device.name, device.emulated ? " (emulated)" : "",
+             format_size(device.size_bytes));
+  if (const std::string label = super.label_text(); !label.empty()) {
+    fmt::print("Label      {}\n", label);
+  }
+  fmt::print("UUID       {}\n", super.uuid_text());
+  fmt::print("For files  {}\n", format_size(result.space.available_blocks * kBlockBytes));
+  print_segments(result, survey);
+  fmt::print("Journal    {}\n", format_size(super.journal_region().extent.bytes()));
+  print_commits(result.calibration);
+}
+
+}  // namespace lfs

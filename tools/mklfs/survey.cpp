@@ -1,0 +1,51 @@
+#include "survey.hpp"
+
+#include "base/log.hpp"
+#include "base/quantity.hpp"
+#include "common/interrupt.hpp"
+#include "geom/probe.hpp"
+
+namespace lfs {
+namespace {
+
+void warn_of_split_tracks(const DeviceInfo& device, const TrackMap& tracks) {
+  uint64_t longest_bytes = 0;
+  for (const TrackRun& run : tracks.runs()) {
+    longest_bytes = std::max(longest_bytes, run.track_sectors * kSectorBytes);
+  }
+  if (device.max_request_bytes > 0 && longest_bytes > device.max_request_bytes) {
+    log(Severity::kWarning,
+        "{}: the kernel splits requests of more than {}, and tracks reach {}; set the disk's "
+        "/sys/block/DISK/queue/max_sectors_kb to {} or more",
+        device.name, format_size(device.max_request_bytes), format_size(longest_bytes),
+        divide_up(longest_bytes, kKiB));
+  }
+}
+
+Survey probe_for(BlockDevice& device, Duration probe_time, const Progress& progress) {
+  ProbeResult result =
+      probe_device(device, system_clock(), {.budget = probe_time, .progress = progress});
+  fail_if_interrupted();
+  if (result.lost) {
+    log(Severity::kWarning, "{}: no stable tracks from offset {} on", device.info().name,
+        byte_offset(result.profile.probed_to));
+  }
+  return {std::move(result.profile.tracks), result.profile.rotating, result.remaining};
+}
+
+}  // namespace
+
+Survey survey_drive(BlockDevice& device, const std::string& geometry, Duration probe_time,
+                    const Progress& progress) {
+  Survey survey;
+  if (geometry == "auto") {
+    survey = probe_time > Duration::zero() ? probe_for(device, probe_time, progress) : Survey{};
+  } else if (geometry != "none") {
+    DiskProfile profile = load_profile(geometry, device.info());
+    survey = {std::move(profile.tracks), profile.rotating};
+  }
+  warn_of_split_tracks(device.info(), survey.tracks);
+  return survey;
+}
+
+}  // namespace lfs

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "base/progress.hpp"
+#include "device/block_device.hpp"
+#include "geom/track_map.hpp"
+
+namespace lfs {
+
+// What is known of a drive's tracks.
+struct Survey {
+  TrackMap tracks;
+  bool rotating = false;
+  Duration remaining{};  // about how long probing the rest would take; zero if unknown
+};
+
+// `geometry` is "auto", "none" or a profile's path. It only reads, and warns of what it meets.
+Survey survey_drive(BlockDevice& device, const std::string& geometry, Duration probe_time,
+                    const Progress& progress);
+
+}  // namespace lfs

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "device/block_device.hpp"
+#include "request.hpp"
+
+namespace lfs {
+
+// A drive that may be formatted, open and locked. Until erase(), what it held is untouched, and an
+// image that was made for it is removed again.
+class Target {
+ public:
+  // Throws if it is in use, or holds something and the request does not force it.
+  Target(std::string spec, const Request& request);
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  ~Target();
+
+  BlockDevice& device() { return *device_; }
+
+  // Wipes the signatures of other file systems, so that nothing mistakes it for them.
+  void erase();
+
+ private:
+  void open(const Request& request);
+  void require_blank();
+
+  const std::string spec_;
+  const std::string path_;
+  bool created_ = false;
+  std::unique_ptr<BlockDevice> device_;
+};
+
+}  // namespace lfs
