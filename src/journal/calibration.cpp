@@ -126,9 +126,13 @@ bool is_current(WriteTimer& timer, const SkipModel& model) {
     return time_sequential_commits(timer, model.method) < SkipModel::kShortestRevolution;
   }
   timer.use(model.method);
-  const Duration revolution = measure_revolution(timer, model.revolution, 8);
-  return std::chrono::abs(revolution - model.revolution) < model.revolution / 400 &&
-         tracks_match(timer, model);
+  const auto matches = [&](size_t writes) {
+    const Duration revolution = measure_revolution(timer, model.revolution, writes);
+    return std::chrono::abs(revolution - model.revolution) < model.revolution / 400 &&
+           tracks_match(timer, model);
+  };
+  // A closer look costs less than calibrating anew because of noise.
+  return matches(8) || matches(20);
 }
 
 }  // namespace lfs

@@ -12,7 +12,9 @@ constexpr double kLeadBinRatio = 1.04;
 
 constexpr double kFirstSearchStep = 0.4;
 constexpr double kLastSearchStep = 0.04;
-constexpr uint64_t kCommitsBetweenSearches = 2048;
+// A search that finds nothing costs a revolution, so the next one waits twice as long.
+constexpr uint64_t kFewestCommitsBetweenSearches = 32;
+constexpr uint64_t kMostCommitsBetweenSearches = 2048;
 
 constexpr double kRememberedCommits = 256;
 // This share of each write that may have been quick counts as quick. Without it, one noisy
@@ -40,7 +42,10 @@ double tail_weight(size_t above) {
 LeadTime::LeadTime(Duration revolution, Duration fastest)
     : revolution_(revolution),
       fastest_(fastest),
-      search_step_(fastest == Duration{} ? kFirstSearchStep : 0) {
+      search_step_(fastest == Duration{} ? kFirstSearchStep : 0),
+      fastest_before_search_(fastest),
+      commits_between_searches_(kFewestCommitsBetweenSearches),
+      commits_until_search_(kFewestCommitsBetweenSearches) {
   reset_weights();
 }
 
@@ -52,35 +57,51 @@ Duration LeadTime::aim() const {
 }
 
 Duration LeadTime::fastest() const {
-  return search_step_ > 2 * kLastSearchStep ? Duration{} : fastest_;
+  return fastest_before_search_ == Duration{} && search_step_ > 2 * kLastSearchStep ? Duration{}
+                                                                                    : fastest_;
 }
 
-void LeadTime::observe(Duration waited) {
+void LeadTime::observe(Duration planned, Duration waited) {
   waited = std::max(waited, lead_of_bin(0));
   if (search_step_ > 0) {
-    search(waited);
+    search(planned, waited);
     return;
   }
   fastest_ = std::min(fastest_, waited);
   learn(waited);
-  if (++observations_ % kCommitsBetweenSearches == 0) {
-    search_step_ = kLastSearchStep;
+  if (--commits_until_search_ == 0) {
+    search_step_ = 2 * kLastSearchStep;
+    fastest_before_search_ = fastest_;
   }
-  if (observations_ % 16 == 0 || waited > best_aim_ + revolution_ / 2) {
+  if (++observations_ % 16 == 0 || waited > best_aim_ + revolution_ / 2) {
     choose_aim();
   }
 }
 
 // Undercuts the record for as long as that works, and by less after each failure.
-void LeadTime::search(Duration waited) {
+void LeadTime::search(Duration planned, Duration waited) {
   if (fastest_ == Duration{} || waited < fastest_) {
     fastest_ = waited;
-    return;
+  } else if (waited > planned + revolution_ / 2) {
+    search_step_ /= 2;
+    if (search_step_ <= kLastSearchStep) {
+      end_search();
+    }
   }
-  search_step_ = search_step_ / 2 < kLastSearchStep ? 0 : search_step_ / 2;
-  if (search_step_ == 0 && observations_ == 0) {
+}
+
+void LeadTime::end_search() {
+  search_step_ = 0;
+  const bool found_much =
+      fastest_before_search_ == Duration{} || fastest_ < fastest_before_search_ * 3 / 4;
+  if (found_much) {
+    observations_ = 0;
     reset_weights();
   }
+  commits_between_searches_ =
+      found_much ? kFewestCommitsBetweenSearches
+                 : std::min(2 * commits_between_searches_, kMostCommitsBetweenSearches);
+  commits_until_search_ = commits_between_searches_;
 }
 
 void LeadTime::reset_weights() {

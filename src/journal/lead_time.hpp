@@ -17,7 +17,8 @@ class LeadTime {
   LeadTime(Duration revolution, Duration fastest);
 
   Duration aim() const;
-  void observe(Duration waited);
+  // A write whose first sector was to come round after `planned` began after `waited`.
+  void observe(Duration planned, Duration waited);
 
   // Zero until the search for it has ended.
   Duration fastest() const;
@@ -27,7 +28,8 @@ class LeadTime {
  private:
   static constexpr size_t kBins = 192;
 
-  void search(Duration waited);
+  void search(Duration planned, Duration waited);
+  void end_search();
   void reset_weights();
   void learn(Duration waited);
   void choose_aim();
@@ -35,7 +37,10 @@ class LeadTime {
   Duration revolution_;
   Duration fastest_;
   double search_step_;  // the share by which the next aim undercuts `fastest_`; 0 if settled
-  uint64_t observations_ = 0;
+  Duration fastest_before_search_;
+  uint64_t commits_between_searches_;
+  uint64_t commits_until_search_;
+  uint64_t observations_ = 0;            // since the weights were reset
   std::array<double, kBins> weights_{};  // of needs in bins of equal ratio; they add up to 1
   Duration best_aim_{};
 };

@@ -9,6 +9,7 @@ struct Placement {
   Extent extent;
   size_t situation = Situation::kBackToBack;
   std::optional<Duration> planned_wait;  // until the first sector comes round, if it was aimed at
+  Duration gap_wait{};                   // the part of that spent passing sectors that are taken
 };
 
 // Chooses where one mirror's commits go. Not safe from several threads.

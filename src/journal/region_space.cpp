@@ -21,6 +21,14 @@ std::vector<Extent> RegionSpace::gaps(Extent window, uint64_t sectors) const {
   return found;
 }
 
+uint64_t RegionSpace::free_sectors(Extent window) const {
+  uint64_t sectors = 0;
+  for (const Extent gap : gaps(window, 1)) {
+    sectors += gap.sectors;
+  }
+  return sectors;
+}
+
 std::optional<Sector> RegionSpace::first_fit(Sector from, uint64_t sectors) const {
   const std::optional<Sector> ahead = first_fit_from(from, sectors);
   return ahead ? ahead : first_fit_from(area_.start, sectors);
@@ -53,12 +61,10 @@ void RegionSpace::take(uint64_t sequence, Extent extent) {
 }
 
 void RegionSpace::leave_behind(Extent window) {
-  if (held_.empty()) {
-    return;
-  }
-  for (const Extent gap : gaps(window, 1)) {
-    held_.back().charged_sectors += gap.sectors;
-    charged_sectors_ += gap.sectors;
+  if (!held_.empty()) {
+    const uint64_t sectors = free_sectors(window);
+    held_.back().charged_sectors += sectors;
+    charged_sectors_ += sectors;
   }
 }
 

@@ -16,6 +16,7 @@ class RegionSpace {
 
   // The free runs within `window` that are at least `sectors` long, in address order.
   std::vector<Extent> gaps(Extent window, uint64_t sectors) const;
+  uint64_t free_sectors(Extent window) const;
   // The first room for `sectors` from `from` on, wrapping round at the end.
   std::optional<Sector> first_fit(Sector from, uint64_t sectors) const;
 

@@ -76,7 +76,7 @@ class SkipPlacer final : public Placer {
       return here;
     }
     const std::optional<Placement> next = aim(tracks_[next_track()], sectors, moving, now);
-    if (next && (!here || gap_wait(*next) < gap_wait(*here))) {
+    if (next && (!here || next->gap_wait < here->gap_wait)) {
       return next;
     }
     if (here) {
@@ -97,17 +97,19 @@ class SkipPlacer final : public Placer {
     const bool missed =
         placement.planned_wait && waited > *placement.planned_wait + spindle_.revolution() * 3 / 4;
     if (placement.planned_wait) {
-      used_sectors_ += extent.sectors;
-      gap_waits_ += gap_wait(placement);
-      leads_[placement.situation].observe(waited);
+      gap_waits_ += placement.gap_wait;
+      leads_[placement.situation].observe(*placement.planned_wait, waited);
     }
     // A drive may begin a long write in the middle, and then it does not end at its last sector.
-    if (placement.planned_wait && (!missed || extent.bytes() <= kMediumCommitBytes)) {
+    // Two such misses in a row are more likely to mean that the angle is lost.
+    const bool misleading = missed && extent.bytes() > kMediumCommitBytes && !last_missed_;
+    if (placement.planned_wait && !misleading) {
       spindle_.observe(track.angle_of(extent.end()), completed);
     } else {
       spindle_.expect_jump();
     }
     last_completed_ = completed;
+    last_missed_ = missed;
     return missed;
   }
 
@@ -167,7 +169,7 @@ class SkipPlacer final : public Placer {
     if (gaps.empty()) {
       return std::nullopt;
     }
-    const Duration lead = leads_[situation].aim();
+    const Duration lead = leads_[situation].aim() + spindle_.margin_at(now);
     const double angle = spindle_.angle_at(now + lead);
     const double offset = forward_angle(angle - track.start_angle) * track.sectors_a_revolution;
     const Sector target{
@@ -176,22 +178,20 @@ class SkipPlacer final : public Placer {
         std::ranges::find_if(gaps, [&](Extent gap) { return target + sectors <= gap.end(); });
     const Sector start = ahead == gaps.end() ? gaps.front().start : std::max(ahead->start, target);
     const double turn = forward_angle(track.angle_of(start) - angle);
-    return Placement{
-        {start, sectors}, situation, lead + from_seconds(turn * to_seconds(spindle_.revolution()))};
-  }
-
-  Duration gap_wait(const Placement& placement) const {
-    return *placement.planned_wait - leads_[placement.situation].aim();
+    const Duration gap_wait = from_seconds(turn * to_seconds(spindle_.revolution()));
+    return Placement{{start, sectors}, situation, lead + gap_wait, gap_wait};
   }
 
   // A track is left early only for a long wait, since what is left behind brings the next
   // checkpoint closer.
   bool is_time_to_move(const Placement& here, Duration patience) const {
-    const double used = ratio(used_sectors_, tracks_[current_].extent.sectors);
-    if (used < 0.5) {
-      return used > 0.25 && gap_wait(here) > 2 * patience;
+    if (gap_waits_ + here.gap_wait <= patience) {
+      return false;
     }
-    return gap_waits_ + gap_wait(here) > patience;
+    // Where the region cuts a track, the part outside it is as good as used.
+    const RegionTrack& track = tracks_[current_];
+    const double used = 1 - ratio(space().free_sectors(track.extent), track.sectors_a_revolution);
+    return used >= 0.5 || (used > 0.2 && here.gap_wait > 2 * patience);
   }
 
   void move_to(size_t track) {
@@ -201,7 +201,6 @@ class SkipPlacer final : public Placer {
     space().leave_behind(tracks_[current_].extent);
     spindle_.expect_jump();
     current_ = track;
-    used_sectors_ = 0;
     gap_waits_ = {};
   }
 
@@ -224,10 +223,10 @@ class SkipPlacer final : public Placer {
   std::vector<LeadTime> leads_;  // by situation
 
   size_t current_ = 0;
-  uint64_t used_sectors_ = 0;   // since coming to the current track
-  Duration gap_waits_{};        // likewise
+  Duration gap_waits_{};        // since coming to the current track
   std::optional<size_t> seek_;  // the situation, if other work has moved the head
   TimePoint last_completed_;
+  bool last_missed_ = false;
 };
 
 }  // namespace

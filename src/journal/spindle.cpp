@@ -10,23 +10,38 @@ constexpr double squared(double value) {
 }
 
 // Standard deviations. Angles are in revolutions, and speeds are shares of the speed.
-constexpr double kTimingNoise = 0.004;
+constexpr double kLeastTimingNoise = 0.003;
+constexpr double kMostTimingNoise = 0.03;
 constexpr double kLayoutNoise = 0.001;  // between two commits, as tracks are not known exactly
 constexpr double kSkewNoise = 0.005;
 constexpr double kLostAngle = 0.15;
 constexpr double kFirstSpeedError = 3e-4;
 constexpr double kWorstSpeedError = 2e-3;
-constexpr double kSpeedWanderInASecond = 1e-5;
+constexpr double kSpeedWanderInASecond = 2e-5;
 
 constexpr double kSurprisingDeviations = 4;
 
 }  // namespace
 
 Spindle::Spindle(Duration revolution)
-    : speed_(1 / to_seconds(revolution)), speed_variance_(squared(kFirstSpeedError * speed_)) {}
+    : speed_(1 / to_seconds(revolution)),
+      speed_variance_(squared(kFirstSpeedError * speed_)),
+      noise_variance_(squared(kLeastTimingNoise)) {}
 
 double Spindle::angle_at(TimePoint time) const {
   return forward_angle(angle_ + speed_ * to_seconds(time - time_));
+}
+
+Duration Spindle::margin_at(TimePoint time) const {
+  const double growth = std::sqrt(angle_variance_at(time)) - std::sqrt(angle_variance_);
+  return from_seconds(std::clamp(2 * growth, 0.0, 0.5) / speed_);
+}
+
+double Spindle::angle_variance_at(TimePoint time) const {
+  const double elapsed = to_seconds(time - time_);
+  const double wander = squared(kSpeedWanderInASecond * speed_) * elapsed;
+  return angle_variance_ + 2 * elapsed * covariance_ +
+         squared(elapsed) * (speed_variance_ + wander / 3);
 }
 
 void Spindle::expect_jump() {
@@ -37,7 +52,13 @@ void Spindle::expect_jump() {
 void Spindle::observe(double angle, TimePoint time) {
   advance_to(time);
   const double surprise = nearest_angle(angle - angle_);
-  const double expected = angle_variance_ + squared(kTimingNoise);
+  const double expected = angle_variance_ + noise_variance_;
+  if (angle_variance_ < noise_variance_) {
+    // Clipped, so that only frequent surprises count as noise.
+    noise_variance_ += (std::min(squared(surprise), 6 * noise_variance_) - noise_variance_) / 32;
+    noise_variance_ =
+        std::clamp(noise_variance_, squared(kLeastTimingNoise), squared(kMostTimingNoise));
+  }
   if (angle_variance_ > squared(kLostAngle)) {
     restart(surprise);
   } else if (squared(surprise) < squared(kSurprisingDeviations) * expected) {
@@ -58,15 +79,14 @@ void Spindle::advance_to(TimePoint time) {
   const double elapsed = to_seconds(time - time_);
   const double wander = squared(kSpeedWanderInASecond * speed_) * elapsed;
   angle_ = angle_at(time);
+  angle_variance_ = angle_variance_at(time) + squared(kLayoutNoise);
   time_ = time;
-  angle_variance_ += 2 * elapsed * covariance_ + squared(elapsed) * (speed_variance_ + wander / 3) +
-                     squared(kLayoutNoise);
   covariance_ += elapsed * (speed_variance_ + wander / 2);
   speed_variance_ = std::min(speed_variance_ + wander, squared(kWorstSpeedError * speed_));
 }
 
 void Spindle::correct(double surprise) {
-  const double expected = angle_variance_ + squared(kTimingNoise);
+  const double expected = angle_variance_ + noise_variance_;
   const double angle_gain = angle_variance_ / expected;
   const double speed_gain = covariance_ / expected;
   angle_ += angle_gain * surprise;
@@ -80,7 +100,7 @@ void Spindle::correct(double surprise) {
 
 void Spindle::restart(double surprise) {
   angle_ += surprise;
-  angle_variance_ = squared(kTimingNoise);
+  angle_variance_ = noise_variance_;
   covariance_ = 0;
   confirmed_ = time_;
   doubtful_ = true;

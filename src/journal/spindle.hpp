@@ -22,6 +22,8 @@ class Spindle {
 
   Duration revolution() const { return from_seconds(1 / speed_); }
   double angle_at(TimePoint time) const;
+  // How much later to aim at `time`, because the angle has grown uncertain since it was seen.
+  Duration margin_at(TimePoint time) const;
 
   // A write that ends at `angle` completed at `time`.
   void observe(double angle, TimePoint time);
@@ -29,6 +31,7 @@ class Spindle {
   void expect_jump();
 
  private:
+  double angle_variance_at(TimePoint time) const;
   void advance_to(TimePoint time);
   void correct(double surprise);
   void restart(double surprise);
@@ -39,6 +42,7 @@ class Spindle {
   double angle_variance_ = 1;
   double covariance_ = 0;
   double speed_variance_;
+  double noise_variance_;  // of one observation
 
   TimePoint confirmed_;   // when an observation last agreed
   bool doubtful_ = true;  // the next surprise is believed, not ignored

@@ -6,6 +6,7 @@ namespace lfs {
 
 Command models_command();
 Command probe_command();
+Command try_command();
 Command serve_command();
 
 }  // namespace lfs

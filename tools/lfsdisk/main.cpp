@@ -3,8 +3,9 @@
 int main(int argc, char** argv) {
   const lfs::Command command{
       .name = "lfsdisk",
-      .summary = "Learn a disk's tracks, and emulate disks",
-      .subcommands = {lfs::models_command(), lfs::probe_command(), lfs::serve_command()},
+      .summary = "Learn a disk's tracks, try skipping on it, and emulate disks",
+      .subcommands = {lfs::models_command(), lfs::probe_command(), lfs::try_command(),
+                      lfs::serve_command()},
   };
   return lfs::run_command(command, argc, argv);
 }

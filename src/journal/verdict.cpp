@@ -1,0 +1,48 @@
+#include "journal/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include "base/quantity.hpp"
+#include "journal/skip_model.hpp"
+
+namespace lfs {
+namespace {
+
+std::string commit_figures(Duration commit) {
+  const double seconds = to_seconds(std::max<Duration>(commit, std::chrono::microseconds(1)));
+  return fmt::format("{} a 4 KiB commit, {:.0f} a second", format_duration(commit), 1 / seconds);
+}
+
+std::string verdict_on(const Calibration& calibration) {
+  if (calibration.skipping_pays) {
+    return fmt::format(
+        "skipping pays: commits are {:.1f} times as fast",
+        ratio(calibration.sequential_commit.count(), calibration.skipped_commit.count()));
+  }
+  if (calibration.revolution > Duration{}) {
+    return "skipping gains nothing: the drive rotates, but no better place was found for a commit";
+  }
+  if (calibration.sequential_commit < SkipModel::kShortestRevolution) {
+    return "skipping gains nothing: commits wait for no rotation";
+  }
+  return "skipping gains nothing: a cache in the drive, or other work, hides its rotation";
+}
+
+}  // namespace
+
+std::string describe(const Calibration& calibration) {
+  std::string text;
+  const auto add_line = [&](std::string_view label, const std::string& value) {
+    text += fmt::format("{:<14}{}\n", label, value);
+  };
+  if (calibration.revolution > Duration{}) {
+    add_line("Revolution", fmt::format("{} ({:.0f} rpm)", format_duration(calibration.revolution),
+                                       60 / to_seconds(calibration.revolution)));
+  }
+  add_line("In sequence", commit_figures(calibration.sequential_commit));
+  add_line("With skipping", commit_figures(calibration.skipped_commit));
+  add_line("Verdict", verdict_on(calibration));
+  return text;
+}
+
+}  // namespace lfs
