@@ -15,7 +15,7 @@ tracklfs_layer(sim PUBLIC lfs_geom)
 tracklfs_layer(raid PUBLIC lfs_sim PRIVATE PkgConfig::isal)
 tracklfs_layer(journal PUBLIC lfs_geom)
 tracklfs_layer(lfs PUBLIC lfs_journal PRIVATE PkgConfig::xxhash)
-tracklfs_layer(cleaner PUBLIC lfs_lfs)
+tracklfs_layer(cleaner PUBLIC lfs_lfs lfs_raid)
 tracklfs_layer(fuse PUBLIC lfs_cleaner PkgConfig::fuse3 PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(lfs_base PRIVATE TRACKLFS_VERSION="${PROJECT_VERSION}")
 

@@ -27,6 +27,9 @@ class Array final : public BlockDevice {
   bool degraded() const { return roster_.lacking().has_value(); }
   const StripeMap& map() const { return map_; }
 
+  // Off, healing writes nothing, so that reading leaves an absent member current.
+  void set_repairing(bool repairing) { roster_.set_repairing(repairing); }
+
   // For rebuilding and scrubbing.
   Roster& roster() { return roster_; }
   [[nodiscard]] TransferTable::Hold hold_writes(Extent extent) { return {transfers_, extent}; }

@@ -221,7 +221,7 @@ ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& 
     if (byte_offset(kStripeMapStart) + encoded.size() <= front_bytes) {
       label.map_bytes = static_cast<uint32_t>(encoded.size());
       label.map_checksum = crc32c(encoded);
-      return {label, std::move(plan.map), drives, plan.lost_share, plan.unaligned_members};
+      return {label, std::move(plan.map), drives, plan.lost_share, plan.aligned_shares};
     }
   }
 }

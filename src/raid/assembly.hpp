@@ -23,8 +23,8 @@ struct ArrayPlan {
   ArrayLabel label;
   StripeMap map;
   std::vector<Drive> drives;
-  double lost_share = 0;                  // of the smallest member, to unequal tracks
-  std::vector<size_t> unaligned_members;  // their tracks are too unlike the others' to follow
+  double lost_share = 0;               // of the smallest member, to unequal tracks
+  std::vector<double> aligned_shares;  // of each member's chunks, which lie on one known track
 };
 
 ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& options);

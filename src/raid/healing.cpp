@@ -65,7 +65,7 @@ bool heal_from_mirrors(Roster& roster, Sector start, MutableBytes data,
   ptrdiff_t most_votes = 0;
   for (const MemberBatch::Part& part : reads.parts()) {
     if (part.request.error != 0) {
-      roster.count_read_error(part.member);
+      roster.note_read_error(part.member);
       continue;
     }
     const ptrdiff_t votes = std::ranges::count_if(
@@ -88,7 +88,7 @@ bool heal_from_mirrors(Roster& roster, Sector start, MutableBytes data,
       writes.add(member, roster.writable(member), IoRequest::write(place, chosen, true));
     }
   }
-  if (!writes.parts().empty() && roster.prepare_to_write()) {
+  if (!writes.parts().empty() && roster.prepare_to_repair()) {
     writes.execute();
     if (roster.settle(writes)) {
       for (const MemberBatch::Part& part : writes.parts()) {
@@ -124,6 +124,7 @@ bool heal_from_parity(Roster& roster, const StripeMap& map, Sector start, Mutabl
     if (is_right_now()) {
       log(Severity::kWarning, "{}: held wrong bytes for the array's offset {}; parity had them",
           roster.statuses()[member].name, byte_offset(start));
+      roster.examine(member);
       for (size_t index = 0; index < grids.size(); ++index) {
         suspicions[index].confirm(roster, bytes_for(grids[index].extent(), extent, data));
       }

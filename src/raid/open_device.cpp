@@ -3,8 +3,12 @@
 #include <boost/uuid/string_generator.hpp>
 
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 
+#include "geom/settings.hpp"
 #include "raid/assembly.hpp"
+#include "sim/drive_model.hpp"
 #include "sim/open_drive.hpp"
 
 namespace lfs {
@@ -21,25 +25,8 @@ bool is_same_file(const std::string& left, const std::string& right) {
          (!resolved.empty() && resolved == fs::weakly_canonical(right, ignored));
 }
 
-std::optional<MemberLabel> peek_at_label(const std::string& path) {
-  try {
-    return read_label(*open_file_device(path, {.read_only = true, .lock = false}));
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
-// Those that another device is built on, such as the paths of a multipath disk, are left out.
-std::vector<std::string> machine_block_devices() {
-  std::vector<std::string> paths;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator("/sys/class/block", ignored)) {
-    if (fs::is_empty(entry.path() / "holders", ignored)) {
-      paths.push_back(fs::path("/dev") / entry.path().filename());
-    }
-  }
-  std::ranges::sort(paths);
-  return paths;
+bool is_among(const std::string& path, const std::vector<std::string>& paths) {
+  return std::ranges::any_of(paths, [&](const auto& other) { return is_same_file(path, other); });
 }
 
 // Adds the candidates that are current members of the one array that `is_wanted` accepts.
@@ -69,7 +56,7 @@ std::vector<std::string> add_members(std::vector<std::string> found, std::string
     });
   };
   for (const auto& [path, label] : members) {
-    if (!is_replaced(label) && (found.empty() || !is_same_file(found.front(), path))) {
+    if (!is_replaced(label) && !is_among(path, found)) {
       found.push_back(path);
     }
   }
@@ -94,7 +81,7 @@ std::array<uint8_t, 16> uuid_in(std::string_view spec) {
 std::vector<std::string> resolve_among(
     std::string_view spec, const std::function<std::vector<std::string>()>& candidates) {
   std::error_code ignored;
-  if (spec.starts_with(kUuidPrefix) && !fs::exists(spec, ignored)) {
+  if ((spec.starts_with(kUuidPrefix) || spec.starts_with("uuid=")) && !fs::exists(spec, ignored)) {
     const std::array<uint8_t, 16> uuid = uuid_in(spec);
     return add_members({}, spec, candidates(),
                        [&](const ArrayLabel& label) { return label.uuid == uuid; });
@@ -113,6 +100,27 @@ std::vector<std::string> resolve_among(
 }
 
 }  // namespace
+
+std::optional<MemberLabel> peek_at_label(std::string_view drive) {
+  try {
+    return read_label(*open_file_device(image_path(drive), {.read_only = true, .lock = false}));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::vector<std::string> devices_to_search() {
+  const char* chosen = secure_getenv("TRACKLFS_SEARCH");
+  if (chosen == nullptr) {
+    return block_devices_in("/sys/class/block");
+  }
+  std::vector<std::string> paths;
+  std::istringstream list(chosen);
+  for (std::string path; std::getline(list, path, ',');) {
+    paths.push_back(path);
+  }
+  return paths;
+}
 
 std::vector<std::string> listed_drives(std::string_view spec) {
   std::error_code ignored;
@@ -138,8 +146,36 @@ std::vector<std::string> listed_drives(std::string_view spec) {
   return drives;
 }
 
+std::string absolute_drive(std::string_view spec) {
+  const auto absolute = [](const std::string& path) {
+    return (fs::current_path() / path).string();
+  };
+  const auto [model, path] = parse_drive_spec(spec);
+  if (model.empty()) {
+    return absolute(path);
+  }
+  const bool is_built_in = builtin_model(lower_case(model.substr(0, model.find('+')))).has_value();
+  return fmt::format("sim:{}:{}", is_built_in ? model : absolute(model), absolute(path));
+}
+
+std::vector<std::string> block_devices_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    uint64_t sectors = 0;
+    std::ifstream(entry.path() / "size") >> sectors;
+    if (sectors > 0 && fs::is_empty(entry.path() / "holders", ignored)) {
+      std::string name = entry.path().filename();
+      std::ranges::replace(name, '!', '/');  // as in cciss!c0d0
+      paths.push_back("/dev/" + name);
+    }
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
 std::vector<std::string> resolve_drives(std::string_view spec) {
-  return resolve_among(spec, machine_block_devices);
+  return resolve_among(spec, devices_to_search);
 }
 
 std::vector<std::string> resolve_drives(std::string_view spec,

@@ -1,5 +1,6 @@
 // A DEVICE as people name it: one drive, an array's members joined by commas, one member that is
-// a block device, or UUID=... of an array on block devices.
+// a block device, or UUID=... of an array on block devices. As mount(8) keeps UUID= to itself,
+// uuid= means the same.
 #pragma once
 
 #include <memory>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "device/file_device.hpp"
+#include "raid/label.hpp"
 
 namespace lfs {
 
@@ -20,11 +22,24 @@ std::unique_ptr<BlockDevice> open_device(std::string_view spec, Clock& clock,
 std::vector<std::string> listed_drives(std::string_view spec);
 
 // The drives that open_device() opens. Where `spec` leaves an array's members to be found, it
-// reads the labels of the machine's block devices.
+// reads the labels of devices_to_search().
 std::vector<std::string> resolve_drives(std::string_view spec);
 
 // The same, but it looks among `candidates` alone.
 std::vector<std::string> resolve_drives(std::string_view spec,
                                         const std::vector<std::string>& candidates);
+
+// Those that $TRACKLFS_SEARCH joins by commas, or else the machine's block devices.
+std::vector<std::string> devices_to_search();
+
+// The block devices that a folder like /sys/class/block lists, but for those that are empty, and
+// those that another is built on, such as the paths of a multipath disk.
+std::vector<std::string> block_devices_in(const std::string& folder);
+
+// The same drive, as named from any working directory.
+std::string absolute_drive(std::string_view spec);
+
+// The label of a drive that may be in use. None if it has none, or cannot be opened.
+std::optional<MemberLabel> peek_at_label(std::string_view drive);
 
 }  // namespace lfs

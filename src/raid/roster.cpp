@@ -55,9 +55,23 @@ Drive Roster::writable(size_t member) const {
   return drives_[member];
 }
 
-void Roster::count_read_error(size_t member) {
-  const std::lock_guard lock(mutex_);
-  ++statuses_[member].read_errors;
+void Roster::note_read_error(size_t member) {
+  {
+    const std::lock_guard lock(mutex_);
+    ++statuses_[member].read_errors;
+  }
+  examine(member);
+}
+
+void Roster::examine(size_t member) {
+  const Drive drive = readable(member);
+  if (!drive || lacking() || has_label(*drive)) {
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  if (drives_[member] == drive && !find_lacking()) {
+    drop(lock, member, "its label cannot be read");
+  }
 }
 
 void Roster::count_repair(size_t member, uint64_t blocks) {
@@ -82,8 +96,11 @@ bool Roster::settle(const MemberBatch& batch) {
   if (!drop_failed(batch)) {
     return false;
   }
-  if (!unpublished_) {
+  if (!unpublished_ || read_only_) {
     return true;
+  }
+  if (!prepare_to_write()) {
+    return false;
   }
   const std::lock_guard writing(label_mutex_);
   return publish();
@@ -113,14 +130,18 @@ bool Roster::drop_failed(const MemberBatch& batch) {
   if (failed == nullptr || !tolerable) {
     return tolerable;
   }
-  unpublished_ = true;
-  statuses_[failed->member].state = MemberState::kFailed;
-  drives_[failed->member] = nullptr;
-  lock.unlock();
-  log(Severity::kError,
-      "{}: dropped from the array after a failed write: {}; replace it with lfsctl rebuild",
-      failed->drive->info().name, error_text(failed->request.error));
+  drop(lock, failed->member, "a write failed: " + error_text(failed->request.error));
   return true;
+}
+
+// Releases the lock.
+void Roster::drop(std::unique_lock<std::mutex>& lock, size_t member, std::string_view cause) {
+  unpublished_ = true;
+  statuses_[member].state = MemberState::kFailed;
+  const Drive drive = std::exchange(drives_[member], nullptr);
+  lock.unlock();
+  log(Severity::kError, "{}: dropped from the array, as {}; replace it with lfsctl rebuild",
+      drive->info().name, cause);
 }
 
 // One round, to every member. The epoch moves on only when all have it, so that no label is ever

@@ -42,11 +42,18 @@ class Roster {
 
   // Comes before every write. False if the labels could not be brought up to date.
   [[nodiscard]] bool prepare_to_write();
+  // The same, for writing back what was healed. False also while repairs are off.
+  [[nodiscard]] bool prepare_to_repair() { return repairing_ && prepare_to_write(); }
+  void set_repairing(bool repairing) { repairing_ = repairing; }
+  bool repairing() const { return repairing_ && !read_only_; }
   // Comes after every batch of writes or flushes, and drops a member that failed. False if the
   // batch may not be acknowledged.
   [[nodiscard]] bool settle(const MemberBatch& batch);
 
-  void count_read_error(size_t member);
+  // Counts the error, and drops the member if its label has gone too.
+  void note_read_error(size_t member);
+  // Drops a member that no longer shows a label: it has died, or has been overwritten.
+  void examine(size_t member);
   void count_repair(size_t member, uint64_t blocks);
 
   // Takes back a drive whose rebuild was interrupted. False if it has missed writes since.
@@ -59,12 +66,14 @@ class Roster {
  private:
   std::optional<size_t> find_lacking() const;
   bool drop_failed(const MemberBatch& batch);
+  void drop(std::unique_lock<std::mutex>& lock, size_t member, std::string_view cause);
   bool write_labels(uint64_t epoch_step);
   bool publish();
 
   const size_t size_;
   const Sector mirror_start_;
   const bool read_only_;
+  std::atomic<bool> repairing_ = true;
 
   // Held while labels are written. Only writes that depend on those labels wait for it.
   std::mutex label_mutex_;

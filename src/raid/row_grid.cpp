@@ -85,8 +85,10 @@ void RowGrid::load(Roster& roster) {
   for (const MemberBatch::Part& part : batch.parts()) {
     if (part.request.error == 0) {
       std::fill_n(unread_.begin() + static_cast<ptrdiff_t>(part.member * rows_), rows_, false);
-    } else {
-      roster.count_read_error(part.member);
+      continue;
+    }
+    roster.note_read_error(part.member);
+    if (roster.readable(part.member)) {
       reread_by_block(*part.drive, part.member);
     }
   }
@@ -128,24 +130,29 @@ bool RowGrid::has_extent() const {
   return complete;
 }
 
-void RowGrid::repair(Roster& roster, size_t member, uint64_t row) {
-  if (!roster.readable(member) || !roster.prepare_to_write()) {
+void RowGrid::repair(Roster& roster, size_t member, uint64_t first_row, uint64_t rows) {
+  if (!roster.readable(member) || !roster.prepare_to_repair()) {
     return;
   }
+  const Bytes blocks = column(member).subspan(first_row * kBlockBytes, rows * kBlockBytes);
   MemberBatch batch;
   batch.add(member, roster.readable(member),
-            IoRequest::write(start_on(member) + row * kSectorsPerBlock, block(member, row), true));
+            IoRequest::write(start_on(member) + first_row * kSectorsPerBlock, blocks, true));
   batch.execute();
   if (roster.settle(batch) && roster.readable(member)) {
-    roster.count_repair(member, 1);
+    roster.count_repair(member, rows);
   }
 }
 
 void RowGrid::repair_unreadable(Roster& roster) {
-  for (uint64_t row = 0; row < rows_; ++row) {
-    for (size_t member = 0; member < roster.size(); ++member) {
-      if (!was_read(member, row) && is_known(row)) {
-        repair(roster, member, row);
+  for (size_t member = 0; member < roster.size(); ++member) {
+    for (uint64_t first = 0, end = 0; first < rows_; first = end + 1) {
+      end = first;
+      while (end < rows_ && !was_read(member, end) && is_known(end)) {
+        ++end;
+      }
+      if (end > first) {
+        repair(roster, member, first, end - first);
       }
     }
   }

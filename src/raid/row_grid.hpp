@@ -40,8 +40,8 @@ class RowGrid {
   // Whether every block of the extent was read or derived.
   bool has_extent() const;
 
-  // Writes one block back, durably.
-  void repair(Roster& roster, size_t member, uint64_t row);
+  // Writes a member's blocks back, durably.
+  void repair(Roster& roster, size_t member, uint64_t first_row, uint64_t rows = 1);
   // Writes back the blocks that were derived because their drive could not read them.
   void repair_unreadable(Roster& roster);
 

@@ -8,7 +8,9 @@ namespace lfs {
 namespace {
 
 constexpr uint64_t kLeastTrackRows = 8;
-constexpr double kMostLostShare = 0.10;
+constexpr double kMostLostShare = 0.05;
+// A member gives up its tracks in this many steps.
+constexpr uint64_t kRetreatSteps = 16;
 
 // What is left of one member: its known tracks, and the space between them.
 class ChunkSupply {
@@ -95,9 +97,16 @@ class ChunkSupply {
   std::deque<Extent> gaps_;
 };
 
-StripeMap match_tracks(const std::vector<MemberSpace>& members, Sector first,
-                       uint64_t fixed_chunk_bytes) {
+struct Matching {
+  StripeMap map;
+  std::vector<uint64_t> aligned_rows;  // by member
+  size_t exhausted = 0;                // the member that ran out of space
+};
+
+Matching match_tracks(const std::vector<MemberSpace>& members, Sector first,
+                      uint64_t fixed_chunk_bytes) {
   StripeMap map(members.size(), first);
+  std::vector<uint64_t> aligned_rows(members.size());
   const uint64_t most_rows = StripeMap::kMostStripeBytes / (map.row_sectors() * kSectorBytes);
   std::vector<ChunkSupply> supplies;
   supplies.reserve(members.size());
@@ -113,21 +122,32 @@ StripeMap match_tracks(const std::vector<MemberSpace>& members, Sector first,
       rows = std::clamp<uint64_t>(fixed_chunk_bytes / kBlockBytes, 1, most_rows);
     }
     uint64_t count = std::numeric_limits<uint64_t>::max();
-    for (ChunkSupply& supply : supplies) {
-      count = std::min(count, supply.available(rows));
+    for (size_t member = 0; member < supplies.size(); ++member) {
+      count = std::min(count, supplies[member].available(rows));
+      if (count == 0) {
+        return {std::move(map), std::move(aligned_rows), member};
+      }
     }
-    if (count == 0) {
-      return map;
+    std::vector<ChunkRun> chunks;
+    for (size_t member = 0; member < supplies.size(); ++member) {
+      aligned_rows[member] += supplies[member].next_track_rows() ? count * rows : 0;
+      chunks.push_back(supplies[member].take(count, rows));
     }
-    std::vector<ChunkRun> chunks(supplies.size());
-    std::ranges::transform(supplies, chunks.begin(),
-                           [&](ChunkSupply& supply) { return supply.take(count, rows); });
     map.append(count, rows, chunks);
   }
 }
 
-double mean_track_sectors(const MemberSpace& member) {
-  return ratio(member.tracks.known_sectors(), member.tracks.track_count());
+TrackMap without_innermost(const TrackMap& tracks, uint64_t dropped) {
+  uint64_t wanted = tracks.track_count() - std::min(dropped, tracks.track_count());
+  TrackMap kept;
+  for (TrackRun run : tracks.runs()) {
+    run.tracks = std::min(run.tracks, wanted);
+    wanted -= run.tracks;
+    if (run.tracks > 0) {
+      kept.append(run);
+    }
+  }
+  return kept;
 }
 
 }  // namespace
@@ -136,16 +156,24 @@ StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first,
                         uint64_t fixed_chunk_bytes) {
   const auto sectors_of = [](const MemberSpace& member) { return member.extent.sectors; };
   const uint64_t smallest = sectors_of(*std::ranges::min_element(members, {}, sectors_of));
-  std::vector<size_t> unaligned;
+  std::vector<uint64_t> retreats(members.size());
+  std::ranges::transform(members, retreats.begin(), [](const MemberSpace& member) {
+    return divide_up(member.tracks.track_count(), kRetreatSteps);
+  });
   while (true) {
-    StripeMap map = match_tracks(members, first, fixed_chunk_bytes);
-    const double lost = 1 - ratio(map.end() - first, smallest * (members.size() - 1));
-    const auto widest = std::ranges::max_element(members, {}, mean_track_sectors);
-    if (lost <= kMostLostShare || widest->tracks.empty()) {
-      return {std::move(map), lost, std::move(unaligned)};
+    auto [map, aligned_rows, exhausted] = match_tracks(members, first, fixed_chunk_bytes);
+    const uint64_t rows = (map.end() - first) / map.row_sectors();
+    const double lost = 1 - ratio(rows * kSectorsPerBlock, smallest);
+    TrackMap& limiting = members[exhausted].tracks;
+    if (lost > kMostLostShare && !limiting.empty()) {
+      limiting = without_innermost(limiting, retreats[exhausted]);
+      continue;
     }
-    widest->tracks = {};
-    unaligned.push_back(widest - members.begin());
+    StripePlan plan{std::move(map), lost};
+    for (const uint64_t aligned : aligned_rows) {
+      plan.aligned_shares.push_back(ratio(aligned, rows));
+    }
+    return plan;
   }
 }
 

@@ -16,7 +16,8 @@ class Rebuilder {
   Rebuilder(Array& array, size_t member, Drive drive)
       : array_(array), roster_(array.roster()), member_(member), drive_(std::move(drive)) {}
 
-  RebuildResult run(std::span<const Extent> in_use, const Progress& progress) {
+  RebuildResult run(std::span<const Extent> in_use, const Progress& progress,
+                    const RebuildPacer& pacer) {
     std::vector<Extent> extents{{Sector{0}, array_.map().start().value}};
     extents.insert(extents.end(), in_use.begin(), in_use.end());
     uint64_t total = 0;
@@ -33,7 +34,10 @@ class Rebuilder {
           return result_;
         }
         const Extent rest{until, end - until};
-        until = until < array_.map().start() ? copy_mirrored(rest) : derive_rows(rest);
+        const auto step = [&] {
+          until = until < array_.map().start() ? copy_mirrored(rest) : derive_rows(rest);
+        };
+        pacer ? pacer(step) : step();
         if (result_.written_bytes >= recorded_bytes_ + kBytesBetweenRecords) {
           record(until);
         }
@@ -89,7 +93,7 @@ class Rebuilder {
         if (request.error == 0) {
           return true;
         }
-        roster_.count_read_error(member);
+        roster_.note_read_error(member);
       }
     }
     require_survivors();
@@ -154,7 +158,8 @@ void begin_rebuild(Array& array, const Drive& drive) {
   }
 }
 
-RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress) {
+RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress,
+                      const RebuildPacer& pacer) {
   invariant(std::ranges::is_sorted(in_use), "the extents in use are in address order");
   const std::optional<size_t> member = array.roster().lacking();
   const Drive drive = member ? array.roster().writable(*member) : nullptr;
@@ -164,7 +169,7 @@ RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progre
   if (!array.roster().prepare_to_write()) {
     fail(EIO, "{}: cannot write the array's labels; check its members", array.info().name);
   }
-  return Rebuilder(array, *member, drive).run(in_use, progress);
+  return Rebuilder(array, *member, drive).run(in_use, progress, pacer);
 }
 
 ParityResult& ParityResult::operator+=(const ParityResult& other) {

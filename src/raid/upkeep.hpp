@@ -17,9 +17,13 @@ struct RebuildResult {
   uint64_t lost_blocks = 0;  // another member could not read its part of their rows
 };
 
+// Runs one step of a rebuild, when other work allows. It may be empty.
+using RebuildPacer = std::function<void(const std::function<void()>& step)>;
+
 // Copies the mirrored part, and derives the member's part of `in_use`, from where the last
 // attempt stopped. `in_use` is in address order, and was listed after begin_rebuild().
-RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress);
+RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress,
+                      const RebuildPacer& pacer = {});
 
 struct ParityResult {
   uint64_t rows = 0;        // that had every block, or had it restored

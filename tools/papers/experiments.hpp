@@ -7,5 +7,6 @@ namespace lfs {
 
 Findings measure_head_time();
 Findings measure_range_writes();
+Findings measure_raid();
 
 }  // namespace lfs

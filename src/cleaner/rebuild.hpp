@@ -1,0 +1,17 @@
+// Rebuilding an array's member, with the usage table to say what is worth copying.
+#pragma once
+
+#include "lfs/volume.hpp"
+#include "raid/upkeep.hpp"
+
+namespace lfs {
+
+// The segments that the volume or its recovery may read, in order, with neighbours merged. Where
+// the usage table is damaged, all of them.
+std::vector<Extent> extents_in_use(Volume& volume);
+
+// Makes `drive` the member that the volume's array lacks, or carries on doing so. The volume may
+// be in use, or read-only on a writable array. One thread at a time.
+RebuildResult rebuild_member(Volume& volume, const Drive& drive, const Progress& progress);
+
+}  // namespace lfs

@@ -1,0 +1,1 @@
+tracklfs_test(raid lfs_papers lfs_test_support)

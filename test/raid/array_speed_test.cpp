@@ -1,0 +1,33 @@
+// In virtual time, on a smaller scale than `lfsbench papers raid`.
+#include <gtest/gtest.h>
+
+#include "papers/array_bench.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kSpeedFileBytes = 64 * kMiB;
+
+TEST(ArraySpeed, WritingReadsNothingAndFiveDrivesBeatOne) {
+  ArrayBench single(Striping::kNone);
+  ArrayBench array(Striping::kTracks);
+  EXPECT_LE(array.lost_share(), 0.05);
+  const uint64_t read_before = array.bytes_read_from_drives();
+  EXPECT_GE(array.write_files(kSpeedFileBytes), 3.3 * single.write_files(kSpeedFileBytes));
+  EXPECT_EQ(array.bytes_read_from_drives(), read_before);
+  EXPECT_LE(to_milliseconds(array.time_commits(1000)),
+            1.5 * to_milliseconds(single.time_commits(1000)));
+}
+
+TEST(ArraySpeed, TracksBeatFixedChunksWithTheSameReadAhead) {
+  ArrayBench aligned(Striping::kTracks);
+  ArrayBench fixed(Striping::kFixedChunks);
+  aligned.write_files(kSpeedFileBytes);
+  fixed.write_files(kSpeedFileBytes);
+  for (const uint64_t readers : {1, 2, 8}) {
+    EXPECT_GT(aligned.read_in_turn(readers, {}), fixed.read_in_turn(readers, {})) << readers;
+  }
+}
+
+}  // namespace
+}  // namespace lfs

@@ -1,0 +1,225 @@
+// The file system on an array. Dropping a Volume without closing it is a crash of the daemon.
+#include <sys/stat.h>
+
+#include <thread>
+
+#include "cleaner/rebuild.hpp"
+#include "lfs/mkfs.hpp"
+#include "lfs/store/tree.hpp"
+#include "raid/array_rig.hpp"
+#include "support/machine.hpp"
+
+namespace lfs {
+namespace {
+
+class ArrayVolume : public ArrayRig {
+ protected:
+  void format(size_t members) {
+    volume.reset();
+    files.clear();
+    create(members);
+    format_volume(*array, clock, {.seed = 1});
+    mount(drives);
+  }
+
+  void mount(const TestDrives& named, bool read_only = false) {
+    volume.reset();
+    array = assembled(named, true);
+    volume.emplace(*array, clock, VolumeOptions{.read_only = read_only, .seed = 1});
+  }
+
+  InodeNumber write_file(const std::string& name, const std::string& contents) {
+    const std::optional<Stat> old = volume->names().lookup(kRootInode, name);
+    const InodeNumber inode =
+        (old ? *old : volume->names().create(kRootInode, name, {.mode = S_IFREG | 0644})).inode;
+    volume->files().write(inode, 0, text_bytes(contents));
+    volume->syncer().sync_file(inode);
+    volume->inodes().forget(inode, 1);
+    return inode;
+  }
+
+  // Synced files: some that travel in the journal, and one that goes to segments.
+  void add_files() {
+    for (const size_t size : {100, 9000, 700'000, 4096}) {
+      const std::string name = fmt::format("file{}", files.size());
+      files[name] = seeded_text(files.size(), size);
+      write_file(name, files[name]);
+    }
+  }
+
+  testing::AssertionResult has_files(Volume& opened) const {
+    for (const auto& [name, contents] : files) {
+      const std::optional<Stat> stat = opened.names().lookup(kRootInode, name);
+      std::string found(stat ? stat->size : 0, '\0');
+      if (stat) {
+        opened.files().read(stat->inode, 0, std::as_writable_bytes(std::span(found)));
+        opened.inodes().forget(stat->inode, 1);
+      }
+      if (found != contents) {
+        return testing::AssertionFailure() << name << " is wrong";
+      }
+    }
+    return testing::AssertionSuccess();
+  }
+
+  // Whether a crash now, and the loss of any member, would leave every file.
+  testing::AssertionResult survives_any_loss() {
+    for (size_t lost = 0; lost < drives.size(); ++lost) {
+      const std::unique_ptr<Array> rest = assembled(all_but(copies_of(drives), lost), true);
+      Volume recovered(*rest, clock, {});
+      if (testing::AssertionResult result = has_files(recovered); !result) {
+        return result << " without member " << lost;
+      }
+    }
+    return testing::AssertionSuccess();
+  }
+
+  VirtualClock clock;
+  std::optional<Volume> volume;
+  std::map<std::string, std::string> files;
+};
+
+TEST_F(ArrayVolume, SyncedFilesSurviveACrashAndTheLossOfAnyMember) {
+  for (const size_t members : {3, 4, 6}) {
+    format(members);
+    EXPECT_EQ(volume->superblock().incompatible_features, kFeatureArray);
+    add_files();
+    volume->checkpointer().run();
+    add_files();
+    EXPECT_TRUE(survives_any_loss());
+  }
+}
+
+TEST_F(ArrayVolume, EverySegmentIsAStripe) {
+  format(5);
+  Parts& parts = volume->parts();
+  parts.store.transact([&] {
+    EXPECT_EQ(parts.store.totals().segments, array->map().stripe_count());
+    for (uint64_t page = 0; page < parts.super.usage_pages(); ++page) {
+      for (const SegmentEntry& segment : parts.usage.page(page).segments()) {
+        EXPECT_EQ(segment.extent(), array->track_at(segment.extent().start));
+      }
+    }
+  });
+}
+
+TEST_F(ArrayVolume, WorkGoesOnWhenAMemberDies) {
+  format(4);
+  add_files();
+  drives[3]->dead = true;
+  add_files();
+  EXPECT_TRUE(array->degraded());
+  EXPECT_FALSE(volume->health().failed());
+  drives[3]->dead = false;
+  mount(drives);
+  EXPECT_TRUE(array->degraded());
+  EXPECT_TRUE(has_files(*volume));
+}
+
+TEST_F(ArrayVolume, ASecondDeathAcknowledgesNothingAndLosesNothingSynced) {
+  format(4);
+  drives[0]->dead = true;
+  add_files();
+  drives[1]->dead = true;
+  EXPECT_THROW(write_file("late", "words"), Error);
+  EXPECT_TRUE(volume->health().failed());
+  drives[1]->dead = false;
+  mount(all_but(drives, 0));
+  EXPECT_TRUE(has_files(*volume));
+}
+
+TEST_F(ArrayVolume, AMemberThatRotsThroughoutIsHealedByReading) {
+  for (size_t member = 0; member < 3; ++member) {
+    format(3);
+    add_files();
+    volume->checkpointer().run();
+    add_files();
+    for (const Extent stored : drives[member]->memory.stored_extents()) {
+      for (Sector next = std::max(stored.start, array->roster().mirror_start());
+           next < stored.end(); next += kSectorsPerBlock) {
+        drives[member]->corrupt(next);
+      }
+    }
+    mount(drives);
+    EXPECT_TRUE(has_files(*volume));
+    EXPECT_EQ(volume->health().damaged_blocks(), 0U);
+    EXPECT_GT(array->members()[member].repaired_blocks, 20U);
+    mount(drives);
+    EXPECT_TRUE(has_files(*volume));
+    EXPECT_EQ(array->members()[member].repaired_blocks, 0U);
+  }
+}
+
+TEST_F(ArrayVolume, EveryMemberCanBeReplacedInTurnWhileMounted) {
+  format(4);
+  for (size_t member = 0; member < drives.size(); ++member) {
+    drives[member]->dead = true;
+    add_files();
+    drives[member] = blank(fmt::format("spare{}", member));
+    uint64_t steps = 0;
+    const auto work_meanwhile = [&](uint64_t, uint64_t) {
+      if (++steps == 4 || steps == 8) {
+        add_files();
+      }
+      return true;
+    };
+    const RebuildResult result = rebuild_member(*volume, drives[member], work_meanwhile);
+    EXPECT_TRUE(result.complete);
+    EXPECT_LT(result.written_bytes, kMemberBytes * 2 / 3);
+    EXPECT_TRUE(survives_any_loss());
+  }
+}
+
+TEST_F(ArrayVolume, ARebuildAfterACrashCopiesWhatOnlyTheJournalOrTheCheckpointPointsTo) {
+  format(3);
+  add_files();
+  volume->checkpointer().run();
+  volume->names().unlink(kRootInode, "file2");
+  files["file2"] = seeded_text(99, 800'000);
+  write_file("file2", files["file2"]);
+  add_files();
+  mount(all_but(drives, 0), true);
+  drives[0] = blank("spare");
+  EXPECT_TRUE(rebuild_member(*volume, drives[0], {}).complete);
+  EXPECT_TRUE(survives_any_loss());
+}
+
+TEST_F(ArrayVolume, ADamagedUsageTableMakesARebuildCopyAllThatItCovers) {
+  format(3);
+  add_files();
+  volume->close();
+  Parts& parts = volume->parts();
+  const Pointer page = parts.store.transact(
+      [&] { return TreeReader(parts.store, parts.store.state().usage_table).find({0}); });
+  const Sector place = place_of(page.sector()).second;
+  const size_t member = place_of(page.sector()).first;
+  drives[member]->corrupt(place);
+  mount(all_but(drives, (member + 1) % 3), true);
+  const Extent area = volume->superblock().segment_area();
+  EXPECT_TRUE(extents_in_use(*volume).at(0).contains(
+      Extent{area.start, volume->superblock().page_sectors - area.start.value}));
+}
+
+TEST_F(ArrayVolume, ConcurrentSyncsSurviveAFailureAndARebuild) {
+  format(3);
+  add_files();
+  std::vector<std::jthread> writers;
+  for (const size_t size : {5000, 300'000}) {
+    const std::string name = fmt::format("busy{}", size);
+    files[name] = seeded_text(0, size);
+    writers.emplace_back([this, name, size] {
+      for (uint64_t seed = 25; seed-- > 0;) {
+        write_file(name, seeded_text(seed, size));
+      }
+    });
+  }
+  drives[2]->dead = true;
+  array->flush();
+  drives[2] = blank("spare");
+  EXPECT_TRUE(rebuild_member(*volume, drives[2], {}).complete);
+  writers.clear();
+  EXPECT_TRUE(survives_any_loss());
+}
+
+}  // namespace
+}  // namespace lfs

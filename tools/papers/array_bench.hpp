@@ -1,0 +1,49 @@
+// The file system on five emulated drives of one model, whose tracks differ, in virtual time.
+#pragma once
+
+#include <memory>
+
+#include "lfs/volume.hpp"
+#include "sim/sim_device.hpp"
+
+namespace lfs {
+
+enum class Striping {
+  kNone,         // the first drive alone, with segments on its tracks
+  kTracks,       // what mklfs --raid5 makes
+  kFixedChunks,  // conventional RAID-5, with chunks as large as a track
+};
+
+// Speeds are in bytes a second.
+class ArrayBench {
+ public:
+  explicit ArrayBench(Striping striping);
+
+  double lost_share() const { return lost_share_; }
+  uint64_t bytes_read_from_drives() const;
+
+  // Writes two files, one after the other, and syncs them.
+  double write_files(uint64_t bytes_each);
+  // Mounts anew, cuts those files into `readers` equal parts, and reads a little of each in turn.
+  double read_in_turn(uint64_t readers, const VolumeOptions& options);
+  // The mean time to overwrite 4 KiB and sync it.
+  Duration time_commits(uint64_t commits);
+  // Gives the first member's place to a blank drive. The speed is that of writing to it.
+  double rebuild_first_member();
+
+ private:
+  std::shared_ptr<SimDevice> make_drive(uint64_t seed);
+  void mount(VolumeOptions options);
+  InodeNumber create_file(std::string_view name);
+  double speed_since(TimePoint start, uint64_t bytes) const;
+
+  VirtualClock clock_;
+  std::vector<std::shared_ptr<SimDevice>> drives_;
+  std::shared_ptr<BlockDevice> device_;
+  std::optional<Volume> volume_;
+  double lost_share_ = 0;
+  std::vector<InodeNumber> files_;
+  uint64_t file_bytes_ = 0;
+};
+
+}  // namespace lfs

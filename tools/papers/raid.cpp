@@ -1,0 +1,67 @@
+// Qian, Meyers and Wang's track-aligned RAID-5, figures 8 to 10. Like the paper, it has two
+// conventional arrays to compare with: one with Linux's read-ahead, and one that reads a whole
+// stripe ahead. All three carry this file system, so only the layout and the read-ahead differ.
+#include "papers/array_bench.hpp"
+#include "papers/experiments.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kArrayFileBytes = 256 * kMiB;
+constexpr uint64_t kLinuxReadAheadBytes = 128 * kKiB;
+constexpr uint64_t kArrayCommits = 1500;
+constexpr double kMediaStreamBytesPerSecond = 500e3;
+
+struct ArrayReads {
+  double sequential = 0;
+  double interleaved = 0;
+  double streams = 0;
+};
+
+// The memory is as in the paper.
+ArrayReads measure_array_reads(ArrayBench& bench, uint64_t read_ahead_cap_bytes) {
+  const auto speed = [&](uint64_t readers, uint64_t cache_bytes) {
+    return bench.read_in_turn(
+        readers, {.cache_bytes = cache_bytes, .read_ahead_cap_bytes = read_ahead_cap_bytes});
+  };
+  return {speed(1, 128 * kMiB), speed(2, 128 * kMiB), speed(32, 2 * kGiB)};
+}
+
+}  // namespace
+
+Findings measure_raid() {
+  ArrayBench single(Striping::kNone);
+  ArrayBench aligned(Striping::kTracks);
+  ArrayBench fixed(Striping::kFixedChunks);
+  const uint64_t read_before = aligned.bytes_read_from_drives();
+  const double write_speed = aligned.write_files(kArrayFileBytes);
+  const auto read_in_writing = static_cast<double>(aligned.bytes_read_from_drives() - read_before);
+  fixed.write_files(kArrayFileBytes);
+
+  const ArrayReads ours = measure_array_reads(aligned, UINT64_MAX);
+  const ArrayReads conventional = measure_array_reads(fixed, kLinuxReadAheadBytes);
+  const ArrayReads prefetching = measure_array_reads(fixed, UINT64_MAX);
+  const double write_ratio = write_speed / single.write_files(kArrayFileBytes);
+  const double commit_ms = to_milliseconds(aligned.time_commits(kArrayCommits));
+  const double commit_ratio = commit_ms / to_milliseconds(single.time_commits(kArrayCommits));
+  return {{
+      {"sequential-read", {}, ours.sequential / 1e6, "MB/s"},
+      {"sequential-read-gain", 57, percent_more(ours.sequential, conventional.sequential), "%"},
+      {"sequential-read-vs-prefetch", {}, ours.sequential / prefetching.sequential, "times"},
+      {"interleaved-read", {}, ours.interleaved / 1e6, "MB/s"},
+      {"interleaved-read-speedup", 3, ours.interleaved / conventional.interleaved, "times"},
+      {"interleaved-read-vs-prefetch", {}, ours.interleaved / prefetching.interleaved, "times"},
+      {"streams", {}, ours.streams / kMediaStreamBytesPerSecond, "streams"},
+      {"streams-scaling", 3.3, ours.streams / conventional.streams, "times"},
+      {"streams-vs-prefetch", {}, ours.streams / prefetching.streams, "times"},
+      {"write", {}, write_speed / 1e6, "MB/s"},
+      {"write-vs-one-drive", {}, write_ratio, "times"},
+      {"read-while-writing", {}, read_in_writing, "bytes"},
+      {"commit", {}, commit_ms, "ms"},
+      {"commit-vs-one-drive", {}, commit_ratio, "times"},
+      {"capacity-lost", 10, 100 * aligned.lost_share(), "%"},
+      {"rebuild", {}, aligned.rebuild_first_member() / 1e6, "MB/s"},
+  }};
+}
+
+}  // namespace lfs
