@@ -114,7 +114,7 @@ void Census::trace_from(Member& top, const BucketSource& source, std::vector<Fin
     if (!sound) {
       const uint64_t missing = inode.size - std::min<uint64_t>(inode.size, entries.size());
       findings.push_back({path_of(directory.number),
-                          fmt::format("the directory is damaged; {} names are lost", missing),
+                          fmt::format("the directory is damaged; lost names: {}", missing),
                           missing > 0});
     }
     std::vector<Entry> good;

@@ -6,6 +6,9 @@
 
 namespace lfs {
 
+inline constexpr std::string_view kLostEarlier =
+    "blocks that fsck.lfs gave up still give read errors; restore the file or delete it";
+
 // For messages.
 constexpr std::string_view describe(TreeKind tree) {
   switch (tree) {

@@ -299,7 +299,7 @@ class Surveyor {
       const std::string path = survey_.census.path_of(number);
       if (damage.blocks > 0) {
         survey_.findings.push_back({path,
-                                    fmt::format("{} blocks are lost, the first at byte {}",
+                                    fmt::format("lost blocks: {}, the first at byte {}",
                                                 damage.blocks, byte_offset(damage.first)),
                                     true});
       }
@@ -307,7 +307,7 @@ class Surveyor {
         survey_.findings.push_back({path, "its block map is malformed"});
       }
       if (damage.lost_earlier) {
-        survey_.notes.push_back(path + ": blocks that were lost earlier still give read errors");
+        survey_.notes.push_back(fmt::format("{}: {}", path, kLostEarlier));
       }
     }
     for (const InodeNumber number : survey_.unusable_xattrs) {

@@ -1,0 +1,291 @@
+#include "lfs/check/scrub.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "lfs/check/anchors.hpp"
+#include "lfs/check/block_verifier.hpp"
+#include "lfs/check/owners.hpp"
+#include "lfs/tables/directory.hpp"
+#include "lfs/tables/inode_table.hpp"
+#include "lfs/volume.hpp"
+
+namespace lfs {
+namespace {
+
+// It holds no pointer for long: each node is looked up afresh by its place in the file system, and
+// so is each block that fails, since the volume may have replaced it meanwhile.
+class Scrubber {
+ public:
+  Scrubber(Volume& volume, const Progress& progress)
+      : volume_(volume), parts_(volume.parts()), store_(parts_.store), progress_(progress) {}
+
+  CheckReport run() {
+    scrub_anchors();
+    if (volume_.mutator().is_writable()) {
+      volume_.checkpointer().run();  // after which nothing depends on the journal
+    }
+    state_ = store_.transact([&] { return store_.state(); });
+    for (const TreeKind kind :
+         {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans, TreeKind::kGraveyard,
+          TreeKind::kUsageTable, TreeKind::kUsageIndex}) {
+      walk_root(store_.transact([&] { return *store_.state().root_of(kind); }), {kind});
+    }
+    verifier_.finish();
+    confirm_suspects();
+    name_damage();
+
+    parts_.health.forget_damage();
+    for (const Sector sector : damaged_sectors_) {
+      parts_.health.note_damage(sector);
+    }
+    return std::move(report_);
+  }
+
+ private:
+  using Item = BlockVerifier::Item;
+  using Fault = BlockVerifier::Fault;
+
+  struct Damage {
+    uint64_t blocks = 0;
+    BlockIndex first{UINT64_MAX};
+  };
+
+  static constexpr size_t kSuspectsAtOnce = 64;
+
+  void show_progress() const {
+    const uint64_t total = state_.totals.live_sectors / kSectorsPerBlock;
+    if (!carry_on(progress_, std::min(report_.stored_blocks, total), total)) {
+      fail(EINTR, "{}: interrupted", parts_.device.info().name);
+    }
+  }
+
+  // A checkpoint may be writing a slot just as it is read.
+  void scrub_anchors() {
+    read_anchors(parts_.device, report_);
+    if (!report_.clean()) {
+      report_ = {};
+      volume_.checkpointer().wait();
+      read_anchors(parts_.device, report_);
+    }
+    report_.notes.clear();
+    for (const std::string& problem : volume_.replayed().problems) {
+      report_.findings.push_back({"", problem, true});
+    }
+  }
+
+  // Inside a transaction.
+  Pointer pointer_at(const Owner& owner) {
+    if (const WideRoot* root = store_.state().root_of(owner.tree)) {
+      return TreeReader(store_, *root).find(owner.index, owner.level);
+    }
+    const Inode& inode = InodeTable(store_).get(FileId{owner.inode, owner.generation});
+    const TreeReader tree = owner.tree == TreeKind::kXattrs ? TreeReader(store_, inode.xattrs)
+                                                            : TreeReader(store_, inode.contents);
+    return tree.find(owner.index, owner.level);
+  }
+
+  // None if it is gone, or is damaged, which the verifier finds too.
+  template <typename Body>
+  auto look(const Body& body) -> std::optional<decltype(body())> {
+    try {
+      return store_.transact(body);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  template <size_t kBytes>
+  void walk_root(const TreeRoot<kBytes>& root, const Owner& owner) {
+    if (root.level <= kMaxLevel) {
+      walk({root.bytes, root.level}, owner);
+    }
+  }
+
+  void walk(Entries entries, const Owner& parent) {
+    for (size_t slot = 0; slot < entries.size(); ++slot) {
+      const Pointer& pointer = entries.pointer(slot);
+      Owner owner = parent;
+      owner.level = entries.level;
+      owner.index += slot * entries.blocks_each();
+      if (pointer.is_lost()) {
+        lost_earlier_.insert(owner.inode);
+      } else if (pointer.has_contents()) {
+        visit(pointer, owner);
+      }
+    }
+  }
+
+  void visit(const Pointer& pointer, const Owner& owner) {
+    if (pointer.is_stored()) {
+      verifier_.add(pointer, owner);
+    }
+    if (owner.level == 0 && owner.tree != TreeKind::kInodeTable) {
+      return;
+    }
+    show_progress();
+    const std::optional<Block> block = look([&] { return store_.read(pointer_at(owner)); });
+    if (block && owner.level > 0) {
+      walk({*block, owner.level - 1}, owner);
+    } else if (block) {
+      InodeNumber number{owner.index.value * kInodesPerBlock};
+      for (const Inode& inode : view_as<std::array<Inode, kInodesPerBlock>>(*block)) {
+        report_.inodes += inode.is_free() ? 0 : 1;
+        report_.directories += inode.is_directory() ? 1 : 0;
+        walk_root(inode.contents, {TreeKind::kContents, number, inode.generation});
+        walk_root(inode.xattrs, {TreeKind::kXattrs, number, inode.generation});
+        ++number;
+      }
+    }
+  }
+
+  std::optional<Extent> segment_of(Extent block) {
+    const auto segment = look([&] { return parts_.usage.segment_at(block.start).extent(); });
+    return segment && segment->contains(block) ? segment : std::nullopt;
+  }
+
+  void suspect(const Item& item) {
+    suspects_.push_back(item);
+    if (suspects_.size() == kSuspectsAtOnce) {
+      confirm_suspects();
+    }
+  }
+
+  // Tries them again, once they are sure to be on the disk and to stay there.
+  void confirm_suspects() {
+    if (suspects_.empty()) {
+      return;
+    }
+    std::optional<Store::ReadPass> pass;
+    store_.transact([&] { pass.emplace(store_); });
+    BlockVerifier again(parts_, SIZE_MAX,
+                        {[this](Extent block) { return segment_of(block); },
+                         [this](const Item& item, Fault fault) { record(item, fault); },
+                         [this](uint64_t) { show_progress(); }});
+    for (const Item& item : std::exchange(suspects_, {})) {
+      if (look([&] { return pointer_at(item.owner); }) == item.pointer) {
+        again.add(item.pointer, item.owner);
+      }
+    }
+    if (!parts_.health.failed()) {
+      parts_.writer.write_through(store_.transact([&] { return parts_.log.close_pieces(); }));
+    }
+    again.finish();
+  }
+
+  void record(const Item& item, Fault fault) {
+    if (fault == Fault::kUnlisted) {
+      if (const std::optional<Extent> segment = segment_of(item.pointer.extent())) {
+        unlisted_segments_.insert(segment->start);
+        damaged_sectors_.insert(segment->start);
+      }
+      return;
+    }
+    const Owner& owner = item.owner;
+    damaged_sectors_.insert(item.pointer.sector());
+    Damage& damage = damage_[{owner.inode, owner.tree}];
+    damage.blocks += 1;
+    damage.first = std::min(damage.first, owner.index);
+    if (owner.tree == TreeKind::kInodeTable) {
+      lost_inodes_.emplace(owner.index, owner.index + blocks_under(owner.level));
+    }
+  }
+
+  bool is_lost(InodeNumber number) const {
+    const BlockIndex block{number.value / kInodesPerBlock};
+    return std::ranges::any_of(lost_inodes_, [&](const auto& range) {
+      return range.first <= block && block < range.second;
+    });
+  }
+
+  // Only the directories still know the files whose inodes are damaged.
+  void name_lost_inodes() {
+    std::set<InodeNumber> seen;
+    std::vector<DirectoryEntry> pending{{"", kRootInode, S_IFDIR}};
+    while (!pending.empty()) {
+      const DirectoryEntry entry = std::move(pending.back());
+      pending.pop_back();
+      if (is_lost(entry.inode)) {
+        report_.findings.push_back(
+            {entry.name.empty() ? "/" : entry.name, "its inode is damaged", true});
+        continue;
+      }
+      uint64_t key = 0;
+      const auto list_bucket = [&] {
+        const auto entries =
+            DirectoryReader(store_, InodeTable(store_).get(entry.inode), parts_.super.hash_seed)
+                .read_on(key);
+        for (const BucketEntry& child : entries.value_or(std::vector<BucketEntry>())) {
+          if (is_lost(child.inode) || (child.type == S_IFDIR && seen.insert(child.inode).second)) {
+            pending.push_back({fmt::format("{}/{}", entry.name, child.name), child.inode});
+          }
+        }
+        return entries.has_value();
+      };
+      while (look(list_bucket).value_or(false)) {
+        show_progress();
+      }
+    }
+  }
+
+  void name_damage() {
+    for (const auto& [place, damage] : damage_) {
+      const auto [inode, tree] = place;
+      show_progress();
+      if (tree == TreeKind::kContents) {
+        report_.findings.push_back({volume_.names().path_of(inode),
+                                    fmt::format("damaged blocks: {}, the first at byte {}",
+                                                damage.blocks, byte_offset(damage.first)),
+                                    true});
+      } else if (tree == TreeKind::kXattrs) {
+        report_.findings.push_back(
+            {volume_.names().path_of(inode), "its extended attributes are damaged", true});
+      } else {
+        report_.findings.push_back({"", fmt::format("{} is damaged", describe(tree))});
+      }
+    }
+    if (!lost_inodes_.empty()) {
+      name_lost_inodes();
+    }
+    if (!unlisted_segments_.empty()) {
+      report_.findings.push_back(
+          {"", fmt::format("segments with a damaged summary: {}", unlisted_segments_.size())});
+    }
+    for (const InodeNumber inode : lost_earlier_) {
+      show_progress();
+      report_.notes.push_back(volume_.names().path_of(inode) + ": " + std::string(kLostEarlier));
+    }
+  }
+
+  Volume& volume_;
+  Parts& parts_;
+  Store& store_;
+  const Progress& progress_;
+  CheckpointRecord state_{};
+  CheckReport report_;
+
+  std::vector<Item> suspects_;
+  std::set<Sector> damaged_sectors_;
+  std::set<Sector> unlisted_segments_;
+  std::map<std::pair<InodeNumber, TreeKind>, Damage> damage_;
+  std::set<std::pair<BlockIndex, BlockIndex>> lost_inodes_;  // ranges of the inode table
+  std::set<InodeNumber> lost_earlier_;
+
+  BlockVerifier verifier_{parts_,
+                          parts_.options.cache_bytes / 8 / sizeof(Item),
+                          {[this](Extent block) { return segment_of(block); },
+                           [this](const Item& item, Fault) { suspect(item); },
+                           [this](uint64_t blocks) {
+                             report_.stored_blocks = blocks;
+                             show_progress();
+                           }}};
+};
+
+}  // namespace
+
+CheckReport scrub_volume(Volume& volume, const Progress& progress) {
+  return Scrubber(volume, progress).run();
+}
+
+}  // namespace lfs

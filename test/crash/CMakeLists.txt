@@ -1,0 +1,1 @@
+tracklfs_test(crash lfs_crash_simulator lfs_test_support)

@@ -1,0 +1,58 @@
+#include <gtest/gtest.h>
+
+#include "crash_simulator/simulator.hpp"
+#include "sim/layout.hpp"
+#include "sim/sim_device.hpp"
+
+namespace lfs {
+namespace {
+
+CrashTally survive(const CrashRig& rig, uint64_t states,
+                   std::initializer_list<std::string_view> phases) {
+  CrashTally tally = simulate_many_crashes(rig, states);
+  fmt::print("{}\n", tally.text());
+  if (tally.states >= states) {
+    for (const std::string_view phase : phases) {
+      EXPECT_GT(tally.count(phase), 0U) << "no cut fell in: " << phase;
+    }
+  }
+  return tally;
+}
+
+TEST(PowerCut, LosesNothingOnAPlainDisk) {
+  survive({}, 800,
+          {"commit", "checkpoint", "cleaning", "recovery", "repair", "process death", "fsync",
+           "replace", "between operations"});
+}
+
+TEST(PowerCut, LosesNothingWhereTornSectorsTakeTheirNeighboursAndSegmentsAreCutAnew) {
+  CrashRig rig;
+  rig.drives[0].physical_sector_bytes = kBlockBytes;
+  rig.drives[0].write_granule_bytes = kBlockBytes;
+  rig.later_tracks.append(TrackRun{Sector{0}, 136, rig.drives[0].whole().sectors / 136});
+  survive(rig, 500, {"commit", "checkpoint", "cleaning", "recovery"});
+}
+
+TEST(PowerCut, LosesNothingWithTheSkippingJournalOnARotatingDisk) {
+  const DriveModel model = load_model("atlas10k");
+  CrashRig rig;
+  rig.drives[0].size_bytes = 20 * kMiB;
+  rig.assemble = [&](std::span<BlockDevice* const> drives, Clock& clock, bool) {
+    return std::make_shared<SimDevice>(model, *drives[0], clock);
+  };
+  MemoryDevice blank(rig.drives[0]);
+  VirtualClock clock;
+  SimDevice drive(model, blank, clock);
+  for (Sector next; next < drive.info().whole().end(); next = drive.track_at(next)->end()) {
+    rig.format.tracks.append(*drive.track_at(next));
+  }
+  ASSERT_TRUE(format_volume(drive, clock, rig.format).calibration.skipping_pays);
+  survive(rig, 400, {"commit", "checkpoint", "cleaning", "recovery"});
+}
+
+TEST(PowerCut, LosesNothingAfterAWriteOrFlushHasFailed) {
+  survive({.failing_drive = true}, 300, {"failure"});
+}
+
+}  // namespace
+}  // namespace lfs

@@ -1,0 +1,223 @@
+#include "crash_simulator/model.hpp"
+
+#include <algorithm>
+
+#include "base/crc32c.hpp"
+
+namespace lfs {
+namespace {
+
+using ModelBlockRef = std::shared_ptr<const ModelBlock>;
+
+const ModelBlockRef& zero_block() {
+  static const ModelBlockRef kZeros = std::make_shared<ModelBlock>();
+  return kZeros;
+}
+
+ModelBlockRef patched(const ModelBlockRef& block, uint64_t offset, Bytes bytes) {
+  auto copy = std::make_shared<ModelBlock>(*block);
+  copy_bytes(MutableBytes(copy->bytes).subspan(offset), bytes);
+  copy->digest = digest_of(copy->bytes);
+  return copy;
+}
+
+// The block with zeros in [offset, end) of its file.
+ModelBlockRef zeroed(const ModelBlockRef& block, BlockIndex index, uint64_t offset, uint64_t end) {
+  const uint64_t from = std::max(offset, byte_offset(index));
+  const uint64_t to = std::min(end, byte_offset(index + 1));
+  if (from >= to) {
+    return block;
+  }
+  return to - from == kBlockBytes
+             ? zero_block()
+             : patched(block, from % kBlockBytes, Bytes(zero_block()->bytes).first(to - from));
+}
+
+ModelBlockRef version_seen(const ModelContents::Versions& versions, BlockIndex index, uint64_t size,
+                           const std::map<BlockIndex, uint32_t>& digests) {
+  const auto seen = digests.find(index);
+  for (const ModelBlockRef& version : versions) {
+    ModelBlockRef cut = zeroed(version, index, size, UINT64_MAX);
+    if (cut->digest == (seen == digests.end() ? 0 : seen->second)) {
+      return cut;
+    }
+  }
+  return nullptr;
+}
+
+bool is_under(const std::string& path, const std::string& top) {
+  return path.starts_with(top) && (path.size() == top.size() || path[top.size()] == '/');
+}
+
+}  // namespace
+
+uint32_t digest_of(Bytes block) {
+  return all_zero(block) ? 0 : crc32c(block) | 2;
+}
+
+void ModelContents::write(uint64_t offset, Bytes data) {
+  size_ = std::max(size_, offset + data.size());
+  durable_ = false;
+  while (!data.empty()) {
+    const size_t length = std::min(data.size(), kBlockBytes - offset % kBlockBytes);
+    Versions& versions = blocks_.try_emplace(block_at(offset), 1, zero_block()).first->second;
+    versions.push_back(patched(versions.back(), offset % kBlockBytes, data.first(length)));
+    data = data.subspan(length);
+    offset += length;
+  }
+}
+
+void ModelContents::zero(uint64_t offset, uint64_t end) {
+  auto block = blocks_.lower_bound(block_at(offset));
+  while (block != blocks_.end() && byte_offset(block->first) < end) {
+    for (ModelBlockRef& version : block->second) {
+      version = zeroed(version, block->first, offset, end);
+    }
+    const bool gone = std::ranges::all_of(
+        block->second, [](const ModelBlockRef& version) { return version->digest == 0; });
+    block = gone ? blocks_.erase(block) : std::next(block);
+  }
+}
+
+void ModelContents::resize(uint64_t size) {
+  zero(size, UINT64_MAX);
+  size_ = size;
+  least_size_ = size;
+}
+
+void ModelContents::extend(uint64_t size) {
+  size_ = std::max(size_, size);
+  least_size_ = std::max(least_size_, size);
+}
+
+void ModelContents::make_durable() {
+  for (auto& [index, versions] : blocks_) {
+    versions.erase(versions.begin(), versions.end() - 1);
+  }
+  least_size_ = size_;
+  durable_ = true;
+}
+
+std::string ModelContents::mismatch(uint64_t size,
+                                    const std::map<BlockIndex, uint32_t>& digests) const {
+  if (size < least_size_ || size > size_) {
+    return fmt::format("the size is {}, and not from {} to {}", size, least_size_, size_);
+  }
+  for (const auto& [index, digest] : digests) {
+    if (digest != kUnreadable && !blocks_.contains(index)) {
+      return fmt::format("block {} should be zeros", index.value);
+    }
+  }
+  for (const auto& [index, versions] : blocks_) {
+    const auto seen = digests.find(index);
+    if ((seen == digests.end() || seen->second != kUnreadable) &&
+        !version_seen(versions, index, size, digests)) {
+      return fmt::format("block {} is {}none of the {} versions that it may be", index.value,
+                         seen == digests.end() ? "zeros, which is " : "", versions.size());
+    }
+  }
+  return "";
+}
+
+void ModelContents::settle_on(uint64_t size, const std::map<BlockIndex, uint32_t>& digests) {
+  for (auto& [index, versions] : blocks_) {
+    versions = {version_seen(versions, index, size, digests)};
+  }
+  resize(size);
+  durable_ = true;
+}
+
+Model::Model() {
+  link("", add({.mode = S_IFDIR | 0755}));
+}
+
+ModelNode& Model::edit(Id id) {
+  auto copy = std::make_shared<ModelNode>(node(id));
+  nodes_[id] = copy;
+  return *copy;
+}
+
+Model::Id Model::add(ModelNode node) {
+  nodes_[next_id_] = std::make_shared<ModelNode>(std::move(node));
+  return next_id_++;
+}
+
+bool Model::is_directory(const std::string& path) const {
+  return S_ISDIR(node(names_.at(path)).mode);
+}
+
+bool Model::has_children(const std::string& path) const {
+  const auto next = names_.lower_bound(path + "/");
+  return next != names_.end() && is_under(next->first, path);
+}
+
+void Model::rename(const std::string& from, const std::string& to, bool exchange) {
+  std::map<std::string, Id> names;
+  for (const auto& [path, id] : names_) {
+    if (is_under(path, from)) {
+      names[to + path.substr(from.size())] = id;
+    } else if (!is_under(path, to)) {
+      names[path] = id;
+    } else if (exchange) {
+      names[from + path.substr(to.size())] = id;
+    }
+  }
+  names_ = std::move(names);
+}
+
+void Model::make_all_durable() {
+  for (const auto& [id, node] : nodes_) {
+    if (!node->contents.is_durable()) {
+      edit(id).contents.make_durable();
+    }
+  }
+}
+
+std::string Model::mismatch(const Sightings& seen) const {
+  std::map<Id, uint32_t> links;
+  for (const auto& [path, id] : names_) {
+    if (!seen.contains(path)) {
+      return path + " is missing";
+    }
+    links[id] += is_directory(path) ? 2 : 1;
+    if (is_directory(path) && !path.empty()) {
+      ++links[names_.at(path.substr(0, path.rfind('/')))];
+    }
+  }
+  for (const auto& [path, sighting] : seen) {
+    if (!names_.contains(path)) {
+      return path + " should not be there";
+    }
+    const ModelNode& wanted = node(names_.at(path));
+    const Stat& stat = sighting.stat;
+    if (stat.mode != wanted.mode || stat.uid != wanted.uid ||
+        stat.links != links[names_.at(path)] || sighting.symlink_target != wanted.symlink_target ||
+        sighting.xattrs != wanted.xattrs) {
+      return path + " has other attributes";
+    }
+  }
+  for (const auto& [path, sighting] : seen) {
+    if (S_ISREG(sighting.stat.mode)) {
+      const std::string wrong =
+          node(names_.at(path)).contents.mismatch(sighting.stat.size, sighting.digests);
+      if (!wrong.empty()) {
+        return fmt::format("{}: {}", path, wrong);
+      }
+    }
+  }
+  return "";
+}
+
+void Model::settle_on(const Sightings& seen) {
+  std::map<Id, std::shared_ptr<const ModelNode>> named;
+  for (const auto& [path, id] : names_) {
+    const Sighting& sighting = seen.at(path);
+    if (S_ISREG(sighting.stat.mode)) {
+      edit(id).contents.settle_on(sighting.stat.size, sighting.digests);
+    }
+    named[id] = nodes_[id];
+  }
+  nodes_ = std::move(named);
+}
+
+}  // namespace lfs

@@ -1,0 +1,103 @@
+// A trivial file system that also knows what a crash may leave of unsynced writes.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lfs/format/pointer.hpp"
+#include "lfs/types.hpp"
+
+namespace lfs {
+
+class Volume;
+
+struct ModelBlock {
+  Block bytes{};
+  uint32_t digest = 0;
+};
+
+// The bytes of a file. Writes add to what it may hold; the other changes apply to all of that.
+class ModelContents {
+ public:
+  using Versions = std::vector<std::shared_ptr<const ModelBlock>>;  // the last is the current one
+
+  uint64_t size() const { return size_; }
+  const std::map<BlockIndex, Versions>& blocks() const { return blocks_; }
+
+  void write(uint64_t offset, Bytes data);
+  void zero(uint64_t offset, uint64_t end);
+  void resize(uint64_t size);
+  void extend(uint64_t size);
+  // From now on only the current contents will do.
+  void make_durable();
+  bool is_durable() const { return durable_; }
+
+  // `digests` has every block that is not all zeros. Empty if a crash may leave that.
+  std::string mismatch(uint64_t size, const std::map<BlockIndex, uint32_t>& digests) const;
+  // Keeps only what has been seen, which was no mismatch.
+  void settle_on(uint64_t size, const std::map<BlockIndex, uint32_t>& digests);
+
+ private:
+  std::map<BlockIndex, Versions> blocks_;
+  uint64_t size_ = 0;
+  uint64_t least_size_ = 0;
+  bool durable_ = true;
+};
+
+struct ModelNode {
+  uint32_t mode = 0;
+  uint32_t uid = 0;
+  std::string symlink_target;
+  std::map<std::string, std::string> xattrs;
+  ModelContents contents;
+};
+
+// What a volume shows at one path.
+struct Sighting {
+  Stat stat;
+  std::string symlink_target;
+  std::map<std::string, std::string> xattrs;
+  std::map<BlockIndex, uint32_t> digests;
+  bool whole = true;  // false if some of it gave an error
+};
+using Sightings = std::map<std::string, Sighting>;
+
+uint32_t digest_of(Bytes block);
+
+// Reads everything. With `tolerant`, what gives an error is left out and marked, and a block that
+// does has the digest kUnreadable.
+Sightings look_at(Volume& volume, bool tolerant = false);
+inline constexpr uint32_t kUnreadable = 1;
+
+// Cheap to copy: copies share their nodes until one changes. The root's path is "".
+class Model {
+ public:
+  using Id = uint64_t;
+
+  Model();
+
+  const std::map<std::string, Id>& names() const { return names_; }
+  const ModelNode& node(Id id) const { return *nodes_.at(id); }
+  ModelNode& edit(Id id);
+  Id add(ModelNode node);
+  bool is_directory(const std::string& path) const;
+  bool has_children(const std::string& path) const;
+
+  void link(const std::string& path, Id id) { names_[path] = id; }
+  void unlink(const std::string& path) { names_.erase(path); }
+  void rename(const std::string& from, const std::string& to, bool exchange);
+  void make_all_durable();
+
+  // Empty if a crash may leave what was seen.
+  std::string mismatch(const Sightings& seen) const;
+  void settle_on(const Sightings& seen);
+
+ private:
+  std::map<std::string, Id> names_;
+  std::map<Id, std::shared_ptr<const ModelNode>> nodes_;
+  Id next_id_ = 0;
+};
+
+}  // namespace lfs

@@ -1,0 +1,322 @@
+#include "crash_simulator/simulator.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/log.hpp"
+#include "crash_simulator/workload.hpp"
+#include "lfs/check/check.hpp"
+#include "sim/fallible_drive.hpp"
+
+namespace lfs {
+namespace {
+
+using Drives = std::vector<std::unique_ptr<FallibleDrive>>;
+
+constexpr uint64_t kStatesPerSeed = 100;
+constexpr uint64_t kSpareBlocksAfterFilling = 400;
+constexpr unsigned kMostCutsInARow = 3;
+const CheckOptions kSmallCheck{.cache_bytes = 2 * kMiB};
+
+// Drives, and the device that they make.
+class Machine {
+ public:
+  Machine(const CrashRig& rig, Drives drives, bool fresh = false) : drives_(std::move(drives)) {
+    std::vector<BlockDevice*> plain;
+    for (const auto& drive : drives_) {
+      plain.push_back(drive.get());
+    }
+    if (rig.assemble) {
+      assembled_ = rig.assemble(plain, clock, fresh);
+    }
+  }
+
+  BlockDevice& device() { return assembled_ ? *assembled_ : *drives_.front(); }
+
+  void observe_writes(const FallibleDrive::WriteObserver& observer) {
+    for (const auto& drive : drives_) {
+      drive->observe_writes(observer);
+    }
+  }
+  void choose_fates(const FallibleDrive::FateChooser& chooser) {
+    for (const auto& drive : drives_) {
+      drive->choose_fates(chooser);
+    }
+  }
+  Drives crash(Random& random, bool power_stays) const {
+    Drives left;
+    for (const auto& drive : drives_) {
+      left.push_back(power_stays ? drive->after_process_death() : drive->after_power_cut(random));
+    }
+    return left;
+  }
+
+  VirtualClock clock;
+
+ private:
+  Drives drives_;
+  std::shared_ptr<BlockDevice> assembled_;
+};
+
+// The core takes an exception from inside a request for a failed device, so verdicts go around it.
+class Simulation {
+ public:
+  Simulation(const CrashRig& rig, uint64_t seed) : rig_(rig), random_(seed), seed_(seed) {}
+
+  CrashTally run(uint64_t states) {
+    Drives drives = format();
+    for (bool first = true; tally_.states < states; first = false) {
+      drives = live_one_life(std::move(drives), first, states);
+    }
+    return tally_;
+  }
+
+ private:
+  Drives format() {
+    Drives drives;
+    for (const DeviceInfo& info : rig_.drives) {
+      drives.push_back(std::make_unique<FallibleDrive>(MemoryDevice(info)));
+    }
+    Machine machine(rig_, std::move(drives), true);
+    FormatOptions options = rig_.format;
+    options.seed = seed_;
+    super_ = format_volume(machine.device(), machine.clock, options).super;
+    return machine.crash(random_, false);
+  }
+
+  VolumeOptions draw_options() {
+    return {.cache_bytes = kMinCacheBytes << random_.below(4),
+            .journal = random_.chance(0.8) ? JournalMode::kSkip : JournalMode::kSequential,
+            .seed = random_.next()};
+  }
+
+  // Mounts, works, and returns the drives as the crash that ends it leaves them.
+  Drives live_one_life(Drives drives, bool first, uint64_t states) {
+    Machine machine(rig_, std::move(drives));
+    Volume volume(machine.device(), machine.clock, draw_options());
+    oracle_.restart_from(look_at(volume));
+    Workload workload(volume, oracle_, random_, rig_.later_tracks);
+    if (first) {
+      workload.fill(kSpareBlocksAfterFilling);
+      workload.sync_all();
+    }
+
+    std::optional<std::pair<Drives, Oracle>> ending;
+    CostTotals saved = volume.parts().meter.totals();
+    const auto maybe_cut = [&](std::string_view phase, double chance) {
+      const CostTotals now = volume.parts().meter.totals();
+      const bool moved = now.cleaner_written_bytes > saved.cleaner_written_bytes;
+      if (ending || !random_.chance(moved ? 2 * chance : chance)) {
+        return;
+      }
+      const bool migrated = now.migrated_bytes > saved.migrated_bytes;
+      cut(machine, {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : ""},
+          1);
+      if (random_.chance(0.04) || tally_.states >= states) {
+        ending.emplace(machine.crash(random_, random_.chance(0.4)), oracle_);
+      }
+    };
+    machine.observe_writes([&](const IoRequest& write) {
+      if (std::ranges::count(kCheckpointSectors, write.start) > 0) {
+        maybe_cut("checkpoint", 0.08);
+        saved = write.start == kCheckpointSectors.back() ? volume.parts().meter.totals() : saved;
+      } else if (super_.journal_region().extent.contains(write.start)) {
+        maybe_cut("commit", 0.03);
+      } else {
+        maybe_cut("segment write", 0.01);
+      }
+    });
+    if (rig_.failing_drive) {
+      plan_failure(machine);
+    }
+
+    while (!ending) {
+      try {
+        workload.step();
+      } catch (const Error& error) {
+        if (!volume.health().failed()) {
+          fail(error.code(), "{} failed: {}", workload.doing(), error.what());
+        }
+      }
+      if (volume.health().failed() || failure_began_) {
+        confirm_failure(volume);
+        cut(machine, {"failure"}, 1);
+        ending.emplace(machine.crash(random_, false), oracle_);
+      }
+      maybe_cut("between operations", 0.02);
+      throw_verdict();
+    }
+    failure_began_ = false;
+    oracle_ = std::move(ending->second);
+    return std::move(ending->first);
+  }
+
+  void plan_failure(Machine& machine) {
+    const bool vanishes = random_.chance(0.3);
+    machine.choose_fates([this, vanishes](const IoRequest& request) {
+      const double chance = request.kind == IoRequest::Kind::kFlush ? 0.03 : 0.005;
+      const bool fails = failure_began_
+                             ? vanishes
+                             : request.kind != IoRequest::Kind::kRead && random_.chance(chance);
+      failure_began_ |= fails;
+      return fails ? FallibleDrive::Fate::kFailed : FallibleDrive::Fate::kDone;
+    });
+  }
+
+  void confirm_failure(Volume& volume) const {
+    if (!failure_began_) {
+      fail(EIO, "the volume failed on a sound drive: {}", volume.health().failure());
+    }
+    const auto require_refusal = [](const char* what, const std::function<void()>& operation) {
+      try {
+        operation();
+      } catch (const Error&) {
+        return;
+      }
+      fail(EIO, "{} succeeded after the drive had failed", what);
+    };
+    require_refusal("fsync", [&] { volume.syncer().sync_file(kRootInode); });
+    require_refusal("sync", [&] { volume.syncer().sync_all(); });
+    require_refusal("a change", [&] { volume.inodes().change(kRootInode, {}); });
+  }
+
+  void cut(const Machine& machine, std::initializer_list<std::string_view> phases, unsigned depth) {
+    if (verdict_) {
+      return;
+    }
+    const bool power_stays = random_.chance(0.15);
+    ++tally_.states;
+    tally_.during["process death"] += power_stays ? 1 : 0;
+    for (const std::string_view phase : phases) {
+      if (!phase.empty()) {
+        ++tally_.during[std::string(phase)];
+      }
+    }
+    try {
+      Machine after(rig_, machine.crash(random_, power_stays));
+      const bool repairing = *phases.begin() == "repair";
+      const bool mid_run = phases.size() > 1 && phases.begin()[1] != "remount";
+      if (repairing || (mid_run && random_.chance(0.03))) {
+        repair(after, !repairing, depth);
+      }
+      recover(after, depth);
+    } catch (const Error& error) {
+      verdict_ = fmt::format("state {}, cut during {}: {}", tally_.states, *phases.begin(),
+                             verdict_.value_or(error.what()));
+    }
+  }
+
+  void throw_verdict() const {
+    if (verdict_) {
+      fail(EIO, "{}", *verdict_);
+    }
+  }
+
+  void cut_again_during(Machine& machine, std::string_view phase, double chance, unsigned depth) {
+    machine.observe_writes([=, this, &machine](const IoRequest&) {
+      if (depth < kMostCutsInARow && random_.chance(chance)) {
+        cut(machine, {phase}, depth + 1);
+      }
+    });
+  }
+
+  // The damage loses nothing, so the oracle's word still holds.
+  void repair(Machine& machine, bool damage_first, unsigned depth) {
+    if (damage_first) {
+      const AlignedBuffer zeros = AlignedBuffer::zeroed(kBlockBytes);
+      for (const Sector sector :
+           {kSuperblockSectors[random_.below(2)], kCheckpointSectors[0], kCheckpointSectors[1]}) {
+        machine.device().write_durably(sector, zeros.bytes());
+      }
+    }
+    cut_again_during(machine, "repair", depth == 1 ? 0.12 : 0.02, depth);
+    repair_volume(machine.device(), machine.clock, kSmallCheck);
+  }
+
+  static void require_clean(Machine& machine, std::string_view when) {
+    const CheckReport report = check_volume(machine.device(), machine.clock, kSmallCheck);
+    if (!report.clean()) {
+      fail(EIO, "{}, the checker finds:\n{}", when, report.text());
+    }
+  }
+
+  void recover(Machine& machine, unsigned depth) {
+    require_clean(machine, "before recovery");
+    cut_again_during(machine, "recovery", 0.015, depth);
+    VolumeOptions options = draw_options();
+    options.read_only = random_.chance(0.2);
+    options.atime = AtimeMode::kNever;
+    Volume volume(machine.device(), machine.clock, options);
+    oracle_.explain(look_at(volume));
+    if (!options.read_only && volume.inodes().has_orphans()) {
+      fail(EIO, "recovery has left orphans");
+    }
+    if (random_.chance(0.1)) {
+      volume.close();
+      require_clean(machine, "after recovery");
+    }
+  }
+
+  const CrashRig& rig_;
+  Random random_;
+  const uint64_t seed_;
+  Superblock super_{};
+  Oracle oracle_;
+  CrashTally tally_;
+  bool failure_began_ = false;
+  std::optional<std::string> verdict_;
+};
+
+std::optional<uint64_t> number_in_environment(const char* name) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::optional(std::stoull(text)) : std::nullopt;
+}
+
+}  // namespace
+
+CrashTally& CrashTally::operator+=(const CrashTally& other) {
+  states += other.states;
+  for (const auto& [phase, cuts] : other.during) {
+    during[phase] += cuts;
+  }
+  return *this;
+}
+
+uint64_t CrashTally::count(std::string_view phase) const {
+  const auto found = during.find(phase);
+  return found == during.end() ? 0 : found->second;
+}
+
+std::string CrashTally::text() const {
+  std::string text = fmt::format("{} crash states", states);
+  for (const auto& [phase, cuts] : during) {
+    text += fmt::format("; {}: {}", phase, cuts);
+  }
+  return text;
+}
+
+CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states) {
+  const LogSink sink = set_log_sink([](Severity, std::string_view) {});
+  try {
+    CrashTally tally = Simulation(rig, seed).run(states);
+    set_log_sink(sink);
+    return tally;
+  } catch (const Error& error) {
+    set_log_sink(sink);
+    fail(error.code(), "TRACKLFS_CRASH_SEED={} replays this: {}", seed, error.what());
+  }
+}
+
+CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states) {
+  if (const std::optional<uint64_t> seed = number_in_environment("TRACKLFS_CRASH_SEED")) {
+    return simulate_crashes(rig, *seed, kStatesPerSeed);
+  }
+  states *= number_in_environment("TRACKLFS_CRASH_SCALE").value_or(1);
+  CrashTally tally;
+  for (uint64_t seed = 1; tally.states < states; ++seed) {
+    tally += simulate_crashes(rig, seed, kStatesPerSeed);
+  }
+  return tally;
+}
+
+}  // namespace lfs

@@ -1,0 +1,47 @@
+// Runs a seeded workload on drives with volatile caches, and at many instants takes what a crash
+// would leave. Each such state must pass the checker, mount, and hold what the oracle allows.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lfs/mkfs.hpp"
+
+namespace lfs {
+
+// The hardware. All its drives lose power at the same instant.
+struct CrashRig {
+  // Makes the device that the volume lies on. `fresh` is true once, before formatting.
+  using Assembler = std::function<std::shared_ptr<BlockDevice>(std::span<BlockDevice* const> drives,
+                                                               Clock& clock, bool fresh)>;
+
+  std::vector<DeviceInfo> drives{{.name = "drive", .size_bytes = kMinVolumeBytes}};
+  Assembler assemble;  // empty for the first drive itself
+  FormatOptions format;
+  TrackMap later_tracks;       // if there are any, the workload aligns segments to them
+  bool failing_drive = false;  // now and then a write or flush fails, or every drive vanishes
+};
+
+struct CrashTally {
+  uint64_t states = 0;
+  // How many of them fell in "commit", "checkpoint", "cleaning", "fast band", "recovery", "repair",
+  // "failure", "process death", and in each operation of the workload.
+  std::map<std::string, uint64_t, std::less<>> during;
+
+  CrashTally& operator+=(const CrashTally& other);
+  uint64_t count(std::string_view phase) const;
+  std::string text() const;
+};
+
+// Checks at least `states` states. Throws at the first that is wrong, and names the seed.
+CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states);
+
+// Runs seed after seed for `states` states. The environment may ask for more or for one seed:
+// TRACKLFS_CRASH_SCALE multiplies `states`, and TRACKLFS_CRASH_SEED replays a failure.
+CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states);
+
+}  // namespace lfs
