@@ -8,5 +8,6 @@ namespace lfs {
 Command tpcb_command();
 Command postmark_command();
 Command compare_command();
+Command replay_command();
 
 }  // namespace lfs

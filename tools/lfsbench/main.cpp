@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
                                  lfs::tpcb_command(),
                                  lfs::postmark_command(),
                                  lfs::compare_command(),
+                                 lfs::replay_command(),
                                  lfs::papers_command(),
                              }};
   return lfs::run_command(command, argc, argv);

@@ -1,0 +1,19 @@
+// The write cost as JSON. docs/write-cost.md defines each key.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <string>
+#include <vector>
+
+#include "lfs/format/checkpoint.hpp"
+
+namespace lfs {
+
+nlohmann::json cost_json(const CostTotals& totals);
+CostTotals cost_totals(const nlohmann::json& cost);
+
+// Names and values, for people.
+std::vector<std::pair<std::string, std::string>> cost_rows(const nlohmann::json& cost);
+
+}  // namespace lfs

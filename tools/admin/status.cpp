@@ -1,0 +1,117 @@
+// How a volume is doing.
+#include "admin/handlers.hpp"
+#include "lfs/io/fixed_area.hpp"
+
+namespace lfs {
+namespace {
+
+// A volume that nothing writes to has no commits, but shows the model that a mount would use.
+JournalStats journal_stats_of(Volume& volume, bool mounted) {
+  const Parts& parts = volume.parts();
+  if (const Journal* journal = parts.stream.journal(); journal != nullptr && mounted) {
+    return journal->stats();
+  }
+  const Calibration stored =
+      stored_calibration(parts.device, parts.super.journal_region()).value_or(Calibration{});
+  if (!stored.skipping_pays || parts.options.journal == JournalMode::kSequential) {
+    return {.revolution = stored.revolution};
+  }
+  return {.mode = JournalMode::kSkip, .revolution = stored.revolution, .curve = stored.curve};
+}
+
+Json commit_percentiles(const JournalStats& stats) {
+  if (stats.commits == 0) {
+    return nullptr;
+  }
+  return {{"p50", to_milliseconds(stats.latency_p50)},
+          {"p90", to_milliseconds(stats.latency_p90)},
+          {"p99", to_milliseconds(stats.latency_p99)},
+          {"max", to_milliseconds(stats.latency_max)}};
+}
+
+// A mounted volume's device is left alone, so that monitoring does not wake a sleeping disk.
+void add_superblock_problems(const AdminRequest& request, std::vector<std::string>& problems) {
+  if (request.mounted) {
+    return;
+  }
+  const SuperblockCopies copies = read_superblocks(request.device);
+  for (size_t index = 0; index < copies.size(); ++index) {
+    if (!copies[index]) {
+      problems.push_back(fmt::format("the superblock at offset {} is damaged",
+                                     byte_offset(kSuperblockSectors[index])));
+    }
+  }
+}
+
+}  // namespace
+
+Json handle_stat(const AdminRequest& request) {
+  Volume& volume = request.volume();
+  Store& store = volume.parts().store;
+  settle_usage(volume);
+  const Superblock& super = volume.superblock();
+  const Totals totals = store.transact([&] { return store.totals(); });
+  const SpaceUsage space = volume.space();
+  const JournalStats journal = journal_stats_of(volume, request.mounted);
+  const double revolution = to_seconds(journal.revolution);
+  Json stat{
+      {"device", request.device.info().name},
+      {"emulated", request.device.info().emulated},
+      {"mounted", request.mounted},
+      {"read_only", request.mounted && !volume.mutator().is_writable()},
+      {"label", super.label_text()},
+      {"uuid", super.uuid_text()},
+      {"format_version", super.version.value()},
+      {"volume_bytes", super.volume_sectors * kSectorBytes},
+      {"total_bytes", space.total_blocks * kBlockBytes},
+      {"available_bytes", space.available_blocks * kBlockBytes},
+      {"inodes", space.used_inodes},
+      {"segment_count", totals.segments.value()},
+      {"segment_bytes", totals.segment_sectors * kSectorBytes},
+      {"live_bytes", totals.live_sectors * kSectorBytes},
+      {"empty_bytes", totals.empty_blocks * kBlockBytes},
+      {"aligned_bytes", totals.aligned_sectors * kSectorBytes},
+      {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())},
+      {"rpm", revolution > 0 ? Json(std::lround(60 / revolution)) : Json()},
+      {"journal_region_bytes", super.journal_sectors * kSectorBytes},
+      {"journal_mode", journal.mode == JournalMode::kSkip ? "skip" : "sequential"},
+      {"commits", journal.commits},
+      {"commit_latency_ms", commit_percentiles(journal)},
+      {"missed_revolutions", journal.missed_revolutions},
+  };
+  return stat;
+}
+
+Json handle_health(const AdminRequest& request) {
+  Volume& volume = request.volume();
+  const Health& health = volume.health();
+  std::vector<std::string> problems = volume.replayed().problems;
+  if (health.failed()) {
+    problems.push_back("it has turned read-only: " + health.failure());
+  }
+  if (health.damaged_blocks() > 0) {
+    problems.push_back(fmt::format("damaged blocks met since the last clean scrub or check: {}",
+                                   health.damaged_blocks()));
+  }
+  add_superblock_problems(request, problems);
+  return {{"healthy", problems.empty()},
+          {"failed", health.failed()},
+          {"damaged_blocks", health.damaged_blocks()},
+          {"problems", problems}};
+}
+
+Json handle_commit_timing(const AdminRequest& request) {
+  const JournalStats stats = journal_stats_of(request.volume(), request.mounted);
+  Json timing{{"curve", Json::array()}, {"histogram", Json::array()}};
+  for (const SkipCurvePoint& point : stats.curve) {
+    timing["curve"].push_back(
+        {{"skip_bytes", point.skip_bytes}, {"ms", to_milliseconds(point.service_time)}});
+  }
+  for (const LatencyBucket& bucket : stats.latency_histogram) {
+    timing["histogram"].push_back(
+        {{"below_ms", to_milliseconds(bucket.below)}, {"commits", bucket.commits}});
+  }
+  return timing;
+}
+
+}  // namespace lfs

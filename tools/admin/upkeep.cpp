@@ -1,0 +1,54 @@
+// The commands that change a volume.
+#include "admin/handlers.hpp"
+#include "cleaner/align.hpp"
+#include "cleaner/defragment.hpp"
+#include "cleaner/housekeeper.hpp"
+#include "cleaner/trim.hpp"
+
+namespace lfs {
+
+Json handle_clean(const AdminRequest& request) {
+  const CleanResult result = request.housekeeper().cleaner().clean(
+      request.arguments.at("most_utilisation"), request.progress);
+  return {{"cleaned_segments", result.cleaned_segments},
+          {"moved_bytes", result.moved_bytes},
+          {"free_bytes", result.free_bytes}};
+}
+
+Json handle_defrag(const AdminRequest& request) {
+  const DefragmentResult result = defragment(request.volume(), request.housekeeper().cleaner(),
+                                             requested_file(request), request.progress);
+  return {{"files", result.files}, {"moved_bytes", result.moved_bytes}};
+}
+
+Json handle_align(const AdminRequest& request) {
+  Store& store = request.volume().parts().store;
+  const AlignOptions options{.budget = Duration(request.arguments.at("nanoseconds").get<int64_t>()),
+                             .progress = request.progress};
+  const AlignResult result =
+      align_segments(request.volume(), request.housekeeper().cleaner(), options);
+  const Totals totals = store.transact([&] { return store.totals(); });
+  return {{"rotating", result.rotating},
+          {"complete", result.complete},
+          {"newly_aligned_bytes", result.aligned_bytes},
+          {"unmapped_bytes", result.unmapped_bytes},
+          {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())}};
+}
+
+// The arguments are those of the FITRIM ioctl, whose length is usually the largest number.
+Json handle_trim(const AdminRequest& request) {
+  Volume& volume = request.volume();
+  const uint64_t volume_bytes = volume.superblock().volume_sectors * kSectorBytes;
+  const uint64_t start = request.arguments.at("start");
+  const uint64_t length = request.arguments.at("length");
+  if (start >= volume_bytes || length < kBlockBytes) {
+    fail(EINVAL, "{}: the range holds no block of the volume", request.device.info().name);
+  }
+  const Sector first{divide_up(start, kSectorBytes)};
+  const Sector end = sector_at(start + std::min(length, volume_bytes - start));
+  return {{"trimmed_bytes",
+           trim_free_segments(volume, request.housekeeper().cleaner(), {first, end - first},
+                              request.arguments.at("minimum"), request.progress)}};
+}
+
+}  // namespace lfs

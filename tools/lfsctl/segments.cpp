@@ -1,0 +1,59 @@
+#include "admin/segments.hpp"
+
+#include "lfsctl/commands.hpp"
+
+namespace lfs {
+namespace {
+
+template <typename... Cells>
+void print_segment_row(const Cells&... cells) {
+  fmt::print("{:>16} {:>9} {:>9} {:>7} {:>8}  {}\n", cells...);
+}
+
+std::string segment_json(const SegmentEntry& segment) {
+  return fmt::format(
+      R"({{"offset":{},"length":{},"live_bytes":{},"aligned":{},"temperature":"{}"}})",
+      byte_offset(segment.extent().start), segment.extent().bytes(),
+      segment.live_sectors * kSectorBytes, segment.is_aligned(), temperature_name(segment));
+}
+
+int list_segments(const Arguments& arguments) {
+  Target target(arguments.operand(0));
+  target.call("stat");  // so that a volume which cannot be opened prints nothing
+  std::optional<JsonListing> listing;
+  if (arguments.has("json")) {
+    listing.emplace(Json::object(), "segments");
+  } else {
+    print_segment_row("OFFSET", "LENGTH", "LIVE", "USED", "ALIGNED", "TEMPERATURE");
+  }
+  target.for_each_batch(listing_label(), "segments", Json::object(), [&](const Json& batch) {
+    for (const SegmentEntry& segment : unpack_segments(batch.at("segments"))) {
+      if (listing) {
+        listing->add(segment_json(segment));
+      } else {
+        print_segment_row(byte_offset(segment.extent().start), segment.extent().bytes(),
+                          segment.live_sectors * kSectorBytes, percent_text(segment.utilisation()),
+                          segment.is_aligned() ? "yes" : "no", temperature_name(segment));
+      }
+    }
+    flush_output();
+  });
+  if (listing) {
+    listing->finish();
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command segments_command() {
+  return {
+      .name = "segments",
+      .summary = "List every segment, with its place, length and live bytes",
+      .operands = {"TARGET"},
+      .options = {kJsonOption},
+      .run = list_segments,
+  };
+}
+
+}  // namespace lfs

@@ -1,0 +1,113 @@
+// lfsctl stat and health.
+#include "base/units.hpp"
+#include "lfsctl/commands.hpp"
+
+namespace lfs {
+namespace {
+
+std::string share_text(const Json& part, const Json& whole) {
+  return fmt::format("{} ({})", size_text(part),
+                     percent_text(ratio(part.get<uint64_t>(), whole.get<uint64_t>())));
+}
+
+std::string state_text(const Json& stat) {
+  if (stat.at("mounted") == false) {
+    return "not mounted";
+  }
+  return stat.at("read_only") == true ? "mounted read-only" : "mounted";
+}
+
+void add_commit_rows(const Json& stat, Rows& rows) {
+  const uint64_t commits = stat.at("commits");
+  rows.emplace_back("Commits", fmt::format("{} since it was mounted", commits));
+  if (commits == 0) {
+    return;
+  }
+  const Json& latency = stat.at("commit_latency_ms");
+  rows.emplace_back("Commit latency",
+                    fmt::format("p50 {:.2f} ms, p90 {:.2f} ms, p99 {:.2f} ms, max {:.2f} ms",
+                                latency.at("p50").get<double>(), latency.at("p90").get<double>(),
+                                latency.at("p99").get<double>(), latency.at("max").get<double>()));
+  if (stat.at("journal_mode") == "skip") {
+    const uint64_t missed = stat.at("missed_revolutions");
+    rows.emplace_back("Missed revolutions",
+                      fmt::format("{} ({})", missed, percent_text(ratio(missed, commits))));
+  }
+}
+
+int show_stat(const Arguments& arguments) {
+  print_result(arguments, Target(arguments.operand(0)).call("stat"), stat_rows);
+  return 0;
+}
+
+Rows health_rows(const Json& health) {
+  Rows rows{{"Health", health.at("healthy") == true ? "good" : "bad"}};
+  for (const Json& problem : health.at("problems")) {
+    rows.emplace_back("Problem", problem);
+  }
+  if (health.at("damaged_blocks") != 0) {
+    rows.emplace_back("Advice", "lfsctl scrub names the damaged files; fsck.lfs -y repairs");
+  } else if (health.at("failed") == true) {
+    rows.emplace_back("Advice", "unmount it, check the drive, and run fsck.lfs");
+  }
+  return rows;
+}
+
+int show_health(const Arguments& arguments) {
+  const Json health = Target(arguments.operand(0)).call("health");
+  print_result(arguments, health, health_rows);
+  return health.at("healthy") == true ? 0 : 1;
+}
+
+}  // namespace
+
+Rows stat_rows(const Json& stat) {
+  const std::string device = stat.at("device");
+  const Json& segment_bytes = stat.at("segment_bytes");
+  Rows rows{
+      {"Device", stat.at("emulated") == true ? device + " (emulated)" : device},
+      {"State", state_text(stat)},
+      {"Label", stat.at("label")},
+      {"UUID", stat.at("uuid")},
+      {"Format version", json_text(stat.at("format_version"))},
+      {"Size", size_text(stat.at("volume_bytes"))},
+      {"Available to files", fmt::format("{} of {}", size_text(stat.at("available_bytes")),
+                                         size_text(stat.at("total_bytes")))},
+      {"Inodes", json_text(stat.at("inodes"))},
+      {"Segments", fmt::format("{}, holding {}", json_text(stat.at("segment_count")),
+                               size_text(segment_bytes))},
+      {"  live", share_text(stat.at("live_bytes"), segment_bytes)},
+      {"  in empty segments", share_text(stat.at("empty_bytes"), segment_bytes)},
+      {"  aligned to tracks", share_text(stat.at("aligned_bytes"), segment_bytes)},
+      {"Rotation", stat.at("rpm").is_null() ? "none seen" : json_text(stat["rpm"]) + " rpm"},
+      {"Journal", fmt::format("{}, {}", stat.at("journal_mode").get<std::string>(),
+                              size_text(stat.at("journal_region_bytes")))},
+  };
+  if (stat.at("mounted") == true) {
+    add_commit_rows(stat, rows);
+  }
+  return rows;
+}
+
+Command stat_command() {
+  return {
+      .name = "stat",
+      .summary = "Show a volume's identity, space, alignment and commit latency",
+      .operands = {"TARGET"},
+      .options = {kJsonOption},
+      .run = show_stat,
+  };
+}
+
+Command health_command() {
+  return {
+      .name = "health",
+      .summary = "Exit with 1 if the volume is damaged or has turned read-only",
+      .operands = {"TARGET"},
+      .options = {kJsonOption},
+      .run = show_health,
+      .details = "It reports the damage met so far. lfsctl scrub looks for more.",
+  };
+}
+
+}  // namespace lfs

@@ -1,0 +1,56 @@
+// A TARGET: a mounted volume, reached through its daemon, or an unmounted device.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <memory>
+#include <optional>
+
+#include "fuse/control/client.hpp"
+
+namespace lfs {
+
+using Json = nlohmann::json;
+
+// The trackLFS mount that `path` lies on.
+std::optional<MountEntry> mount_holding(const std::string& path);
+// The mount that `name` stands for: by its mount point, a directory on it, or its device. None if
+// `name` is no directory, and is not mounted.
+std::optional<MountEntry> mount_named(const std::string& name);
+
+// For one thread. A call that Ctrl-C stops throws EINTR, and leaves the volume in good order.
+class Target {
+ public:
+  enum class Access { kRead, kWrite };  // matters only to an unmounted device
+
+  explicit Target(std::string name, Access access = Access::kRead);
+  ~Target();
+
+  const std::string& name() const { return name_; }
+  const std::optional<MountEntry>& mount() const { return mount_; }
+
+  // Runs a command of admin_commands().
+  Json call(const std::string& command, const Json& arguments = Json::object());
+  // The same, with a progress bar.
+  Json work(const std::string& label, const std::string& command,
+            const Json& arguments = Json::object());
+  // Runs a command that answers in batches, until the last. An empty label shows no bar.
+  void for_each_batch(const std::string& label, const std::string& command, Json arguments,
+                      const std::function<void(const Json&)>& take);
+
+  // The arguments that name a file, for requested_file(). `path` starts at the volume's root,
+  // unless it leads to the mount as it is.
+  Json file_arguments(const std::string& path) const;
+
+ private:
+  class Unmounted;
+
+  Json run(const std::string& command, const Json& arguments, const Progress& progress);
+
+  std::string name_;
+  std::optional<MountEntry> mount_;
+  std::optional<ControlClient> client_;
+  std::unique_ptr<Unmounted> unmounted_;
+};
+
+}  // namespace lfs

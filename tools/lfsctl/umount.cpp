@@ -1,0 +1,48 @@
+#include <filesystem>
+
+#include "base/log.hpp"
+#include "fuse/unmount.hpp"
+#include "lfsctl/commands.hpp"
+
+namespace lfs {
+namespace {
+
+int unmount_volume(const Arguments& arguments) {
+  const std::string& name = arguments.operand(0);
+  std::error_code error;
+  // A directory inside a volume does not stand for it here: that would be too easy a slip.
+  const std::optional<MountEntry> mount =
+      std::filesystem::is_directory(name, error) ? tracklfs_mount_at(name) : mount_named(name);
+  if (!mount) {
+    fail(EINVAL, "{}: not mounted; findmnt -t fuse.lfs,fuseblk.lfs lists what is", name);
+  }
+  std::optional<ControlClient> client;
+  try {
+    client.emplace(*mount);
+  } catch (const Error&) {
+    unmount_directory(mount->directory);
+    log(Severity::kWarning, "{}: unmounted, but its daemon could not be reached", mount->directory);
+  }
+  if (client) {
+    client->unmount();
+  }
+  if (arguments.has("json")) {
+    fmt::print("{}\n",
+               json_text({{"unmounted", mount->directory}, {"closed", client.has_value()}}));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command umount_command() {
+  return {
+      .name = "umount",
+      .summary = "Unmount, and wait until the volume is closed",
+      .operands = {"TARGET"},
+      .options = {kJsonOption},
+      .run = unmount_volume,
+  };
+}
+
+}  // namespace lfs

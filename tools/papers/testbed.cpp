@@ -1,0 +1,145 @@
+#include "papers/testbed.hpp"
+
+#include <cmath>
+
+#include "cleaner/housekeeper.hpp"
+#include "common/interrupt.hpp"
+#include "device/memory_device.hpp"
+#include "geom/probe.hpp"
+#include "lfs/mkfs.hpp"
+#include "lfs/volume.hpp"
+#include "sim/sim_device.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kLargestTransferBytes = kMiB;  // as through FUSE
+
+// A map that makes mklfs cut each track into parts, or join tracks.
+TrackMap regroup_tracks(const TrackMap& tracks, double segment_tracks) {
+  const auto joined = static_cast<uint64_t>(std::max(std::lround(segment_tracks), 1L));
+  const auto parts = static_cast<uint64_t>(std::max(std::lround(1 / segment_tracks), 1L));
+  TrackMap groups;
+  for (const TrackRun& run : tracks.runs()) {
+    if (run.tracks >= joined && run.track_sectors % parts == 0) {
+      groups.append({run.start, run.track_sectors * joined / parts, run.tracks / joined * parts});
+    }
+  }
+  return groups;
+}
+
+DriveModel seeded_model(const TestbedOptions& options) {
+  DriveModel model = load_model(options.model);
+  model.seed += options.seed - 1;
+  return model;
+}
+
+BlockDevice& formatted(BlockDevice& drive, Clock& clock, const TestbedOptions& options) {
+  const Progress until_interrupted = [](uint64_t, uint64_t) { return !interrupted(); };
+  const ProbeResult probed =
+      probe_device(drive, clock, {.budget = Duration::max(), .progress = until_interrupted});
+  format_volume(drive, clock,
+                {.tracks = regroup_tracks(probed.profile.tracks, options.segment_tracks),
+                 .segment_bytes = options.segment_bytes,
+                 .seed = options.seed,
+                 .progress = until_interrupted});
+  return drive;
+}
+
+}  // namespace
+
+struct Testbed::State {
+  explicit State(const TestbedOptions& chosen) : options(chosen) {}
+
+  const TestbedOptions options;
+  VirtualClock clock;
+  SimDevice drive{seeded_model(options), std::make_unique<MemoryDevice>(options.size_bytes), clock,
+                  options.model};
+  Volume volume{formatted(drive, clock, options),
+                clock,
+                {.cache_bytes = options.cache_bytes, .seed = options.seed}};
+  Housekeeper housekeeper{volume, options.cleaner};
+  AlignedBuffer zeros = AlignedBuffer::zeroed(kLargestTransferBytes);
+};
+
+Testbed::Testbed(const TestbedOptions& options) : state_(std::make_unique<State>(options)) {}
+
+Testbed::~Testbed() = default;
+
+Volume& Testbed::volume() {
+  return state_->volume;
+}
+
+TimePoint Testbed::now() const {
+  return state_->clock.now();
+}
+
+InodeNumber Testbed::create(InodeNumber directory, std::string_view name, uint32_t type) {
+  const InodeNumber inode = volume().names().create(directory, name, {.mode = type | 0755}).inode;
+  volume().inodes().forget(inode, 1);
+  return inode;
+}
+
+void Testbed::write(InodeNumber file, uint64_t offset, uint64_t length) {
+  for (const uint64_t end = offset + length; offset < end; keep_up()) {
+    const uint64_t size = std::min(end - offset, kLargestTransferBytes);
+    offset += volume().files().write(file, offset, state_->zeros.bytes().first(size));
+  }
+}
+
+void Testbed::read(InodeNumber file, uint64_t offset, uint64_t length) {
+  const uint64_t end = std::min(offset + length, volume().inodes().stat(file).size);
+  for (; offset < end; keep_up()) {
+    const uint64_t size = std::min(end - offset, kLargestTransferBytes);
+    offset += volume().files().read(file, offset, state_->zeros.bytes().first(size));
+  }
+}
+
+uint64_t Testbed::fill(InodeNumber file, double utilisation) {
+  Store& store = volume().parts().store;
+  const auto missing_blocks = [&] {
+    const Totals totals = store.transact([&] { return store.totals(); });
+    const double wanted = utilisation * ratio(totals.segment_sectors.value(), kSectorsPerBlock);
+    return std::llround(wanted) - static_cast<int64_t>(totals.data_blocks + totals.metadata_blocks);
+  };
+  uint64_t size = 0;
+  for (int64_t blocks = missing_blocks(); blocks > 0; blocks = missing_blocks()) {
+    const uint64_t length = std::min(blocks * kBlockBytes, kLargestTransferBytes);
+    write(file, size, length);
+    size += length;
+  }
+  return size;
+}
+
+void Testbed::keep_up() {
+  do {
+    fail_if_interrupted();
+  } while (state_->housekeeper.step());
+  volume().health().require_working(EIO);
+}
+
+void Testbed::idle_until(TimePoint time) {
+  if (time > now()) {
+    state_->housekeeper.rest(time);
+    state_->clock.sleep_until(time);
+  }
+}
+
+CostTotals Testbed::cost() {
+  volume().checkpointer().run();
+  CostTotals totals = volume().parts().meter.totals();
+  if (const double tracks = state_->options.segment_tracks; tracks != 1) {
+    // The meter has taken each segment for a track.
+    totals.ideal_nanoseconds = std::llround(tracks * static_cast<double>(totals.ideal_nanoseconds));
+  }
+  return totals;
+}
+
+double Testbed::utilisation() {
+  volume().checkpointer().run();
+  Store& store = volume().parts().store;
+  const Totals totals = store.transact([&] { return store.totals(); });
+  return ratio(totals.live_sectors.value(), totals.segment_sectors.value());
+}
+
+}  // namespace lfs

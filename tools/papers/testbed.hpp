@@ -1,0 +1,57 @@
+// The real file system on an emulated drive, in memory and in virtual time. For one thread.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/clock.hpp"
+#include "base/units.hpp"
+#include "cleaner/options.hpp"
+#include "lfs/format/checkpoint.hpp"
+
+namespace lfs {
+
+class Volume;
+
+struct TestbedOptions {
+  std::string model;
+  uint64_t size_bytes = 0;
+  uint64_t cache_bytes = 0;
+  CleanerOptions cleaner;
+  std::optional<uint64_t> segment_bytes;  // fixed and unaligned; otherwise they follow the tracks
+  double segment_tracks = 1;              // a whole number of tracks, or a whole fraction of one
+  uint64_t seed = 1;
+};
+
+// Files hold zeros, which the file system stores like any other data and memory does not. Whatever
+// takes time throws EINTR on Ctrl-C.
+class Testbed {
+ public:
+  explicit Testbed(const TestbedOptions& options);
+  ~Testbed();
+
+  Volume& volume();
+  TimePoint now() const;
+
+  InodeNumber create(InodeNumber directory, std::string_view name, uint32_t type);
+  // All of it, or it throws.
+  void write(InodeNumber file, uint64_t offset, uint64_t length);
+  void read(InodeNumber file, uint64_t offset, uint64_t length);
+  // Appends to a new file until `utilisation` is reached, and returns its size.
+  uint64_t fill(InodeNumber file, double utilisation);
+
+  // Does the background work that is due, as the daemon's threads would have.
+  void keep_up();
+  void idle_until(TimePoint time);
+
+  // Both take a checkpoint first, so that nothing is left out.
+  CostTotals cost();
+  double utilisation();  // live bytes over segment bytes
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace lfs
