@@ -21,6 +21,7 @@ target_compile_definitions(lfs_base PRIVATE TRACKLFS_VERSION="${PROJECT_VERSION}
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_subdirectory(tools)
+add_subdirectory(packaging)
 
 option(BUILD_TESTING "Build the tests" ON)
 if(BUILD_TESTING)

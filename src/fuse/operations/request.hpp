@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "base/progress.hpp"
 #include "fuse/permissions.hpp"
 #include "fuse/wire.hpp"
 #include "lfs/volume.hpp"
@@ -21,7 +22,7 @@ struct Backend {
   // of a remount, and the volume is writable now.
   std::function<bool()> catch_up_with_remount;
   // Discards free space within a range of the device, and says how much.
-  std::function<uint64_t(uint64_t start, uint64_t length, uint64_t minimum)> trim;
+  std::function<uint64_t(Extent range, uint64_t least_bytes, const Progress& progress)> trim;
   Wire wire;
   fuse_session* session = nullptr;
 };

@@ -69,7 +69,14 @@ void on_ioctl(Request& request, fuse_ino_t /*inode*/, unsigned command, void* /*
   }
   TrimRange range{};
   std::memcpy(&range, input, sizeof range);
-  range.length = request.backend().trim(range.start, range.length, range.minimum);
+  const uint64_t size = request.backend().volume.parts().device.info().size_bytes;
+  if (range.start >= size || range.length < kBlockBytes || range.minimum > size) {
+    fail(EINVAL);
+  }
+  range.length = request.backend().trim(
+      {sector_at(range.start), std::min(range.length, size - range.start) / kSectorBytes},
+      range.minimum,
+      [&](uint64_t, uint64_t) { return fuse_req_interrupted(request.handle()) == 0; });
   fuse_reply_ioctl(request.handle(), 0, &range, sizeof range);
 }
 

@@ -1,0 +1,54 @@
+#include "mount/options.hpp"
+
+#include <gtest/gtest.h>
+
+#include "common/arguments.hpp"
+
+namespace lfs {
+namespace {
+
+TEST(MountOptions, AreReadAsPeopleTypeThem) {
+  const MountOptions options = parse_mount_options(
+      "defaults,,nofail,_netdev, Cache = 1.5 GiB ,COMMIT=500ms,journal=Sequential,cleaner=GREEDY,"
+      "heads=2,fastband=On,x-systemd.device-timeout=5,user=ann,NoAtime,degraded\r\n");
+  EXPECT_EQ(options.volume.cache_bytes, 1536 * kMiB);
+  EXPECT_EQ(options.volume.commit_interval, std::chrono::milliseconds(500));
+  EXPECT_EQ(options.volume.journal, JournalMode::kSequential);
+  EXPECT_EQ(options.volume.atime, AtimeMode::kNever);
+  EXPECT_EQ(options.cleaner.policy, "greedy");
+  EXPECT_EQ(options.cleaner.heads, 2);
+  EXPECT_TRUE(options.cleaner.fast_band);
+  EXPECT_TRUE(options.degraded);
+}
+
+TEST(MountOptions, TheLastOfTwoOppositesCounts) {
+  const MountOptions options = parse_mount_options("ro,nosuid,noatime,rw,strictatime");
+  EXPECT_EQ(options.flags, MS_NOSUID | MS_STRICTATIME);
+  EXPECT_FALSE(options.volume.read_only);
+}
+
+TEST(MountOptions, AQuotedContextKeepsItsCommasAndCase) {
+  EXPECT_EQ(parse_mount_options("context=\"u:r:T:s0:c1,c2\",ro").kernel_options,
+            std::vector<std::string>{"context=\"u:r:T:s0:c1,c2\""});
+}
+
+TEST(MountOptions, AWrongOneIsNamedInTheError) {
+  for (const char* option : {"cahce=1G", "cache", "cache=128", "cache=-1M", "commit=0",
+                             "commit=soon", "journal=fast", "cleaner=none", "heads=0", "heads=2x",
+                             "heads=99999999999", "fastband", "ro=1", "degraded=no"}) {
+    try {
+      parse_mount_options(std::string("rw,") + option);
+      ADD_FAILURE() << option;
+    } catch (const UsageError& error) {
+      EXPECT_NE(std::string(error.what()).find(option), std::string::npos) << error.what();
+    }
+  }
+}
+
+TEST(MountOptions, SloppinessExcusesUnknownNamesButNotBadValues) {
+  EXPECT_TRUE(parse_mount_options("nonsense,ro", true).volume.read_only);
+  EXPECT_THROW(parse_mount_options("cache=lots", true), UsageError);
+}
+
+}  // namespace
+}  // namespace lfs

@@ -1,0 +1,1 @@
+tracklfs_test(posix lfs_fuse lfs_test_support)

@@ -1,0 +1,97 @@
+#include "base/log.hpp"
+#include "common/command.hpp"
+#include "mount/daemon.hpp"
+#include "mount/identify.hpp"
+#include "mount/kernel_mount.hpp"
+#include "mount/process.hpp"
+
+namespace lfs {
+namespace {
+
+// As in mount(8).
+constexpr ExitCodes kMountExitCodes{.failure = 32, .usage = 1, .interrupted = 8};
+
+constexpr const char* kMountDetails =
+    R"(DEVICE is a block device, an image, sim:MODEL:IMAGE, LABEL=name, UUID=uuid, or the members of an
+array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...), OPTIONS are:
+  cache=SIZE        memory for the daemon's caches (128M)
+  commit=DURATION   how soon everything becomes durable without fsync (5s)
+  journal=MODE      skip (the default) or sequential
+  cleaner=POLICY    cost-benefit (the default) or greedy
+  heads=N           log heads that data is sorted into by lifetime (5)
+  fastband=on|off   move often-read data to the outer tracks (off)
+  degraded          mount an array that lacks a member
+  allow_other       let other users into an ordinary user's mount
+  foreground        stay on the terminal, and log to stderr)";
+
+std::string option_list(const Arguments& arguments) {
+  std::string list;
+  for (const std::string& part : arguments.all("options")) {
+    list += part + ",";
+  }
+  return list + (arguments.has("read-only") ? "ro" : "");
+}
+
+void mount_and_serve(const std::string& device, const std::string& directory,
+                     const MountOptions& options, const Ready& ready) {
+  prepare_to_serve();
+  const std::string mount_point = prepare_mount_point(directory);
+  Daemon(resolve_device(device), options).serve(mount_point, ready);
+}
+
+int run_mount(const Arguments& arguments) {
+  occupy_standard_descriptors();
+  const std::string& device = arguments.operand(0);
+  if (arguments.has("identify")) {
+    fmt::print("{}", udev_properties(device));
+    return 0;
+  }
+  const std::string list = option_list(arguments);
+  const MountOptions options = parse_mount_options(list, arguments.has("sloppy"));
+  if (arguments.operands().size() < 2 && !options.has(MS_REMOUNT)) {
+    throw UsageError("DIR is missing");
+  }
+  const std::string& directory = arguments.operands().back();
+
+  if (arguments.has("fake")) {
+    return 0;
+  }
+  if (options.has(MS_REMOUNT)) {
+    remount(directory, list, options);
+    return 0;
+  }
+  if (options.foreground) {
+    mount_and_serve(device, directory, options, [] {});
+    return 0;
+  }
+  return run_in_background([&](const Ready& ready) {
+    mount_and_serve(device, directory, options, [&] {
+      if (arguments.has("verbose")) {
+        log(Severity::kInfo, "{}: mounted on {}", device, directory);
+      }
+      ready();
+    });
+    return 0;
+  });
+}
+
+}  // namespace
+}  // namespace lfs
+
+int main(int argc, char** argv) {
+  const lfs::Command command{
+      .name = "mount.lfs",
+      .summary = "Mount a trackLFS volume.",
+      .operands = {"DEVICE", "[DIR]"},
+      .options = {{"options,o", "OPTIONS", "mount options, joined by commas"},
+                  {"read-only,r", "", "the same as -o ro"},
+                  {"sloppy,s", "", "ignore unknown mount options"},
+                  {"fake,f", "", "check the options, and mount nothing"},
+                  {"verbose,v", "", "say what was mounted"},
+                  {"no-mtab,n", "", "accepted from mount(8), and ignored"},
+                  {"types,t", "TYPE", "accepted from mount(8), and ignored"},
+                  {"identify", "", "print the label and UUID of DEVICE, for udev"}},
+      .run = lfs::run_mount,
+      .details = lfs::kMountDetails};
+  return lfs::run_command(command, argc, argv, lfs::kMountExitCodes);
+}
