@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/random.hpp"
+#include "device/memory_device.hpp"
+#include "lfs/mkfs.hpp"
+#include "lfs/volume.hpp"
+
+namespace lfs {
+
+// A new volume in memory, so that what is measured is the code alone. The benchmark's own thread
+// does the work that the daemon would do in the background.
+struct BenchVolume {
+  explicit BenchVolume(uint64_t size_bytes = kGiB, const FormatOptions& options = {.seed = 1})
+      : device(size_bytes),
+        formatted(format_volume(device, clock, options)),
+        volume(device, clock, {.seed = 1}) {}
+
+  InodeNumber create(std::string_view name) {
+    return volume.names().create(kRootInode, name, {.mode = S_IFREG | 0644}).inode;
+  }
+
+  MemoryDevice device;
+  VirtualClock clock;
+  FormatResult formatted;
+  Volume volume;
+};
+
+inline std::vector<std::byte> random_bytes(size_t size) {
+  std::vector<std::byte> bytes(size);
+  Random(1).fill(bytes);
+  return bytes;
+}
+
+}  // namespace lfs

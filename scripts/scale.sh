@@ -1,0 +1,154 @@
+#!/bin/bash
+# Measures trackLFS at scale, through real mounts of sparse images. Needs root, fio and jq.
+# Usage: scale.sh [volume] [files] [delete] [cached]     (default: all of them)
+set -euo pipefail
+cd "$(dirname "$(readlink -f "$0")")/.."
+PATH=$(readlink -f "${BUILD_DIR:-build}")/bin:$PATH
+export LC_ALL=C
+
+# Few file systems but tmpfs hold a file of 20 TB.
+scratch=$(mktemp -d "${SCALE_SCRATCH:-/dev/shm}/tracklfs-scale.XXXXXX")
+readonly scratch image=$scratch/image folder=$scratch/mnt
+mkdir "$folder"
+
+clean_up() {
+  if findmnt --mountpoint "$folder" >/dev/null; then
+    unmount
+  fi
+  rm -rf --one-file-system "$scratch"
+}
+trap clean_up EXIT
+
+report() {
+  printf '  %-44s %s\n' "$1" "$2"
+}
+
+# timed LABEL COUNT COMMAND...: reports the time for each of COUNT operations.
+timed() {
+  local started=${EPOCHREALTIME/./}
+  "${@:3}" >/dev/null
+  report "$1" "$(awk -v us=$((${EPOCHREALTIME/./} - started)) -v count="$2" \
+    'BEGIN { if (count > 1) printf "%.1f us each", us / count; else printf "%.3f s", us / 1e6 }')"
+}
+
+format() {
+  rm -f "$image"
+  mklfs --size "$1" "$image" >/dev/null
+}
+
+# Mounts the image, or the device given.
+mount_image() {
+  mount.lfs "${1:-$image}" "$folder" -o foreground &
+  daemon=$!
+  until findmnt --mountpoint "$folder" >/dev/null; do
+    kill -0 "$daemon"
+    sleep 0.005
+  done
+  stat "$folder" >/dev/null
+}
+
+unmount() {
+  umount "$folder"
+  wait "$daemon"
+}
+
+report_memory() {
+  report "the daemon's peak memory" "$(awk '/VmHWM/ { print int($2 / 1024), "MiB" }' "/proc/$daemon/status")"
+}
+
+daemon_nanoseconds() {
+  cat /proc/"$daemon"/task/*/schedstat | awk '{ sum += $1 } END { printf "%.0f", sum }'
+}
+
+measure_volume() {
+  echo "A volume of 20 TB"
+  timed mklfs 1 format 20T
+  timed mount 1 mount_image
+  timed "write 1 GiB" 1 dd if=/dev/zero of="$folder/file" bs=1M count=1024 conv=fsync status=none
+  timed "read it" 1 dd if="$folder/file" bs=1M iflag=direct status=none
+  timed "copy /usr/include" 1 cp -r /usr/include "$folder"
+  report_memory
+  sync -f "$folder"
+  sleep 40
+  local before
+  before=$(daemon_nanoseconds)
+  sleep 10
+  report "CPU time in 10 idle seconds" "$((($(daemon_nanoseconds) - before) / 1000)) us"
+  timed unmount 1 unmount
+}
+
+# Runs a command on every name in the list, and waits for what it wrote.
+on_each_file() {
+  (cd "$folder" && xargs "$@" <"$scratch/names")
+  sync -f "$folder"
+}
+
+# measure_count FILES FILES_IN_A_DIRECTORY
+measure_count() {
+  echo "$1 files, $2 in a directory"
+  awk -v count="$1" -v each="$2" \
+    'BEGIN { for (n = 0; n < count; ++n) printf "%d/file%d\n", n / each, n }' >"$scratch/names"
+  format 8G
+  mount_image
+  seq -f "$folder/%.0f" 0 $(($1 / $2 - 1)) | xargs mkdir
+  timed create "$1" on_each_file touch
+  report_memory
+  unmount
+  timed "fsck.lfs -n" 1 command time -f %M -o "$scratch/memory" fsck.lfs -n "$image"
+  report "its peak memory" "$(($(<"$scratch/memory") / 1024)) MiB"
+  mount_image
+  timed "stat, with cold caches" "$1" on_each_file stat --format=%s
+  timed list "$1" find "$folder"
+  timed unlink "$1" on_each_file rm
+  report_memory
+  unmount
+}
+
+measure_files() {
+  measure_count 100000 100000
+  measure_count 1000000 1000000
+  measure_count 100000 100
+  measure_count 1000000 100
+}
+
+measure_delete() {
+  echo "Deleting huge files"
+  format 1T
+  mount_image
+  dd if=/dev/zero of="$folder/written" bs=1M count=4096 status=none
+  fallocate --length 100G "$folder/reserved"
+  unmount
+  mount_image
+  timed "4 GiB, written" 1 rm "$folder/written"
+  timed "100 GiB, reserved" 1 rm "$folder/reserved"
+  unmount
+}
+
+# Direct reads go past the kernel's cache to the daemon's. Other fio jobs may be given.
+time_cached_reads() {
+  dd if=/dev/zero of="$folder/cached" bs=1M count=1 conv=fsync status=none
+  report "$1" "$(fio --output-format=json --directory="$folder" --time_based --runtime=5 --direct=1 \
+    --name=reader --filename=cached --rw=randread --thinktime=500 "${@:2}" |
+    jq -r '.jobs[0].read.clat_ns.percentile
+      | "median \(.["50.000000"] / 1000 | round) us, p99 \(.["99.000000"] / 1000 | round) us"')"
+}
+
+measure_cached() {
+  echo "A reader of cached data, on an emulated drive whose misses take milliseconds"
+  rm -f "$image"
+  local -r device=sim:x300+scaled:$image
+  mklfs --size 2G "$device" >/dev/null
+  mount_image "$device"
+  dd if=/dev/zero of="$folder/cold" bs=1M count=512 status=none
+  unmount
+  mount_image "$device"
+  time_cached_reads alone
+  time_cached_reads "beside another's misses and fsyncs" --name=misses --filename=cold \
+    --rw=randread --name=syncs --size=16M --rw=write --fdatasync=1
+  unmount
+}
+
+(($# > 0)) || set -- volume files delete cached
+for part in "$@"; do
+  "measure_$part"
+done

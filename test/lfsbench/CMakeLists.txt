@@ -1,0 +1,1 @@
+tracklfs_test(lfsbench lfs_test_support)

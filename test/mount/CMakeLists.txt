@@ -1,0 +1,1 @@
+tracklfs_test(mount lfs_test_support)

@@ -1,0 +1,1 @@
+tracklfs_test(scale lfs_cleaner)
