@@ -29,6 +29,8 @@ bool differs_much(const SkipModel& learnt, const SkipModel& stored) {
   return std::chrono::abs(learnt.revolution - stored.revolution) > stored.revolution / 1000;
 }
 
+}  // namespace
+
 // One copy of the region, and its part in the commit under way.
 struct JournalMirror {
   BlockDevice* device = nullptr;
@@ -40,8 +42,6 @@ struct JournalMirror {
 
   bool needs_flush() const { return model.method == DurableWrite::kWriteThenFlush; }
 };
-
-}  // namespace
 
 class Journal::State {
  public:

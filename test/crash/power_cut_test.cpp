@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "crash_simulator/simulator.hpp"
+#include "device/memory_device.hpp"
 #include "sim/layout.hpp"
 #include "sim/sim_device.hpp"
 

@@ -214,8 +214,8 @@ TEST_F(Lfsctl, AReportNeverOverwritesAnImage) {
 
 TEST_F(Lfsctl, WrongTargetsAndWordsAreNamed) {
   write_whole_file(scratch / "foreign", seeded_text(1, 4 * kMiB));
-  for (const char* command : {"stat", "cost", "segments", "dump", "health", "clean", "defrag",
-                              "align", "umount"}) {
+  for (const char* command :
+       {"stat", "cost", "segments", "dump", "health", "clean", "defrag", "align", "umount"}) {
     for (const std::string& target : {scratch / "missing", scratch / "foreign", mount_point}) {
       EXPECT_TRUE(says(1, target, {command, target})) << command;
     }

@@ -211,8 +211,8 @@ TEST_F(Lfsctl, AVolumeComesToRestKeepsItsSpaceAndSyncsWithoutWriting) {
     system_clock().sleep_for(2500ms);
   }
   EXPECT_GE(available_blocks(), available);
-  EXPECT_TRUE(succeeds(shell(
-      "for n in 1 2 3 4 5; do sync -f .; sync . file; lfsctl segments . > /dev/null; done")));
+  EXPECT_TRUE(succeeds(
+      shell("for n in 1 2 3 4 5; do sync -f .; sync . file; lfsctl segments . > /dev/null; done")));
   system_clock().sleep_for(300ms);
   EXPECT_EQ(kernel_written_bytes(device), written);
 }

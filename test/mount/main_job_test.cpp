@@ -135,7 +135,7 @@ TEST_F(MainJob, OnAnEmulatedDriveEverySegmentIsOneTrackAndZonesDiffer) {
       lfsctl segments . --json >$SCRATCH/segments
       lfsctl stat . --json | jq -e '.journal_mode | IN("skip", "sequential")')")));
   unmount();
-  EXPECT_TRUE(succeeds(shell(R"(
+  EXPECT_TRUE(succeeds(shell(R"sh(
       lfsdisk probe $DEVICE --json >probe
       jq -e --slurpfile probe probe '
         ($probe[0].track_starts | map(select(. >= $first))) as $tracks
@@ -143,7 +143,7 @@ TEST_F(MainJob, OnAnEmulatedDriveEverySegmentIsOneTrackAndZonesDiffer) {
         | all(.aligned) and (map(.length) | unique | length > 5)
           and map(.offset) == $tracks[:length]
           and (.[:-1] | map(.offset + .length)) == $tracks[1:length]
-        ' --argjson first "$(jq '.segments[0].offset' segments)" segments)")));
+        ' --argjson first "$(jq '.segments[0].offset' segments)" segments)sh")));
 }
 
 }  // namespace

@@ -42,8 +42,8 @@ class Scale : public testing::Test {
     return file;
   }
 
-  // Marks nine tenths of the segments, from the start, as partly used. The pages take their turns in
-  // a random order, with checkpoints between, so that the table itself lies scattered.
+  // Marks nine tenths of the segments, from the start, as partly used. The pages take their turns
+  // in a random order, with checkpoints between, so that the table itself lies scattered.
   void scatter_usage() {
     Parts& parts = volume->parts();
     const uint64_t pages = parts.super.usage_pages() * 9 / 10;

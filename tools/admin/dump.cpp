@@ -267,13 +267,17 @@ Json handle_dump_file(const AdminRequest& request) {
   for (const FileExtent& extent : extents_from(request, file, from)) {
     extents.push_back(extent.fields());
   }
+  Json next;
+  if (from) {
+    next = uint64_t{from->value};
+  }
   return {
       {"inode", inode.value},
       {"generation", file.generation},
       {"size", file.size},
       {"inline", store.transact([&] { return InodeTable(store).get(inode).contents.is_inline(); })},
       {"extents", std::move(extents)},
-      {"next", from ? Json(from->value) : Json()},
+      {"next", next},
       {"end", block_at(file.size).value}};
 }
 

@@ -18,7 +18,7 @@ constexpr uint64_t kBenchCallBytes = 128 * kKiB;
 
 TrackMap translated_tracks(BlockDevice& drive) {
   TrackMap tracks;
-  for (Sector next; const std::optional<Extent> track = drive.track_at(next); next = track->end()) {
+  for (auto track = drive.track_at({}); track; track = drive.track_at(track->end())) {
     tracks.append(*track);
   }
   return tracks;
