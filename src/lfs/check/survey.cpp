@@ -6,6 +6,7 @@
 #include "base/crc32c.hpp"
 #include "lfs/check/owners.hpp"
 #include "lfs/format/records.hpp"
+#include "lfs/format/seal.hpp"
 
 namespace lfs {
 namespace {
@@ -63,7 +64,10 @@ class Surveyor {
     survey_graveyard();
     survey_usage_trees();
     if (state_.log_copy != 0) {
-      note_stored(Pointer::stored({state_.log_copy}, crc32c(bytes_of(state_)), 0),
+      // Replay has changed the state since, but all sealed blocks have the same checksum.
+      Block sealed{};
+      seal(sealed);
+      note_stored(Pointer::stored({state_.log_copy}, crc32c(sealed), 0),
                   {TreeKind::kCheckpoint});
     }
     verifier_.finish();
