@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "admin/admin.hpp"
 #include "base/log.hpp"
 #include "cleaner/trim.hpp"
 #include "device/device_lock.hpp"
@@ -95,6 +96,10 @@ void Daemon::start(const std::string& directory) {
 }
 
 void Daemon::add_commands() {
+  commands_ = admin_commands({.device = *device_,
+                              .mounted = true,
+                              .volume = [this]() -> Volume& { return *volume_; },
+                              .housekeeper = [this]() -> Housekeeper& { return *housekeeper_; }});
   commands_["is_mounted"] = [this](const nlohmann::json&, const Progress&) -> nlohmann::json {
     return session_->is_connected();
   };
