@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lfs/volume.hpp"
-#include "raid/upkeep.hpp"
+#include "raid/rebuilder.hpp"
 
 namespace lfs {
 

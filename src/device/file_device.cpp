@@ -80,6 +80,9 @@ class FileDevice final : public BlockDevice {
       lock_.emplace(path, file_, options.read_only, options.patience);
     }
     describe();
+    if (options.claim && target_.is_block_device) {
+      claim_ = FileDescriptor::try_open(path, O_RDONLY | O_EXCL);
+    }
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -185,6 +188,7 @@ class FileDevice final : public BlockDevice {
 
   FileDescriptor file_;
   std::optional<DeviceLock> lock_;
+  FileDescriptor claim_;
   DeviceInfo info_;
   TransferTarget target_;
 

@@ -17,6 +17,8 @@ struct OpenOptions {
   // How long another user of the device is given to let go of it, or to say that it is closing.
   Duration patience = std::chrono::seconds(2);
 
+  // Holds a block device as a mount does, so that other programs that ask for it alone are refused.
+  bool claim = false;
   // Each is used where the system allows it.
   bool direct = true;
   bool io_uring = true;

@@ -226,7 +226,15 @@ ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& 
   }
 }
 
+DeviceInfo ArrayPlan::info() const {
+  return Array(joined_names(drives), label, map, drives).info();
+}
+
 std::unique_ptr<Array> create_array(const ArrayPlan& plan) {
+  // Were this interrupted, the members of an old array might otherwise pass for that one.
+  for (const Drive& drive : plan.drives) {
+    erase_labels(*drive);
+  }
   for (size_t index = 0; index < plan.drives.size(); ++index) {
     enrol_member(*plan.drives[index], {plan.label, index}, plan.map);
   }

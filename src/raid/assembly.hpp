@@ -25,6 +25,8 @@ struct ArrayPlan {
   std::vector<Drive> drives;
   double lost_share = 0;               // of the smallest member, to unequal tracks
   std::vector<double> aligned_shares;  // of each member's chunks, which lie on one known track
+
+  DeviceInfo info() const;
 };
 
 ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& options);

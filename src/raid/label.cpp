@@ -101,6 +101,10 @@ std::string_view to_string(MemberState state) {
   return state == MemberState::kFailed ? "failed" : "rebuilding";
 }
 
+std::string ArrayLabel::mount_tag() const {
+  return fmt::format("tracklfs-array-{:016x}", identity);
+}
+
 bool MemberLabel::is_current(const ArrayLabel& newest) const {
   return array.identity == newest.identity && array.members.size() == newest.members.size() &&
          array.members[index].identity == newest.members[index].identity &&

@@ -38,6 +38,9 @@ struct ArrayLabel {
   uint64_t epoch = 0;
   Sector rebuilt_until;  // a rebuilding member has all that is in use below this array address
   std::vector<Member> members;
+
+  // What its mount is known by, since the list of mounts names none of its members.
+  std::string mount_tag() const;
 };
 
 struct MemberLabel {

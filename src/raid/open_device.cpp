@@ -20,9 +20,12 @@ constexpr std::string_view kUuidPrefix = "UUID=";
 
 bool is_same_file(const std::string& left, const std::string& right) {
   std::error_code ignored;
-  const fs::path resolved = fs::weakly_canonical(left, ignored);
+  // Images that are yet to be made can be compared only by name.
+  const auto resolved = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
   return fs::equivalent(left, right, ignored) ||
-         (!resolved.empty() && resolved == fs::weakly_canonical(right, ignored));
+         (!resolved(left).empty() && resolved(left) == resolved(right));
 }
 
 bool is_among(const std::string& path, const std::vector<std::string>& paths) {
@@ -100,6 +103,20 @@ std::vector<std::string> resolve_among(
 }
 
 }  // namespace
+
+std::unique_ptr<BlockDevice> open_member(std::string_view spec, Clock& clock, OpenOptions options) {
+  options.claim = !options.read_only;
+  return open_drive(spec, clock, options);
+}
+
+bool is_in_use(std::string_view drive) {
+  try {
+    open_file_device(image_path(drive), {.read_only = true, .patience = {}});
+    return false;
+  } catch (const Error& error) {
+    return error.code() == EBUSY;
+  }
+}
 
 std::optional<MemberLabel> peek_at_label(std::string_view drive) {
   try {
@@ -197,7 +214,7 @@ std::unique_ptr<BlockDevice> open_device(std::string_view spec, Clock& clock,
   std::vector<std::string> unopened;
   for (const std::string& name : names) {
     try {
-      drives.push_back(open_drive(name, clock, options));
+      drives.push_back(open_member(name, clock, options));
     } catch (const Error& error) {
       // A drive that is in use or forbidden is not a drive that has died.
       if (error.code() == EBUSY || error.code() == EACCES || error.code() == EPERM ||

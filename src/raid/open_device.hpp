@@ -39,6 +39,13 @@ std::vector<std::string> block_devices_in(const std::string& folder);
 // The same drive, as named from any working directory.
 std::string absolute_drive(std::string_view spec);
 
+// open_drive(), and if that is for writing, mkfs and mount refuse the drive while it is open.
+std::unique_ptr<BlockDevice> open_member(std::string_view spec, Clock& clock,
+                                         OpenOptions options = {});
+
+// Whether something has the drive open for writing.
+bool is_in_use(std::string_view drive);
+
 // The label of a drive that may be in use. None if it has none, or cannot be opened.
 std::optional<MemberLabel> peek_at_label(std::string_view drive);
 

@@ -55,6 +55,15 @@ void StripeMap::append_sizes(uint64_t count, uint64_t rows) {
   end_ += count * rows * row_sectors();
 }
 
+TrackMap StripeMap::stripes() const {
+  TrackMap tracks;
+  for (size_t index = 0; index < sizes_.size(); ++index) {
+    tracks.append(TrackRun{sizes_[index].start, sizes_[index].rows * row_sectors(),
+                           run_length(sizes_, index, stripe_count_)});
+  }
+  return tracks;
+}
+
 Stripe StripeMap::stripe_at(Sector sector) const {
   invariant(start_ <= sector && sector < end_, "the sector lies in a stripe");
   const Sizes& run = *std::prev(std::ranges::upper_bound(sizes_, sector, {}, &Sizes::start));

@@ -6,6 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/units.hpp"
+#include "geom/track_map.hpp"
 
 namespace lfs {
 
@@ -42,6 +43,8 @@ class StripeMap {
   Sector start() const { return start_; }
   Sector end() const { return end_; }
 
+  // The stripes, as the tracks of the array.
+  TrackMap stripes() const;
   // `sector` must lie in a stripe.
   Stripe stripe_at(Sector sector) const;
   Sector chunk_start(const Stripe& stripe, size_t member) const;

@@ -11,7 +11,7 @@
 #include "base/random.hpp"
 #include "device/memory_device.hpp"
 #include "raid/assembly.hpp"
-#include "raid/upkeep.hpp"
+#include "raid/rebuilder.hpp"
 
 namespace lfs {
 

@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "raid/array_rig.hpp"
+#include "raid/parity_scrub.hpp"
 
 namespace lfs {
 namespace {
@@ -222,10 +223,16 @@ TEST_F(ArrayIo, ScrubbingRewritesWrongParityOnce) {
   const Stripe stripe = map.stripe_at(stripes(2).end());
   const size_t parity = map.parity_member(stripe);
   drives[parity]->corrupt(map.chunk_start(stripe, parity) + 16);
-  const ParityResult result = scrub_parity(*array, stripes(5));
-  EXPECT_EQ(result.rows, stripes(5).sectors / map.row_sectors());
-  EXPECT_EQ(result.wrong_rows, 1U);
-  EXPECT_EQ(scrub_parity(*array, stripes(5)).wrong_rows, 0U);
+  drives[parity]->unreadable.push_back({map.chunk_start(stripe, parity) + 40, 1});
+  for (const uint64_t expected : {2, 0}) {
+    const uint64_t written = total(&TestDrive::written_bytes);
+    ParityScrub scrub(*array);
+    scrub.check(stripes(5));
+    scrub.check(stripes(5));
+    EXPECT_EQ(scrub.wrong_rows(), expected);
+    EXPECT_EQ(total(&TestDrive::written_bytes), written);
+    scrub.repair();
+  }
   EXPECT_TRUE(is_redundant(stripes(5)));
 }
 

@@ -1,6 +1,6 @@
 tracklfs_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 add_executable(mklfs ${sources})
-target_link_libraries(mklfs PRIVATE lfs_cli lfs_lfs lfs_raid)
+target_link_libraries(mklfs PRIVATE lfs_cli lfs_cleaner)
 add_custom_command(TARGET mklfs POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink mklfs mkfs.lfs
                    WORKING_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

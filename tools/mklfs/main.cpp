@@ -1,3 +1,4 @@
+#include "array.hpp"
 #include "common/command.hpp"
 #include "common/interrupt.hpp"
 #include "common/progress_bar.hpp"
@@ -7,14 +8,14 @@
 namespace lfs {
 namespace {
 
-void format_drive(Request& request) {
-  Target target(request.device, request);
-  BlockDevice& device = target.device();
+void format_drive(Request request) {
+  Target target(request.drives.front(), request);
+  BlockDevice& device = *target.device();
   check_format(device.info(), request.format);
 
   ProgressBar probing("Probing");
   const Survey survey =
-      survey_drive(device, request.geometry, request.probe_time, probing.callback());
+      survey_drive(device, request.geometries.front(), request.probe_time, probing.callback());
   probing.erase();
   request.format.tracks = survey.tracks;
   check_format(device.info(), request.format);
@@ -33,7 +34,11 @@ void format_drive(Request& request) {
 int make_volume(const Arguments& arguments) {
   Request request = parse_request(arguments);
   catch_interrupts();
-  format_drive(request);
+  if (request.is_array()) {
+    format_array(std::move(request));
+  } else {
+    format_drive(std::move(request));
+  }
   return 0;
 }
 
@@ -51,9 +56,13 @@ Command mklfs_command() {
                    "probe the tracks (default), ignore or load them"},
                   {"probe-time", "DURATION", "probe for about this long at most (default: 1m)"},
                   {"segment-size", "SIZE", "use fixed segments, whatever the tracks"},
-                  {"journal-size", "SIZE", "2M to 256M (default: 1/32 of the device, up to 128M)"}},
+                  {"journal-size", "SIZE", "2M to 256M (default: 1/32 of the device, up to 128M)"},
+                  {"raid5", "", "make an array that survives the loss of any one member"}},
       .run = make_volume,
-      .details = "DEVICE is a block device, an image file, or sim:MODEL:IMAGE.",
+      .details =
+          "DEVICE is a block device, an image file, or sim:MODEL:IMAGE. With --raid5 it is 3 to "
+          "16\n"
+          "of those joined by commas, and so are the profiles.",
   };
 }
 

@@ -5,6 +5,8 @@
 
 #include <boost/uuid/string_generator.hpp>
 
+#include "raid/open_device.hpp"
+
 namespace lfs {
 namespace {
 
@@ -28,15 +30,44 @@ std::string parse_geometry(const std::string& text) {
   return text;
 }
 
+std::vector<std::string> parse_drives(const Arguments& arguments) {
+  const std::string& spec = arguments.operand(0);
+  std::vector<std::string> drives = listed_drives(spec);
+  if (!arguments.has("raid5") && drives.size() > 1) {
+    throw UsageError(fmt::format("{}: to join several drives, add --raid5", spec));
+  }
+  if (arguments.has("raid5") && (drives.size() < kLeastMembers || drives.size() > kMostMembers)) {
+    throw UsageError(fmt::format("{}: an array has {} to {} members, joined by commas, not {}",
+                                 spec, kLeastMembers, kMostMembers, drives.size()));
+  }
+  return drives;
+}
+
+std::vector<std::string> parse_geometries(const Arguments& arguments, size_t drives) {
+  const std::string whole = parse_geometry(arguments.text("geometry").value_or("auto"));
+  std::vector<std::string> geometries(drives, whole);
+  if (drives == 1 || whole == "auto" || whole == "none") {
+    return geometries;
+  }
+  const std::vector<std::string> listed = arguments.list("geometry");
+  if (listed.size() != drives) {
+    throw UsageError(fmt::format(
+        "even drives of one model differ, so --geometry needs {} profiles joined by commas, not {}",
+        drives, listed.size()));
+  }
+  std::ranges::transform(listed, geometries.begin(), parse_geometry);
+  return geometries;
+}
+
 }  // namespace
 
 Request parse_request(const Arguments& arguments) {
-  Request request{.device = arguments.operand(0),
+  Request request{.drives = parse_drives(arguments),
                   .force = arguments.has("force"),
                   .quiet = arguments.has("quiet"),
                   .image_bytes = arguments.size("size"),
-                  .geometry = parse_geometry(arguments.text("geometry").value_or("auto")),
                   .probe_time = arguments.duration("probe-time").value_or(std::chrono::minutes(1))};
+  request.geometries = parse_geometries(arguments, request.drives.size());
   FormatOptions& format = request.format;
   format.label = arguments.text("label").value_or("");
   if (const std::optional<std::string> uuid = arguments.text("uuid")) {

@@ -7,13 +7,15 @@ namespace lfs {
 
 // What the command line asks for.
 struct Request {
-  std::string device;
+  std::vector<std::string> drives;  // one, or an array's members
   bool force = false;
   bool quiet = false;
   std::optional<uint64_t> image_bytes;
-  std::string geometry;  // "auto", "none", or a profile's path
+  std::vector<std::string> geometries;  // for each drive: "auto", "none", or a profile's path
   Duration probe_time{};
   FormatOptions format;
+
+  bool is_array() const { return drives.size() > 1; }
 };
 
 // Throws for whatever is wrong regardless of the device.

@@ -19,8 +19,7 @@ void print_segments(const FormatResult& result, const Survey& survey) {
                rotating ? "not aligned to tracks" : "since nothing rotates");
     return;
   }
-  const char* unit = (result.super.incompatible_features & kFeatureArray) != 0 ? "stripe" : "track";
-  fmt::print("Segments   {}, one for each {}, of up to {}\n", segments, unit, longest);
+  fmt::print("Segments   {}, one for each track, of up to {}\n", segments, longest);
   // Less is only the part of a track at either end.
   if (unaligned > 2 * totals.longest_segment_sectors) {
     fmt::print("Unaligned  {} ({:.1f}%), in segments of {}; lfsctl align carries on\n",
@@ -33,7 +32,29 @@ void print_segments(const FormatResult& result, const Survey& survey) {
   }
 }
 
-void print_commits(const Calibration& calibration) {
+void print_stripes(const ArrayPlan& array, const FormatResult& result,
+                   const std::vector<Survey>& surveys) {
+  fmt::print("Segments   {}, one for each stripe, of up to {}\n", result.totals.segments.value(),
+             format_size(result.totals.longest_segment_sectors * kSectorBytes));
+  fmt::print("RAID-5     {} members; {:.1f}% of the space fits no stripe\n", array.drives.size(),
+             100 * array.lost_share);
+  Duration remaining{};
+  for (size_t member = 0; member < array.drives.size(); ++member) {
+    const double aligned = array.aligned_shares[member];
+    fmt::print(
+        "Member {:<3} {}, {}\n", member + 1, array.drives[member]->info().name,
+        aligned > 0 ? fmt::format("{:.1f}% aligned to tracks", 100 * aligned) : "in fixed chunks");
+    remaining = std::max(remaining, surveys[member].remaining);
+  }
+  if (remaining > Duration::zero()) {
+    fmt::print("           Stripes are final. To align them all, add about {} to --probe-time\n",
+               format_duration(remaining));
+  }
+}
+
+void print_journal(const FormatResult& result) {
+  fmt::print("Journal    {}\n", format_size(result.super.journal_region().extent.bytes()));
+  const Calibration& calibration = result.calibration;
   const double sequential = to_milliseconds(calibration.sequential_commit);
   const double skipped = to_milliseconds(calibration.skipped_commit);
   if (calibration.skipping_pays) {
@@ -44,9 +65,7 @@ void print_commits(const Calibration& calibration) {
   }
 }
 
-}  // namespace
-
-void print_summary(const DeviceInfo& device, const FormatResult& result, const Survey& survey) {
+void print_volume(const DeviceInfo& device, const FormatResult& result) {
   const Superblock& super = result.super;
   fmt::print("Device     {}{}, {}\n", device.name, device.emulated ? " (emulated)" : "",
              format_size(device.size_bytes));
@@ -55,9 +74,21 @@ void print_summary(const DeviceInfo& device, const FormatResult& result, const S
   }
   fmt::print("UUID       {}\n", super.uuid_text());
   fmt::print("For files  {}\n", format_size(result.space.available_blocks * kBlockBytes));
+}
+
+}  // namespace
+
+void print_summary(const DeviceInfo& device, const FormatResult& result, const Survey& survey) {
+  print_volume(device, result);
   print_segments(result, survey);
-  fmt::print("Journal    {}\n", format_size(super.journal_region().extent.bytes()));
-  print_commits(result.calibration);
+  print_journal(result);
+}
+
+void print_summary(const ArrayPlan& array, const FormatResult& result,
+                   const std::vector<Survey>& surveys) {
+  print_volume(array.info(), result);
+  print_stripes(array, result, surveys);
+  print_journal(result);
 }
 
 }  // namespace lfs

@@ -17,19 +17,18 @@ class Target {
   Target& operator=(const Target&) = delete;
   ~Target();
 
-  BlockDevice& device() { return *device_; }
+  const std::shared_ptr<BlockDevice>& device() const { return device_; }
 
   // Wipes the signatures of other file systems, so that nothing mistakes it for them.
   void erase();
 
  private:
   void open(const Request& request);
-  void require_blank();
 
   const std::string spec_;
   const std::string path_;
   bool created_ = false;
-  std::unique_ptr<BlockDevice> device_;
+  std::shared_ptr<BlockDevice> device_;
 };
 
 }  // namespace lfs

@@ -1,4 +1,4 @@
-#include "raid/upkeep.hpp"
+#include "raid/rebuilder.hpp"
 
 #include <algorithm>
 
@@ -170,41 +170,6 @@ RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progre
     fail(EIO, "{}: cannot write the array's labels; check its members", array.info().name);
   }
   return Rebuilder(array, *member, drive).run(in_use, progress, pacer);
-}
-
-ParityResult& ParityResult::operator+=(const ParityResult& other) {
-  rows += other.rows;
-  wrong_rows += other.wrong_rows;
-  unchecked_rows += other.unchecked_rows;
-  return *this;
-}
-
-ParityResult scrub_parity(Array& array, Extent extent) {
-  ParityResult result;
-  AlignedBuffer stored(kBlockBytes);
-  while (extent.sectors > 0) {
-    RowGrid grid(array.map(), extent);
-    const auto hold = array.hold_writes(grid.extent());
-    grid.load(array.roster());
-    grid.repair_unreadable(array.roster());
-    const bool degraded = array.degraded();
-    const size_t parity = grid.parity_member();
-    for (uint64_t row = 0; row < grid.rows(); ++row) {
-      if (degraded || !grid.is_known(row)) {
-        ++result.unchecked_rows;
-        continue;
-      }
-      ++result.rows;
-      copy_bytes(stored.bytes(), grid.block(parity, row));
-      grid.derive(parity, row, 1);
-      if (std::memcmp(stored.bytes().data(), grid.block(parity, row).data(), kBlockBytes) != 0) {
-        ++result.wrong_rows;
-        grid.repair(array.roster(), parity, row);
-      }
-    }
-    extent = rest_of(extent, grid.extent());
-  }
-  return result;
 }
 
 }  // namespace lfs

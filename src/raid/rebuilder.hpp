@@ -1,4 +1,4 @@
-// Rebuilding a member and checking parity. Both may run while the array is in use.
+// Rebuilding a member. The array may be in use.
 #pragma once
 
 #include "base/progress.hpp"
@@ -24,17 +24,5 @@ using RebuildPacer = std::function<void(const std::function<void()>& step)>;
 // attempt stopped. `in_use` is in address order, and was listed after begin_rebuild().
 RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress,
                       const RebuildPacer& pacer = {});
-
-struct ParityResult {
-  uint64_t rows = 0;        // that had every block, or had it restored
-  uint64_t wrong_rows = 0;  // their parity has been rewritten, if the array is writable
-  uint64_t unchecked_rows = 0;
-
-  ParityResult& operator+=(const ParityResult& other);
-};
-
-// Checks the rows that `extent` touches. Parity is made to agree with the data, so the data's
-// checksums must have been verified, and the data healed, before.
-ParityResult scrub_parity(Array& array, Extent extent);
 
 }  // namespace lfs

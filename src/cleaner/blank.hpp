@@ -1,0 +1,11 @@
+#pragma once
+
+#include "device/block_device.hpp"
+
+namespace lfs {
+
+// Throws EEXIST, and says what is there, if `drive` holds a file system, an array's member or a
+// partition table.
+void require_blank(BlockDevice& drive);
+
+}  // namespace lfs

@@ -1,0 +1,61 @@
+#include "raid/parity_scrub.hpp"
+
+#include <cstring>
+
+#include "raid/row_grid.hpp"
+
+namespace lfs {
+
+void ParityScrub::check(Extent extent) {
+  // Any more are counted, and left for the next scrub.
+  static constexpr size_t kMostRemembered = 1'000'000;
+  const uint64_t rows = wrong_.contains(extent) ? 0 : compare(extent, false);
+  wrong_rows_ += rows;
+  if (rows > 0 && wrong_.size() < kMostRemembered) {
+    wrong_.insert(extent);
+  }
+}
+
+void ParityScrub::repair(const Progress& progress) {
+  uint64_t done = 0;
+  for (const Extent extent : wrong_) {
+    if (!array_->roster().repairing() || !carry_on(progress, done++, wrong_.size())) {
+      return;
+    }
+    compare(extent, true);
+  }
+}
+
+uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
+  uint64_t wrong = 0;
+  while (extent.sectors > 0 && array_ != nullptr && !array_->degraded()) {
+    Roster& roster = array_->roster();
+    RowGrid grid(array_->map(), extent);
+    const auto hold = array_->hold_writes(grid.extent());
+    grid.load(roster);
+    // What could not be read was derived from the rest of its row, which is not yet verified.
+    if (rewrite) {
+      grid.repair_unreadable(roster);
+    }
+    const size_t parity = grid.parity_member();
+    for (uint64_t row = 0; row < grid.rows() && !array_->degraded(); ++row) {
+      if (!grid.is_redundant(row)) {
+        ++wrong;
+        continue;
+      }
+      std::array<std::byte, kBlockBytes> stored{};
+      copy_bytes(stored, grid.block(parity, row));
+      grid.derive(parity, row, 1);
+      if (std::memcmp(stored.data(), grid.block(parity, row).data(), kBlockBytes) != 0) {
+        ++wrong;
+        if (rewrite) {
+          grid.repair(roster, parity, row);
+        }
+      }
+    }
+    extent = rest_of(extent, grid.extent());
+  }
+  return wrong;
+}
+
+}  // namespace lfs

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "request.hpp"
+
+namespace lfs {
+
+// mklfs --raid5: surveys the members, joins them, and makes a volume on the array.
+void format_array(Request request);
+
+}  // namespace lfs
