@@ -185,6 +185,25 @@ TEST_F(Lfsctl, HealthFailsOnceDamageIsMetAndStaysSo) {
   EXPECT_TRUE(says(1, "\"healthy\": false", {"health", device, "--json"}));
 }
 
+TEST_F(Lfsctl, ScrubNamesTheDamagedFileAndHealthFollowsIt) {
+  format("32M");
+  mount();
+  scatter("sound", kMiB, 0);
+  scatter("rotten \xff", kMiB, 0);
+  EXPECT_GT(number("scrub", mount_point, "checked_bytes"), 2 * kMiB);
+  const Json offset = ask({"dump", device, "file", "rotten \xff"}).at("extents")[0].at("offset");
+  unmount();
+  damage_image(offset);
+  EXPECT_TRUE(says(1, "/rotten \ufffd: damaged blocks: 1,", {"scrub", device}));
+  EXPECT_TRUE(says(1, "damaged blocks", {"health", device}));
+  mount();
+  EXPECT_TRUE(says(1, "\"path\": \"/rotten \ufffd\"", {"scrub", mount_point, "--json"}));
+  ASSERT_TRUE(succeeds(shell("rm rotten*")));
+  EXPECT_TRUE(says(0, "none", {"scrub", mount_point}));
+  unmount();
+  EXPECT_TRUE(says(0, "good", {"health", device}));
+}
+
 TEST_F(Lfsctl, HealthNoticesALostSuperblockCopy) {
   format("32M");
   damage_image(ask({"dump", device}).at("superblocks")[1].at("offset"));
@@ -214,8 +233,8 @@ TEST_F(Lfsctl, AReportNeverOverwritesAnImage) {
 
 TEST_F(Lfsctl, WrongTargetsAndWordsAreNamed) {
   write_whole_file(scratch / "foreign", seeded_text(1, 4 * kMiB));
-  for (const char* command :
-       {"stat", "cost", "segments", "dump", "health", "clean", "defrag", "align", "umount"}) {
+  for (const char* command : {"stat", "cost", "segments", "dump", "health", "clean", "defrag",
+                              "align", "scrub", "umount"}) {
     for (const std::string& target : {scratch / "missing", scratch / "foreign", mount_point}) {
       EXPECT_TRUE(says(1, target, {command, target})) << command;
     }

@@ -37,7 +37,7 @@ ControlCommands admin_commands(const Subject& subject) {
       {"clean", handle_clean},
       {"defrag", handle_defrag},
       {"align", handle_align},
-      {"trim", handle_trim},
+      {"scrub", handle_scrub},
       {"dump_superblock", handle_dump_superblock},
       {"dump_checkpoint", handle_dump_checkpoint},
       {"dump_segment", handle_dump_segment},

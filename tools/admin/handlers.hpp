@@ -25,7 +25,7 @@ Json handle_cost(const AdminRequest& request);
 Json handle_clean(const AdminRequest& request);
 Json handle_defrag(const AdminRequest& request);
 Json handle_align(const AdminRequest& request);
-Json handle_trim(const AdminRequest& request);
+Json handle_scrub(const AdminRequest& request);
 
 Json handle_dump_superblock(const AdminRequest& request);
 Json handle_dump_checkpoint(const AdminRequest& request);

@@ -3,7 +3,6 @@
 #include "cleaner/align.hpp"
 #include "cleaner/defragment.hpp"
 #include "cleaner/housekeeper.hpp"
-#include "cleaner/trim.hpp"
 
 namespace lfs {
 
@@ -33,22 +32,6 @@ Json handle_align(const AdminRequest& request) {
           {"newly_aligned_bytes", result.aligned_bytes},
           {"unmapped_bytes", result.unmapped_bytes},
           {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())}};
-}
-
-// The arguments are those of the FITRIM ioctl, whose length is usually the largest number.
-Json handle_trim(const AdminRequest& request) {
-  Volume& volume = request.volume();
-  const uint64_t volume_bytes = volume.superblock().volume_sectors * kSectorBytes;
-  const uint64_t start = request.arguments.at("start");
-  const uint64_t length = request.arguments.at("length");
-  if (start >= volume_bytes || length < kBlockBytes) {
-    fail(EINVAL, "{}: the range holds no block of the volume", request.device.info().name);
-  }
-  const Sector first{divide_up(start, kSectorBytes)};
-  const Sector end = sector_at(start + std::min(length, volume_bytes - start));
-  return {{"trimmed_bytes",
-           trim_free_segments(volume, request.housekeeper().cleaner(), {first, end - first},
-                              request.arguments.at("minimum"), request.progress)}};
 }
 
 }  // namespace lfs

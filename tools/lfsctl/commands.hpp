@@ -14,6 +14,7 @@ Command health_command();
 Command clean_command();
 Command defrag_command();
 Command align_command();
+Command scrub_command();
 Command umount_command();
 
 // The report shows these too.

@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
               lfs::clean_command(),
               lfs::defrag_command(),
               lfs::align_command(),
+              lfs::scrub_command(),
               lfs::umount_command(),
           },
       .details = "A TARGET is a mount point or an unmounted device.",

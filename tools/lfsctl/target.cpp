@@ -76,9 +76,10 @@ std::optional<MountEntry> mount_named(const std::string& name) {
 // reports has also been checkpointed.
 class Target::Unmounted {
  public:
+  // Writing to an array that lacks a member would make that member stale.
   Unmounted(const std::string& name, bool read_only)
-      : read_only_(read_only),
-        device_(open_device(name, system_clock(), {.read_only = read_only}, /*degraded=*/true)),
+      : device_(open_device(name, system_clock(), {.read_only = read_only}, read_only)),
+        read_only_(read_only || device_->info().read_only),
         commands_(admin_commands({.device = *device_,
                                   .volume = std::bind_front(&Unmounted::volume, this),
                                   .housekeeper = std::bind_front(&Unmounted::housekeeper, this)})) {
@@ -120,8 +121,8 @@ class Target::Unmounted {
     }
   }
 
-  bool read_only_;
   std::unique_ptr<BlockDevice> device_;
+  bool read_only_;
   std::optional<Volume> volume_;
   std::optional<Housekeeper> housekeeper_;
   ControlCommands commands_;
