@@ -96,7 +96,8 @@ void MemoryDevice::peek(uint64_t offset, MutableBytes data) const {
   split_at_pages(offset, data.size(), [&](uint64_t at, uint64_t length) {
     const Page* page = find_page(at / kBlockBytes);
     const Bytes source = page != nullptr ? page->bytes : kZeroPage;
-    copy_bytes(data.subspan(at - offset), source.subspan(at % kBlockBytes, length));
+    // Knowing the bound, g++ would inline memcpy as a string instruction, which is far slower.
+    std::memmove(&data[at - offset], &source[at % kBlockBytes], length);
   });
 }
 
@@ -155,7 +156,7 @@ void MemoryDevice::store(uint64_t offset, Bytes piece) {
     page = page ? std::make_shared<Page>(*page) : std::make_shared<Page>();
     page->mark = mark_;
   }
-  copy_bytes(MutableBytes(page->bytes).subspan(offset % kBlockBytes), piece);
+  std::memmove(&page->bytes[offset % kBlockBytes], piece.data(), piece.size());
 }
 
 }  // namespace lfs

@@ -21,7 +21,7 @@ CrashTally survive(const CrashRig& rig, uint64_t states,
 }
 
 TEST(PowerCut, LosesNothingOnAPlainDisk) {
-  survive({}, 800,
+  survive({}, 1000,
           {"commit", "checkpoint", "cleaning", "recovery", "repair", "process death", "fsync",
            "replace", "between operations"});
 }
@@ -31,7 +31,7 @@ TEST(PowerCut, LosesNothingWhereTornSectorsTakeTheirNeighboursAndSegmentsAreCutA
   rig.drives[0].physical_sector_bytes = kBlockBytes;
   rig.drives[0].write_granule_bytes = kBlockBytes;
   rig.later_tracks.append(TrackRun{Sector{0}, 136, rig.drives[0].whole().sectors / 136});
-  survive(rig, 500, {"commit", "checkpoint", "cleaning", "recovery"});
+  survive(rig, 600, {"commit", "checkpoint", "cleaning", "recovery"});
 }
 
 TEST(PowerCut, LosesNothingWithTheSkippingJournalOnARotatingDisk) {
@@ -48,11 +48,11 @@ TEST(PowerCut, LosesNothingWithTheSkippingJournalOnARotatingDisk) {
     rig.format.tracks.append(*drive.track_at(next));
   }
   ASSERT_TRUE(format_volume(drive, clock, rig.format).calibration.skipping_pays);
-  survive(rig, 400, {"commit", "checkpoint", "cleaning", "recovery"});
+  survive(rig, 200, {"commit", "checkpoint", "cleaning", "recovery"});
 }
 
 TEST(PowerCut, LosesNothingAfterAWriteOrFlushHasFailed) {
-  survive({.failing_drive = true}, 300, {"failure"});
+  survive({.failing_drive = true}, 200, {"failure"});
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "crash_simulator/model.hpp"
 #include "lfs/volume.hpp"
 
@@ -41,9 +43,13 @@ class Looker {
 
  private:
   static constexpr uint64_t kReadBytes = 16 * kBlockBytes;
+  static constexpr uint64_t kMostTolerantReads = 80;
 
   void list(const std::string& path, Sighting& directory, Sightings& seen) {
     const InodeNumber number = directory.stat.inode;
+    if (!directories_.insert(number).second) {
+      fail(ELOOP, "{} is a second name for a directory", path);
+    }
     for (const DirectoryEntry& entry : volume_.names().list(number, 0, SIZE_MAX)) {
       if (entry.name == "." || entry.name == "..") {
         continue;
@@ -72,8 +78,13 @@ class Looker {
 
   void read_file(Sighting& file) {
     uint64_t offset = 0;
+    uint64_t reads = 0;
     while (const std::optional<uint64_t> data =
                volume_.files().seek_data(file.stat.inode, offset)) {
+      // A lost or forged part of a sparse file may be vast.
+      if (tolerant_ && ++reads > kMostTolerantReads) {
+        fail(EIO);
+      }
       offset = *data + kReadBytes;
       if (attempt([&] { read_blocks(file, *data, kReadBytes); })) {
         continue;
@@ -83,17 +94,12 @@ class Looker {
           file.digests[block_at(at)] = kUnreadable;
         }
       }
-      // A lost part of a sparse file may be vast.
-      if (file.digests.size() > kMostBlocks) {
-        fail(EIO);
-      }
     }
   }
 
-  static constexpr size_t kMostBlocks = 4096;
-
   Volume& volume_;
   const bool tolerant_;
+  std::set<InodeNumber> directories_;
   std::vector<std::byte> buffer_ = std::vector<std::byte>(kReadBytes);
 };
 

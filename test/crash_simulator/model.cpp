@@ -45,6 +45,14 @@ ModelBlockRef version_seen(const ModelContents::Versions& versions, BlockIndex i
   return nullptr;
 }
 
+template <typename T>
+T& unshare(std::shared_ptr<T>& shared) {
+  if (shared.use_count() > 1) {
+    shared = std::make_shared<T>(*shared);
+  }
+  return *shared;
+}
+
 bool is_under(const std::string& path, const std::string& top) {
   return path.starts_with(top) && (path.size() == top.size() || path[top.size()] == '/');
 }
@@ -132,66 +140,68 @@ Model::Model() {
 }
 
 ModelNode& Model::edit(Id id) {
-  auto copy = std::make_shared<ModelNode>(node(id));
-  nodes_[id] = copy;
-  return *copy;
+  return unshare(nodes_.at(id));
+}
+
+Model::Names& Model::edit_names() {
+  return unshare(names_);
 }
 
 Model::Id Model::add(ModelNode node) {
-  nodes_[next_id_] = std::make_shared<ModelNode>(std::move(node));
-  return next_id_++;
+  nodes_.push_back(std::make_shared<ModelNode>(std::move(node)));
+  return nodes_.size() - 1;
 }
 
 bool Model::is_directory(const std::string& path) const {
-  return S_ISDIR(node(names_.at(path)).mode);
+  return S_ISDIR(node(names().at(path)).mode);
 }
 
 bool Model::has_children(const std::string& path) const {
-  const auto next = names_.lower_bound(path + "/");
-  return next != names_.end() && is_under(next->first, path);
+  const auto next = names().lower_bound(path + "/");
+  return next != names().end() && is_under(next->first, path);
 }
 
 void Model::rename(const std::string& from, const std::string& to, bool exchange) {
-  std::map<std::string, Id> names;
-  for (const auto& [path, id] : names_) {
+  Names moved;
+  for (const auto& [path, id] : names()) {
     if (is_under(path, from)) {
-      names[to + path.substr(from.size())] = id;
+      moved[to + path.substr(from.size())] = id;
     } else if (!is_under(path, to)) {
-      names[path] = id;
+      moved[path] = id;
     } else if (exchange) {
-      names[from + path.substr(to.size())] = id;
+      moved[from + path.substr(to.size())] = id;
     }
   }
-  names_ = std::move(names);
+  names_ = std::make_shared<Names>(std::move(moved));
 }
 
 void Model::make_all_durable() {
-  for (const auto& [id, node] : nodes_) {
-    if (!node->contents.is_durable()) {
+  for (Id id = 0; id < nodes_.size(); ++id) {
+    if (nodes_[id] && !node(id).contents.is_durable()) {
       edit(id).contents.make_durable();
     }
   }
 }
 
 std::string Model::mismatch(const Sightings& seen) const {
-  std::map<Id, uint32_t> links;
-  for (const auto& [path, id] : names_) {
+  std::vector<uint32_t> links(nodes_.size());
+  for (const auto& [path, id] : names()) {
     if (!seen.contains(path)) {
       return path + " is missing";
     }
-    links[id] += is_directory(path) ? 2 : 1;
-    if (is_directory(path) && !path.empty()) {
-      ++links[names_.at(path.substr(0, path.rfind('/')))];
+    links[id] += S_ISDIR(node(id).mode) ? 2 : 1;
+    if (S_ISDIR(node(id).mode) && !path.empty()) {
+      ++links[names().at(path.substr(0, path.rfind('/')))];
     }
   }
   for (const auto& [path, sighting] : seen) {
-    if (!names_.contains(path)) {
+    if (!names().contains(path)) {
       return path + " should not be there";
     }
-    const ModelNode& wanted = node(names_.at(path));
+    const ModelNode& wanted = node(names().at(path));
     const Stat& stat = sighting.stat;
     if (stat.mode != wanted.mode || stat.uid != wanted.uid ||
-        stat.links != links[names_.at(path)] || sighting.symlink_target != wanted.symlink_target ||
+        stat.links != links[names().at(path)] || sighting.symlink_target != wanted.symlink_target ||
         sighting.xattrs != wanted.xattrs) {
       return path + " has other attributes";
     }
@@ -199,7 +209,7 @@ std::string Model::mismatch(const Sightings& seen) const {
   for (const auto& [path, sighting] : seen) {
     if (S_ISREG(sighting.stat.mode)) {
       const std::string wrong =
-          node(names_.at(path)).contents.mismatch(sighting.stat.size, sighting.digests);
+          node(names().at(path)).contents.mismatch(sighting.stat.size, sighting.digests);
       if (!wrong.empty()) {
         return fmt::format("{}: {}", path, wrong);
       }
@@ -209,10 +219,10 @@ std::string Model::mismatch(const Sightings& seen) const {
 }
 
 void Model::settle_on(const Sightings& seen) {
-  std::map<Id, std::shared_ptr<const ModelNode>> named;
-  for (const auto& [path, id] : names_) {
+  std::vector<std::shared_ptr<ModelNode>> named(nodes_.size());
+  for (const auto& [path, id] : names()) {
     const Sighting& sighting = seen.at(path);
-    if (S_ISREG(sighting.stat.mode)) {
+    if (S_ISREG(sighting.stat.mode) && !named[id]) {
       edit(id).contents.settle_on(sighting.stat.size, sighting.digests);
     }
     named[id] = nodes_[id];

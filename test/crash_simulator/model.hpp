@@ -71,22 +71,23 @@ uint32_t digest_of(Bytes block);
 Sightings look_at(Volume& volume, bool tolerant = false);
 inline constexpr uint32_t kUnreadable = 1;
 
-// Cheap to copy: copies share their nodes until one changes. The root's path is "".
+// Cheap to copy: copies share their names and nodes until one changes. The root's path is "".
 class Model {
  public:
   using Id = uint64_t;
+  using Names = std::map<std::string, Id>;
 
   Model();
 
-  const std::map<std::string, Id>& names() const { return names_; }
+  const Names& names() const { return *names_; }
   const ModelNode& node(Id id) const { return *nodes_.at(id); }
   ModelNode& edit(Id id);
   Id add(ModelNode node);
   bool is_directory(const std::string& path) const;
   bool has_children(const std::string& path) const;
 
-  void link(const std::string& path, Id id) { names_[path] = id; }
-  void unlink(const std::string& path) { names_.erase(path); }
+  void link(const std::string& path, Id id) { edit_names()[path] = id; }
+  void unlink(const std::string& path) { edit_names().erase(path); }
   void rename(const std::string& from, const std::string& to, bool exchange);
   void make_all_durable();
 
@@ -95,9 +96,10 @@ class Model {
   void settle_on(const Sightings& seen);
 
  private:
-  std::map<std::string, Id> names_;
-  std::map<Id, std::shared_ptr<const ModelNode>> nodes_;
-  Id next_id_ = 0;
+  Names& edit_names();
+
+  std::shared_ptr<Names> names_ = std::make_shared<Names>();
+  std::vector<std::shared_ptr<ModelNode>> nodes_;  // by their ids; null once they are gone
 };
 
 }  // namespace lfs

@@ -14,7 +14,7 @@ void Oracle::acknowledge_all() {
 
 const Model& Oracle::explain(const Sightings& seen) const {
   std::string reasons;
-  for (size_t index = 0; index < history_.size(); ++index) {
+  for (size_t index = history_.size(); index-- > 0;) {
     const std::string reason = history_[index].mismatch(seen);
     if (reason.empty()) {
       return history_[index];

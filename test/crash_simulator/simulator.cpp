@@ -13,7 +13,7 @@ namespace {
 
 using Drives = std::vector<std::unique_ptr<FallibleDrive>>;
 
-constexpr uint64_t kStatesPerSeed = 100;
+constexpr uint64_t kStatesPerSeed = 200;
 constexpr uint64_t kSpareBlocksAfterFilling = 400;
 constexpr unsigned kMostCutsInARow = 3;
 const CheckOptions kSmallCheck{.cache_bytes = 2 * kMiB};
@@ -118,12 +118,12 @@ class Simulation {
     };
     machine.observe_writes([&](const IoRequest& write) {
       if (std::ranges::count(kCheckpointSectors, write.start) > 0) {
-        maybe_cut("checkpoint", 0.08);
+        maybe_cut("checkpoint", 0.1);
         saved = write.start == kCheckpointSectors.back() ? volume.parts().meter.totals() : saved;
       } else if (super_.journal_region().extent.contains(write.start)) {
-        maybe_cut("commit", 0.03);
+        maybe_cut("commit", 0.1);
       } else {
-        maybe_cut("segment write", 0.01);
+        maybe_cut("segment write", 0.025);
       }
     });
     if (rig_.failing_drive) {
@@ -143,7 +143,7 @@ class Simulation {
         cut(machine, {"failure"}, 1);
         ending.emplace(machine.crash(random_, false), oracle_);
       }
-      maybe_cut("between operations", 0.02);
+      maybe_cut("between operations", 0.015);
       throw_verdict();
     }
     failure_began_ = false;
@@ -308,13 +308,15 @@ CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states)
 }
 
 CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states) {
-  if (const std::optional<uint64_t> seed = number_in_environment("TRACKLFS_CRASH_SEED")) {
-    return simulate_crashes(rig, *seed, kStatesPerSeed);
+  const std::optional<uint64_t> first = number_in_environment("TRACKLFS_CRASH_SEED");
+  const std::optional<uint64_t> scale = number_in_environment("TRACKLFS_CRASH_SCALE");
+  if (first && !scale) {
+    return simulate_crashes(rig, *first, kStatesPerSeed);
   }
-  states *= number_in_environment("TRACKLFS_CRASH_SCALE").value_or(1);
+  states *= scale.value_or(1);
   CrashTally tally;
-  for (uint64_t seed = 1; tally.states < states; ++seed) {
-    tally += simulate_crashes(rig, seed, kStatesPerSeed);
+  for (uint64_t seed = first.value_or(1); tally.states < states; ++seed) {
+    tally += simulate_crashes(rig, seed, std::min(kStatesPerSeed, states - tally.states));
   }
   return tally;
 }

@@ -41,7 +41,8 @@ struct CrashTally {
 CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states);
 
 // Runs seed after seed for `states` states. The environment may ask for more or for one seed:
-// TRACKLFS_CRASH_SCALE multiplies `states`, and TRACKLFS_CRASH_SEED replays a failure.
+// TRACKLFS_CRASH_SCALE multiplies `states`, and TRACKLFS_CRASH_SEED replays a failure. With both,
+// that seed is the first.
 CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states);
 
 }  // namespace lfs

@@ -197,7 +197,7 @@ void Workload::close_file() {
 
 void Workload::write(Id file, uint64_t offset, uint64_t length) {
   const std::string data = random_text(length);
-  oracle_.next().edit(file).contents.write(offset, text_bytes(data));
+  oracle_.latest().edit(file).contents.write(offset, text_bytes(data));
   if (volume_.files().write(inodes_.at(file), offset, text_bytes(data)) != length) {
     fail(ENOSPC, "a write was short");
   }
