@@ -1,6 +1,9 @@
 #include <set>
 
+#include "base/crc32c.hpp"
 #include "crash_simulator/model.hpp"
+#include "lfs/tables/contents.hpp"
+#include "lfs/tables/inode_table.hpp"
 #include "lfs/volume.hpp"
 
 namespace lfs {
@@ -8,7 +11,9 @@ namespace {
 
 class Looker {
  public:
-  Looker(Volume& volume, bool tolerant) : volume_(volume), tolerant_(tolerant) {}
+  enum class Manner { kStrict, kTolerant, kByChecksum };
+
+  Looker(Volume& volume, Manner manner) : volume_(volume), manner_(manner) {}
 
   void look(const std::string& path, const Stat& stat, Sightings& seen) {
     Sighting& sighting = seen[path] = {stat};
@@ -21,7 +26,7 @@ class Looker {
       if (S_ISLNK(stat.mode)) {
         sighting.symlink_target = volume_.inodes().read_link(stat.inode);
       } else if (S_ISREG(stat.mode)) {
-        read_file(sighting);
+        manner_ == Manner::kByChecksum ? read_pointers(sighting) : read_file(sighting);
       } else if (S_ISDIR(stat.mode)) {
         list(path, sighting, seen);
       }
@@ -34,7 +39,7 @@ class Looker {
       step();
       return true;
     } catch (const Error&) {
-      if (!tolerant_) {
+      if (manner_ != Manner::kTolerant) {
         throw;
       }
       return false;
@@ -76,13 +81,29 @@ class Looker {
     }
   }
 
+  void read_pointers(Sighting& file) {
+    static const uint32_t kOfZeros = crc32c(Block{});
+    Store& store = volume_.parts().store;
+    store.transact([&] {
+      const Inode& inode = InodeTable(store).get(file.stat.inode);
+      const TreeReader tree(store, inode.contents);
+      for (std::optional index = BlockIndex{0}; index; index = tree.next_present(*index + 1)) {
+        const auto [block, pointer] = find_block(store, inode, *index);
+        const uint32_t checksum = block ? crc32c(*block) : pointer.checksum.value();
+        if ((block || pointer.has_contents()) && checksum != kOfZeros) {
+          file.digests.emplace_hint(file.digests.end(), *index, digest_from(checksum));
+        }
+      }
+    });
+  }
+
   void read_file(Sighting& file) {
     uint64_t offset = 0;
     uint64_t reads = 0;
     while (const std::optional<uint64_t> data =
                volume_.files().seek_data(file.stat.inode, offset)) {
       // A lost or forged part of a sparse file may be vast.
-      if (tolerant_ && ++reads > kMostTolerantReads) {
+      if (manner_ == Manner::kTolerant && ++reads > kMostTolerantReads) {
         fail(EIO);
       }
       offset = *data + kReadBytes;
@@ -98,18 +119,26 @@ class Looker {
   }
 
   Volume& volume_;
-  const bool tolerant_;
+  const Manner manner_;
   std::set<InodeNumber> directories_;
   std::vector<std::byte> buffer_ = std::vector<std::byte>(kReadBytes);
 };
 
+Sightings look_from_root(Volume& volume, Looker::Manner manner) {
+  Sightings seen;
+  Looker looker(volume, manner);
+  looker.attempt([&] { looker.look("", volume.inodes().stat(kRootInode), seen); });
+  return seen;
+}
+
 }  // namespace
 
 Sightings look_at(Volume& volume, bool tolerant) {
-  Sightings seen;
-  Looker looker(volume, tolerant);
-  looker.attempt([&] { looker.look("", volume.inodes().stat(kRootInode), seen); });
-  return seen;
+  return look_from_root(volume, tolerant ? Looker::Manner::kTolerant : Looker::Manner::kStrict);
+}
+
+Sightings look_at_checksums(Volume& volume) {
+  return look_from_root(volume, Looker::Manner::kByChecksum);
 }
 
 }  // namespace lfs

@@ -60,7 +60,7 @@ bool is_under(const std::string& path, const std::string& top) {
 }  // namespace
 
 uint32_t digest_of(Bytes block) {
-  return all_zero(block) ? 0 : crc32c(block) | 2;
+  return all_zero(block) ? 0 : digest_from(crc32c(block));
 }
 
 void ModelContents::write(uint64_t offset, Bytes data) {
@@ -112,14 +112,15 @@ std::string ModelContents::mismatch(uint64_t size,
     return fmt::format("the size is {}, and not from {} to {}", size, least_size_, size_);
   }
   for (const auto& [index, digest] : digests) {
-    if (digest != kUnreadable && !blocks_.contains(index)) {
+    if (!blocks_.contains(index)) {
       return fmt::format("block {} should be zeros", index.value);
     }
   }
   for (const auto& [index, versions] : blocks_) {
     const auto seen = digests.find(index);
-    if ((seen == digests.end() || seen->second != kUnreadable) &&
-        !version_seen(versions, index, size, digests)) {
+    const bool is_current = seen != digests.end() && seen->second == versions.back()->digest &&
+                            byte_offset(index + 1) <= size;
+    if (!is_current && !version_seen(versions, index, size, digests)) {
       return fmt::format("block {} is {}none of the {} versions that it may be", index.value,
                          seen == digests.end() ? "zeros, which is " : "", versions.size());
     }

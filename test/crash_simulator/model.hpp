@@ -64,12 +64,19 @@ struct Sighting {
 };
 using Sightings = std::map<std::string, Sighting>;
 
+// Zeros have the digest 0.
 uint32_t digest_of(Bytes block);
+constexpr uint32_t digest_from(uint32_t checksum) {
+  return checksum | 2;
+}
 
 // Reads everything. With `tolerant`, what gives an error is left out and marked, and a block that
 // does has the digest kUnreadable.
 Sightings look_at(Volume& volume, bool tolerant = false);
 inline constexpr uint32_t kUnreadable = 1;
+// The same, but it takes the checksums in the pointers for the blocks. It is quicker, and as good
+// once the checker has compared the two.
+Sightings look_at_checksums(Volume& volume);
 
 // Cheap to copy: copies share their names and nodes until one changes. The root's path is "".
 class Model {

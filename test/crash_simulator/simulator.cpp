@@ -1,5 +1,7 @@
 #include "crash_simulator/simulator.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -247,7 +249,7 @@ class Simulation {
     options.read_only = random_.chance(0.2);
     options.atime = AtimeMode::kNever;
     Volume volume(machine.device(), machine.clock, options);
-    oracle_.explain(look_at(volume));
+    oracle_.explain(random_.chance(0.1) ? look_at(volume) : look_at_checksums(volume));
     if (!options.read_only && volume.inodes().has_orphans()) {
       fail(EIO, "recovery has left orphans");
     }
@@ -296,6 +298,9 @@ std::string CrashTally::text() const {
 }
 
 CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states) {
+  // Else a tenth of the time goes on taking buffers from the kernel and giving them back.
+  mallopt(M_MMAP_THRESHOLD, 32 * kMiB);
+  mallopt(M_TRIM_THRESHOLD, 256 * kMiB);
   const LogSink sink = set_log_sink([](Severity, std::string_view) {});
   try {
     CrashTally tally = Simulation(rig, seed).run(states);

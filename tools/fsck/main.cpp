@@ -16,6 +16,19 @@ constexpr ExitCodes kFailureCodes{.failure = 8, .usage = 16, .interrupted = 32};
 
 enum class Mode { kCheck, kPreen, kRepair };
 
+// While it lives, errors are not logged: the findings say all that they would.
+class QuietAboutDamage {
+ public:
+  ~QuietAboutDamage() { set_log_sink(earlier_); }
+
+ private:
+  LogSink earlier_ = set_log_sink([](Severity severity, std::string_view message) {
+    if (severity != Severity::kError) {
+      fmt::print(stderr, "{}\n", message);
+    }
+  });
+};
+
 Mode chosen_mode(const Arguments& arguments) {
   const bool preen = arguments.has("a") || arguments.has("p");
   if (int{arguments.has("n")} + int{preen} + int{arguments.has("y")} > 1) {
@@ -80,12 +93,7 @@ int run_fsck(const Arguments& arguments) {
   const Mode mode = chosen_mode(arguments);
   const std::string& name = arguments.operand(0);
   Clock& clock = system_clock();
-  // The findings say all that the core would log about damaged blocks.
-  set_log_sink([](Severity severity, std::string_view message) {
-    if (severity != Severity::kError) {
-      fmt::print(stderr, "{}\n", message);
-    }
-  });
+  const QuietAboutDamage quiet;
 
   if (mode == Mode::kPreen && !arguments.has("f") &&
       !needs_check(*open_device(name, clock, {.read_only = true}, true), clock)) {
