@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "device/loop_device.hpp"
 #include "device/sysfs_disk.hpp"
 
 namespace lfs {
@@ -85,7 +86,8 @@ bool claimed_by_kernel(const SysfsDisk& disk, const std::string& node) {
 }
 
 // A loop device that shows some of these bytes of a file and is claimed. Empty if there is none.
-// `own` is left out, since a claim on another of its partitions does not matter.
+// `own` is left out, since a claim on another of its partitions does not matter. So are anchors:
+// a live daemon holds a lock, and a dead one's anchor lasts until its last file is closed.
 std::string claimed_loop(const struct stat& file, uint64_t offset, uint64_t length,
                          const std::string& own) {
   for (const SysfsDisk& loop : SysfsDisk::loops()) {
@@ -93,7 +95,7 @@ std::string claimed_loop(const struct stat& file, uint64_t offset, uint64_t leng
     const bool overlaps =
         backing && backing->offset < offset + length && offset < backing->offset + backing->length;
     if (overlaps && is_same_storage(backing->path, file) && loop.node() != own &&
-        claimed_by_kernel(loop, loop.node())) {
+        !is_anchor_loop(loop.node()) && claimed_by_kernel(loop, loop.node())) {
       return loop.node();
     }
   }
@@ -182,8 +184,8 @@ DeviceLock::Obstacle DeviceLock::try_to_acquire(const std::string& name) const {
       const SysfsDisk disk(status.st_rdev);
       if (claimed_by_kernel(disk, fmt::format("/proc/self/fd/{}", claim.file.get()))) {
         return {
-            "it or a partition of it is mounted, or belongs to swap, md or device-mapper; "
-            "release it first"};
+            "it or a partition of it is mounted, has files open since an 'umount -l', or belongs "
+            "to swap, md or device-mapper; release it first"};
       }
       own_drive = disk.drive_node();
     }

@@ -6,6 +6,12 @@
 #include "base/error.hpp"
 
 namespace lfs {
+namespace {
+
+// The kernel only stores a loop device's name, and keeps the file's path apart from it.
+constexpr std::string_view kAnchorLoopName = "tracklfs anchor";
+
+}  // namespace
 
 LoopDevice::LoopDevice(const std::string& image, const LoopOptions& options) {
   constexpr int kAttempts = 64;
@@ -20,7 +26,8 @@ LoopDevice::LoopDevice(const std::string& image, const LoopOptions& options) {
   config.info.lo_sizelimit = options.size_bytes;
   config.info.lo_flags = LO_FLAGS_AUTOCLEAR | (options.read_only ? LO_FLAGS_READ_ONLY : 0) |
                          (options.direct ? LO_FLAGS_DIRECT_IO : 0);
-  image.copy(reinterpret_cast<char*>(config.info.lo_file_name), LO_NAME_SIZE - 1);
+  const std::string_view name = options.anchor ? kAnchorLoopName : image;
+  name.copy(reinterpret_cast<char*>(config.info.lo_file_name), LO_NAME_SIZE - 1);
 
   // Another process may take the free device first.
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
@@ -38,6 +45,13 @@ LoopDevice::LoopDevice(const std::string& image, const LoopOptions& options) {
     }
   }
   fail_errno("{}: cannot attach a loop device", image);
+}
+
+bool is_anchor_loop(const std::string& path) {
+  const FileDescriptor device = FileDescriptor::try_open(path, O_RDONLY);
+  loop_info64 info{};
+  return ioctl(device.get(), LOOP_GET_STATUS64, &info) == 0 &&
+         reinterpret_cast<const char*>(info.lo_file_name) == kAnchorLoopName;
 }
 
 }  // namespace lfs

@@ -14,6 +14,7 @@ struct LoopOptions {
   uint64_t sector_bytes = kSectorBytes;
   uint64_t offset = 0;
   uint64_t size_bytes = 0;  // 0 for the rest of the file
+  bool anchor = false;      // only for a fuseblk mount to claim: nothing reads or writes through it
 };
 
 // A file shown as a block device. The kernel detaches it once this object and every other user,
@@ -28,5 +29,8 @@ class LoopDevice {
   std::string path_;
   FileDescriptor device_;
 };
+
+// Whether the loop device at `path` was made as an anchor. False if it cannot be opened.
+bool is_anchor_loop(const std::string& path);
 
 }  // namespace lfs

@@ -40,11 +40,11 @@ std::string kernel_options_of(const MountOptions& options) {
   return list;
 }
 
-// What the list of mounts shows.
+// What the list of mounts shows. As with mount(8), a mapped device keeps its name.
 std::string source_name(const std::string& device) {
   std::error_code error;
   const std::string path = std::filesystem::canonical(device, error);
-  return error ? device : path;
+  return error || device.starts_with("/dev/mapper/") ? device : path;
 }
 
 // Mounts as root. False, with errno set, if the kernel refuses.
@@ -67,7 +67,7 @@ void mount_on_block_device(const std::string& device, const std::string& directo
       device.substr(0, std::filesystem::exists(device) ? device.size() : device.find(','))));
   std::optional<LoopDevice> loop;
   if (!std::filesystem::is_block_file(path)) {
-    path = loop.emplace(path, LoopOptions{.read_only = !writable}).path();
+    path = loop.emplace(path, LoopOptions{.read_only = !writable, .anchor = true}).path();
   }
   if (!mount_directly(path, directory, options, channel, true)) {
     fail_errno("{}: cannot mount as fuseblk", path);
@@ -174,8 +174,8 @@ void remount(const std::string& directory, const std::string& option_list,
     const nlohmann::json answer = ControlClient(entry).call("remount", {{"options", option_list}});
     if (answer.at("same_tuning") == false) {
       log(Severity::kWarning,
-          "{}: only ro, rw, suid, dev and exec change on a remount; for other options, unmount and "
-          "mount again",
+          "{}: only ro, rw, suid, dev, exec and the atime options change on a remount; for the "
+          "others, unmount and mount again",
           directory);
     }
   } catch (const Error&) {
