@@ -8,13 +8,13 @@
 namespace lfs {
 namespace {
 
-bool access_time_is_due(const Stat& stat, const VolumeOptions& options, Timestamp now) {
+bool access_time_is_due(const Stat& stat, AtimeMode mode, Timestamp now) {
   static constexpr int64_t kDaySeconds = 86400;
-  if (options.atime == AtimeMode::kNever || (S_ISDIR(stat.mode) && !options.directory_atime)) {
+  if (mode == AtimeMode::kNever) {
     return false;
   }
-  return options.atime == AtimeMode::kStrict || stat.atime <= stat.mtime ||
-         stat.atime <= stat.ctime || stat.atime.seconds <= now.seconds - kDaySeconds;
+  return mode == AtimeMode::kStrict || stat.atime <= stat.mtime || stat.atime <= stat.ctime ||
+         stat.atime.seconds <= now.seconds - kDaySeconds;
 }
 
 }  // namespace
@@ -64,9 +64,14 @@ std::string Inodes::read_link(InodeNumber number) {
   return target;
 }
 
+void Inodes::set_atime_mode(AtimeMode mode, bool of_directories) {
+  atime_ = mode;
+  directory_atime_ = of_directories;
+}
+
 void Inodes::note_access(const Stat& stat) {
-  if (!mutator_.is_writable() ||
-      !access_time_is_due(stat, parts_.options, parts_.clock.calendar())) {
+  if (!mutator_.is_writable() || (S_ISDIR(stat.mode) && !directory_atime_) ||
+      !access_time_is_due(stat, atime_, parts_.clock.calendar())) {
     return;
   }
   try {

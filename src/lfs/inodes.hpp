@@ -18,6 +18,8 @@ class Inodes {
   std::string read_link(InodeNumber number);
   // Moves the access time on, if the mount's options ask for it. Never fails, nor waits for space.
   void note_access(const Stat& stat);
+  // For a remount.
+  void set_atime_mode(AtimeMode mode, bool of_directories);
 
   // Adds one reference.
   Stat hold(InodeNumber number);
@@ -36,6 +38,8 @@ class Inodes {
  private:
   Parts& parts_;
   Mutator& mutator_;
+  std::atomic<AtimeMode> atime_ = parts_.options.atime;
+  std::atomic<bool> directory_atime_ = parts_.options.directory_atime;
   std::unordered_map<uint64_t, uint64_t> references_;  // guarded by the store's lock
 };
 

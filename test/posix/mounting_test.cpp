@@ -32,6 +32,9 @@ class MountingTest : public PosixFixture {
   }
 };
 
+// A new mount namespace keeps other tests' volumes mounted, so ctest runs these alone.
+using MountNamespaceTest = MountingTest;
+
 TEST_F(MountingTest, FstabOptionsFsckAndRemountsAllWork) {
   REQUIRE(loop_access());
   format();
@@ -55,6 +58,33 @@ TEST_F(MountingTest, FstabOptionsFsckAndRemountsAllWork) {
     same "$(xargs <mnt/file)" 'one two three'
     umount mnt
     fsck.lfs -n image)sh"));
+}
+
+TEST_F(PosixTest, ARemountChangesWhichReadsMoveAccessTimes) {
+  REQUIRE(root_rights());
+  ASSERT_TRUE(passes("for name in a b c; do echo data >$name; done; touch -a -d @1000 a b c ."));
+  remount();
+  EXPECT_TRUE(passes(R"sh(
+    mount.lfs $MNT -o remount,noatime
+    cat a
+    mount.lfs $MNT -o remount,nosuid
+    cat b
+    mount.lfs $MNT -o remount,relatime,nodiratime
+    cat c
+    ls
+    same "$(stat -c %X a b . | xargs)" '1000 1000 1000'
+    (( $(stat -c %X c) > 1000 ))
+    mount.lfs $MNT -o remount,cache=1G 2>&1 | grep 'mount again')sh"));
+}
+
+TEST_F(PosixTest, AnImageMountsAgainWhileAProgramStillHoldsTheDeadMount) {
+  const FileDescriptor held = create("file", O_SYNC);
+  ASSERT_EQ(write(held.get(), "synced", 6), 6);
+  crash();
+  EXPECT_TRUE(fsck_is_clean());
+  mount();
+  EXPECT_EQ(errno_of(write(held.get(), "late", 4)), ENOTCONN);
+  EXPECT_EQ(read_whole_file(at("file")), "synced");
 }
 
 TEST_F(MountingTest, TheImageIsWholeAndFreeTheMomentUmountReturns) {
@@ -111,15 +141,16 @@ TEST_F(MountingTest, WhatCannotBeMountedIsExplainedAndNothingIsWritten) {
   EXPECT_TRUE(exits_with(32, run_program({"mount.lfs", scratch / "foreign", mount_point})));
 }
 
-TEST_F(MountingTest, AMissingFuseDeviceIsExplained) {
+TEST_F(MountNamespaceTest, AMissingFuseDeviceIsExplained) {
   REQUIRE(root_rights());
   format("64M");
-  EXPECT_TRUE(
-      passes("refuses modprobe unshare -m bash -c 'mount -t tmpfs tmpfs /dev; mknod /dev/null c 1 "
-             "3; mount.lfs image mnt'"));
+  EXPECT_TRUE(passes(R"sh(refuses modprobe unshare -m bash -c '
+        mount -t tmpfs tmpfs /dev
+        mknod /dev/null c 1 3
+        mount.lfs image mnt')sh"));
 }
 
-TEST_F(MountingTest, WithoutLoopDevicesRootStillMountsAndTheDaemonLogsToSyslog) {
+TEST_F(MountNamespaceTest, WithoutLoopDevicesRootStillMountsAndTheDaemonLogsToSyslog) {
   REQUIRE(root_rights());
   format("64M");
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -164,7 +195,7 @@ TEST_F(MountingTest, AVolumeIsFoundByLabelAndByUuid) {
     done)sh"));
 }
 
-TEST_F(MountingTest, AnOrdinaryUserFormatsMountsAndUnmounts) {
+TEST_F(MountNamespaceTest, AnOrdinaryUserFormatsMountsAndUnmounts) {
   REQUIRE(root_rights() + installed({"fusermount3"}));
   // In a mount namespace of its own, with the /dev/fuse that distributions ship.
   EXPECT_TRUE(passes(R"sh(

@@ -22,6 +22,9 @@ namespace {
 // After a signal, programs get this long to close their files.
 constexpr Duration kGraceTime = std::chrono::seconds(3);
 
+constexpr unsigned long kAccessTimeFlags =
+    MS_NOATIME | MS_RELATIME | MS_STRICTATIME | MS_NODIRATIME;
+
 constexpr std::array kDuties{std::pair{Housekeeper::Duty::kWriteBack, "lfs-write-back"},
                              std::pair{Housekeeper::Duty::kCommit, "lfs-commit"},
                              std::pair{Housekeeper::Duty::kUpkeep, "lfs-upkeep"}};
@@ -105,11 +108,17 @@ void Daemon::add_commands() {
   };
   commands_["remount"] = [this](const nlohmann::json& arguments,
                                 const Progress&) -> nlohmann::json {
-    follow_kernel();
-    const MountOptions wanted =
-        parse_mount_options(arguments.at("options").get<std::string>(), true, options_);
-    return {{"same_tuning", same_tuning(options_, wanted)}};
+    return {{"same_tuning", apply_remount(arguments.at("options"))}};
   };
+}
+
+bool Daemon::apply_remount(const std::string& option_list) {
+  follow_kernel();
+  const std::lock_guard lock(remount_mutex_);
+  const MountOptions wanted = parse_mount_options(option_list, true, options_);
+  volume_->inodes().set_atime_mode(wanted.volume.atime, wanted.volume.directory_atime);
+  options_.flags = (options_.flags & ~kAccessTimeFlags) | (wanted.flags & kAccessTimeFlags);
+  return same_tuning(options_, wanted);
 }
 
 uint64_t Daemon::trim(Extent range, uint64_t least_bytes, const Progress& progress) {

@@ -191,9 +191,8 @@ bool same_tuning(const MountOptions& one, const MountOptions& other) {
   const auto tuning = [](const MountOptions& options) {
     const VolumeOptions& volume = options.volume;
     const CleanerOptions& cleaner = options.cleaner;
-    return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, volume.atime,
-                      volume.directory_atime, cleaner.policy, cleaner.heads, cleaner.fast_band,
-                      options.has(MS_SYNCHRONOUS | MS_DIRSYNC));
+    return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, cleaner.policy,
+                      cleaner.heads, cleaner.fast_band, options.has(MS_SYNCHRONOUS | MS_DIRSYNC));
   };
   return tuning(one) == tuning(other);
 }

@@ -8,6 +8,12 @@ namespace {
 
 NewInode new_inode_in(const Request& request, fuse_ino_t parent, mode_t mode) {
   const Stat directory = request.inodes().stat({parent});
+  // Before Linux 6.0, the kernel lets anyone make a setgid program in a setgid directory.
+  constexpr mode_t kSetgidProgram = S_ISGID | S_IXGRP;
+  if ((mode & kSetgidProgram) == kSetgidProgram && (directory.mode & S_ISGID) != 0 &&
+      !request.caller_is_in_group(directory.gid)) {
+    mode &= ~S_ISGID;
+  }
   return inherit_permissions(directory, request.xattrs_of(directory), request.caller(), mode);
 }
 
