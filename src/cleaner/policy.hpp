@@ -12,7 +12,7 @@ namespace lfs {
 
 struct Candidate {
   double utilisation = 0;  // against the segment's own length
-  double age = 0;          // of its youngest block, in checkpoints; at least 1
+  double age = 0;          // checkpoints since it was written; at least 1
 };
 
 // Called with the volume's lock held.

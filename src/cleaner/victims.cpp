@@ -10,9 +10,9 @@ constexpr size_t kMostPagesOpened = 96;
 
 }  // namespace
 
-double VictimFinder::age_since(Generation birth) const {
+double VictimFinder::age_since(Generation written) const {
   const Generation now = parts_.store.generation();
-  return now - std::min(birth, now) + 1.0;
+  return now - std::min(written, now) + 1.0;
 }
 
 std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
@@ -54,7 +54,7 @@ void VictimFinder::add_victims_of(uint64_t page, const Query& query, std::vector
     // The checkpoint's copy cannot be moved, and dies with the next checkpoint anyway.
     const Sector log_copy{parts_.store.state().log_copy};
     for (const SegmentEntry& segment : parts_.usage.page(page).segments()) {
-      const Candidate candidate{segment.utilisation(), age_since(segment.youngest)};
+      const Candidate candidate{segment.utilisation(), age_since(segment.written)};
       const double merit = query.policy.merit(candidate);
       if ((best.size() < query.count || merit > best.back().merit) &&
           candidate.utilisation <= query.most_utilisation && is_cleanable(segment, parts_.super) &&

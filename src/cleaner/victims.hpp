@@ -35,7 +35,7 @@ class VictimFinder {
   // The most promising pages first.
   std::vector<Page> next_pages(const Query& query);
   void add_victims_of(uint64_t page, const Query& query, std::vector<Victim>& best);
-  double age_since(Generation birth) const;
+  double age_since(Generation written) const;
 
   Parts& parts_;
   uint64_t window_start_ = 0;

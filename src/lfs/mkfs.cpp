@@ -13,9 +13,12 @@
 namespace lfs {
 namespace {
 
+// Reserves and open segments are counted in segments, so a small volume needs many of them.
 uint64_t default_segment_bytes(uint64_t device_bytes) {
-  return std::clamp(std::bit_floor(device_bytes / 1024), 64 * kKiB,
-                    device_bytes > kTiB ? 2 * kMiB : kMiB);
+  if (device_bytes < 4 * kGiB) {
+    return std::clamp(std::bit_floor(device_bytes / 1024), 64 * kKiB, 512 * kKiB);
+  }
+  return device_bytes > kTiB ? 2 * kMiB : kMiB;
 }
 
 void check_option_range(std::string_view what, std::optional<uint64_t> bytes, uint64_t low,

@@ -119,7 +119,7 @@ TEST(Cleaner, PoliciesUseExactlyTheHeadsAskedFor) {
 }
 
 TEST(Cleaner, ConcurrentWritersSyncersAndDutiesLoseNothing) {
-  TestVolume disk({.device_bytes = 24 * kMiB});
+  TestVolume disk({.device_bytes = 28 * kMiB});
   std::vector<std::jthread> duties;
   for (const auto duty :
        {Housekeeper::Duty::kWriteBack, Housekeeper::Duty::kCommit, Housekeeper::Duty::kUpkeep}) {

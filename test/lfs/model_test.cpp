@@ -250,7 +250,9 @@ TEST(Model, MatchesOnAVolumeThatFillsUp) {
 }
 
 TEST(Model, MatchesWithTheSmallestCacheOnLargeSectors) {
-  match_model({.sector_bytes = 4096, .volume = {.cache_bytes = kMinCacheBytes, .seed = 1}});
+  match_model({.device_bytes = 20 * kMiB,
+               .sector_bytes = 4096,
+               .volume = {.cache_bytes = kMinCacheBytes, .seed = 1}});
 }
 
 TEST(Model, MatchesOnAnEmulatedDriveWithAFastBand) {
@@ -258,7 +260,7 @@ TEST(Model, MatchesOnAnEmulatedDriveWithAFastBand) {
 }
 
 TEST(Model, MatchesWithOneGreedyHead) {
-  match_model({.cleaner = {.policy = "greedy", .heads = 1}});
+  match_model({.device_bytes = 20 * kMiB, .cleaner = {.policy = "greedy", .heads = 1}});
 }
 
 }  // namespace

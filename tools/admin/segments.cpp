@@ -10,7 +10,7 @@ constexpr uint64_t kPagesPerBatch = 32;
 
 void pack_segment(const SegmentEntry& segment, std::vector<uint64_t>& numbers) {
   numbers.insert(numbers.end(), {segment.start, segment.flags, segment.temperature, segment.sectors,
-                                 segment.live_sectors, segment.youngest});
+                                 segment.live_sectors, segment.written});
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ std::vector<SegmentEntry> unpack_segments(const Json& numbers) {
                         .temperature = numbers.at(at + 2).get<uint8_t>(),
                         .sectors = numbers.at(at + 3).get<uint32_t>(),
                         .live_sectors = numbers.at(at + 4).get<uint32_t>(),
-                        .youngest = numbers.at(at + 5).get<uint32_t>()});
+                        .written = numbers.at(at + 5).get<uint32_t>()});
   }
   return segments;
 }

@@ -1,5 +1,6 @@
 // Weighs the space that cleaning frees, and how long it will stay free, against reading the
-// segment and writing what is live (Rosenblum and Ousterhout).
+// segment and writing what is live (Rosenblum and Ousterhout). The age is the segment's, not its
+// blocks': theirs would have the same cold data cleaned again and again.
 #include "cleaner/lifetime_policy.hpp"
 
 namespace lfs {

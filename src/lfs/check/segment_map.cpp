@@ -146,7 +146,7 @@ void SegmentMap::count(const Pointer& pointer) {
     Segment& segment = segments_[*index];
     segment.counted_sectors += kSectorsPerBlock;
     segment.pinned = true;
-    segment.entry.youngest = std::max(segment.entry.youngest, pointer.birth);
+    segment.entry.written = std::max(segment.entry.written, pointer.birth);
   } else {
     pin(pointer.extent());
   }
@@ -201,7 +201,7 @@ void SegmentMap::install() {
       SegmentEntry& entry = page.emplace_back(next->entry);
       entry.live_sectors = next->counted_sectors;
       entry.flags &= static_cast<uint8_t>(~SegmentEntry::kStuck);
-      entry.youngest = entry.is_empty() ? 0 : entry.youngest.value();
+      entry.written = entry.is_empty() ? 0 : entry.written.value();
       entry.emptied = next->pinned || entry.emptied == generation ? generation : 0;
     }
     parts_.store.transact([&] { parts_.usage.recut(number, page); });

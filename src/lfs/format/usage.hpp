@@ -15,7 +15,7 @@ struct SegmentEntry {
   le8 temperature;  // the log head that wrote it
   le32 sectors;
   le32 live_sectors;
-  le32 youngest;  // the latest birth among its blocks
+  le32 written;  // the generation in which it last took a block
   le32 emptied;
   std::array<std::byte, 8> spare;
 
@@ -47,7 +47,7 @@ struct PageSummary {
   // Over the segments that cleaning would gain from.
   le8 cleanable_segments;
   le16 least_utilisation;  // in parts of kFull
-  le32 oldest;             // the earliest `youngest`
+  le32 oldest;             // the earliest `written`
   std::array<std::byte, 7> spare;
 
   bool operator==(const PageSummary&) const = default;

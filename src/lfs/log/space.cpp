@@ -8,6 +8,9 @@
 namespace lfs {
 namespace {
 
+// Enough to move one victim's blocks, with the metadata above them, and have half to spare.
+constexpr uint64_t kReserveSegments = 6;
+
 uint64_t minus(uint64_t value, uint64_t amount) {
   return value - std::min(value, amount);
 }
@@ -75,8 +78,7 @@ int64_t Space::prospect() const {
 Space::Marks Space::marks() const {
   const Totals& totals = store_.totals();
   const uint64_t segment = segment_blocks();
-  // A crash loses the room in the open segments, and replay may need as much again.
-  const uint64_t reserve = (kMaxDataHeads + 2 + log_.stream_limit()) * segment;
+  const uint64_t reserve = kReserveSegments * segment;
   const uint64_t spare =
       minus(totals.capacity_blocks, totals.data_blocks + totals.metadata_blocks + 2 * reserve);
 
@@ -88,11 +90,11 @@ Space::Marks Space::marks() const {
       std::sqrt(static_cast<double>(spare) * static_cast<double>(checkpoint)));
   const uint64_t pool = std::max(std::min(best, spare / 3), 2 * segment);
 
-  const uint64_t bulk_reserve = reserve + 3 * segment + pool / 16;
+  const uint64_t bulk_reserve = reserve + 3 * segment + pool / 32;
   const uint64_t start = bulk_reserve + pool + std::min(pool / 8, 16 * segment);
   const auto mark = [](uint64_t blocks) { return static_cast<int64_t>(blocks); };
   return {.reserve = mark(reserve),
-          .cleaning_reserve = mark(reserve + segment + pool / 32),
+          .cleaning_reserve = mark(reserve + segment + pool / 64),
           .bulk_reserve = mark(bulk_reserve),
           .pace_ordinary = mark(bulk_reserve + pool / 2),
           .pace_bulk = mark(bulk_reserve + pool),
@@ -111,17 +113,30 @@ Space::Gauge Space::gauge() const {
           .changes = changes_};
 }
 
-uint64_t Space::carried_blocks() const {
-  return journalled_[0].carried_blocks + journalled_[1].carried_blocks;
+uint64_t Space::replay_blocks(uint64_t more_carried, bool points) const {
+  const auto& [even, odd] = journalled_;
+  const uint64_t carried = even.carried_blocks + odd.carried_blocks + more_carried;
+  if (points || even.points || odd.points) {
+    return carried;
+  }
+  return std::min(carried, std::max(even.open_room_blocks, odd.open_room_blocks));
+}
+
+bool Space::has_room_to_replay(uint64_t blocks) const {
+  const auto more = static_cast<int64_t>(blocks - replay_blocks());
+  return more == 0 || headroom() - more >= marks().reserve / 2;
 }
 
 bool Space::may_carry(uint64_t blocks) const {
-  return blocks == 0 || !journal_points() || headroom() >= static_cast<int64_t>(blocks);
+  return has_room_to_replay(replay_blocks(blocks));
 }
 
 bool Space::may_point() const {
-  return journal_points() || carried_blocks() == 0 ||
-         headroom() >= static_cast<int64_t>(carried_blocks());
+  return has_room_to_replay(replay_blocks(0, true));
+}
+
+void Space::checkpoint_frozen() {
+  journalled_[store_.generation() % 2].open_room_blocks = log_.room_blocks();
 }
 
 void Space::note_carried(uint64_t blocks) {

@@ -66,13 +66,14 @@ class Space {
   void note_change() { ++changes_; }
   uint64_t changes() const { return changes_; }
 
-  // Replay writes anew the blocks that the journal carries. If the journal also points into
-  // segments, those stay in use, with the dead copies of the carried blocks; so then the carried
-  // ones need room twice.
+  // Replay writes anew the blocks that the journal carries. Their first copies may lie where a
+  // crash does not give the space back: in a segment that was open at the checkpoint, or in one
+  // that the journal points into. Those blocks need room twice.
   bool may_carry(uint64_t blocks) const;
   bool may_point() const;
   void note_carried(uint64_t blocks);
   void note_pointed();
+  void checkpoint_frozen();
   void checkpoint_completed(Generation generation) { journalled_[generation % 2] = {}; }
   // Short blocks take little of the journal, but a whole block of memory each when replayed.
   bool replay_is_large() const;
@@ -80,12 +81,12 @@ class Space {
  private:
   struct Journalled {
     uint64_t carried_blocks = 0;
+    uint64_t open_room_blocks = 0;  // when the generation began
     bool points = false;
   };
 
-  uint64_t carried_blocks() const;
-  bool journal_points() const { return journalled_[0].points || journalled_[1].points; }
-  uint64_t replay_blocks() const { return journal_points() ? carried_blocks() : 0; }
+  uint64_t replay_blocks(uint64_t more_carried = 0, bool points = false) const;
+  bool has_room_to_replay(uint64_t blocks) const;
   uint64_t slack(uint64_t segment_blocks) const;
 
   Store& store_;

@@ -40,7 +40,7 @@ PageSummary summarise(const UsagePage& page, const Superblock& super) {
     if (is_cleanable(segment, super)) {
       ++summary.cleanable_segments;
       least = std::min(least, segment.utilisation());
-      oldest = std::min<Generation>(oldest, segment.youngest);
+      oldest = std::min<Generation>(oldest, segment.written);
     }
   }
   if (summary.cleanable_segments > 0) {
@@ -164,7 +164,7 @@ void UsageTable::apply(const UsageChange& change) {
   account(segment, -1);
   switch (change.kind) {
     case UsageChange::Kind::kClaim:
-      segment.youngest = std::max<Generation>(segment.youngest, change.birth);
+      segment.written = store_.generation();
       segment.temperature = change.temperature;
       segment.live_sectors += sectors;
       break;
@@ -178,7 +178,7 @@ void UsageTable::apply(const UsageChange& change) {
   }
   if (segment.is_empty()) {
     segment.emptied = store_.generation();
-    segment.youngest = 0;
+    segment.written = 0;
   }
   account(segment, 1);
 }

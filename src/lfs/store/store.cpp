@@ -161,7 +161,7 @@ void Store::release(const Pointer& pointer) {
 }
 
 void Store::claim(const Pointer& pointer, uint8_t temperature) {
-  add_usage_change({UsageChange::Kind::kClaim, temperature, pointer.birth, pointer.extent()});
+  add_usage_change({UsageChange::Kind::kClaim, temperature, pointer.extent()});
 }
 
 // Adjacent blocks are in one segment, since each segment begins with a summary.
@@ -170,7 +170,6 @@ void Store::add_usage_change(const UsageChange& change) {
     UsageChange& last = usage_changes_.back();
     if (last.kind == change.kind && last.extent.end() == change.extent.start) {
       last.extent.sectors += change.extent.sectors;
-      last.birth = std::max(last.birth, change.birth);
       return;
     }
   }

@@ -29,7 +29,6 @@ struct UsageChange {
 
   Kind kind = Kind::kClaim;
   uint8_t temperature = 0;  // of a claim
-  Generation birth = 0;     // of a claim
   Extent extent;
 };
 

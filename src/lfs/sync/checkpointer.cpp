@@ -92,6 +92,7 @@ Checkpointer::Frozen Checkpointer::freeze(bool clean) {
       static_cast<uint32_t>(std::min<uint64_t>(parts_.health.damaged_blocks(), UINT32_MAX));
   state.cost = parts_.meter.totals();
   ++state.generation;
+  parts_.space.checkpoint_frozen();
 
   const std::shared_ptr<Block> block = allocate_block();
   copy_bytes(*block, bytes_of(state));
