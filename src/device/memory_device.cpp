@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstring>
+#include <utility>
 
 namespace lfs {
 namespace {
 
 constexpr uint64_t kPagesPerChunk = 256;
-constexpr std::array<std::byte, kBlockBytes> kZeroPage{};
 
 uint64_t fresh_mark() {
   static std::atomic<uint64_t> last = 0;
@@ -37,16 +38,16 @@ struct MemoryDevice::Chunk {
   std::array<std::shared_ptr<Page>, kPagesPerChunk> pages;
 };
 
-MemoryDevice::MemoryDevice(uint64_t size_bytes, uint64_t sector_bytes)
+MemoryDevice::MemoryDevice(uint64_t size_bytes, uint64_t sector_bytes, std::byte blank)
     : MemoryDevice(DeviceInfo{.name = "memory",
                               .size_bytes = round_down(size_bytes, sector_bytes),
                               .logical_sector_bytes = sector_bytes,
                               .physical_sector_bytes = sector_bytes,
-                              .write_granule_bytes = sector_bytes}) {}
+                              .write_granule_bytes = sector_bytes}, blank) {}
 
-MemoryDevice::MemoryDevice(DeviceInfo info) : info_(std::move(info)), mark_(fresh_mark()) {}
+MemoryDevice::MemoryDevice(DeviceInfo info, std::byte blank) : info_(std::move(info)), blank_page_(kBlockBytes, blank), mark_(fresh_mark()) {}
 
-MemoryDevice::MemoryDevice(const MemoryDevice& other) : MemoryDevice(other.info_) {
+MemoryDevice::MemoryDevice(const MemoryDevice& other) : MemoryDevice(other.info_, other.blank_page_.front()) {
   const std::lock_guard lock(other.mutex_);
   chunks_ = other.chunks_;
   other.mark_ = fresh_mark();
@@ -83,7 +84,7 @@ bool MemoryDevice::discard(Extent extent) {
       continue;
     }
     split_at_pages(from, to - from, [&](uint64_t offset, uint64_t length) {
-      store(offset, Bytes(kZeroPage).first(length));
+      store(offset, Bytes(blank_page_).first(length));
     });
     ++chunk;
   }
@@ -95,7 +96,7 @@ void MemoryDevice::peek(uint64_t offset, MutableBytes data) const {
   const std::lock_guard lock(mutex_);
   split_at_pages(offset, data.size(), [&](uint64_t at, uint64_t length) {
     const Page* page = find_page(at / kBlockBytes);
-    const Bytes source = page != nullptr ? page->bytes : kZeroPage;
+    const Bytes source = page != nullptr ? Bytes(page->bytes) : Bytes(blank_page_);
     // Knowing the bound, g++ would inline memcpy as a string instruction, which is far slower.
     std::memmove(&data[at - offset], &source[at % kBlockBytes], length);
   });
@@ -143,17 +144,18 @@ std::shared_ptr<MemoryDevice::Page>& MemoryDevice::own_slot(uint64_t index) {
 
 void MemoryDevice::store(uint64_t offset, Bytes piece) {
   const uint64_t index = offset / kBlockBytes;
-  const bool zeros = all_zero(piece);
-  if (zeros && find_page(index) == nullptr) {
+  const bool blank = std::memcmp(piece.data(), blank_page_.data(), piece.size()) == 0;
+  if (blank && find_page(index) == nullptr) {
     return;
   }
   std::shared_ptr<Page>& page = own_slot(index);
-  if (zeros && piece.size() == kBlockBytes) {
+  if (blank && piece.size() == kBlockBytes) {
     page.reset();
     return;
   }
   if (!page || page->mark != mark_) {
-    page = page ? std::make_shared<Page>(*page) : std::make_shared<Page>();
+    const std::shared_ptr<Page> old = std::exchange(page, std::make_shared<Page>());
+    copy_bytes(page->bytes, old ? Bytes(old->bytes) : Bytes(blank_page_));
     page->mark = mark_;
   }
   std::memmove(&page->bytes[offset % kBlockBytes], piece.data(), piece.size());

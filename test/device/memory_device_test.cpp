@@ -12,6 +12,15 @@ std::string contents_of(const MemoryDevice& device) {
   return contents;
 }
 
+TEST(MemoryDevice, StoresOnlyWhatIsNotBlank) {
+  MemoryDevice device(kMiB, kSectorBytes, std::byte{'x'});
+  std::string expected(kMiB, 'x');
+  expected.replace(5000, 2, 2, '\0');
+  device.poke(0, std::as_bytes(std::span(expected).first(kMiB / 2)));
+  EXPECT_TRUE(contents_of(MemoryDevice(device)) == expected);
+  EXPECT_EQ(device.stored_extents(), (std::vector<Extent>{{{kSectorsPerBlock}, kSectorsPerBlock}}));
+}
+
 TEST(MemoryDevice, CopiesChangeIndependently) {
   constexpr uint64_t kSize = 3 * kMiB + 512;
   Random random(1);

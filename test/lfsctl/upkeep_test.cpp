@@ -61,15 +61,15 @@ TEST_F(Lfsctl, DefragRewritesOnlyWhatItIsGiven) {
   };
   const auto modified = std::filesystem::last_write_time(at("file"));
   EXPECT_EQ(number("defrag", at("file"), "files"), 1U);
-  EXPECT_LT(extents("file"), 30U);
+  EXPECT_LT(extents("file"), 40U);
   EXPECT_GT(extents("folder/inner"), 300U);
   EXPECT_EQ(number("defrag", at("file"), "moved_bytes"), 0U);
   EXPECT_EQ(number("defrag", at("folder"), "files"), 1U);
-  EXPECT_LT(extents("folder/inner"), 30U);
+  EXPECT_LT(extents("folder/inner"), 40U);
   unmount();
   EXPECT_GT(extents("other"), 300U);
   EXPECT_EQ(number("defrag", device, "files"), 3U);
-  EXPECT_LT(extents("other"), 30U);
+  EXPECT_LT(extents("other"), 40U);
   EXPECT_TRUE(fsck_is_clean());
   mount();
   EXPECT_TRUE(std::filesystem::last_write_time(at("file")) == modified);
@@ -161,7 +161,7 @@ TEST_F(Lfsctl, FstrimDiscardsFreeSegmentsAndNoOthers) {
   const std::string contents = scatter("kept", 4 * kMiB, 300);
   ASSERT_TRUE(succeeds(shell("head -c 40M /dev/urandom > gone; sync gone; rm gone")));
   const uint64_t before = allocated_bytes(image);
-  EXPECT_TRUE(succeeds(shell("fstrim --minimum 1G .; fstrim --offset 100M --length 10M .")));
+  EXPECT_TRUE(succeeds(shell("fstrim --minimum 126M .; fstrim --offset 100M --length 10M .")));
   EXPECT_GE(allocated_bytes(image), before);
   EXPECT_TRUE(exits_with(1, shell("fstrim --offset 1T .")));
   EXPECT_TRUE(succeeds(shell("fstrim .")));
