@@ -1,6 +1,7 @@
 #include "cleaner/align.hpp"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "base/error.hpp"
 #include "geom/probe.hpp"
@@ -25,8 +26,10 @@ class Aligner {
     const uint64_t aligned_before = aligned_sectors();
     const uint64_t pages = parts_.super.usage_pages();
     for (; page_ < pages && may_go_on() && result_.rotating; ++page_) {
-      if (const std::optional<Extent> extent = extent_to_map()) {
-        recut(options_.tracks ? *options_.tracks : probe(*extent));
+      if (const std::optional<Extent> extent = unnoticed([this] { return extent_to_map(); })) {
+        const TrackMap tracks = options_.tracks ? *options_.tracks : probe(*extent);
+        while (unnoticed([&] { return recut(tracks); })) {
+        }
       }
       if (parts_.clock.now() - saved_at_ > kTimeBetweenCheckpoints) {
         save();
@@ -39,6 +42,15 @@ class Aligner {
   }
 
  private:
+  // Reading the IFILE for this work is no sign that the volume is in use.
+  template <typename Work>
+  std::invoke_result_t<Work> unnoticed(const Work& work) {
+    const bool was_quiet = is_quiet();
+    const auto result = work();
+    own_read_ = was_quiet ? parts_.reader.last_read() : own_read_;
+    return result;
+  }
+
   uint64_t aligned_sectors() {
     return parts_.store.transact([&] { return parts_.store.totals().aligned_sectors.value(); });
   }
@@ -91,10 +103,6 @@ class Aligner {
     });
   }
 
-  TimePoint last_activity() const {
-    return std::max(volume_.mutator().last_change(), parts_.reader.last_read());
-  }
-
   // Other requests spoil the timings, so it waits for quiet, and drops a step that is disturbed.
   TrackMap probe(Extent extent) {
     const Progress undisturbed = [this](uint64_t, uint64_t) { return may_go_on() && is_quiet(); };
@@ -123,7 +131,12 @@ class Aligner {
     return tracks;
   }
 
-  bool is_quiet() const { return parts_.clock.now() >= last_activity() + kQuietBeforeProbing; }
+  bool is_quiet() const {
+    const TimePoint since = parts_.clock.now() - kQuietBeforeProbing;
+    const TimePoint last_read = parts_.reader.last_read();
+    return volume_.mutator().last_change() <= since &&
+           (last_read <= since || last_read == own_read_);
+  }
 
   void start_prober(const Progress& undisturbed) {
     try {
@@ -137,10 +150,13 @@ class Aligner {
 
   // The same segments, with each run that may be recut cut by `tracks`, if that aligns any.
   Segments cut_anew(const Segments& segments, const TrackMap& tracks, int64_t budget) const {
+    // One more fixed segment than the tracks need, so that the rest of the last is not left out.
+    const std::optional<Extent> last = tracks.track_at(page_end() - 1);
+    const Sector limit = (last ? last->end() : page_end()) + parts_.super.fixed_segment_sectors;
     Segments result;
     for (auto first = segments.begin(); first != segments.end();) {
       auto end = first;
-      while (end != segments.end() && may_recut(*end) && first->start < page_end().value &&
+      while (end != segments.end() && may_recut(*end) && end->extent().start < limit &&
              budget > static_cast<int64_t>(end->sectors / kSectorsPerBlock)) {
         budget -= static_cast<int64_t>(end++->sectors / kSectorsPerBlock);
       }
@@ -164,26 +180,30 @@ class Aligner {
     return result;
   }
 
-  void recut(const TrackMap& tracks) {
+  // Recut segments are out of use until a checkpoint, so one call may do only a part of the page.
+  // False if it found nothing to do.
+  bool recut(const TrackMap& tracks) {
     const auto page_blocks = static_cast<int64_t>(parts_.super.page_sectors / kSectorsPerBlock);
     const auto budget = [&] { return parts_.space.headroom() - parts_.space.marks().bulk_reserve; };
     if (parts_.store.transact(budget) < 2 * page_blocks) {
       save();
     }
     const std::unique_lock lock = cleaner_.lock_with_room(0);
-    parts_.store.transact([&] {
+    return parts_.store.transact([&] {
       parts_.usage.settle();
       const Segments before = nearby_segments();
       const Segments after = cut_anew(before, tracks, budget());
       const auto count_aligned = [](const Segments& segments) {
         return std::ranges::count_if(segments, &SegmentEntry::is_aligned);
       };
-      if (count_aligned(after) > count_aligned(before) && fits(after)) {
-        write_pages(before);  // may miss; afterwards both pages are dirty, so the change is whole
-        write_pages(after);
-        parts_.allocator.reset();
-        unsaved_ = true;
+      if (count_aligned(after) <= count_aligned(before) || !fits(after)) {
+        return false;
       }
+      write_pages(before);  // may miss; afterwards both pages are dirty, so the change is whole
+      write_pages(after);
+      parts_.allocator.reset();
+      unsaved_ = true;
+      return true;
     });
   }
 
@@ -214,6 +234,7 @@ class Aligner {
   const AlignOptions& options_;
   const TimePoint began_ = parts_.clock.now();
   TimePoint saved_at_ = began_;
+  TimePoint own_read_;
   std::optional<TrackProber> prober_;
   uint64_t page_ = 0;
   bool unsaved_ = false;

@@ -6,8 +6,7 @@ namespace lfs {
 namespace {
 
 constexpr size_t kObjectsPerStep = 32;
-constexpr uint64_t kBlocksPerStep = kObjectsPerStep * ReadObject::kBlocks;
-constexpr uint64_t kMostBlocksEvictedAtOnce = 64 * kMiB / kBlockBytes;
+constexpr uint64_t kMostSpareBlocks = 64 * kMiB / kBlockBytes;
 
 Extent outer_tenth(const Superblock& super) {
   const Extent area = super.segment_area();
@@ -28,6 +27,7 @@ FastBand::FastBand(Volume& volume, Cleaner& cleaner)
       parts_(volume.parts()),
       cleaner_(cleaner),
       band_(outer_tenth(parts_.super)),
+      spare_blocks_(std::min(band_.sectors / 10 / kSectorsPerBlock, kMostSpareBlocks)),
       tracker_(tracker_places(parts_, band_)),
       eviction_hand_(band_.start) {
   parts_.store.transact([&] { parts_.allocator.set_fast_band(band_.end()); });
@@ -38,12 +38,9 @@ FastBand::~FastBand() {
   volume_.files().set_read_observer(nullptr);
 }
 
-void FastBand::note_read(FileId file, BlockRange range) {
-  for (ReadObject object = ReadObject::holding(file, range.first); object.first < range.end;
-       object.first += ReadObject::kBlocks) {
-    if (tracker_.note_read(object)) {
-      parts_.signals.upkeep.ring();
-    }
+void FastBand::note_read(FileId file, BlockIndex index, Sector place) {
+  if (tracker_.note_read(ReadObject::holding(file, index), band_.contains(place))) {
+    parts_.signals.upkeep.ring();
   }
 }
 
@@ -72,11 +69,15 @@ bool FastBand::step() {
   bool proceeds = true;
   if (space.headroom < wanted) {
     proceeds = cleaner_.work_toward(wanted) && patience_.lasts(space);
-  } else if (free_room(kBlocksPerStep) > 0) {
-    bring_in(tracker_.take_promotions(kObjectsPerStep), space.marks.reserve);
+  } else if (const uint64_t room = free_room(spare_blocks_);
+             room < spare_blocks_ && tracker_.cooled() >= next_lap_at_) {
+    make_room();
+  } else if (room >= ReadObject::kBlocks) {
+    const size_t count = std::min(kObjectsPerStep, room / ReadObject::kBlocks);
+    bring_in(tracker_.take_promotions(count), space.marks.reserve);
     patience_ = {};
   } else {
-    proceeds = make_room();
+    proceeds = false;
   }
   if (!proceeds) {
     tracker_.take_promotions(SIZE_MAX);
@@ -87,9 +88,7 @@ bool FastBand::step() {
   return true;
 }
 
-void FastBand::bring_in(std::vector<ReadObject> objects, int64_t floor) {
-  std::ranges::sort(objects);
-  std::erase_if(objects, [this](const ReadObject& object) { return !tracker_.is_hot(object); });
+void FastBand::bring_in(const std::vector<ReadObject>& objects, int64_t floor) {
   std::vector<LiveBlock> blocks;
   for (const ReadObject& object : objects) {
     Owner owner{TreeKind::kContents, object.inode, object.generation, 0, object.first};
@@ -126,39 +125,38 @@ std::optional<SegmentEntry> FastBand::next_used_segment() {
   });
   const Sector next =
       found ? found->extent().end() : Sector{(page + 1) * parts_.super.page_sectors};
-  fruitless_sectors_ += std::min(next, band_.end()) - eviction_hand_;
+  lap_sectors_ += std::min(next, band_.end()) - eviction_hand_;
   eviction_hand_ = next;
   return found;
 }
 
-// Empties a tenth of the band, segment by segment, sparing those that are mostly hot. False once a
-// whole lap has found none to empty.
-bool FastBand::make_room() {
-  const bool lapped = fruitless_sectors_ >= band_.sectors;
-  const uint64_t enough = std::min(band_.sectors / 10 / kSectorsPerBlock, kMostBlocksEvictedAtOnce);
-  if (lapped || evicted_blocks_ > enough) {
-    fruitless_sectors_ = 0;
-    if (std::exchange(evicted_blocks_, 0) == 0) {
-      return false;
+// Empties the band's next segment, unless that is nearly all hot: its hot blocks stay in the band,
+// and the others leave. After a whole lap, the next waits for more objects to cool.
+void FastBand::make_room() {
+  const bool lapped = lap_sectors_ >= band_.sectors;
+  if (lapped) {
+    lap_sectors_ = 0;
+    next_lap_at_ = tracker_.cooled() + tracker_.places() / 16 + 1;
+  }
+  if (lapped || evicted_blocks_ > spare_blocks_ / 2) {
+    if (std::exchange(evicted_blocks_, 0) > 0) {
+      volume_.checkpointer().run();
     }
-    volume_.checkpointer().run();
-    return free_room(kBlocksPerStep) > 0;
+    return;
   }
   const std::optional<SegmentEntry> segment = next_used_segment();
   if (!segment) {
-    return true;
+    return;
   }
   std::vector<LiveBlock> live = cleaner_.reader().read_segment(*segment);
   const auto hot =
       std::ranges::count_if(live, [this](const LiveBlock& block) { return is_hot(block.owner); });
   const uint64_t capacity = blocks_fitting(segment->sectors, parts_.super);
-  if (static_cast<uint64_t>(hot) < capacity / 2) {
+  if (static_cast<uint64_t>(hot) < capacity * 3 / 4) {
     const int64_t floor = parts_.store.transact([&] { return parts_.space.marks().reserve; });
     cleaner_.empty({&*segment, 1}, std::move(live), floor);
     evicted_blocks_ += capacity;
-    fruitless_sectors_ = 0;
   }
-  return true;
 }
 
 }  // namespace lfs

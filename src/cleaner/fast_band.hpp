@@ -13,7 +13,7 @@ class FastBand final : public ReadObserver {
   FastBand(Volume& volume, Cleaner& cleaner);
   ~FastBand() override;
 
-  void note_read(FileId file, BlockRange range) override;
+  void note_read(FileId file, BlockIndex index, Sector place) override;
   bool is_hot(const Owner& owner) const;
 
   bool has_work() const { return tracker_.has_promotions() || has_unsaved_moves_; }
@@ -23,19 +23,21 @@ class FastBand final : public ReadObserver {
  private:
   // In blocks, as far as it matters.
   uint64_t free_room(uint64_t wanted);
-  bool make_room();
+  void make_room();
   std::optional<SegmentEntry> next_used_segment();
-  void bring_in(std::vector<ReadObject> objects, int64_t floor);
+  void bring_in(const std::vector<ReadObject>& objects, int64_t floor);
 
   Volume& volume_;
   Parts& parts_;
   Cleaner& cleaner_;
   const Extent band_;
+  const uint64_t spare_blocks_;  // with less room than this, the band counts as full
   ReadTracker tracker_;
   Patience patience_;
   Sector eviction_hand_;
-  uint64_t fruitless_sectors_ = 0;  // that the hand has passed since it last freed a segment
-  uint64_t evicted_blocks_ = 0;     // of room that waits for a checkpoint
+  uint64_t lap_sectors_ = 0;     // that the hand has passed in this lap
+  uint64_t evicted_blocks_ = 0;  // of room that waits for a checkpoint
+  uint64_t next_lap_at_ = 0;     // of ReadTracker::cooled()
   std::atomic<bool> has_unsaved_moves_ = false;
 };
 

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <list>
 #include <map>
 #include <mutex>
-#include <optional>
+#include <set>
 
 #include "lfs/format/records.hpp"
 
@@ -29,15 +28,18 @@ struct ReadObject {
 class ReadTracker {
  public:
   // What an object costs in memory, on both lists together.
-  static constexpr uint64_t kBytesPerPlace = 288;
+  static constexpr uint64_t kBytesPerPlace = 352;
 
   explicit ReadTracker(size_t places) : places_(places) {}
 
-  // True if that made it hot.
-  bool note_read(const ReadObject& object);
+  // True if that promoted it. Successive reads of one object count as one.
+  bool note_read(const ReadObject& object, bool in_band);
   bool is_hot(const ReadObject& object) const;
+  // How many objects have left the hot list so far.
+  uint64_t cooled() const;
+  size_t places() const { return places_; }
 
-  // Objects that have turned hot, and have not been handed out yet.
+  // Hot objects that were read outside the band, and have not been handed out since.
   bool has_promotions() const;
   std::vector<ReadObject> take_promotions(size_t most);
 
@@ -47,21 +49,24 @@ class ReadTracker {
     uint32_t reads = 0;
     uint32_t epoch = 0;  // reads are halved for each one that passes
     bool hot = false;
+    uint8_t reads_until_promotion = 0;  // outside the band, while it is hot
   };
   using Queue = std::list<Entry>;  // the most recently read first
 
   uint32_t epoch() const;
   uint32_t reads_of(const Entry& entry) const;
-  bool deserves_promotion(const Entry& entry) const;
-  void trim(Queue& queue);
+  bool deserves_hot_list(const Entry& entry) const;
+  void trim_lists();
 
   const size_t places_;
   mutable std::mutex mutex_;
   uint64_t reads_ = 0;
+  uint64_t cooled_ = 0;
+  ReadObject last_;
   Queue recent_;
   Queue hot_;
   std::map<ReadObject, Queue::iterator> entries_;
-  std::deque<ReadObject> promotions_;
+  std::set<ReadObject> promotions_;  // all of them are hot
 };
 
 }  // namespace lfs

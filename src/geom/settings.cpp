@@ -123,6 +123,9 @@ std::string read_text_file(const std::string& path) {
   std::array<char, 16 * kKiB> chunk{};
   while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
     text.append(chunk.data(), count);
+    if (text.ends_with(std::string_view("\0\0\0\0", 4))) {
+      break;  // enough to tell that it is no text
+    }
     if (text.size() > kLargest) {
       fail(EFBIG, "{}: too large for a profile or a model file; check the path", path);
     }

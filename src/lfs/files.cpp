@@ -83,8 +83,13 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
       report_damage(number, read_indices[slot], reads[slot].pointer);
     }
   }
-  if (ReadObserver* observer = observer_; observer != nullptr && !reads.empty() && ahead.empty()) {
-    observer->note_read({number, stat.generation}, range);
+  if (ReadObserver* observer = observer_) {
+    for (size_t slot = 0; slot < reads.size(); ++slot) {
+      if (!reads[slot].read_ahead) {
+        observer->note_read({number, stat.generation}, read_indices[slot],
+                            reads[slot].pointer.sector());
+      }
+    }
   }
   inodes_.note_access(stat);
   return length;

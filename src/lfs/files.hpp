@@ -5,11 +5,11 @@
 
 namespace lfs {
 
-// Told, outside the volume's lock, of reads that the caches could not answer. Scans are left out.
+// Told, outside the volume's lock, of each block that was neither cached nor read ahead.
 class ReadObserver {
  public:
   virtual ~ReadObserver() = default;
-  virtual void note_read(FileId file, BlockRange range) = 0;
+  virtual void note_read(FileId file, BlockIndex index, Sector place) = 0;
 };
 
 // The contents of regular files. Safe from any thread.

@@ -58,6 +58,17 @@ uint64_t choose_page_sectors(const Superblock& super, const TrackMap& tracks) {
                     100 * kMaxSegmentBytes / kSectorBytes);
 }
 
+// On a disk of which no track is known, what passes in one revolution stands for a track. So the
+// pages have room for the tracks that lfsctl align may find later.
+void shorten_pages_for_unknown_tracks(Superblock& super) {
+  const double revolution = to_seconds(Duration(super.revolution_nanoseconds.value()));
+  const auto track_bytes = static_cast<uint64_t>(
+      revolution * static_cast<double>(super.streaming_bytes_per_second.value()));
+  const uint64_t page_sectors = 100 * (std::max(track_bytes / 2, kMinSegmentBytes) / kSectorBytes);
+  super.page_sectors =
+      std::clamp<uint64_t>(page_sectors, super.fixed_segment_sectors, super.page_sectors);
+}
+
 Superblock lay_out(const DeviceInfo& info, const FormatOptions& options, const TrackMap& cut_by) {
   const uint64_t unit = std::min(info.physical_sector_bytes, kBlockBytes);
   const uint64_t unit_sectors = unit / kSectorBytes;
@@ -200,6 +211,9 @@ FormatResult write_volume(BlockDevice& device, Clock& clock, const FormatOptions
   const Calibration calibration = format_journal(device, clock, super.journal_region());
   super.revolution_nanoseconds = static_cast<uint64_t>(calibration.revolution.count());
   super.streaming_bytes_per_second = measure_streaming(device, clock, super.segment_area());
+  if (cut_by.empty() && calibration.revolution > Duration::zero()) {
+    shorten_pages_for_unknown_tracks(super);
+  }
   seal(std::as_writable_bytes(std::span(&super, 1)));
 
   const CheckpointRecord nothing{.magic = kCheckpointMagic,

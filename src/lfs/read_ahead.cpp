@@ -58,7 +58,7 @@ std::vector<Extent> ReadAhead::plan(InodeNumber number, const Inode& inode, Bloc
     const uint64_t most_blocks =
         std::min(parts_.options.read_ahead_cap_bytes / kBlockBytes, budget / 2);
     const uint64_t lead =
-        std::min({reader.run_blocks, 2 * parts_.space.segment_blocks(), budget / 6});
+        std::min({reader.run_blocks, 2 * parts_.space.segment_blocks(), most_blocks, budget / 6});
     const BlockIndex end =
         std::min(reader.next + lead, block_at(round_up(inode.size, kBlockBytes)));
     reader.planned = std::max(reader.planned, range.first);

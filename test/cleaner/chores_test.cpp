@@ -66,7 +66,7 @@ void expect_aligning_to_work(const std::string& model) {
   disk->syncer().sync_all();
   disk.mount();
   EXPECT_TRUE(file.is_all_right());
-  SimDevice truth(load_model("atlas10k2"), disk.memory, disk.clock);
+  SimDevice truth(load_model(model + "+translates=yes"), disk.memory, disk.clock);
   for (const SegmentEntry& segment : disk.segments()) {
     if (segment.is_aligned()) {
       ASSERT_EQ(truth.track_at(segment.extent().start), segment.extent());
@@ -80,6 +80,25 @@ TEST(Align, CutsFreeSegmentsAnewByTranslation) {
 
 TEST(Align, CutsFreeSegmentsAnewByTiming) {
   expect_aligning_to_work("atlas10k2+blind");
+}
+
+TEST(Align, FitsTracksMuchShorterOrLongerThanTheFixedSegments) {
+  expect_aligning_to_work("atlas10k+scaled");
+  expect_aligning_to_work("x300+blind+jitter");
+}
+
+TEST(Align, KeepsToItsBudgetAndCarriesOnAfterACrash) {
+  TestVolume disk({.device_bytes = 4 * kGiB, .model = "atlas10k+blind", .probe = false});
+  const AlignResult first = align_segments(*disk.volume, disk.housekeeper->cleaner(),
+                                           {.budget = std::chrono::seconds(15)});
+  EXPECT_FALSE(first.complete);
+  EXPECT_GT(first.aligned_bytes, 0U);
+  disk.mount();
+  EXPECT_EQ(disk.totals().aligned_sectors * kSectorBytes, first.aligned_bytes);
+
+  EXPECT_TRUE(align_segments(*disk.volume, disk.housekeeper->cleaner()).complete);
+  EXPECT_GT(ratio(disk.totals().aligned_sectors.value(), disk.totals().segment_sectors.value()),
+            0.99);
 }
 
 TEST(Align, FindsThatFlashHasNoTracks) {

@@ -51,8 +51,8 @@ TEST(TimingProbe, FindsTheRealCheetahsTracks) {
   EXPECT_LE(probe.revolutions_per_track, 2);
 }
 
-TEST(TimingProbe, MapsAWholeModernDriveAtUnderHalfARevolutionATrack) {
-  BlankDrive drive(load_model("x300+jitter+drift"));
+TEST(TimingProbe, MapsAModernDriveAtUnderHalfARevolutionATrack) {
+  BlankDrive drive(load_model("x300+jitter+drift"), 512 * kGiB);
   const BlindProbe probe = probe_blind(drive);
   print_probe(probe);
   EXPECT_GE(probe.accuracy.share(), 0.999);

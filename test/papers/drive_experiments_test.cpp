@@ -21,6 +21,10 @@ TEST(HeadTime, IsWithinATenthOfThePapers) {
   }
 }
 
+TEST(StreamsExperiment, AlignmentServesHalfAsManyAgain) {
+  EXPECT_GE(measured(measure_streams(500), "gain"), 50);
+}
+
 TEST(RangeWriteExperiment, ShowsThePapersGains) {
   const Findings findings = measure_range_writes();
   EXPECT_GE(measured(findings, "speed-up-in-128-mib"), 2.5);

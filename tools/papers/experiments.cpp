@@ -1,13 +1,23 @@
 #include "papers/experiments.hpp"
 
+#include "base/units.hpp"
+
 namespace lfs {
 
 std::vector<Experiment> all_experiments() {
   return {
       {"head-time", "traxtents, figure 6", "Random requests in the first zone of an Atlas 10K II",
        measure_head_time},
+      {"large-files", "traxtents, table 2", "Large files on an Atlas 10K, aligned and not",
+       [] { return measure_large_files(512 * kMiB); }},
+      {"streams", "traxtents, section 5.4.1", "4 Mb/s video streams from an Atlas 10K II",
+       [] { return measure_streams(10'000); }},
+      {"fast-band", "fast band, section 6", "Skewed 8 KiB reads on an Atlas 10K",
+       [] { return measure_fast_band(2 * kGiB); }},
       {"range-writes", "range writes, figures 4 and 6", "An Atlas 10K that chooses where to write",
        measure_range_writes},
+      {"log-skipping", "range writes, figures 11 and 12", "TPC-B on an X300, with four journals",
+       [] { return measure_log_skipping(20'000); }},
       {"raid", "track-aligned RAID-5, figures 8 to 10", "Five Atlas 10K IIs whose tracks differ",
        measure_raid},
   };

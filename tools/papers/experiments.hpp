@@ -1,11 +1,18 @@
 // Each is defined in the file of its name, and listed in experiments.cpp.
 #pragma once
 
+#include <cstdint>
+
 #include "papers/experiment.hpp"
 
 namespace lfs {
 
 Findings measure_head_time();
+// Smaller arguments than those in experiments.cpp make these quicker.
+Findings measure_large_files(uint64_t file_bytes);
+Findings measure_streams(uint64_t rounds);
+Findings measure_fast_band(uint64_t disk_bytes);
+Findings measure_log_skipping(uint64_t transactions);
 Findings measure_range_writes();
 Findings measure_raid();
 

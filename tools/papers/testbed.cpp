@@ -34,31 +34,75 @@ DriveModel seeded_model(const TestbedOptions& options) {
   return model;
 }
 
-BlockDevice& formatted(BlockDevice& drive, Clock& clock, const TestbedOptions& options) {
+FormatResult probe_and_format(BlockDevice& drive, Clock& clock, const TestbedOptions& options) {
   const Progress until_interrupted = [](uint64_t, uint64_t) { return !interrupted(); };
   const ProbeResult probed =
       probe_device(drive, clock, {.budget = Duration::max(), .progress = until_interrupted});
-  format_volume(drive, clock,
-                {.tracks = regroup_tracks(probed.profile.tracks, options.segment_tracks),
-                 .segment_bytes = options.segment_bytes,
-                 .seed = options.seed,
-                 .progress = until_interrupted});
-  return drive;
+  return format_volume(drive, clock,
+                       {.tracks = regroup_tracks(probed.profile.tracks, options.segment_tracks),
+                        .segment_bytes = options.segment_bytes,
+                        .seed = options.seed,
+                        .progress = until_interrupted});
 }
+
+// Takes the journal's requests past the drive's mechanics.
+class FreeJournalDevice final : public BlockDevice {
+ public:
+  FreeJournalDevice(BlockDevice& drive, BlockDevice& medium, Clock& clock, Extent journal)
+      : drive_(drive), medium_(medium), clock_(clock), journal_(journal) {}
+
+  const DeviceInfo& info() const override { return drive_.info(); }
+
+  void submit(IoRequest& request) override {
+    if (is_free(request)) {
+      medium_.execute(request);
+      request.submitted = request.completed = clock_.now();
+    } else {
+      drive_.submit(request);
+    }
+  }
+
+  void wait(IoRequest& request) override {
+    if (!is_free(request)) {
+      drive_.wait(request);
+    }
+  }
+
+ private:
+  bool is_free(const IoRequest& request) const { return journal_.contains(request.start); }
+
+  BlockDevice& drive_;
+  BlockDevice& medium_;
+  Clock& clock_;
+  Extent journal_;
+};
 
 }  // namespace
 
 struct Testbed::State {
-  explicit State(const TestbedOptions& chosen) : options(chosen) {}
+  explicit State(TestbedOptions chosen) : options(std::move(chosen)) { mount(); }
+
+  void mount() {
+    housekeeper.reset();
+    volume = std::make_unique<Volume>(
+        options.free_journal ? *free_journal : drive, clock,
+        VolumeOptions{.cache_bytes = options.cache_bytes,
+                      .journal = options.journal,
+                      .seed = options.seed + mounts++,
+                      .read_ahead_cap_bytes = options.read_ahead_cap_bytes});
+    housekeeper = std::make_unique<Housekeeper>(*volume, options.cleaner);
+  }
 
   const TestbedOptions options;
   VirtualClock clock;
-  SimDevice drive{seeded_model(options), std::make_unique<MemoryDevice>(options.size_bytes), clock,
-                  options.model};
-  Volume volume{formatted(drive, clock, options),
-                clock,
-                {.cache_bytes = options.cache_bytes, .seed = options.seed}};
-  Housekeeper housekeeper{volume, options.cleaner};
+  MemoryDevice medium{options.size_bytes};
+  SimDevice drive{seeded_model(options), medium, clock, options.model};
+  const Superblock super = probe_and_format(drive, clock, options).super;
+  const std::unique_ptr<BlockDevice> free_journal =
+      std::make_unique<FreeJournalDevice>(drive, medium, clock, super.journal_region().extent);
+  uint64_t mounts = 0;
+  std::unique_ptr<Volume> volume;
+  std::unique_ptr<Housekeeper> housekeeper;
   AlignedBuffer zeros = AlignedBuffer::zeroed(kLargestTransferBytes);
 };
 
@@ -67,7 +111,18 @@ Testbed::Testbed(const TestbedOptions& options) : state_(std::make_unique<State>
 Testbed::~Testbed() = default;
 
 Volume& Testbed::volume() {
-  return state_->volume;
+  return *state_->volume;
+}
+
+void Testbed::remount() {
+  volume().close();
+  state_->mount();
+}
+
+DriveCounters Testbed::take_drive_counters() {
+  const DriveCounters counters = state_->drive.counters();
+  state_->drive.reset_counters();
+  return counters;
 }
 
 TimePoint Testbed::now() const {
@@ -114,13 +169,13 @@ uint64_t Testbed::fill(InodeNumber file, double utilisation) {
 void Testbed::keep_up() {
   do {
     fail_if_interrupted();
-  } while (state_->housekeeper.step());
+  } while (state_->housekeeper->step());
   volume().health().require_working(EIO);
 }
 
 void Testbed::idle_until(TimePoint time) {
   if (time > now()) {
-    state_->housekeeper.rest(time);
+    state_->housekeeper->rest(time);
     state_->clock.sleep_until(time);
   }
 }

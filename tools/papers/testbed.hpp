@@ -8,7 +8,9 @@
 #include "base/clock.hpp"
 #include "base/units.hpp"
 #include "cleaner/options.hpp"
+#include "journal/journal.hpp"
 #include "lfs/format/checkpoint.hpp"
+#include "sim/counters.hpp"
 
 namespace lfs {
 
@@ -22,6 +24,9 @@ struct TestbedOptions {
   std::optional<uint64_t> segment_bytes;  // fixed and unaligned; otherwise they follow the tracks
   double segment_tracks = 1;              // a whole number of tracks, or a whole fraction of one
   uint64_t seed = 1;
+  uint64_t read_ahead_cap_bytes = UINT64_MAX;
+  JournalMode journal = JournalMode::kSkip;
+  bool free_journal = false;  // its writes take no time, and do not move the arm
 };
 
 // Files hold zeros, which the file system stores like any other data and memory does not. Whatever
@@ -33,6 +38,10 @@ class Testbed {
 
   Volume& volume();
   TimePoint now() const;
+  // Afterwards the file system has nothing cached, and volume() is another.
+  void remount();
+  // Since the last call.
+  DriveCounters take_drive_counters();
 
   InodeNumber create(InodeNumber directory, std::string_view name, uint32_t type);
   // All of it, or it throws.

@@ -186,6 +186,7 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
       current = find_window(extent);
     }
     sources[slot] = current;
+    blocks[slot].read_ahead = current != nullptr;
     if (!current) {
       missing.push_back(slot);
     }

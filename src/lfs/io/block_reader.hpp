@@ -18,7 +18,8 @@ struct BlockRead {
   Pointer pointer{};
   MutableBytes out;
   size_t skip_bytes = 0;
-  bool intact = false;  // the result; `out` is untouched unless it is true
+  bool intact = false;      // the result; `out` is untouched unless it is true
+  bool read_ahead = false;  // it needed no request of its own
 };
 
 // Reads stored blocks and verifies them. It keeps a bounded set of read-ahead windows: raw runs of

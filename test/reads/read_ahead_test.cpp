@@ -1,0 +1,133 @@
+#include <gtest/gtest.h>
+
+#include "cleaner/workloads.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kScannedBlocks = 4096;
+constexpr uint64_t kScannedBytes = kScannedBlocks * kBlockBytes;
+constexpr uint64_t kTrackBytes = 528 * kSectorBytes;
+
+class Reading : public testing::Test {
+ protected:
+  void start_cold() {
+    disk.remount();
+    disk.drive->reset_counters();
+  }
+
+  // Of the tracks that `bytes` fill.
+  double requests_a_track(uint64_t bytes) const {
+    return ratio(disk.drive->counters().reads, ratio(bytes, kTrackBytes));
+  }
+
+  TestVolume disk{{.device_bytes = 320 * kMiB,
+                   .model = "atlas10k2",
+                   .volume = {.cache_bytes = 32 * kMiB, .seed = 1}}};
+};
+
+TEST_F(Reading, AScanTakesEachTrackOnceAndLosesNoRevolutions) {
+  StampedFile file(disk, "scanned", kScannedBlocks);
+  start_cold();
+  const TimePoint began = disk.clock.now();
+  EXPECT_TRUE(file.is_all_right());
+  const DriveCounters counters = disk.drive->counters();
+  EXPECT_LT(counters.read_bytes, kScannedBytes * 9 / 8);
+  EXPECT_LT(counters.reads, kScannedBytes / kTrackBytes + 48);  // the first blocks come one by one
+  const double revolutions = to_milliseconds(disk.clock.now() - began) / 6;
+  EXPECT_LT(revolutions, 1.25 * ratio(kScannedBytes, kTrackBytes));
+}
+
+TEST_F(Reading, AScanSurvivesTheKernelsDisorder) {
+  const StampedFile file(disk, "scanned", kScannedBlocks);
+  start_cold();
+  constexpr uint64_t kPiece = 128 * kKiB;
+  for (uint64_t piece = 0; piece < kScannedBytes / kPiece; ++piece) {
+    disk.read(file.inode(), (piece < 2 ? piece : piece ^ 1) * kPiece, kPiece);
+  }
+  EXPECT_LT(requests_a_track(kScannedBytes), 1.2);
+  EXPECT_LT(disk.drive->counters().read_bytes, kScannedBytes * 9 / 8);
+}
+
+TEST_F(Reading, RandomReadsFetchOnlyWhatTheyAskFor) {
+  const StampedFile file(disk, "table", kScannedBlocks);
+  start_cold();
+  Random random(1);
+  const auto read_at_random = [&] {
+    for (int count = 0; count < 200; ++count) {
+      disk.read(file.inode(), random.below(kScannedBlocks / 2) * 8 * kKiB, 8 * kKiB);
+    }
+  };
+  read_at_random();  // brings in the index
+  disk.drive->reset_counters();
+  read_at_random();
+  EXPECT_LT(disk.drive->counters().read_bytes, 200 * 9 * kKiB);
+}
+
+TEST_F(Reading, FirstBytesOfLargeFilesFetchNoTracks) {
+  std::vector<InodeNumber> files;
+  while (files.size() < 100) {
+    files.push_back(StampedFile(disk, std::to_string(files.size()), 50).inode());
+  }
+  start_cold();
+  for (const InodeNumber file : files) {
+    EXPECT_EQ(disk.read(file, 0, 7), "block 0");
+  }
+  EXPECT_LT(disk.drive->counters().read_bytes, files.size() * kTrackBytes / 8);
+}
+
+TEST_F(Reading, AScanSeesWhatIsWrittenAheadOfIt) {
+  StampedFile file(disk, "changing", kScannedBlocks);
+  start_cold();
+  for (uint64_t index = 0; index < kScannedBlocks - 40; ++index) {
+    ASSERT_TRUE(file.is_right(index)) << index;
+    if (index % 97 == 0) {
+      file.overwrite(index + 40);
+      disk->checkpointer().run();
+    }
+  }
+}
+
+TEST_F(Reading, FilesWrittenTogetherReadBackInWholeTracksAndFreeWholeSegments) {
+  const std::array files{disk.create("a"), disk.create("b"), disk.create("c")};
+  const std::string piece(64 * kKiB, 'x');
+  for (uint64_t offset = 0; offset < kScannedBytes; offset += piece.size()) {
+    for (const InodeNumber file : files) {
+      disk.write(file, offset, piece);
+    }
+    disk.catch_up();
+  }
+  start_cold();
+  for (uint64_t offset = 0; offset < kScannedBytes; offset += piece.size()) {
+    ASSERT_EQ(disk.read(files[1], offset, piece.size()), piece);
+  }
+  EXPECT_LT(requests_a_track(kScannedBytes), 1.2);
+
+  const uint64_t empty_before = disk.totals().empty_blocks;
+  disk->names().unlink(kRootInode, "b");
+  disk.catch_up();
+  EXPECT_GT(disk.totals().empty_blocks - empty_before, kScannedBlocks * 95 / 100);
+}
+
+TEST_F(Reading, ALogThatFillsHolesSweepsThemInOneDirection) {
+  for (int number = 0; number < 24; ++number) {
+    const StampedFile file(disk, std::to_string(number), 256);
+    disk->syncer().sync_all();
+  }
+  for (int number = 0; number < 24; number += 2) {
+    disk->names().unlink(kRootInode, std::to_string(number));
+  }
+  disk.catch_up();
+  disk.remount();
+  StampedFile file(disk, "new", kScannedBlocks);
+  disk->checkpointer().run();
+  uint64_t steps_back = 0;
+  for (uint64_t index = 1; index < kScannedBlocks; ++index) {
+    steps_back += file.place_of(index) < file.place_of(index - 1) ? 1 : 0;
+  }
+  EXPECT_LT(file.place_of(0), disk.parts().super.segment_area().start + sector_at(8 * kMiB).value);
+  EXPECT_LE(steps_back, 1U);
+}
+
+}  // namespace
+}  // namespace lfs

@@ -1,0 +1,113 @@
+// Deng, "Exploiting the Performance Gains of Modern Disk Drives by Enhancing Data Locality",
+// section 6. The paper replays a trace; these reads are drawn at random, with that trace's skew.
+#include <sys/stat.h>
+
+#include "base/random.hpp"
+#include "lfs/volume.hpp"
+#include "papers/experiments.hpp"
+#include "papers/testbed.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kBandReadBytes = 8 * kKiB;
+constexpr uint64_t kHotPieceBytes = 32 * kKiB;  // every tenth piece of the data is hot
+constexpr double kHotShareOfReads = 0.87;
+constexpr double kBandUtilisation = 0.8;
+constexpr uint64_t kBurstReadsPerHotPiece = 2;
+constexpr size_t kBursts = 10;
+
+// A burst of reads, and the pause after it.
+struct Burst {
+  double seek_ms = 0;  // for each read
+  double access_ms = 0;
+  uint64_t moved_bytes = 0;
+};
+
+class BandReader {
+ public:
+  BandReader(uint64_t disk_bytes, bool fast_band)
+      : testbed_({.model = "atlas10k+scaled",
+                  .size_bytes = disk_bytes,
+                  .cache_bytes = 32 * kMiB,
+                  .cleaner = {.fast_band = fast_band}}),
+        file_(testbed_.create(kRootInode, "data", S_IFREG)),
+        hot_pieces_(testbed_.fill(file_, kBandUtilisation) / kHotPieceBytes / 10) {
+    testbed_.remount();
+  }
+
+  uint64_t hot_bytes() const { return hot_pieces_ * kHotPieceBytes; }
+
+  // At a `hot_share` of a tenth, the reads are uniform.
+  std::vector<Burst> read_in_bursts(double hot_share, size_t count) {
+    std::vector<Burst> bursts(count);
+    for (Burst& burst : bursts) {
+      burst = read_burst(hot_share);
+    }
+    return bursts;
+  }
+
+ private:
+  Burst read_burst(double hot_share) {
+    const uint64_t reads = kBurstReadsPerHotPiece * hot_pieces_;
+    testbed_.take_drive_counters();
+    const TimePoint began = testbed_.now();
+    for (uint64_t count = 0; count < reads; ++count) {
+      const uint64_t piece =
+          10 * random_.below(hot_pieces_) + (random_.chance(hot_share) ? 0 : random_.between(1, 9));
+      const uint64_t within = round_down(random_.below(kHotPieceBytes), kBandReadBytes);
+      testbed_.read(file_, piece * kHotPieceBytes + within, kBandReadBytes);
+    }
+    Burst burst{ratio(to_milliseconds(testbed_.take_drive_counters().seek), reads),
+                ratio(to_milliseconds(testbed_.now() - began), reads)};
+
+    const CostMeter& meter = testbed_.volume().parts().meter;
+    const uint64_t moved_before = meter.totals().migrated_bytes;
+    testbed_.idle_until(testbed_.now() + std::chrono::hours(1));
+    burst.moved_bytes = meter.totals().migrated_bytes - moved_before;
+    return burst;
+  }
+
+  Testbed testbed_;
+  const InodeNumber file_;
+  const uint64_t hot_pieces_;
+  Random random_{1};
+};
+
+PlotSeries access_times(std::string name, const std::vector<Burst>& bursts) {
+  PlotSeries line{std::move(name)};
+  for (const Burst& burst : bursts) {
+    line.points.push_back({static_cast<double>(line.points.size() + 1), burst.access_ms});
+  }
+  return line;
+}
+
+}  // namespace
+
+Findings measure_fast_band(uint64_t disk_bytes) {
+  BandReader plain(disk_bytes, false);
+  BandReader banded(disk_bytes, true);
+  const Burst uniform_off = plain.read_in_bursts(0.1, 3).back();
+  const Burst uniform_on = banded.read_in_bursts(0.1, 3).back();
+  const std::vector<Burst> off = plain.read_in_bursts(kHotShareOfReads, kBursts);
+  const std::vector<Burst> on = banded.read_in_bursts(kHotShareOfReads, kBursts);
+  uint64_t moved_bytes = 0;
+  for (const Burst& burst : on) {
+    moved_bytes += burst.moved_bytes;
+  }
+  const auto of_hot_data = [&](uint64_t bytes) { return 100 * ratio(bytes, banded.hot_bytes()); };
+  return {{{"seek-saving", 47, percent_less(on.back().seek_ms, off.back().seek_ms), "%"},
+           {"access-saving", 22, percent_less(on.back().access_ms, off.back().access_ms), "%"},
+           {"uniform-loss", std::nullopt, percent_more(uniform_on.access_ms, uniform_off.access_ms),
+            "%"},
+           {"moved", std::nullopt, of_hot_data(moved_bytes), "% of the hot data"},
+           {"moved-in-the-last-pause", std::nullopt, of_hot_data(on.back().moved_bytes),
+            "% of the hot data"}},
+          {{"fast-band",
+            {"8 KiB reads on an emulated Atlas 10K, 87% of them to 10% of the data",
+             {"Burst of reads"},
+             {"Access time (ms)"},
+             {access_times("fastband=off", off), access_times("fastband=on", on)}}}}};
+}
+
+}  // namespace lfs
