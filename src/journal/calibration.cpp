@@ -81,6 +81,8 @@ Duration measure_revolution(WriteTimer& timer, Duration rough, size_t writes) {
 
 SkipModel calibrate_once(WriteTimer& timer) {
   SkipModel model;
+  model.whole_blocks = timer.has_larger_sectors();
+  timer.follow(model);
   model.sequential_commit = time_sequential_commits(timer, DurableWrite::kForcedUnitAccess);
   const Duration flushed = time_sequential_commits(timer, DurableWrite::kWriteThenFlush);
   if (is_clearly_quicker(flushed, model.sequential_commit)) {
@@ -122,10 +124,13 @@ SkipModel calibrate(WriteTimer& timer) {
 }
 
 bool is_current(WriteTimer& timer, const SkipModel& model) {
+  if (timer.claims_larger_sectors() && !model.whole_blocks) {
+    return false;
+  }
+  timer.follow(model);
   if (!model.skipping_pays) {
     return time_sequential_commits(timer, model.method) < SkipModel::kShortestRevolution;
   }
-  timer.use(model.method);
   const auto matches = [&](size_t writes) {
     const Duration revolution = measure_revolution(timer, model.revolution, writes);
     return std::chrono::abs(revolution - model.revolution) < model.revolution / 400 &&

@@ -14,7 +14,7 @@ Calibration summarise(const RegionLayout& layout, const SkipModel& model) {
   Calibration calibration{model.skipping_pays, model.revolution, model.sequential_commit,
                           model.skipped_commit};
   if (model.skipping_pays) {
-    calibration.curve = make_skip_placer(layout, model)->curve();
+    calibration.curve = make_skip_placer(model.fit(layout), model)->curve();
   }
   return calibration;
 }
@@ -35,6 +35,7 @@ bool differs_much(const SkipModel& learnt, const SkipModel& stored) {
 struct JournalMirror {
   BlockDevice* device = nullptr;
   SkipModel model;  // as stored
+  RegionLayout layout;
   std::unique_ptr<Placer> placer;
 
   Placement placement;
@@ -50,7 +51,7 @@ class Journal::State {
       : device_(device),
         clock_(clock),
         layout_(region, device.info()),
-        buffer_(layout_.commit_bytes(layout_.max_payload_bytes)),
+        buffer_(padded_bytes(layout_.max_payload_bytes)),
         position_(start) {
     for (BlockDevice* mirror : device.mirrors()) {
       open_mirror(*mirror, mode);
@@ -64,9 +65,9 @@ class Journal::State {
     if (failed_) {
       fail(EIO, "{}: the journal has stopped after a failed write", device_.info().name);
     }
-    const MutableBytes data = buffer_.bytes().first(layout_.commit_bytes(payload.size()));
+    const MutableBytes data = buffer_.bytes().first(padded_bytes(payload.size()));
     const JournalPosition after = encode_commit(data, layout_.identity, position(), payload);
-    const std::optional<TimePoint> issued = place(data.size() / kSectorBytes);
+    const std::optional<TimePoint> issued = place(payload.size());
     if (!issued) {
       return false;
     }
@@ -76,7 +77,7 @@ class Journal::State {
       write_as_placed(data);
     }
     failed_ = false;
-    record(after, *issued, data.size());
+    record(after, *issued);
     return true;
   }
 
@@ -146,13 +147,27 @@ class Journal::State {
   }
 
  private:
+  // Enough for any mirror: each writes as much of it as its own unit needs.
+  uint64_t padded_bytes(uint64_t payload_bytes) const {
+    return layout_.in_whole_blocks().commit_bytes(payload_bytes);
+  }
+
+  void add_mirror(BlockDevice& device, const SkipModel& model, bool skipping) {
+    const RegionLayout layout = model.fit(layout_);
+    mirrors_.push_back(
+        {&device, model, layout,
+         skipping ? make_skip_placer(layout, model) : make_sequential_placer(layout)});
+  }
+
   void open_mirror(BlockDevice& device, JournalMode mode) {
     std::optional<SkipModel> model = load_skip_model(device, layout_);
+    WriteTimer timer(device, clock_, layout_);
     if (mode == JournalMode::kSequential) {
-      mirrors_.push_back({&device, model.value_or(SkipModel{}), make_sequential_placer(layout_)});
+      SkipModel stored = model.value_or(SkipModel{});
+      stored.whole_blocks = stored.whole_blocks || timer.claims_larger_sectors();
+      add_mirror(device, stored, false);
       return;
     }
-    WriteTimer timer(device, clock_, layout_);
     uint64_t model_bytes = 0;
     if (!model || !is_current(timer, *model)) {
       const bool was_skipping = model && model->skipping_pays;
@@ -165,16 +180,15 @@ class Journal::State {
       }
     }
     written_bytes_ = std::max(written_bytes_.load(), timer.written_bytes() + model_bytes);
-    mirrors_.push_back({&device, *model,
-                        model->skipping_pays ? make_skip_placer(layout_, *model)
-                                             : make_sequential_placer(layout_)});
+    add_mirror(device, *model, model->skipping_pays);
   }
 
   // Returns the time that the placements count from, or none if a mirror is full.
-  std::optional<TimePoint> place(uint64_t sectors) {
+  std::optional<TimePoint> place(uint64_t payload_bytes) {
     const std::lock_guard lock(mutex_);
     const TimePoint now = clock_.now();
     for (JournalMirror& mirror : mirrors_) {
+      const uint64_t sectors = mirror.layout.commit_bytes(payload_bytes) / kSectorBytes;
       const std::optional<Placement> placement = mirror.placer->place(sectors, now);
       if (!placement) {
         return std::nullopt;
@@ -189,14 +203,16 @@ class Journal::State {
       return false;
     }
     JournalMirror& mirror = mirrors_.front();
+    const Extent placed = mirror.placement.extent;
     std::unique_lock lock(mutex_);
-    const std::vector<Extent> ranges = mirror.placer->ranges(data.size() / kSectorBytes);
+    const std::vector<Extent> ranges = mirror.placer->ranges(placed.sectors);
     lock.unlock();
     if (ranges.empty()) {
       return false;
     }
-    mirror.request = IoRequest::write({}, data, true);
-    try_range_writes_ = mirror.device->range_write(mirror.request, ranges, layout_.unit_sectors);
+    mirror.request = IoRequest::write({}, data.first(placed.bytes()), true);
+    try_range_writes_ =
+        mirror.device->range_write(mirror.request, ranges, mirror.layout.unit_sectors);
     if (try_range_writes_) {
       mirror.device->check(mirror.request);
       mirror.placement = {mirror.request.extent()};
@@ -207,7 +223,9 @@ class Journal::State {
   void write_as_placed(Bytes data) {
     std::vector<JournalMirror*> busy;
     for (JournalMirror& mirror : mirrors_) {
-      mirror.request = IoRequest::write(mirror.placement.extent.start, data, !mirror.needs_flush());
+      const Extent extent = mirror.placement.extent;
+      mirror.request =
+          IoRequest::write(extent.start, data.first(extent.bytes()), !mirror.needs_flush());
       busy.push_back(&mirror);
     }
     execute_together(busy);
@@ -228,7 +246,7 @@ class Journal::State {
     std::ranges::for_each(busy, [](auto* mirror) { mirror->device->check(mirror->request); });
   }
 
-  void record(JournalPosition after, TimePoint issued, uint64_t bytes) {
+  void record(JournalPosition after, TimePoint issued) {
     const TimePoint now = clock_.now();
     const std::lock_guard lock(mutex_);
     bool missed = false;
@@ -239,7 +257,7 @@ class Journal::State {
     position_ = after;
     missed_revolutions_ += missed ? 1 : 0;
     latencies_.add(now - issued);
-    written_bytes_ += bytes;
+    written_bytes_ += mirrors_.front().placement.extent.bytes();
   }
 
   BlockDevice& device_;

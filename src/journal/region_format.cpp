@@ -39,6 +39,14 @@ RegionLayout::RegionLayout(const JournalRegion& region, const DeviceInfo& device
   commits = {model.end(), round_down(region.extent.end() - model.end(), unit_sectors)};
 }
 
+RegionLayout RegionLayout::in_whole_blocks() const {
+  RegionLayout coarse = *this;
+  coarse.unit_sectors = std::max(unit_sectors, kSectorsPerBlock);
+  const Sector start{round_up(commits.start.value, coarse.unit_sectors)};
+  coarse.commits = {start, round_down(commits.end() - start, coarse.unit_sectors)};
+  return coarse;
+}
+
 JournalPosition encode_commit(MutableBytes commit, uint64_t identity, JournalPosition position,
                               Bytes payload) {
   auto& header = edit_as<CommitHeader>(commit);

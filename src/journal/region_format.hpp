@@ -25,6 +25,9 @@ struct RegionLayout {
   // Throws if the region is too small, or not on the device.
   RegionLayout(const JournalRegion& region, const DeviceInfo& device);
 
+  // The same region, with a unit of at least a block. Recovery still finds every commit in it.
+  RegionLayout in_whole_blocks() const;
+
   uint64_t unit_bytes() const { return unit_sectors * kSectorBytes; }
   // The length of a commit on disk.
   uint64_t commit_bytes(uint64_t payload_bytes) const {

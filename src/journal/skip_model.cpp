@@ -20,6 +20,7 @@ struct ModelBlock {
   static constexpr uint16_t kVersion = 1;
   static constexpr uint16_t kSkippingPays = 1;
   static constexpr uint16_t kWriteThenFlush = 2;
+  static constexpr uint16_t kWholeBlocks = 4;
 
   le32 magic;
   le32 checksum;  // of the rest of the block
@@ -72,6 +73,7 @@ SkipModel decode_model(const ModelBlock& block) {
   model.revolution = Duration(block.revolution_ns.value());
   model.skipped_commit = Duration(block.skipped_commit_ns.value());
   model.skipping_pays = (block.flags & ModelBlock::kSkippingPays) != 0;
+  model.whole_blocks = (block.flags & ModelBlock::kWholeBlocks) != 0;
   model.skew = block.skew_millionths / 1e6;
   for (const StoredRun& run : std::span(block.runs).first(block.run_count)) {
     model.runs.push_back({run.sectors, run.tracks, run.sectors_a_revolution});
@@ -99,7 +101,7 @@ std::optional<SkipModel> load_skip_model(BlockDevice& mirror, const RegionLayout
     return std::nullopt;
   }
   SkipModel model = decode_model(block);
-  if (model.skipping_pays && !can_place_by(model, layout)) {
+  if (model.skipping_pays && !can_place_by(model, model.fit(layout))) {
     return std::nullopt;
   }
   return model;
@@ -116,6 +118,9 @@ void store_skip_model(BlockDevice& mirror, const RegionLayout& layout, const Ski
   }
   if (model.method == DurableWrite::kWriteThenFlush) {
     block.flags |= ModelBlock::kWriteThenFlush;
+  }
+  if (model.whole_blocks) {
+    block.flags |= ModelBlock::kWholeBlocks;
   }
   block.run_count = static_cast<uint32_t>(model.runs.size());
   block.identity = layout.identity;

@@ -23,7 +23,8 @@ struct Situation {
   static constexpr size_t kMediumCommit = 2;
   static constexpr size_t kLargeCommit = 3;
   static constexpr size_t kNextTrack = 4;
-  static constexpr size_t kFirstSeek = 5;  // then one for each band of distances
+  static constexpr size_t kAfterMiss = 5;
+  static constexpr size_t kFirstSeek = 6;  // then one for each band of distances
   static constexpr size_t kSeekBands = 16;
   static constexpr size_t kCount = kFirstSeek + kSeekBands;
 };
@@ -37,6 +38,12 @@ struct SkipModel {
   // The runs must cover this much of a region, so that skipping leaves room for large commits.
   static uint64_t least_surveyed_sectors(const RegionLayout& layout);
 
+  // The region as commits are placed in it.
+  RegionLayout fit(const RegionLayout& layout) const {
+    return whole_blocks ? layout.in_whole_blocks() : layout;
+  }
+
+  bool whole_blocks = false;  // the drive's sectors are larger than the region's unit
   DurableWrite method = DurableWrite::kForcedUnitAccess;
   Duration sequential_commit{};
   Duration revolution{};  // zero where nothing rotates

@@ -67,7 +67,8 @@ class SkipPlacer final : public Placer {
 
   std::optional<Placement> place(uint64_t sectors, TimePoint now) override {
     const size_t staying = seek_.value_or(situation_on_track(sectors, now));
-    const size_t moving = seek_.value_or(Situation::kNextTrack);
+    const size_t moving =
+        seek_.value_or(next_track() == 0 ? Situation::kFirstSeek : Situation::kNextTrack);
     const Duration patience = seek_ ? spindle_.revolution() / 8 : switch_time_;
     seek_.reset();
 
@@ -96,9 +97,12 @@ class SkipPlacer final : public Placer {
     const Duration waited = completed - issued - transfer_time(track, extent.sectors);
     const bool missed =
         placement.planned_wait && waited > *placement.planned_wait + spindle_.revolution() * 3 / 4;
+    static FILE* TRACE = getenv("JT") ? fopen(getenv("JT"), "w") : nullptr;  // TRACE
+    if (TRACE) fprintf(TRACE, "%.3f sit %zu trk %zu n %lu plan %.0f gap %.0f waited %.0f idle %.0f surprise %.0f\n", to_milliseconds(issued.time_since_epoch()), placement.situation, current_, extent.sectors, to_seconds(placement.planned_wait.value_or(Duration{})) * 1e6, to_seconds(placement.gap_wait) * 1e6, to_seconds(waited) * 1e6, to_seconds(issued - last_completed_) * 1e6, nearest_angle(track.angle_of(extent.end()) - spindle_.angle_at(completed)) * -8333), fflush(TRACE);  // TRACE
     if (placement.planned_wait) {
       gap_waits_ += placement.gap_wait;
-      leads_[placement.situation].observe(*placement.planned_wait, waited);
+      leads_[placement.situation].observe(*placement.planned_wait,
+                                          without_noise(waited, *placement.planned_wait));
     }
     // A drive may begin a long write in the middle, and then it does not end at its last sector.
     // Two such misses in a row are more likely to mean that the angle is lost.
@@ -156,10 +160,22 @@ class SkipPlacer final : public Placer {
     if (sectors * kSectorBytes > kLargeCommitBytes) {
       return Situation::kLargeCommit;
     }
+    // Whatever delayed the last commit may still be there, and the processor has slept meanwhile.
+    if (last_missed_) {
+      return Situation::kAfterMiss;
+    }
     if (sectors * kSectorBytes > kMediumCommitBytes) {
       return Situation::kMediumCommit;
     }
     return now - last_completed_ > kPause ? Situation::kAfterPause : Situation::kBackToBack;
+  }
+
+  // A sector comes round as planned, or whole revolutions later. A small difference from that is
+  // only noise in learning of the completion.
+  Duration without_noise(Duration waited, Duration planned) const {
+    const Duration revolution = spindle_.revolution();
+    const Duration exact = planned + (waited - planned + revolution / 2) / revolution * revolution;
+    return std::chrono::abs(waited - exact) < revolution / 40 ? exact : waited;
   }
 
   // The first gap on `track` that the head can reach.

@@ -1,22 +1,42 @@
 #include "journal/write_timer.hpp"
 
+#include "journal/sector_size.hpp"
+
 namespace lfs {
 
 WriteTimer::WriteTimer(BlockDevice& mirror, Clock& clock, const RegionLayout& layout)
     : mirror_(mirror),
       clock_(clock),
+      region_(layout),
       layout_(layout),
       zeros_(AlignedBuffer::zeroed(std::max(kBlockBytes, layout.unit_bytes()))) {}
+
+bool WriteTimer::claims_larger_sectors() const {
+  return mirror_.info().physical_sector_bytes > region_.unit_bytes();
+}
+
+bool WriteTimer::has_larger_sectors() {
+  return region_.unit_bytes() < kBlockBytes &&
+         true_sector_bytes(mirror_, clock_, region_.commits.start) > region_.unit_bytes();
+}
+
+void WriteTimer::follow(const SkipModel& model) {
+  method_ = model.method;
+  layout_ = model.fit(region_);
+}
 
 TimePoint WriteTimer::write(Extent extent) {
   invariant(layout_.commits.contains(extent), "timing writes stay in the commit area");
   const Bytes data = zeros_.bytes().first(extent.bytes());
+  const TimePoint TRACE0 = clock_.now();  // TRACE
   if (method_ == DurableWrite::kForcedUnitAccess) {
     mirror_.write_durably(extent.start, data);
   } else {
     mirror_.write(extent.start, data);
     mirror_.flush();
   }
+  static FILE* TRACE = getenv("WT") ? fopen(getenv("WT"), "w") : nullptr;  // TRACE
+  if (TRACE) fprintf(TRACE, "%.3f m%d at %lu+%lu took %.3f\n", to_milliseconds(clock_.now().time_since_epoch()), int(method_), extent.start - layout_.commits.start, extent.sectors, to_milliseconds(clock_.now() - TRACE0));  // TRACE
   written_bytes_ += data.size();
   return clock_.now();
 }

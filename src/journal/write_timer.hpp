@@ -18,14 +18,21 @@ class WriteTimer {
   uint64_t block_sectors() const { return zeros_.size() / kSectorBytes; }
   uint64_t written_bytes() const { return written_bytes_; }
 
+  // Whether the drive says that its sectors are larger than the region's unit, or acts so.
+  bool claims_larger_sectors() const;
+  bool has_larger_sectors();
+
   void use(DurableWrite method) { method_ = method; }
+  // From now on it writes as commits would under `model`.
+  void follow(const SkipModel& model);
   TimePoint write(Extent extent);
   TimePoint write_unit(Sector start) { return write({start, layout_.unit_sectors}); }
 
  private:
   BlockDevice& mirror_;
   Clock& clock_;
-  const RegionLayout& layout_;
+  const RegionLayout region_;
+  RegionLayout layout_;
   AlignedBuffer zeros_;
   DurableWrite method_ = DurableWrite::kForcedUnitAccess;
   uint64_t written_bytes_ = 0;

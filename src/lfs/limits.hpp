@@ -12,7 +12,7 @@ struct Limits {
     uint64_t hard;
   };
 
-  static constexpr double kJournalFullness = 0.5;
+  static constexpr double kJournalFullness = 0.75;
 
   explicit Limits(uint64_t cache_bytes)
       : block_cache_bytes(cache_bytes / 32 * 23),

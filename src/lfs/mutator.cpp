@@ -170,8 +170,7 @@ Mutator::Overload Mutator::measure_load(Demand demand) {
     return load > (bulk ? limit : limit + limit / 4);
   };
   return {.dirty_data = over(data, limits.dirty_data_blocks.hard),
-          .unwritten = (bulk || data > limits.dirty_data_blocks.soft) &&
-                       over(parts_.log.closed_blocks(), limits.unwritten_blocks),
+          .unwritten = bulk && parts_.log.closed_blocks() > limits.unwritten_blocks,
           .dirty_metadata = over(metadata, limits.dirty_metadata_blocks.hard),
           .unsynced = over(unsynced, limits.unsynced_bytes.hard),
           .records = over(records, limits.pending_record_bytes.hard),

@@ -1,1 +1,1 @@
-tracklfs_test(journal lfs_journal lfs_sim)
+tracklfs_test(journal lfs_cleaner lfs_sim)

@@ -6,6 +6,7 @@
 #include "base/aligned_buffer.hpp"
 #include "device/memory_device.hpp"
 #include "journal/journal_fixture.hpp"
+#include "journal/sector_size.hpp"
 #include "journal/verdict.hpp"
 #include "sim/sim_device.hpp"
 
@@ -25,9 +26,9 @@ struct CommitTimes {
 // The host between the journal and its drives. It is late at random, and may keep mirrors.
 class LateHost final : public BlockDevice {
  public:
-  LateHost(BlockDevice& drive, Clock& clock) : drive_(drive), clock_(clock) {}
+  LateHost(BlockDevice& drive, Clock& clock) : shown(drive.info()), drive_(drive), clock_(clock) {}
 
-  const DeviceInfo& info() const override { return drive_.info(); }
+  const DeviceInfo& info() const override { return shown; }
   void submit(IoRequest& request) override {
     dawdle();
     drive_.submit(request);
@@ -40,6 +41,7 @@ class LateHost final : public BlockDevice {
     return twin == nullptr ? BlockDevice::mirrors() : std::vector<BlockDevice*>{this, twin};
   }
 
+  DeviceInfo shown;
   Duration least_delay{};
   Duration mean_extra_delay{};
   BlockDevice* twin = nullptr;
@@ -210,14 +212,39 @@ TEST(Skipping, ACommitOfAnySizeCostsLittleMoreThanItsTransfer) {
 TEST(Skipping, SizesMayAlternate) {
   SkippingRig rig("x300+jitter");
   rig.start();
-  double missed_share = 0;
-  for (int round = 0; round < 50; ++round) {
-    missed_share +=
-        rig.run(1 + rig.random.below(3), rig.random.below(100 * kKiB)).missed_share / 50;
-    rig.run(5);
+  for (int round = 0; round < 400; ++round) {
+    rig.run(1, rig.random.below(100 * kKiB));
+    rig.run(rig.random.between(1, 2));
   }
-  EXPECT_LT(missed_share, 0.1);
+  const JournalStats stats = rig.journal->stats();
+  EXPECT_LT(ratio(stats.missed_revolutions, stats.commits), 0.04);
   EXPECT_LT(rig.run(200).median, 0.05);
+}
+
+TEST(Skipping, CommitsFillTheDrivesSectorsThoughTheVolumeWasMadeForSmallerOnes) {
+  for (const uint64_t claimed : {kSectorBytes, kBlockBytes}) {
+    SkippingRig rig("atlas10k");
+    rig.region = region_of(8 * kMiB);
+    rig.region.extent.start += 3;
+    rig.format();
+    rig.move_to("x300");
+    rig.host->shown.physical_sector_bytes = claimed;
+    churn(*rig.host, rig.clock, rig.region, 300);
+    rig.mount();
+    EXPECT_LT(rig.run(200).median, 0.04) << claimed;
+    rig.mount(JournalMode::kSequential);
+    EXPECT_LT(rig.run(20).median, 1.1) << claimed;
+  }
+}
+
+TEST(Skipping, TimingShowsTheTrueSectorSize) {
+  for (const char* spec : {"x300", "x300+nocache+jitter", "atlas10k", "cheetah15k5+nocache"}) {
+    SkippingRig rig(spec);
+    rig.host->shown.physical_sector_bytes = kSectorBytes;
+    EXPECT_EQ(true_sector_bytes(*rig.host, rig.clock, Sector{1001}),
+              rig.model.physical_sector_bytes)
+        << spec;
+  }
 }
 
 TEST(Skipping, AHeadThatComesBackFromOtherWorkWaitsOnlyForItsSeek) {
@@ -248,6 +275,20 @@ TEST(Skipping, ANoisyHostIsAllowedForAndAQuietOneIsUsedAgain) {
   rig.host->mean_extra_delay = {};
   rig.run(3000);
   EXPECT_LT(rig.run(1000).median, 0.04);
+}
+
+TEST(Skipping, OneMissDoesNotLeadToTheNextOnAHostThatIsSlowAfterWaiting) {
+  SkippingRig rig("x300");
+  rig.start();
+  TimePoint issued = rig.clock.now();
+  const auto delay_host = [&] {
+    const bool slept = rig.clock.now() - std::exchange(issued, rig.clock.now()) > 4ms;
+    rig.host->least_delay = rig.random.chance(0.005) ? 2ms : (slept ? 400us : 0us);
+  };
+  rig.run(2000, 4200, delay_host);
+  const CommitTimes times = rig.run(3000, 4200, delay_host);
+  EXPECT_LT(times.missed_share, 0.012);
+  EXPECT_LT(times.median, 0.03);
 }
 
 TEST(Skipping, CalibratingOnANoisyHostStillFindsTheGain) {
