@@ -58,6 +58,11 @@ void Volume::start_writing() {
     store.transact([&] { parts_.usage.settle(); });
     if (const CheckpointCopies copies = read_checkpoints(parts_.device, parts_.super);
         copies[0] || copies[1]) {
+      if (newest_checkpoint(copies, parts_.device).generation >=
+          store.transact([&] { return store.generation(); })) {
+        fail(EIO, "{}: the newest checkpoint could not be read at first; mount it again",
+             parts_.device.info().name);
+      }
       equalise_checkpoints(parts_.device, copies);
     }
     const JournalPosition start = store.transact([&] {

@@ -79,15 +79,11 @@ void ContentsWriter::reserve(BlockIndex first, BlockIndex end) {
 
 void ContentsWriter::zero_part(uint64_t offset, uint64_t end) {
   static constexpr Block kZeros{};
-  if (offset >= end) {
+  // A block that is only unreadable gives EIO: skipping it would leave bytes that may come back.
+  if (offset >= end || find_block(store_, inode_, block_at(offset)).pointer.is_lost()) {
     return;
   }
-  BlockRef old;
-  try {
-    old = load_block(store_, inode_, block_at(offset));
-  } catch (const Error&) {
-    return;  // a damaged block stays damaged, and does not stand in the way of freeing space
-  }
+  const BlockRef old = load_block(store_, inode_, block_at(offset));
   if (old && !all_zero(Bytes(*old).subspan(offset % kBlockBytes, end - offset))) {
     patch(offset, Bytes(kZeros).first(end - offset));
   }

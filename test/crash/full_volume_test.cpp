@@ -1,0 +1,161 @@
+#include "lfs/check/check.hpp"
+#include "lfs/test_volume.hpp"
+
+namespace lfs {
+namespace {
+
+// Appends until ENOSPC, and returns the size that write() has accepted.
+uint64_t append_until_full(TestVolume& disk, InodeNumber file, const std::string& piece) {
+  uint64_t size = disk->inodes().stat(file).size;
+  EXPECT_EQ(error_from([&] {
+              for (;;) {
+                size += disk.write(file, size, piece);
+              }
+            }),
+            ENOSPC);
+  return size;
+}
+
+void expect_sound_after_crash(TestVolume& disk) {
+  disk->syncer().sync_all();
+  EXPECT_EQ(check_volume(disk.memory, disk.clock).text(), "");
+  disk.mount();
+}
+
+TEST(FullVolume, AnEmptyOneOffers85PercentOfTheDevice) {
+  for (const auto& [bytes, model] :
+       {std::pair(kGiB, "x300"), {kGiB, ""}, {4 * kGiB, ""}, {100 * kGiB, ""}}) {
+    TestVolume disk({.device_bytes = bytes, .model = model});
+    EXPECT_GE(ratio(disk->space().available_blocks * kBlockBytes, bytes), 0.85)
+        << bytes << " bytes " << model;
+  }
+}
+
+TEST(FullVolume, WhatIsCalledAvailableCanBeWritten) {
+  TestVolume disk({.device_bytes = kGiB, .volume = {.seed = 1}});
+  const uint64_t available = disk->space().available_blocks * kBlockBytes;
+  const uint64_t written = append_until_full(disk, disk.create("file"), std::string(kMiB, '\0'));
+  EXPECT_GE(written, available);
+  EXPECT_LT(written, available + available / 100);
+}
+
+TEST(FullVolume, TruncatingAndDeletingGiveTheSameRoomBackAtOnceFiftyTimesOver) {
+  TestVolume disk({.device_bytes = kMinVolumeBytes});
+  const std::string piece(100'000, 'x');
+  const uint64_t empty = disk->space().available_blocks;
+  std::optional<uint64_t> capacity;
+  for (int round = 0; round < 50; ++round) {
+    const InodeNumber file = disk.create("file");
+    const uint64_t size = append_until_full(disk, file, piece);
+    ASSERT_EQ(size, capacity.value_or(size)) << "round " << round;
+    capacity = size;
+    if (round % 3 == 0) {
+      disk.remount();
+    }
+    disk->inodes().change(file, {.size = size / 50 * round + 1});
+    ASSERT_EQ(append_until_full(disk, file, piece), size);
+    disk->names().unlink(kRootInode, "file");
+    ASSERT_EQ(disk->space().available_blocks, empty);
+  }
+  expect_sound_after_crash(disk);
+}
+
+TEST(FullVolume, TheSizeAfterACrashIsWhatWriteAccepted) {
+  for (const size_t piece : {size_t{777}, 3 * kMiB + 1}) {
+    TestVolume disk({.device_bytes = kMinVolumeBytes});
+    const InodeNumber file = disk.create("file");
+    const uint64_t accepted = append_until_full(disk, file, std::string(piece, 'x'));
+    disk->syncer().sync_file(file);
+    disk.mount();
+    EXPECT_TRUE(disk.read(file) == std::string(accepted, 'x'));
+  }
+}
+
+TEST(FullVolume, OneFullOfSmallFilesTakesOverwritesCrashesAndDeletes) {
+  TestVolume disk({.device_bytes = kMinVolumeBytes});
+  const uint64_t empty = disk->space().available_blocks;
+  const std::string block(kBlockBytes, 'x');
+  std::vector<InodeNumber> files;
+  EXPECT_EQ(error_from([&] {
+              for (;;) {
+                files.push_back(disk.create(std::to_string(files.size())));
+                disk.write(files.back(), 0, block);
+              }
+            }),
+            ENOSPC);
+  Random random(1);
+  for (int step = 1; step <= 6000; ++step) {
+    const InodeNumber file = files[random.below(files.size() - 1)];
+    ASSERT_EQ(disk.write(file, 0, block), block.size());
+    if (step % 7 == 0) {
+      disk->syncer().sync_file(file);
+    }
+    if (step % 500 == 0) {
+      disk.mount();
+    }
+  }
+  for (size_t number = 0; number < files.size(); ++number) {
+    disk->names().unlink(kRootInode, std::to_string(number));
+  }
+  EXPECT_EQ(disk->space().available_blocks, empty);
+  expect_sound_after_crash(disk);
+}
+
+TEST(FullVolume, SyncedOverwritesFarIntoThousandsOfSparseFilesAlwaysFindRoom) {
+  TestVolume disk({.device_bytes = 76 * kMiB});
+  const std::string block(kBlockBytes, 'x');
+  std::vector<InodeNumber> files;
+  while (disk->space().available_blocks > disk->space().total_blocks / 10) {
+    files.push_back(disk.create(std::to_string(files.size())));
+    disk.write(files.back(), 4 * kGiB, block);
+  }
+  ASSERT_GT(files.size(), 2000U);
+  Random random(1);
+  for (size_t step = 0; step < 3 * files.size(); ++step) {
+    const InodeNumber file = files[step < files.size() ? step : random.below(files.size())];
+    ASSERT_EQ(disk.write(file, 4 * kGiB, block), block.size());
+    disk->syncer().sync_file(file);
+  }
+  EXPECT_GT(disk.cost().cleaned_segments, 0U);
+  expect_sound_after_crash(disk);
+}
+
+TEST(FullVolume, TreesOfTinyFilesComeAndGoWithoutStalling) {
+  TestVolume disk({.device_bytes = 24 * kMiB});
+  disk.write(disk.create("half"), 0,
+             std::string(disk->space().total_blocks * kBlockBytes / 2, 'x'));
+  std::deque<InodeNumber> trees;
+  for (int round = 0; round < 16; ++round) {
+    trees.push_back(disk.create(std::to_string(round), S_IFDIR));
+    for (int number = 0; number < 2000; ++number) {
+      disk.write(disk.create(std::to_string(number), S_IFREG, trees.back()), 0, "one line\n");
+      disk.housekeeper->step();
+    }
+    if (trees.size() > 2) {
+      for (int number = 0; number < 2000; ++number) {
+        disk->names().unlink(trees.front(), std::to_string(number));
+      }
+      disk->names().remove_directory(kRootInode, std::to_string(round - 2));
+      trees.pop_front();
+    }
+  }
+  EXPECT_LT(disk.cost().cleaner_written_bytes, disk.cost().metadata_bytes);
+  expect_sound_after_crash(disk);
+}
+
+TEST(FullVolume, AnUnlinkedOpenFileGivesItsSpaceBackAfterACrash) {
+  TestVolume disk({.device_bytes = 64 * kMiB});
+  const uint64_t empty = disk->space().available_blocks;
+  const InodeNumber file = disk->names().create(kRootInode, "open", {S_IFREG | 0644}).inode;
+  ASSERT_EQ(disk.write(file, 0, std::string(50'000'000, 'x')), 50'000'000U);
+  disk->names().unlink(kRootInode, "open");
+  EXPECT_LT(disk->space().available_blocks, empty / 10);
+  expect_sound_after_crash(disk);
+  EXPECT_EQ(disk->space().available_blocks, empty);
+  EXPECT_GE(append_until_full(disk, disk.create("next"), std::string(kMiB, '\0')),
+            empty * kBlockBytes);
+  expect_sound_after_crash(disk);
+}
+
+}  // namespace
+}  // namespace lfs

@@ -1,0 +1,1 @@
+tracklfs_test(damage lfs_fuzz_targets lfs_test_support)

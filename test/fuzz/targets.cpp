@@ -1,0 +1,213 @@
+#include "fuzz/targets.hpp"
+
+#include <algorithm>
+
+#include "geom/profile.hpp"
+#include "journal/region_format.hpp"
+#include "lfs/check/scrub.hpp"
+#include "lfs/format/seal.hpp"
+#include "specimen/specimen.hpp"
+
+namespace lfs {
+namespace {
+
+using Seeds = std::vector<std::string>;
+
+template <typename Step>
+bool is_accepted(const Step& step) {
+  try {
+    step();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void exercise(MemoryDevice& image) {
+  VirtualClock clock;
+  is_accepted([&] {
+    Volume volume(image, clock, kForReading);
+    look_at(volume, true);
+    scrub_volume(volume);
+  });
+  MemoryDevice used(image);
+  use_volume(used);
+  RepairReport report;
+  is_accepted([&] { report = repair_volume(image, clock, kForChecking); });
+  if (!report.remaining.clean()) {
+    fail(EUCLEAN, "the repair leaves:\n{}", report.remaining.text());
+  }
+}
+
+// An input stands for the start of a structure, and the rest stays as it was.
+void overlay(MutableBytes bytes, Bytes input) {
+  copy_bytes(bytes, input.first(std::min(input.size(), bytes.size())));
+}
+
+std::string without_padding(Bytes bytes) {
+  const std::string_view text = as_text(bytes);
+  return std::string(text.substr(0, text.find_last_not_of('\0') + 1));
+}
+
+// Takes the input's first byte to choose with.
+template <typename Choices>
+const auto& choose(const Choices& choices, Bytes& input) {
+  const size_t choice = input.empty() ? 0 : std::to_integer<size_t>(input.front());
+  input = input.subspan(input.empty() ? 0 : 1);
+  return choices[choice % choices.size()];
+}
+
+std::string with_choice(size_t choice, std::string_view rest) {
+  return static_cast<char>(choice) + std::string(rest);
+}
+
+void forge_sealed(MemoryDevice& image, Extent place, Bytes input) {
+  std::vector<std::byte> bytes(place.bytes());
+  image.peek(byte_offset(place.start), bytes);
+  overlay(bytes, input);
+  seal(bytes);
+  image.poke(byte_offset(place.start), bytes);
+}
+
+std::string sealed_seed(const MemoryDevice& image, Extent place) {
+  std::vector<std::byte> bytes(place.bytes() - sizeof(le32));
+  image.peek(byte_offset(place.start), bytes);
+  return without_padding(bytes);
+}
+
+template <const std::array<Sector, 2>& kPlaces>
+Seeds fixed_block_seeds() {
+  return {sealed_seed(Specimen::crashed().image, {kPlaces[0], kSectorsPerBlock})};
+}
+
+template <const std::array<Sector, 2>& kPlaces>
+void fuzz_fixed_block(Bytes input) {
+  MemoryDevice image(Specimen::crashed().image);
+  for (const Sector place : kPlaces) {
+    forge_sealed(image, {place, kSectorsPerBlock}, input);
+  }
+  exercise(image);
+}
+
+Extent first_summary_of(Extent segment) {
+  return {segment.start, summary_sectors_for(segment.sectors, Specimen::clean().super)};
+}
+
+Seeds summary_seeds() {
+  const Specimen& specimen = Specimen::clean();
+  Seeds seeds;
+  for (const Extent& segment : specimen.segments) {
+    seeds.push_back(
+        with_choice(seeds.size(), sealed_seed(specimen.image, first_summary_of(segment))));
+  }
+  return seeds;
+}
+
+void fuzz_summary(Bytes input) {
+  const Specimen& specimen = Specimen::clean();
+  MemoryDevice image(specimen.image);
+  const Extent segment = choose(specimen.segments, input);
+  forge_sealed(image, first_summary_of(segment), input);
+  // Without the usage table, a repair takes the summaries' word for where segments lie.
+  if (input.size() % 2 == 1) {
+    image.poke(byte_offset(specimen.block(TreeKind::kUsageTable).pointer.sector()), Block{});
+  }
+  exercise(image);
+}
+
+Seeds journal_seeds() {
+  Seeds seeds;
+  for (const RecoveredCommit& commit : Specimen::crashed().commits) {
+    seeds.push_back(with_choice(seeds.size(), as_text(commit.payload)));
+  }
+  return seeds;
+}
+
+// The input replaces one commit's payload, and the journal is chained anew.
+void fuzz_journal(Bytes input) {
+  const Specimen& specimen = Specimen::crashed();
+  MemoryDevice image(specimen.image);
+  const RegionLayout layout(specimen.super.journal_region(), image.info());
+  const RecoveredCommit& replaced = choose(specimen.commits, input);
+  input = input.first(std::min(input.size(), layout.max_payload_bytes));
+  JournalPosition position = specimen.checkpoint.journal_position();
+  uint64_t offset = byte_offset(specimen.commits.front().extent.start);
+  for (const RecoveredCommit& commit : specimen.commits) {
+    const Bytes payload = &commit == &replaced ? input : commit.payload;
+    std::vector<std::byte> bytes(layout.commit_bytes(payload.size()));
+    position = encode_commit(bytes, layout.identity, position, payload);
+    image.poke(offset, bytes);
+    offset += bytes.size();
+  }
+  exercise(image);
+}
+
+// Directory blocks, and the inodes, block maps and attributes that they lead to.
+std::vector<LiveBlock> blocks_of_the_tree() {
+  std::vector<LiveBlock> blocks = Specimen::clean().blocks;
+  std::erase_if(blocks, [](const LiveBlock& block) {
+    return block.content == Content::kData || block.owner.tree > TreeKind::kInodeTable;
+  });
+  return blocks;
+}
+
+Seeds directory_seeds() {
+  Seeds seeds;
+  for (const LiveBlock& block : blocks_of_the_tree()) {
+    seeds.push_back(with_choice(seeds.size(), without_padding(*block.contents)));
+  }
+  return seeds;
+}
+
+void fuzz_directory(Bytes input) {
+  static const std::vector<LiveBlock> kBlocks = blocks_of_the_tree();
+  MemoryDevice image(Specimen::clean().image);
+  const Owner owner = choose(kBlocks, input).owner;
+  is_accepted([&] { forge_block(image, owner, [&](Block& block) { overlay(block, input); }); });
+  exercise(image);
+}
+
+Seeds profile_seeds() {
+  DiskProfile disk{.device = {Sector{0}, kMinVolumeBytes / kSectorBytes},
+                   .rotating = true,
+                   .revolution = std::chrono::milliseconds(6),
+                   .zero_latency = true,
+                   .probed_to = {30'000}};
+  disk.tracks.append(TrackRun{Sector{0}, 200, 80});
+  disk.tracks.append(TrackRun{Sector{16'100}, 150, 90});
+  return {format_profile(disk), format_profile({.drive_identity = "flash", .device = disk.device})};
+}
+
+void fuzz_profile(Bytes input) {
+  MemoryDevice image(kMinVolumeBytes);
+  VirtualClock clock;
+  const bool formatted = is_accepted([&] {
+    const DiskProfile profile = parse_profile(as_text(input), "input");
+    format_profile(profile);
+    format_volume(image, clock,
+                  {.tracks = fit_profile(profile, image.info(), "input").tracks, .seed = 1});
+  });
+  if (formatted && !(use_volume(image) && check_volume(image, clock, kForChecking).clean())) {
+    fail(EUCLEAN, "a wrong track map has made a volume that does not work");
+  }
+}
+
+}  // namespace
+
+const FuzzTarget& fuzz_target(std::string_view name) {
+  static constexpr auto kTargets = std::to_array<FuzzTarget>({
+      {"superblock", fixed_block_seeds<kSuperblockSectors>, fuzz_fixed_block<kSuperblockSectors>},
+      {"checkpoint", fixed_block_seeds<kCheckpointSectors>, fuzz_fixed_block<kCheckpointSectors>},
+      {"summary", summary_seeds, fuzz_summary},
+      {"journal", journal_seeds, fuzz_journal},
+      {"directory", directory_seeds, fuzz_directory},
+      {"profile", profile_seeds, fuzz_profile},
+  });
+  const auto found = std::ranges::find(kTargets, name, &FuzzTarget::name);
+  if (found == kTargets.end()) {
+    fail(EINVAL, "there is no fuzz target '{}'", name);
+  }
+  return *found;
+}
+
+}  // namespace lfs

@@ -1,0 +1,186 @@
+#include "specimen/specimen.hpp"
+
+#include <algorithm>
+
+#include "cleaner/cleaner.hpp"
+#include "cleaner/housekeeper.hpp"
+#include "lfs/io/fixed_area.hpp"
+#include "lfs/tables/inode_table.hpp"
+
+namespace lfs {
+namespace {
+
+class Furnisher {
+ public:
+  explicit Furnisher(Volume& volume) : volume_(volume) {}
+
+  void furnish() {
+    const InodeNumber home = make(kRootInode, "home", {S_IFDIR | 0755});
+    const InodeNumber nested = make(home, "nested", {S_IFDIR | 0750});
+    const InodeNumber crowd = make(kRootInode, "crowd", {S_IFDIR | 0755});
+    for (int number = 0; number < 40; ++number) {
+      write(make(crowd, fmt::format("{:_<200}", number)), 0, number % 8 == 0 ? 5000 : 30);
+    }
+    big_ = make(home, "big");
+    write(big_, 0, 60 * kBlockBytes);
+    write(make(nested, "sparse"), 4 * kMiB, 100);
+    const InodeNumber small =
+        make(nested, "small", {.mode = S_IFREG | 0600, .xattrs = {{"user.colour", "green"}}});
+    write(small, 0, 9000);
+    volume_.names().link(small, kRootInode, "twin");
+    make(home, "link", {.mode = S_IFLNK | 0777, .symlink_target = std::string(300, 'l')});
+    make(home, "pipe", {S_IFIFO | 0644});
+    volume_.files().reserve(make(home, "reserved"), 0, 12 * kBlockBytes, false);
+    const InodeNumber doomed = make(home, "doomed");
+    write(doomed, 0, 20 * kBlockBytes);
+    volume_.checkpointer().run();
+
+    // These leave older versions of data and metadata lying in the log.
+    for (uint64_t block = 1; block < 60; block += 3) {
+      write(big_, block * kBlockBytes, kBlockBytes);
+    }
+    volume_.inodes().forget(doomed, 1);
+    volume_.names().unlink(home, "doomed");
+    write(volume_.names().create_unnamed(kRootInode, {S_IFREG | 0600}).inode, 0, 5000);
+    volume_.checkpointer().run();
+  }
+
+  void fill_journal() {
+    const InodeNumber recent = make(kRootInode, "recent", {S_IFDIR | 0755});
+    const InodeNumber carried = make(recent, "draft");
+    write(carried, 0, 6000);
+    volume_.syncer().sync_all();
+    write(make(recent, "pointed"), 0, 40 * kBlockBytes);
+    volume_.syncer().sync_all();
+    write(big_, 60 * kBlockBytes, 2 * kBlockBytes);
+    volume_.syncer().sync_all();
+    volume_.names().rename(recent, "draft", recent, "carried");
+    volume_.names().link(carried, recent, "other name");
+    volume_.inodes().change(carried, {.permissions = 0640});
+    volume_.inodes().note_access(volume_.inodes().stat(carried));
+    volume_.files().reserve(carried, 0, 4 * kBlockBytes, true);
+    volume_.inodes().forget(make(recent, "brief"), 1);
+    volume_.names().unlink(recent, "brief");
+    volume_.syncer().sync_all();
+  }
+
+  void add_later_files() {
+    for (const char* name : {"later", "later still"}) {
+      write(make(kRootInode, name, {S_IFREG | 0644, kLaterOwner}), 0, 10 * kBlockBytes);
+      volume_.syncer().sync_all();
+    }
+  }
+
+ private:
+  InodeNumber make(InodeNumber directory, const std::string& name,
+                   const NewInode& inode = {S_IFREG | 0644}) {
+    return volume_.names().create(directory, name, inode).inode;
+  }
+
+  void write(InodeNumber file, uint64_t offset, size_t length) {
+    std::vector<std::byte> bytes(length);
+    random_.fill(bytes);
+    volume_.files().write(file, offset, bytes);
+  }
+
+  Volume& volume_;
+  Random random_{1};
+  InodeNumber big_;
+};
+
+}  // namespace
+
+const Specimen& Specimen::clean() {
+  static const Specimen kClean(false);
+  return kClean;
+}
+
+const Specimen& Specimen::crashed() {
+  static const Specimen kCrashed(true);
+  return kCrashed;
+}
+
+Specimen::Specimen(bool crash) {
+  VirtualClock clock;
+  super = format_volume(image, clock, {.seed = 1}).super;
+  Volume volume(image, clock, kForWriting);
+  Furnisher furnisher(volume);
+  furnisher.furnish();
+  crash ? furnisher.fill_journal() : volume.close();
+  take_stock();
+}
+
+void Specimen::take_stock() {
+  VirtualClock clock;
+  Volume recovered(image, clock, kForReading);
+  sightings = look_at(recovered);
+
+  checkpoint = read_checkpoints(image, super)[0].value();
+  commits = scan_journal(image, super.journal_region(), checkpoint.journal_position()).commits;
+  Volume volume(image, clock, kForReading, super, checkpoint);
+  Parts& parts = volume.parts();
+  for (uint64_t number = 0; number < super.usage_pages(); ++number) {
+    const UsagePage page = parts.store.transact([&] { return parts.usage.page(number); });
+    for (const SegmentEntry& segment : page.segments()) {
+      if (!segment.is_empty()) {
+        segments.push_back(segment.extent());
+        std::ranges::copy(SegmentReader(parts).read_segment(segment), std::back_inserter(blocks));
+      }
+    }
+  }
+}
+
+const LiveBlock& Specimen::block(const std::string& path, uint64_t index, unsigned level) const {
+  return block(TreeKind::kContents, inode(path), index, level);
+}
+
+const LiveBlock& Specimen::block(TreeKind tree, InodeNumber inode, uint64_t index,
+                                 unsigned level) const {
+  const auto found = std::ranges::find_if(blocks, [&](const LiveBlock& block) {
+    return block.owner == Owner{tree, inode, block.owner.generation, level, {index}};
+  });
+  invariant(found != blocks.end(), "the specimen has the block");
+  return *found;
+}
+
+void forge_block(BlockDevice& device, const Owner& owner, const std::function<void(Block&)>& edit) {
+  VirtualClock clock;
+  Volume volume(device, clock, kForWriting);
+  Store& store = volume.parts().store;
+  const auto tree = [&]() -> TreeWriter {
+    if (WideRoot* root = store.state().root_of(owner.tree)) {
+      return {store, *root};
+    }
+    Inode& inode = InodeTable(store).edit(owner.inode);
+    return owner.tree == TreeKind::kXattrs ? TreeWriter(store, inode.xattrs)
+                                           : TreeWriter(store, inode.contents);
+  };
+  store.transact([&] { edit(*tree().touch(owner.index, owner.level).block); });
+  volume.checkpointer().run_clean();
+}
+
+Sightings look_at_damaged(BlockDevice& device) {
+  VirtualClock clock;
+  try {
+    Volume volume(device, clock, kForReading);
+    return look_at(volume, true);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+bool use_volume(BlockDevice& device) {
+  VirtualClock clock;
+  try {
+    Volume volume(device, clock, kForWriting);
+    Housekeeper housekeeper(volume, {});
+    Furnisher(volume).add_later_files();
+    housekeeper.cleaner().clean(1);
+    volume.close();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace lfs

@@ -1,0 +1,56 @@
+// A small volume with one of everything, to be damaged in copies.
+#pragma once
+
+#include <functional>
+
+#include "cleaner/live_block.hpp"
+#include "crash_simulator/model.hpp"
+#include "device/memory_device.hpp"
+#include "lfs/check/check.hpp"
+#include "lfs/mkfs.hpp"
+#include "lfs/volume.hpp"
+
+namespace lfs {
+
+inline const VolumeOptions kForWriting{.cache_bytes = 2 * kMiB, .seed = 1};
+inline const VolumeOptions kForReading{.read_only = true, .cache_bytes = 2 * kMiB};
+inline const CheckOptions kForChecking{.cache_bytes = 2 * kMiB};
+// The owner of what use_volume() makes.
+inline constexpr uint32_t kLaterOwner = 4242;
+
+class Specimen {
+ public:
+  // Unmounted.
+  static const Specimen& clean();
+  // With an orphan, and records of every kind in its journal. They only add to files.
+  static const Specimen& crashed();
+
+  InodeNumber inode(const std::string& path) const { return sightings.at(path).stat.inode; }
+  // As of the checkpoint.
+  const LiveBlock& block(const std::string& path, uint64_t index = 0, unsigned level = 0) const;
+  const LiveBlock& block(TreeKind tree, InodeNumber inode = {}, uint64_t index = 0,
+                         unsigned level = 0) const;
+
+  MemoryDevice image{kMinVolumeBytes};
+  Superblock super{};
+  CheckpointRecord checkpoint{};
+  Sightings sightings;
+  std::vector<LiveBlock> blocks;  // all that the checkpoint leads to
+  std::vector<Extent> segments;   // that hold them
+  std::vector<RecoveredCommit> commits;
+
+ private:
+  explicit Specimen(bool crash);
+  void take_stock();
+};
+
+// Changes a block of metadata as a bug or bad memory would: its checksum is right afterwards.
+void forge_block(BlockDevice& device, const Owner& owner, const std::function<void(Block&)>& edit);
+
+// Mounts read-only and reads all that can be read. Empty if the mount is refused.
+Sightings look_at_damaged(BlockDevice& device);
+
+// Mounts, adds files, cleans and unmounts, for as long as damage allows. Whether all of it worked.
+bool use_volume(BlockDevice& device);
+
+}  // namespace lfs
