@@ -52,6 +52,25 @@ Array::Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Driv
   }
 }
 
+std::optional<std::string> degradation_of(BlockDevice& device) {
+  const Array* array = as_array(device);
+  const auto statuses = array != nullptr ? array->members() : std::vector<MemberStatus>();
+  for (size_t member = 0; member < statuses.size(); ++member) {
+    const MemberStatus& status = statuses[member];
+    const std::string place =
+        fmt::format("the array is degraded: member {} of {}", member + 1, statuses.size());
+    if (status.name.empty()) {
+      return place + " is missing";
+    }
+    if (status.state != MemberState::kActive) {
+      return fmt::format(
+          "{}, {}, {}", place, status.name,
+          status.state == MemberState::kFailed ? "has failed" : "is not yet rebuilt");
+    }
+  }
+  return std::nullopt;
+}
+
 void Array::submit_to(IoRequest& request, std::optional<size_t> mirror) {
   request.error = refusal(mirror ? mirrors_[*mirror]->info() : info_, request);
   if (request.error == 0 && (request.kind == IoRequest::Kind::kFlush || !request.data.empty())) {

@@ -52,4 +52,7 @@ inline Array* as_array(BlockDevice& device) {
   return dynamic_cast<Array*>(&device);
 }
 
+// Which member `device` lacks and why, in words. None for a whole array, or a single drive.
+std::optional<std::string> degradation_of(BlockDevice& device);
+
 }  // namespace lfs

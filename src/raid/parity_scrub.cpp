@@ -6,24 +6,37 @@
 
 namespace lfs {
 
+ParityScrub::ParityScrub(BlockDevice& device)
+    : array_(as_array(device)), earlier_repairs_(repairs_so_far()) {}
+
 void ParityScrub::check(Extent extent) {
   // Any more are counted, and left for the next scrub.
   static constexpr size_t kMostRemembered = 1'000'000;
   const uint64_t rows = wrong_.contains(extent) ? 0 : compare(extent, false);
   wrong_rows_ += rows;
   if (rows > 0 && wrong_.size() < kMostRemembered) {
-    wrong_.insert(extent);
+    wrong_[extent] = rows;
   }
 }
 
 void ParityScrub::repair(const Progress& progress) {
   uint64_t done = 0;
-  for (const Extent extent : wrong_) {
+  for (auto& [extent, rows] : wrong_) {
     if (!array_->roster().repairing() || !carry_on(progress, done++, wrong_.size())) {
       return;
     }
-    compare(extent, true);
+    wrong_rows_ -= rows;
+    rows = compare(extent, true);
+    wrong_rows_ += rows;
   }
+}
+
+std::string ParityScrub::complaint() const {
+  return fmt::format("rows of the array that are no longer redundant: {}", wrong_rows_);
+}
+
+uint64_t ParityScrub::repairs_so_far() const {
+  return array_ != nullptr ? array_->roster().repaired_blocks() : 0;
 }
 
 uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
@@ -33,24 +46,26 @@ uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
     RowGrid grid(array_->map(), extent);
     const auto hold = array_->hold_writes(grid.extent());
     grid.load(roster);
-    // What could not be read was derived from the rest of its row, which is not yet verified.
+    // What could not be read was derived from the rest of its row, so it waits likewise.
     if (rewrite) {
       grid.repair_unreadable(roster);
     }
     const size_t parity = grid.parity_member();
     for (uint64_t row = 0; row < grid.rows() && !array_->degraded(); ++row) {
       if (!grid.is_redundant(row)) {
-        ++wrong;
+        wrong += rewrite && grid.is_known(row) ? 0 : 1;
         continue;
       }
       std::array<std::byte, kBlockBytes> stored{};
       copy_bytes(stored, grid.block(parity, row));
       grid.derive(parity, row, 1);
-      if (std::memcmp(stored.data(), grid.block(parity, row).data(), kBlockBytes) != 0) {
+      if (std::memcmp(stored.data(), grid.block(parity, row).data(), kBlockBytes) == 0) {
+        continue;
+      }
+      if (rewrite) {
+        grid.repair(roster, parity, row);
+      } else {
         ++wrong;
-        if (rewrite) {
-          grid.repair(roster, parity, row);
-        }
       }
     }
     extent = rest_of(extent, grid.extent());

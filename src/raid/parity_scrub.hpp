@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "base/progress.hpp"
 #include "raid/array.hpp"
@@ -12,20 +12,29 @@ namespace lfs {
 // The array may be in use. On a single drive, or an array that lacks a member, it does nothing.
 class ParityScrub {
  public:
-  explicit ParityScrub(BlockDevice& device) : array_(as_array(device)) {}
+  explicit ParityScrub(BlockDevice& device);
 
   // Compares the rows of `extent`, all of which have been written.
   void check(Extent extent);
-  uint64_t wrong_rows() const { return wrong_rows_; }
+  std::function<void(Extent)> checker() { return std::bind_front(&ParityScrub::check, this); }
 
   // Makes the parity of those rows agree with their data, if the array may be repaired.
   void repair(const Progress& progress = {});
 
+  // The rows that were found wrong, and are not yet repaired.
+  uint64_t wrong_rows() const { return wrong_rows_; }
+  std::string complaint() const;
+  // Since this was made: parity, and what reading has healed.
+  uint64_t repaired_blocks() const { return repairs_so_far() - earlier_repairs_; }
+
  private:
+  // Returns the rows that are wrong afterwards.
   uint64_t compare(Extent extent, bool rewrite);
+  uint64_t repairs_so_far() const;
 
   Array* array_;
-  std::set<Extent> wrong_;  // each has a wrong row
+  uint64_t earlier_repairs_;
+  std::map<Extent, uint64_t> wrong_;  // with the number of wrong rows in each
   uint64_t wrong_rows_ = 0;
 };
 

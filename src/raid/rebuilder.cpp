@@ -137,23 +137,32 @@ class Rebuilder {
 
 }  // namespace
 
-void begin_rebuild(Array& array, const Drive& drive) {
-  Roster& roster = array.roster();
-  const std::optional<size_t> member = roster.lacking();
+size_t member_to_rebuild(Array& array) {
+  const std::optional<size_t> member = array.roster().lacking();
   if (!member) {
     fail(EINVAL, "{}: every member is active, so there is nothing to rebuild", array.info().name);
   }
   if (array.info().read_only) {
     fail(EROFS, "{}: is read-only, and a rebuild must write its labels", array.info().name);
   }
-  require_fit_for_array(*drive);
-  const uint64_t needed = byte_offset(array.map().member_end(*member));
-  if (drive->info().size_bytes < needed) {
+  return *member;
+}
+
+void require_fit_to_rebuild(Array& array, const BlockDevice& drive) {
+  const size_t member = member_to_rebuild(array);
+  require_fit_for_array(drive);
+  const uint64_t needed = byte_offset(array.map().member_end(member));
+  if (drive.info().size_bytes < needed) {
     fail(ENOSPC, "{}: is too small: it has {} bytes, and member {} needs {} ({})",
-         drive->info().name, drive->info().size_bytes, *member + 1, needed, format_size(needed));
+         drive.info().name, drive.info().size_bytes, member + 1, needed, format_size(needed));
   }
+}
+
+void begin_rebuild(Array& array, const Drive& drive) {
+  require_fit_to_rebuild(array, *drive);
+  Roster& roster = array.roster();
   const auto hold = array.hold_writes(array.info().whole());
-  if (roster.writable(*member) != drive && !roster.readmit(drive)) {
+  if (roster.writable(member_to_rebuild(array)) != drive && !roster.readmit(drive)) {
     roster.replace(drive, array.map());
   }
 }
@@ -164,7 +173,7 @@ RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progre
   const std::optional<size_t> member = array.roster().lacking();
   const Drive drive = member ? array.roster().writable(*member) : nullptr;
   if (!drive) {
-    fail(EINVAL, "{}: no member is being rebuilt; name a drive with --onto", array.info().name);
+    fail(EIO, "{}: the new member has failed; use another drive", array.info().name);
   }
   if (!array.roster().prepare_to_write()) {
     fail(EIO, "{}: cannot write the array's labels; check its members", array.info().name);

@@ -6,9 +6,13 @@
 
 namespace lfs {
 
+// The member that is lacking. Throws if there is none, or the array is read-only.
+size_t member_to_rebuild(Array& array);
+// Throws that too, or if `drive` cannot take that member's place.
+void require_fit_to_rebuild(Array& array, const BlockDevice& drive);
+
 // Makes `drive` the member that is lacking, and overwrites it, unless it is part-way through
-// being rebuilt already. From now on it takes every write. Throws, with nothing written, if the
-// array lacks no member or the drive is unfit.
+// being rebuilt already. From now on it takes every write. Nothing is written to an unfit one.
 void begin_rebuild(Array& array, const Drive& drive);
 
 struct RebuildResult {

@@ -77,6 +77,7 @@ void Roster::examine(size_t member) {
 void Roster::count_repair(size_t member, uint64_t blocks) {
   const std::lock_guard lock(mutex_);
   statuses_[member].repaired_blocks += blocks;
+  repaired_blocks_ += blocks;
 }
 
 // The first round lets labels that a crash left behind catch up. Two more put a member that is

@@ -55,6 +55,8 @@ class Roster {
   // Drops a member that no longer shows a label: it has died, or has been overwritten.
   void examine(size_t member);
   void count_repair(size_t member, uint64_t blocks);
+  // Of all drives that have been members since the array was opened.
+  uint64_t repaired_blocks() const { return repaired_blocks_; }
 
   // Takes back a drive whose rebuild was interrupted. False if it has missed writes since.
   bool readmit(const Drive& drive);
@@ -74,6 +76,7 @@ class Roster {
   const Sector mirror_start_;
   const bool read_only_;
   std::atomic<bool> repairing_ = true;
+  std::atomic<uint64_t> repaired_blocks_ = 0;
 
   // Held while labels are written. Only writes that depend on those labels wait for it.
   std::mutex label_mutex_;

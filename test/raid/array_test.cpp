@@ -232,6 +232,8 @@ TEST_F(ArrayIo, ScrubbingRewritesWrongParityOnce) {
     EXPECT_EQ(scrub.wrong_rows(), expected);
     EXPECT_EQ(total(&TestDrive::written_bytes), written);
     scrub.repair();
+    EXPECT_EQ(scrub.wrong_rows(), 0U);
+    EXPECT_EQ(scrub.repaired_blocks(), expected);
   }
   EXPECT_TRUE(is_redundant(stripes(5)));
 }

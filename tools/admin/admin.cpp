@@ -38,6 +38,7 @@ ControlCommands admin_commands(const Subject& subject) {
       {"defrag", handle_defrag},
       {"align", handle_align},
       {"scrub", handle_scrub},
+      {"rebuild", handle_rebuild},
       {"dump_superblock", handle_dump_superblock},
       {"dump_checkpoint", handle_dump_checkpoint},
       {"dump_segment", handle_dump_segment},

@@ -26,6 +26,7 @@ Json handle_clean(const AdminRequest& request);
 Json handle_defrag(const AdminRequest& request);
 Json handle_align(const AdminRequest& request);
 Json handle_scrub(const AdminRequest& request);
+Json handle_rebuild(const AdminRequest& request);
 
 Json handle_dump_superblock(const AdminRequest& request);
 Json handle_dump_checkpoint(const AdminRequest& request);
@@ -33,6 +34,8 @@ Json handle_dump_segment(const AdminRequest& request);
 Json handle_dump_journal(const AdminRequest& request);
 Json handle_dump_file(const AdminRequest& request);
 
+// Each member's state and errors. The list is empty for a single drive.
+Json members_of(BlockDevice& device);
 // Brings the usage table's live counts up to date, unless it is damaged.
 void settle_usage(Volume& volume);
 // The file that the argument "inode" or "path" names.

@@ -1,6 +1,7 @@
 // How a volume is doing.
 #include "admin/handlers.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "raid/array.hpp"
 
 namespace lfs {
 namespace {
@@ -78,6 +79,8 @@ Json handle_stat(const AdminRequest& request) {
       {"commits", journal.commits},
       {"commit_latency_ms", commit_percentiles(journal)},
       {"missed_revolutions", journal.missed_revolutions},
+      {"degraded", degradation_of(request.device).has_value()},
+      {"members", members_of(request.device)},
   };
   return stat;
 }
@@ -94,8 +97,13 @@ Json handle_health(const AdminRequest& request) {
                                    health.damaged_blocks()));
   }
   add_superblock_problems(request, problems);
+  const std::optional<std::string> degradation = degradation_of(request.device);
+  if (degradation) {
+    problems.push_back(*degradation);
+  }
   return {{"healthy", problems.empty()},
           {"failed", health.failed()},
+          {"degraded", degradation.has_value()},
           {"damaged_blocks", health.damaged_blocks()},
           {"problems", problems}};
 }

@@ -1,9 +1,11 @@
 #include "base/log.hpp"
 #include "base/quantity.hpp"
 #include "common/command.hpp"
+#include "common/interrupt.hpp"
 #include "common/progress_bar.hpp"
 #include "lfs/check/check.hpp"
 #include "raid/open_device.hpp"
+#include "raid/parity_scrub.hpp"
 
 namespace lfs {
 namespace {
@@ -89,6 +91,23 @@ int print_outcome(const std::string& name, const RepairReport& report) {
   return kUncorrected;
 }
 
+// A block that only parity keeps readable is an error, though nothing is lost yet.
+void add_array_findings(BlockDevice& device, const ParityScrub& parity, RepairReport& report) {
+  if (parity.repaired_blocks() > 0) {
+    report.found.findings.push_back(
+        {"", fmt::format("blocks rewritten from the other members: {}", parity.repaired_blocks())});
+    report.repaired = report.repaired || report.remaining.clean();
+  }
+  if (parity.wrong_rows() > 0) {
+    const Finding finding{"", parity.complaint()};
+    report.found.findings.push_back(finding);
+    report.remaining.findings.push_back(finding);
+  }
+  if (const std::optional<std::string> degradation = degradation_of(device)) {
+    print_line(*degradation + "; run lfsctl rebuild");
+  }
+}
+
 int run_fsck(const Arguments& arguments) {
   const Mode mode = chosen_mode(arguments);
   const std::string& name = arguments.operand(0);
@@ -103,13 +122,19 @@ int run_fsck(const Arguments& arguments) {
   const auto device = open_device(name, clock, {.read_only = mode == Mode::kCheck},
                                   mode == Mode::kCheck || arguments.has("degraded"));
   ProgressBar bar("Checking");
-  const CheckOptions options{.progress = bar.callback()};
-  const RepairReport report =
+  ParityScrub parity(*device);
+  const CheckOptions options{.progress = bar.callback(), .visit_pieces = parity.checker()};
+  RepairReport report =
       mode == Mode::kCheck
           ? RepairReport{check_volume(*device, clock, options)}
           : repair_volume(*device, clock, options,
                           mode == Mode::kPreen ? RepairScope::kLossless : RepairScope::kEverything);
+  if (mode != Mode::kCheck && report.remaining.clean()) {
+    parity.repair(options.progress);
+    fail_if_interrupted();
+  }
   bar.erase();
+  add_array_findings(*device, parity, report);
   return print_outcome(name, report);
 }
 

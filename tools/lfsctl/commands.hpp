@@ -15,6 +15,7 @@ Command clean_command();
 Command defrag_command();
 Command align_command();
 Command scrub_command();
+Command rebuild_command();
 Command umount_command();
 
 // The report shows these too.

@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
               lfs::defrag_command(),
               lfs::align_command(),
               lfs::scrub_command(),
+              lfs::rebuild_command(),
               lfs::umount_command(),
           },
       .details = "A TARGET is a mount point or an unmounted device.",

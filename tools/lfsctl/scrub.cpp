@@ -5,6 +5,10 @@ namespace {
 
 Rows scrub_rows(const Json& result) {
   Rows rows{{"Checked", size_text(result.at("checked_bytes"))}};
+  if (result.at("repaired_blocks") != 0) {
+    rows.emplace_back("Repaired",
+                      json_text(result["repaired_blocks"]) + " blocks, from other members");
+  }
   for (const Json& finding : result.at("findings")) {
     const Json& path = finding.at("path");
     rows.emplace_back("Damage", (path.is_null() ? "" : path.get<std::string>() + ": ") +

@@ -35,6 +35,20 @@ void add_commit_rows(const Json& stat, Rows& rows) {
   }
 }
 
+void add_member_rows(const Json& stat, Rows& rows) {
+  size_t number = 0;
+  for (const Json& member : stat.at("members")) {
+    std::string text = member.at("state");
+    if (!member.at("device").is_null()) {
+      text = fmt::format("{}: {}; {} read errors, {} write errors, {} blocks repaired",
+                         member["device"].get<std::string>(), text,
+                         json_text(member.at("read_errors")), json_text(member.at("write_errors")),
+                         json_text(member.at("repaired_blocks")));
+    }
+    rows.emplace_back(fmt::format("Member {}", ++number), text);
+  }
+}
+
 int show_stat(const Arguments& arguments) {
   print_result(arguments, Target(arguments.operand(0)).call("stat"), stat_rows);
   return 0;
@@ -49,6 +63,9 @@ Rows health_rows(const Json& health) {
     rows.emplace_back("Advice", "lfsctl scrub names the damaged files; fsck.lfs -y repairs");
   } else if (health.at("failed") == true) {
     rows.emplace_back("Advice", "unmount it, check the drive, and run fsck.lfs");
+  }
+  if (health.at("degraded") == true) {
+    rows.emplace_back("Advice", "lfsctl rebuild TARGET --onto DEVICE restores the member");
   }
   return rows;
 }
@@ -86,6 +103,7 @@ Rows stat_rows(const Json& stat) {
   if (stat.at("mounted") == true) {
     add_commit_rows(stat, rows);
   }
+  add_member_rows(stat, rows);
   return rows;
 }
 
@@ -102,7 +120,7 @@ Command stat_command() {
 Command health_command() {
   return {
       .name = "health",
-      .summary = "Exit with 1 if the volume is damaged or has turned read-only",
+      .summary = "Exit with 1 if the volume is damaged, degraded, or has turned read-only",
       .operands = {"TARGET"},
       .options = {kJsonOption},
       .run = show_health,

@@ -28,18 +28,39 @@ bool is_one_file(const std::string& first, const std::string& second) {
          one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-// Root's mount of an image shows a loop device as its source.
-bool is_mount_of(const MountEntry& mount, const std::string& path) {
-  std::string behind_loop;
+// Root's mount of an image or an array shows a loop device as its source.
+std::string file_behind(const MountEntry& mount) {
+  std::string path;
   std::ifstream loop(fmt::format("/sys/dev/block/{}/loop/backing_file", mount.device_number));
-  std::getline(loop, behind_loop);
-  return is_one_file(mount.source, path) || is_one_file(behind_loop, path);
+  std::getline(loop, path);
+  return path;
+}
+
+// A copy of an array has the same tag, so none is chosen where there is doubt.
+std::optional<MountEntry> mount_of_member(const std::string& drive) {
+  const std::optional<MemberLabel> label = peek_at_label(drive);
+  std::optional<MountEntry> found;
+  for (const MountEntry& mount : read_mount_table()) {
+    if (!label || file_behind(mount).find(label->array.mount_tag()) == std::string::npos) {
+      continue;
+    }
+    if (found && found->device_number != mount.device_number) {
+      return std::nullopt;
+    }
+    found = found.value_or(mount);
+  }
+  return found && is_in_use(drive) ? found : std::nullopt;
 }
 
 std::optional<MountEntry> mount_of_device(const std::string& name) {
-  for (const std::string& drive : listed_drives(name)) {
+  for (const std::string& drive : resolve_drives(name)) {
+    if (std::optional<MountEntry> mount = mount_of_member(drive)) {
+      return mount;
+    }
+    const std::string path = image_path(drive);
     for (const MountEntry& mount : read_mount_table()) {
-      if (mount.is_tracklfs() && is_mount_of(mount, image_path(drive))) {
+      if (mount.is_tracklfs() &&
+          (is_one_file(mount.source, path) || is_one_file(file_behind(mount), path))) {
         return mount;
       }
     }
@@ -76,10 +97,10 @@ std::optional<MountEntry> mount_named(const std::string& name) {
 // reports has also been checkpointed.
 class Target::Unmounted {
  public:
-  // Writing to an array that lacks a member would make that member stale.
-  Unmounted(const std::string& name, bool read_only)
-      : device_(open_device(name, system_clock(), {.read_only = read_only}, read_only)),
-        read_only_(read_only || device_->info().read_only),
+  Unmounted(const std::string& name, Access access)
+      : device_(open_device(name, system_clock(), {.read_only = access == Access::kRead},
+                            access != Access::kWrite)),
+        read_only_(device_->info().read_only),
         commands_(admin_commands({.device = *device_,
                                   .volume = std::bind_front(&Unmounted::volume, this),
                                   .housekeeper = std::bind_front(&Unmounted::housekeeper, this)})) {
@@ -133,7 +154,7 @@ Target::Target(std::string name, Access access)
   if (mount_) {
     client_.emplace(*mount_);
   } else {
-    unmounted_ = std::make_unique<Unmounted>(name_, access == Access::kRead);
+    unmounted_ = std::make_unique<Unmounted>(name_, access);
   }
 }
 

@@ -21,7 +21,9 @@ std::optional<MountEntry> mount_named(const std::string& name);
 // For one thread. A call that Ctrl-C stops throws EINTR, and leaves the volume in good order.
 class Target {
  public:
-  enum class Access { kRead, kWrite };  // matters only to an unmounted device
+  // It matters only to an unmounted device. Writing to an array that lacks a member makes that
+  // member stale, so kWrite refuses such an array.
+  enum class Access { kRead, kWrite, kWriteDegraded };
 
   explicit Target(std::string name, Access access = Access::kRead);
   ~Target();

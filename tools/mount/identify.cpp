@@ -3,10 +3,10 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "device/file_device.hpp"
+#include "base/aligned_buffer.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "raid/open_device.hpp"
 
 namespace lfs {
 namespace {
@@ -21,13 +21,27 @@ std::optional<Superblock> peek_at_superblock(const std::string& path) {
   return super;
 }
 
-bool holds_volume(const std::string& path, bool by_label, const std::string& wanted) {
+std::optional<Superblock> peek_at_mirror(const std::string& path, const MemberLabel& label) {
+  AlignedBuffer block(kBlockBytes);
+  open_file_device(path, {.read_only = true, .lock = false})
+      ->read(label.array.mirror_start + kSuperblockSectors[0].value, block.bytes());
+  return parse_superblock(block.bytes());
+}
+
+// The name to open the volume on `path` by, if it is the one wanted, and else empty. All members of
+// an array give the same one.
+std::string name_if_wanted(const std::string& path, bool by_label, const std::string& wanted) {
   try {
-    const std::optional<Superblock> super = peek_at_superblock(path);
-    return super && (by_label ? super->label_text() == wanted
-                              : strcasecmp(super->uuid_text().c_str(), wanted.c_str()) == 0);
+    const std::optional<MemberLabel> member = peek_at_label(path);
+    const std::optional<Superblock> super =
+        member ? peek_at_mirror(path, *member) : peek_at_superblock(path);
+    if (super && (by_label ? super->label_text() == wanted
+                           : strcasecmp(super->uuid_text().c_str(), wanted.c_str()) == 0)) {
+      return member ? "UUID=" + super->uuid_text() : path;
+    }
+    return "";
   } catch (const Error&) {
-    return false;  // an empty drive, or one that this user may not read
+    return "";  // an empty drive, or one that this user may not read
   }
 }
 
@@ -55,10 +69,9 @@ std::string resolve_device(const std::string& spec) {
     wanted = wanted.substr(1, wanted.size() - 2);
   }
   std::string found;
-  for (const auto& entry : std::filesystem::directory_iterator("/sys/class/block")) {
-    std::string path = "/dev" / entry.path().filename();
-    std::ranges::replace(path, '!', '/');
-    if (!holds_volume(path, by_label, wanted)) {
+  for (const std::string& device : devices_to_search()) {
+    const std::string path = name_if_wanted(device, by_label, wanted);
+    if (path.empty() || path == found) {
       continue;
     }
     if (!found.empty()) {
@@ -67,9 +80,7 @@ std::string resolve_device(const std::string& spec) {
     found = path;
   }
   if (found.empty()) {
-    fail(ENOENT,
-         "{}: no readable block device holds that volume; an image or an array goes by its path",
-         spec);
+    fail(ENOENT, "{}: no readable block device holds that volume; an image goes by its path", spec);
   }
   return found;
 }

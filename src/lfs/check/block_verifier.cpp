@@ -77,27 +77,41 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
     return bytes.subspan(std::min((sector - segment.start) * kSectorBytes, bytes.size()));
   };
   std::optional<Summary> summary = summary_at(segment, bytes);
+  std::vector<Extent> pieces;
+  bool sound = true;
   for (const Item& item : items) {
     while (summary && summary->piece.end() <= item.pointer.sector()) {
       const Sector next = summary->piece.end();
       summary = summary_at({next, segment.end() - next}, from(next));
     }
-    judge(item, from(item.pointer.sector()), summary && lists(*summary, item));
+    sound = judge(item, from(item.pointer.sector()), summary && lists(*summary, item)) && sound;
+    if (!sound || !hooks_.visit_pieces) {
+      continue;
+    }
+    if (pieces.empty() || pieces.back().end() < summary->piece.start) {
+      pieces.push_back(summary->piece);
+    }
+    pieces.back().sectors = summary->piece.end() - pieces.back().start;
+  }
+  for (size_t index = 0; sound && index < pieces.size(); ++index) {
+    const Arbiter::Turn turn = parts_.arbiter.background_turn();
+    hooks_.visit_pieces(pieces[index]);
   }
 }
 
 // A block that fails is tried again alone: the larger read may have failed for another's sake.
-void BlockVerifier::judge(const Item& item, Bytes bytes, bool listed) {
+bool BlockVerifier::judge(const Item& item, Bytes bytes, bool listed) {
   if (bytes.empty() || crc32c(bytes.first(kBlockBytes)) != item.pointer.checksum) {
     parts_.reader.forget(item.pointer.extent());
     if (!parts_.reader.read(item.pointer)) {
       hooks_.found(item, Fault::kDamaged);
-      return;
+      return false;
     }
   }
   if (!listed) {
     hooks_.found(item, Fault::kUnlisted);
   }
+  return listed;
 }
 
 }  // namespace lfs

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "lfs/check/check.hpp"
 #include "lfs/parts.hpp"
 
 namespace lfs {
@@ -21,6 +22,7 @@ class BlockVerifier {
     std::function<std::optional<Extent>(Extent block)> segment_of;
     std::function<void(const Item&, Fault)> found;
     std::function<void(uint64_t verified_blocks)> progressed;  // may throw
+    PieceVisitor visit_pieces;
   };
 
   BlockVerifier(Parts& parts, size_t batch_blocks, Hooks hooks)
@@ -34,7 +36,8 @@ class BlockVerifier {
   Bytes read(Extent extent);
   std::optional<Summary> summary_at(Extent room, Bytes bytes);
   void verify(Extent segment, std::span<const Item> items);
-  void judge(const Item& item, Bytes bytes, bool listed);
+  // Whether the block is sound and listed.
+  bool judge(const Item& item, Bytes bytes, bool listed);
 
   Parts& parts_;
   const size_t batch_blocks_;

@@ -18,8 +18,12 @@ namespace {
 // so is each block that fails, since the volume may have replaced it meanwhile.
 class Scrubber {
  public:
-  Scrubber(Volume& volume, const Progress& progress)
-      : volume_(volume), parts_(volume.parts()), store_(parts_.store), progress_(progress) {}
+  Scrubber(Volume& volume, const Progress& progress, const PieceVisitor& visit_pieces)
+      : volume_(volume),
+        parts_(volume.parts()),
+        store_(parts_.store),
+        progress_(progress),
+        visit_pieces_(visit_pieces) {}
 
   CheckReport run() {
     scrub_anchors();
@@ -262,6 +266,7 @@ class Scrubber {
   Parts& parts_;
   Store& store_;
   const Progress& progress_;
+  const PieceVisitor& visit_pieces_;
   CheckpointRecord state_{};
   CheckReport report_;
 
@@ -279,13 +284,15 @@ class Scrubber {
                            [this](uint64_t blocks) {
                              report_.stored_blocks = blocks;
                              show_progress();
-                           }}};
+                           },
+                           visit_pieces_}};
 };
 
 }  // namespace
 
-CheckReport scrub_volume(Volume& volume, const Progress& progress) {
-  return Scrubber(volume, progress).run();
+CheckReport scrub_volume(Volume& volume, const Progress& progress,
+                         const PieceVisitor& visit_pieces) {
+  return Scrubber(volume, progress, visit_pieces).run();
 }
 
 }  // namespace lfs

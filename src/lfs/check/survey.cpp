@@ -67,8 +67,7 @@ class Surveyor {
       // Replay has changed the state since, but all sealed blocks have the same checksum.
       Block sealed{};
       seal(sealed);
-      note_stored(Pointer::stored({state_.log_copy}, crc32c(sealed), 0),
-                  {TreeKind::kCheckpoint});
+      note_stored(Pointer::stored({state_.log_copy}, crc32c(sealed), 0), {TreeKind::kCheckpoint});
     }
     verifier_.finish();
     report_files();
@@ -352,7 +351,8 @@ class Surveyor {
                            [this](const BlockVerifier::Item& item, BlockVerifier::Fault fault) {
                              note_fault(item, fault);
                            },
-                           [this](uint64_t blocks) { show_progress(verified_blocks_ = blocks); }}};
+                           [this](uint64_t blocks) { show_progress(verified_blocks_ = blocks); },
+                           options_.visit_pieces}};
 };
 
 }  // namespace
