@@ -79,7 +79,7 @@ class FileDevice final : public BlockDevice {
     if (options.lock) {
       lock_.emplace(path, file_, options.read_only, options.patience);
     }
-    describe();
+    describe(options);
     if (options.claim && target_.is_block_device) {
       claim_ = FileDescriptor::try_open(path, O_RDONLY | O_EXCL);
     }
@@ -146,7 +146,7 @@ class FileDevice final : public BlockDevice {
   }
 
  private:
-  void describe() {
+  void describe(const OpenOptions& options) {
     struct stat status{};
     if (fstat(file_.get(), &status) != 0) {
       fail_errno("{}: cannot find its size", info_.name);
@@ -155,7 +155,7 @@ class FileDevice final : public BlockDevice {
       describe_block_device(file_, status.st_rdev, info_);
     } else {
       // An image is torn in the units of the disk that holds it.
-      info_.size_bytes = round_down(status.st_size, kSectorBytes);
+      info_.size_bytes = round_down(options.image_bytes.value_or(status.st_size), kSectorBytes);
       info_.physical_sector_bytes = SysfsDisk(status.st_dev).physical_sector_bytes();
     }
     info_.physical_sector_bytes =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "device/block_device.hpp"
@@ -22,6 +23,9 @@ struct OpenOptions {
   // Each is used where the system allows it.
   bool direct = true;
   bool io_uring = true;
+
+  // The size that an image is about to be given. It is taken to have that size already.
+  std::optional<uint64_t> image_bytes;
 };
 
 // Throws EBUSY if the device is in use. No thread or ring is made before the first submit() or

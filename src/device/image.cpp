@@ -7,8 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/quantity.hpp"
-#include "device/device_lock.hpp"
-#include "device/file_device.hpp"
+#include "device/file_descriptor.hpp"
 
 namespace lfs {
 namespace {
@@ -48,13 +47,7 @@ bool create_image(const std::string& path, uint64_t size_bytes) {
 }
 
 void resize_image(const std::string& path, uint64_t size_bytes) {
-  std::error_code unknown;
-  if (!std::filesystem::is_regular_file(path, unknown)) {
-    fail(EINVAL, "{}: is not an image file, so its size cannot be set", path);
-  }
-  const FileDescriptor file = FileDescriptor::open(path, O_RDWR);
-  const DeviceLock lock(path, file, false, OpenOptions{}.patience);
-  set_image_size(path, file, size_bytes);
+  set_image_size(path, FileDescriptor::open(path, O_RDWR), size_bytes);
 }
 
 }  // namespace lfs

@@ -9,7 +9,7 @@ namespace lfs {
 // Makes a sparse image, durably. False, with nothing done, if something has that name already.
 bool create_image(const std::string& path, uint64_t size_bytes);
 
-// Grows or cuts an image. Throws EBUSY if it is in use, also by this process.
+// Grows or cuts an image, which the caller has locked.
 void resize_image(const std::string& path, uint64_t size_bytes);
 
 }  // namespace lfs

@@ -43,11 +43,14 @@ MemoryDevice::MemoryDevice(uint64_t size_bytes, uint64_t sector_bytes, std::byte
                               .size_bytes = round_down(size_bytes, sector_bytes),
                               .logical_sector_bytes = sector_bytes,
                               .physical_sector_bytes = sector_bytes,
-                              .write_granule_bytes = sector_bytes}, blank) {}
+                              .write_granule_bytes = sector_bytes},
+                   blank) {}
 
-MemoryDevice::MemoryDevice(DeviceInfo info, std::byte blank) : info_(std::move(info)), blank_page_(kBlockBytes, blank), mark_(fresh_mark()) {}
+MemoryDevice::MemoryDevice(DeviceInfo info, std::byte blank)
+    : info_(std::move(info)), blank_page_(kBlockBytes, blank), mark_(fresh_mark()) {}
 
-MemoryDevice::MemoryDevice(const MemoryDevice& other) : MemoryDevice(other.info_, other.blank_page_.front()) {
+MemoryDevice::MemoryDevice(const MemoryDevice& other)
+    : MemoryDevice(other.info_, other.blank_page_.front()) {
   const std::lock_guard lock(other.mutex_);
   chunks_ = other.chunks_;
   other.mark_ = fresh_mark();

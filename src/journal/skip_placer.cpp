@@ -97,8 +97,6 @@ class SkipPlacer final : public Placer {
     const Duration waited = completed - issued - transfer_time(track, extent.sectors);
     const bool missed =
         placement.planned_wait && waited > *placement.planned_wait + spindle_.revolution() * 3 / 4;
-    static FILE* TRACE = getenv("JT") ? fopen(getenv("JT"), "w") : nullptr;  // TRACE
-    if (TRACE) fprintf(TRACE, "%.3f sit %zu trk %zu n %lu plan %.0f gap %.0f waited %.0f idle %.0f surprise %.0f\n", to_milliseconds(issued.time_since_epoch()), placement.situation, current_, extent.sectors, to_seconds(placement.planned_wait.value_or(Duration{})) * 1e6, to_seconds(placement.gap_wait) * 1e6, to_seconds(waited) * 1e6, to_seconds(issued - last_completed_) * 1e6, nearest_angle(track.angle_of(extent.end()) - spindle_.angle_at(completed)) * -8333), fflush(TRACE);  // TRACE
     if (placement.planned_wait) {
       gap_waits_ += placement.gap_wait;
       leads_[placement.situation].observe(*placement.planned_wait,

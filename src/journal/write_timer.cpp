@@ -28,15 +28,12 @@ void WriteTimer::follow(const SkipModel& model) {
 TimePoint WriteTimer::write(Extent extent) {
   invariant(layout_.commits.contains(extent), "timing writes stay in the commit area");
   const Bytes data = zeros_.bytes().first(extent.bytes());
-  const TimePoint TRACE0 = clock_.now();  // TRACE
   if (method_ == DurableWrite::kForcedUnitAccess) {
     mirror_.write_durably(extent.start, data);
   } else {
     mirror_.write(extent.start, data);
     mirror_.flush();
   }
-  static FILE* TRACE = getenv("WT") ? fopen(getenv("WT"), "w") : nullptr;  // TRACE
-  if (TRACE) fprintf(TRACE, "%.3f m%d at %lu+%lu took %.3f\n", to_milliseconds(clock_.now().time_since_epoch()), int(method_), extent.start - layout_.commits.start, extent.sectors, to_milliseconds(clock_.now() - TRACE0));  // TRACE
   written_bytes_ += data.size();
   return clock_.now();
 }

@@ -10,6 +10,10 @@ struct Scatter {
   uint64_t stride_blocks;
 };
 
+std::ostream& operator<<(std::ostream& out, const Scatter& scatter) {
+  return out << scatter.name;
+}
+
 class FullVolume : public testing::TestWithParam<Scatter> {
  protected:
   struct Spot {
@@ -43,7 +47,7 @@ class FullVolume : public testing::TestWithParam<Scatter> {
 TEST_P(FullVolume, TakesOverwritesAcrossSyncsAndCrashes) {
   fill();
   Random random(2);
-  for (size_t step = 0; step < spots.size(); ++step) {
+  for (size_t step = 0; step < 6000; ++step) {
     const Spot spot = spots[random.below(spots.size())];
     ASSERT_EQ(error_from([&] { disk.write(spot.file, spot.offset, text); }), 0) << step;
     if (step / 500 % 2 == 0) {

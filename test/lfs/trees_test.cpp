@@ -53,7 +53,7 @@ TEST(Directory, ShrinksAsItsEntriesGo) {
   for (uint64_t number = 1; number < 5000; ++number) {
     disk->names().unlink(kRootInode, numbered_name(number));
   }
-  EXPECT_EQ(disk->inodes().stat(kRootInode).blocks, 1U);
+  EXPECT_EQ(disk->inodes().stat(kRootInode).blocks, 2U);  // a bucket and an index node
   disk.remount();
   EXPECT_TRUE(disk->names().lookup(kRootInode, numbered_name(0)));
 }

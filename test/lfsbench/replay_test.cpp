@@ -71,9 +71,9 @@ TEST_F(Replay, ReadsBothVersionsOfFiosLog) {
 
 TEST_F(Replay, RunsWhatFioLogged) {
   REQUIRE(installed({"fio"}));
-  ASSERT_TRUE(succeeds(run_program({"fio", "--name=job", "--filename=" + scratch / "data",
-                                    "--size=256k", "--rw=randwrite", "--fsync=16",
-                                    "--write_iolog=" + scratch / "log"})));
+  ASSERT_TRUE(
+      succeeds(run_program({"fio", "--name=job", "--filename=" + scratch / "data", "--size=256k",
+                            "--rw=randwrite", "--fsync=16", "--write_iolog=" + scratch / "log"})));
   EXPECT_TRUE(holds(replay(read_whole_file(scratch / "log")), ".user_bytes == 262144"));
 }
 
@@ -89,9 +89,9 @@ TEST_F(Replay, TheFillGivesWayAsTheTracesFilesGrow) {
 
 TEST_F(Replay, TheSeedAndThePolicyDecideTheOutput) {
   const auto run = [&](const std::string& seed, const std::string& heads) {
-    const ProcessResult result =
-        replay(scattered_writes(), {"--fill", "60", "--repeat", "2", "--warm-up", "50", "--seed",
-                                    seed, "--heads", heads});
+    const ProcessResult result = replay(
+        scattered_writes(),
+        {"--fill", "60", "--repeat", "2", "--warm-up", "50", "--seed", seed, "--heads", heads});
     EXPECT_TRUE(holds(result, ".user_bytes == 6000 * 4096 and .cleaner_written_bytes > 0"));
     return run_program({"jq", "del(.seed, .heads)"}, result.output).output;
   };

@@ -51,7 +51,7 @@ TEST(Cameras, NeedAlmostNoCleaning) {
       disk->names().unlink(kRootInode, clips.front());
     }
     disk.catch_up();
-    slowest = std::max(slowest, disk.clock.now() - (began + frame * kFrameTime));
+    slowest = std::max<Duration>(slowest, disk.clock.now() - (began + frame * kFrameTime));
     disk.clock.sleep_until(began + (frame + 1) * kFrameTime);
   }
   const WriteCost cost = write_cost_of(disk.cost());

@@ -54,7 +54,7 @@ class Scale : public testing::Test {
         for (const SegmentEntry& segment : parts.usage.page(step * kStride % pages).segments()) {
           if (parts.usage.is_free(segment)) {
             const Extent live{segment.extent().start, random.between(1, 400) * kSectorsPerBlock};
-            parts.store.usage_changes().push_back({.birth = 1, .extent = live});
+            parts.store.usage_changes().push_back({.extent = live});
           }
         }
       });

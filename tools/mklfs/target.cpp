@@ -17,47 +17,64 @@ Target::Target(std::string spec, const Request& request)
   try {
     open(request);
   } catch (const Error&) {
-    if (created_) {
-      fs::remove(path_);
-    }
+    undo_changes();
     throw;
   }
 }
 
 Target::~Target() {
-  if (std::error_code ignored; created_) {
+  undo_changes();
+}
+
+void Target::undo_changes() noexcept {
+  std::error_code ignored;
+  if (created_) {
     fs::remove(path_, ignored);
+  } else if (grown_from_) {
+    fs::resize_file(path_, *grown_from_, ignored);
   }
 }
 
 void Target::open(const Request& request) {
   std::error_code unknown;
   const fs::file_status status = fs::status(path_, unknown);
-  if (!request.image_bytes && status.type() == fs::file_type::not_found) {
-    fail(ENOENT, "{}: no such device or image; --size makes an image", path_);
-  }
   if (request.image_bytes) {
     if (is_block_file(status)) {
       fail(EINVAL, "{}: --size is for image files; a volume takes its whole device", path_);
     }
     check_format({.name = spec_, .size_bytes = *request.image_bytes},
                  request.is_array() ? FormatOptions{} : request.format);
-    created_ = create_image(path_, *request.image_bytes);
-    if (is_regular_file(status) && fs::file_size(path_) != *request.image_bytes) {
-      if (!request.force && !fs::is_empty(path_)) {
-        fail(EEXIST, "{}: exists, with a size of {}; -f erases it", path_,
-             format_size(fs::file_size(path_)));
-      }
-      resize_image(path_, *request.image_bytes);
-    }
+    open_image(*request.image_bytes, request.force);
+  } else if (status.type() == fs::file_type::not_found) {
+    fail(ENOENT, "{}: no such device or image; --size makes an image", path_);
+  } else {
+    device_ = open_drive(spec_, system_clock(), {});
   }
-  device_ = open_drive(spec_, system_clock(), {});
   if (!request.force && !created_) {
     require_blank(*device_);
   }
 }
 
+void Target::open_image(uint64_t size_bytes, bool force) {
+  created_ = create_image(path_, size_bytes);
+  device_ = open_drive(spec_, system_clock(), {.image_bytes = size_bytes});
+  const uint64_t old_bytes = fs::file_size(path_);
+  if (old_bytes != size_bytes && old_bytes > 0 && !force) {
+    fail(EEXIST, "{}: exists, with a size of {}; -f erases it", path_, format_size(old_bytes));
+  }
+  if (old_bytes < size_bytes) {
+    grown_from_ = old_bytes;
+    resize_image(path_, size_bytes);
+  } else if (old_bytes > size_bytes) {
+    cut_to_ = size_bytes;
+  }
+}
+
 void Target::erase() {
+  grown_from_.reset();
+  if (cut_to_) {
+    resize_image(path_, *cut_to_);
+  }
   if (!std::exchange(created_, false)) {
     wipe_signatures(path_);
   }

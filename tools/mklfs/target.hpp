@@ -24,10 +24,14 @@ class Target {
 
  private:
   void open(const Request& request);
+  void open_image(uint64_t size_bytes, bool force);
+  void undo_changes() noexcept;
 
   const std::string spec_;
   const std::string path_;
   bool created_ = false;
+  std::optional<uint64_t> grown_from_;  // the probe must be able to read all of it
+  std::optional<uint64_t> cut_to_;
   std::shared_ptr<BlockDevice> device_;
 };
 

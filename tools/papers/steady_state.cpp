@@ -39,9 +39,8 @@ WriteCost steady_cost(const SteadyRun& run) {
 }  // namespace
 
 TestbedOptions atlas_testbed(uint64_t volume_bytes) {
-  return {.model = "atlas10k2+nocache",
-          .size_bytes = volume_bytes,
-          .cache_bytes = volume_bytes / 50};
+  return {
+      .model = "atlas10k2+nocache", .size_bytes = volume_bytes, .cache_bytes = volume_bytes / 50};
 }
 
 std::vector<WriteCost> steady_costs(std::span<const SteadyRun> runs) {

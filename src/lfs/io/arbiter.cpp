@@ -2,11 +2,9 @@
 
 namespace lfs {
 
-static FILE* TRACEF() { static FILE* f = getenv("AT") ? fopen(getenv("AT"), "w") : nullptr; return f; }  // TRACE
 Arbiter::Turn::~Turn() {
   if (arbiter_ != nullptr) {
     const std::lock_guard lock(arbiter_->mutex_);
-    if (TRACEF()) fprintf(TRACEF(), "%.3f end %d\n", to_milliseconds(arbiter_->clock_.now().time_since_epoch()), int(arbiter_->last_));  // TRACE
     arbiter_->busy_ = false;
     arbiter_->turn_ended_.notify_all();
   }
@@ -39,11 +37,9 @@ Arbiter::Turn Arbiter::take_turn(Party party) {
   }
   const Party other = party == kCommit ? kBackground : kCommit;
   std::unique_lock lock(mutex_);
-  const TimePoint TRACE0 = clock_.now();  // TRACE
   ++waiting_[party];
   turn_ended_.wait(lock, [&] { return !busy_ && (last_ == other || waiting_[other] == 0); });
   --waiting_[party];
-  if (TRACEF()) fprintf(TRACEF(), "%.3f begin %d %.3f\n", to_milliseconds(clock_.now().time_since_epoch()), int(party), to_milliseconds(clock_.now() - TRACE0));  // TRACE
   busy_ = true;
   last_ = party;
   return Turn(this);
