@@ -8,7 +8,6 @@
 #include "base/log.hpp"
 #include "crash_simulator/workload.hpp"
 #include "lfs/check/check.hpp"
-#include "sim/fallible_drive.hpp"
 
 namespace lfs {
 namespace {
@@ -34,6 +33,12 @@ class Machine {
   }
 
   BlockDevice& device() { return assembled_ ? *assembled_ : *drives_.front(); }
+
+  std::vector<FallibleDrive*> drives() const {
+    std::vector<FallibleDrive*> drives(drives_.size());
+    std::ranges::transform(drives_, drives.begin(), &std::unique_ptr<FallibleDrive>::get);
+    return drives;
+  }
 
   void observe_writes(const FallibleDrive::WriteObserver& observer) {
     for (const auto& drive : drives_) {
@@ -119,10 +124,11 @@ class Simulation {
       }
     };
     machine.observe_writes([&](const IoRequest& write) {
-      if (std::ranges::count(kCheckpointSectors, write.start) > 0) {
+      const Sector start{std::max(write.start, rig_.volume_start) - rig_.volume_start};
+      if (std::ranges::count(kCheckpointSectors, start) > 0) {
         maybe_cut("checkpoint", 0.1);
-        saved = write.start == kCheckpointSectors.back() ? volume.parts().meter.totals() : saved;
-      } else if (super_.journal_region().extent.contains(write.start)) {
+        saved = start == kCheckpointSectors.back() ? volume.parts().meter.totals() : saved;
+      } else if (super_.journal_region().extent.contains(start)) {
         maybe_cut("commit", 0.1);
       } else {
         maybe_cut("segment write", 0.025);
@@ -134,6 +140,9 @@ class Simulation {
 
     while (!ending) {
       try {
+        if (rig_.interlude) {
+          rig_.interlude(volume, machine.drives(), random_, [&] { workload.step(); });
+        }
         workload.step();
       } catch (const Error& error) {
         if (!volume.health().failed()) {

@@ -10,8 +10,11 @@
 #include <vector>
 
 #include "lfs/mkfs.hpp"
+#include "sim/fallible_drive.hpp"
 
 namespace lfs {
+
+class Volume;
 
 // The hardware. All its drives lose power at the same instant.
 struct CrashRig {
@@ -19,8 +22,14 @@ struct CrashRig {
   using Assembler = std::function<std::shared_ptr<BlockDevice>(std::span<BlockDevice* const> drives,
                                                                Clock& clock, bool fresh)>;
 
+  // Does something to a mounted volume or its drives. `step` runs an operation meanwhile.
+  using Interlude = std::function<void(Volume& volume, std::span<FallibleDrive* const> drives,
+                                       Random& random, const std::function<void()>& step)>;
+
   std::vector<DeviceInfo> drives{{.name = "drive", .size_bytes = kMinVolumeBytes}};
-  Assembler assemble;  // empty for the first drive itself
+  Assembler assemble;   // empty for the first drive itself
+  Sector volume_start;  // on each drive
+  Interlude interlude;  // if there is one, it comes before every operation
   FormatOptions format;
   TrackMap later_tracks;       // if there are any, the workload aligns segments to them
   bool failing_drive = false;  // now and then a write or flush fails, or every drive vanishes
