@@ -154,16 +154,23 @@ bool Roster::write_labels(uint64_t epoch_step) {
   for (size_t member = 0; member < size_ && epoch_step > 0; ++member) {
     next.members[member].state = statuses_[member].state;
   }
+  // A member that has been rebuilt hears so first. Were a crash to leave the news with one of the
+  // others alone, losing that one would leave two lacking.
   std::vector<AlignedBuffer> blocks;
-  MemberBatch batch;
+  MemberBatch first;
+  MemberBatch rest;
   for (size_t member = 0; member < size_; ++member) {
+    const bool joins = label_.members[member].state == MemberState::kRebuilding &&
+                       next.members[member].state == MemberState::kActive;
     blocks.push_back(encode_label({next, member}));
-    batch.add(member, drives_[member],
-              IoRequest::write(label_slot(next.epoch), blocks.back().bytes(), true));
+    (joins ? first : rest)
+        .add(member, drives_[member],
+             IoRequest::write(label_slot(next.epoch), blocks.back().bytes(), true));
   }
   lock.unlock();
-  batch.execute();
-  if (!drop_failed(batch)) {
+  first.execute();
+  rest.execute();
+  if (!drop_failed(first) || !drop_failed(rest)) {
     return false;
   }
   lock.lock();
