@@ -130,6 +130,7 @@ TEST_F(MountingTest, WhatCannotBeMountedIsExplainedAndNothingIsWritten) {
     head -c 8M /dev/urandom >foreign
     head -c 8M image >truncated
     touch empty
+    export TRACKLFS_SEARCH=$IMAGE
     for bad in missing foreign truncated empty mnt LABEL=missing; do refuses $bad mount.lfs $bad mnt; done
     refuses nowhere mount.lfs image nowhere
     refuses 'not a directory' mount.lfs image empty
@@ -185,6 +186,7 @@ TEST_F(MountingTest, AVolumeIsFoundByLabelAndByUuid) {
   attach_loop("64M", {.sector_bytes = 4096});
   format("", {"-L", label});
   EXPECT_TRUE(passes("label='" + label + R"sh('
+    export TRACKLFS_SEARCH=$DEVICE
     mount.lfs --identify $DEVICE >properties
     grep -qxF "ID_FS_LABEL_ENC=${label// /\\x20}" properties
     uuid=$(sed -n 's/^ID_FS_UUID=//p' properties)

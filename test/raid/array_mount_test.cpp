@@ -174,7 +174,7 @@ TEST_F(ArrayMount, ScrubAndFsckRestoreAMemberThatHasRotted) {
   mount();
   rot(2);
   EXPECT_HOLDS(refused(0, "lfsctl scrub $MNT"), "Repaired");
-  EXPECT_HOLDS(refused(0, "lfsctl scrub $MNT --json"), "\"repaired_blocks\":0");
+  EXPECT_HOLDS(refused(0, "lfsctl scrub $MNT --json"), "\"repaired_blocks\": 0");
   device = all_but(0);
   expect_files("degraded");
 }

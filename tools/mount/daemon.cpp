@@ -80,7 +80,7 @@ void Daemon::start(const std::string& directory) {
   add_commands();
   stop_signal_ = catch_stop_signals();
 
-  FileDescriptor channel = mount_in_kernel(name_, directory, options_, !device_->info().read_only);
+  FileDescriptor channel = mount_in_kernel(*device_, directory, options_);
   const std::vector<MountEntry> table = read_mount_table();
   const MountEntry* entry = topmost_mount(table, directory);
   if (entry == nullptr || !entry->is_tracklfs()) {

@@ -1,6 +1,7 @@
 #include "mount/kernel_mount.hpp"
 
 #include <fuse.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "base/log.hpp"
 #include "device/loop_device.hpp"
 #include "fuse/control/client.hpp"
+#include "raid/array.hpp"
 #include "sim/open_drive.hpp"
 
 namespace lfs {
@@ -58,28 +60,39 @@ bool mount_directly(const std::string& source, const std::string& directory,
                options.flags, data.c_str()) == 0;
 }
 
-// The kernel only claims the block device, and never reads or writes it. So that of an array's
-// first member will do, and so will a loop device on an image.
-void mount_on_block_device(const std::string& device, const std::string& directory,
-                           const MountOptions& options, const FileDescriptor& channel,
-                           bool writable) {
-  std::string path = source_name(image_path(
-      device.substr(0, std::filesystem::exists(device) ? device.size() : device.find(','))));
+// Any member may die or be replaced, so an array's mount rests on none, but on an empty file in
+// memory. lfsctl finds the mount by that file's name.
+FileDescriptor stand_in_for(Array& array) {
+  FileDescriptor file(memfd_create(array.roster().label().mount_tag().c_str(), MFD_CLOEXEC));
+  if (!file || ftruncate(file.get(), kMiB) != 0) {
+    fail_errno("cannot make a file in memory");
+  }
+  return file;
+}
+
+// The kernel only claims the block device, and never reads or writes it. So a loop device will do.
+void mount_on_block_device(BlockDevice& device, const std::string& directory,
+                           const MountOptions& options, const FileDescriptor& channel) {
+  Array* array = as_array(device);
+  const FileDescriptor stand_in = array != nullptr ? stand_in_for(*array) : FileDescriptor();
+  std::string path = stand_in ? fmt::format("/proc/self/fd/{}", stand_in.get())
+                              : source_name(image_path(device.info().name));
   std::optional<LoopDevice> loop;
   if (!std::filesystem::is_block_file(path)) {
-    path = loop.emplace(path, LoopOptions{.read_only = !writable, .anchor = true}).path();
+    const LoopOptions anchor{.read_only = device.info().read_only, .anchor = true};
+    path = loop.emplace(path, anchor).path();
   }
   if (!mount_directly(path, directory, options, channel, true)) {
     fail_errno("{}: cannot mount as fuseblk", path);
   }
 }
 
-FileDescriptor mount_as_root(const std::string& device, const std::string& directory,
-                             const MountOptions& options, bool writable) {
+FileDescriptor mount_as_root(BlockDevice& device, const std::string& directory,
+                             const MountOptions& options) {
   FileDescriptor channel = open_fuse_device();
   std::string obstacle;
   try {
-    mount_on_block_device(device, directory, options, channel, writable);
+    mount_on_block_device(device, directory, options, channel);
     return channel;
   } catch (const Error& error) {
     if (error.code() == EBUSY) {
@@ -87,7 +100,7 @@ FileDescriptor mount_as_root(const std::string& device, const std::string& direc
     }
     obstacle = error.what();
   }
-  if (!mount_directly(source_name(device), directory, options, channel, false)) {
+  if (!mount_directly(source_name(device.info().name), directory, options, channel, false)) {
     const int code = errno;
     fail(code, "{}: cannot mount there: {}{}", directory, error_text(code),
          code == EPERM || code == EACCES
@@ -147,10 +160,10 @@ std::string prepare_mount_point(const std::string& directory) {
   return path;
 }
 
-FileDescriptor mount_in_kernel(const std::string& device, const std::string& directory,
-                               const MountOptions& options, bool writable) {
-  return geteuid() == 0 ? mount_as_root(device, directory, options, writable)
-                        : mount_as_user(device, directory, options);
+FileDescriptor mount_in_kernel(BlockDevice& device, const std::string& directory,
+                               const MountOptions& options) {
+  return geteuid() == 0 ? mount_as_root(device, directory, options)
+                        : mount_as_user(device.info().name, directory, options);
 }
 
 void raise_read_ahead(const MountEntry& mount) {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "device/block_device.hpp"
 #include "device/file_descriptor.hpp"
 #include "fuse/mount_table.hpp"
 #include "mount/options.hpp"
@@ -14,9 +15,9 @@ namespace lfs {
 std::string prepare_mount_point(const std::string& directory);
 
 // Returns the channel for requests. Root gets a fuseblk mount where possible, since only with
-// that does the kernel pass on sync, and make umount wait. `writable` says whether the device is.
-FileDescriptor mount_in_kernel(const std::string& device, const std::string& directory,
-                               const MountOptions& options, bool writable);
+// that does the kernel pass on sync, and make umount wait.
+FileDescriptor mount_in_kernel(BlockDevice& device, const std::string& directory,
+                               const MountOptions& options);
 
 // Only root can. The kernel undoes it if it comes before the answer to INIT.
 void raise_read_ahead(const MountEntry& mount);
