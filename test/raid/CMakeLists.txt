@@ -1,1 +1,1 @@
-tracklfs_test(raid lfs_papers lfs_test_support)
+tracklfs_test(raid lfs_crash_simulator lfs_papers lfs_test_support)
