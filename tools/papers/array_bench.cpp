@@ -47,6 +47,7 @@ ArrayBench::ArrayBench(Striping striping) {
   }
   format_volume(*device_, clock_, format);
   mount({});
+  extents_in_use(*volume_);  // loads the usage table, which a mount otherwise does as it writes
 }
 
 // As in the paper, tracks in one place differ by up to a tenth, between surfaces and between
