@@ -57,12 +57,16 @@ void Mutator::run(Demand demand, const std::function<void()>& change,
         if (!writable_) {
           fail(EROFS);
         }
+        if (demand == Demand::kOptional && measure_load(demand) != Overload{}) {
+          throw NoRoom{};
+        }
         const uint64_t charged = parts_.space.charged();
         const int64_t headroom = parts_.space.headroom();
         change();
         admit(demand, pacing_rounds > 0, charged, headroom);
         finish();
-        return measure_load(demand);
+        announce_change();
+        return demand == Demand::kOptional ? Overload{} : measure_load(demand);
       });
       break;
     } catch (const NoRoom& shortage) {
@@ -140,41 +144,44 @@ bool Mutator::make_room(int64_t headroom) {
   return measure() > before;
 }
 
-Mutator::Overload Mutator::measure_load(Demand demand) {
+// Wakes the background duties whose soft limits have been passed.
+void Mutator::announce_change() {
   const Limits& limits = parts_.limits;
-  const uint64_t data = parts_.store.dirty().count(Content::kData);
-  const uint64_t metadata = parts_.store.dirty().count(Content::kMetadata);
-  const uint64_t changes = parts_.store.usage_changes().size();
-  const uint64_t unsynced = parts_.unsynced.memory_bytes();
-  const uint64_t records = parts_.stream.pending_bytes();
+  const DirtyBlocks& dirty = parts_.store.dirty();
   const bool wants_cleaning = parts_.space.gauge().wants_cleaning();
   parts_.space.note_change();
-
   last_change_ = parts_.clock.now();
   const bool timer_started = syncer_.note_change();
-  if (data > limits.dirty_data_blocks.soft) {
+
+  if (dirty.count(Content::kData) > limits.dirty_data_blocks.soft) {
     parts_.signals.write_back.ring();
   }
-  if (timer_started || unsynced > limits.unsynced_bytes.soft ||
-      records > limits.pending_record_bytes.soft) {
+  if (timer_started || parts_.unsynced.memory_bytes() > limits.unsynced_bytes.soft ||
+      parts_.stream.pending_bytes() > limits.pending_record_bytes.soft) {
     parts_.signals.commit.ring();
   }
-  if (timer_started || wants_cleaning || metadata > limits.dirty_metadata_blocks.soft ||
-      changes > limits.usage_changes.soft || !Graveyard(parts_.store).empty()) {
+  if (timer_started || wants_cleaning ||
+      dirty.count(Content::kMetadata) > limits.dirty_metadata_blocks.soft ||
+      parts_.store.usage_changes().size() > limits.usage_changes.soft ||
+      !Graveyard(parts_.store).empty()) {
     parts_.signals.upkeep.ring();
   }
+}
 
+Mutator::Overload Mutator::measure_load(Demand demand) const {
+  const Limits& limits = parts_.limits;
+  const DirtyBlocks& dirty = parts_.store.dirty();
   // Heavy writers give way first, so that a light one seldom does their work.
   const bool bulk = demand == Demand::kBulk;
-  const auto over = [&](uint64_t load, uint64_t limit) {
-    return load > (bulk ? limit : limit + limit / 4);
+  const auto over = [&](uint64_t load, Limits::Pair limit) {
+    return load > (bulk ? limit.hard : limit.hard + limit.hard / 4);
   };
-  return {.dirty_data = over(data, limits.dirty_data_blocks.hard),
+  return {.dirty_data = over(dirty.count(Content::kData), limits.dirty_data_blocks),
           .unwritten = bulk && parts_.log.closed_blocks() > limits.unwritten_blocks,
-          .dirty_metadata = over(metadata, limits.dirty_metadata_blocks.hard),
-          .unsynced = over(unsynced, limits.unsynced_bytes.hard),
-          .records = over(records, limits.pending_record_bytes.hard),
-          .usage_changes = over(changes, limits.usage_changes.hard)};
+          .dirty_metadata = over(dirty.count(Content::kMetadata), limits.dirty_metadata_blocks),
+          .unsynced = over(parts_.unsynced.memory_bytes(), limits.unsynced_bytes),
+          .records = over(parts_.stream.pending_bytes(), limits.pending_record_bytes),
+          .usage_changes = over(parts_.store.usage_changes().size(), limits.usage_changes)};
 }
 
 void Mutator::relieve(const Overload& overload) {

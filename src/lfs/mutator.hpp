@@ -53,6 +53,8 @@ class Mutator {
     bool unsynced = false;
     bool records = false;
     bool usage_changes = false;
+
+    bool operator==(const Overload&) const = default;
   };
   struct NoRoom {
     int64_t headroom;  // what the operation needs
@@ -60,7 +62,8 @@ class Mutator {
   };
 
   void admit(Demand demand, bool paced, uint64_t charged_before, int64_t headroom_before);
-  Overload measure_load(Demand demand);
+  void announce_change();
+  Overload measure_load(Demand demand) const;
   void relieve(const Overload& overload);
   bool make_room(int64_t headroom);
 

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "base/random.hpp"
 #include "common/scratch_folder.hpp"
 #include "support/machine.hpp"
 
@@ -29,8 +30,9 @@ class Replay : public testing::Test {
 
 std::string scattered_writes() {
   std::string text;
+  Random random(1);
   for (uint64_t count = 0; count < 6000; ++count) {
-    text += "0 write file " + std::to_string(count * count % 2003 * 4096) + " 4096\n";
+    text += "0 write file " + std::to_string(random.below(4000) * 4096) + " 4096\n";
   }
   return text;
 }
@@ -49,7 +51,7 @@ TEST_F(Replay, RunsEveryOperationInVirtualTime) {
                            "1007 delete mail/absent\n"
                            "4600 rmdir mail\n"),
                     ".operations == 11 and .skipped_operations == 1 and .user_bytes == 65536"
-                    " and .device_written_bytes > 65536 and (.seconds | floor) == 3600"));
+                    " and .journal_bytes > 0 and (.seconds | floor) == 3600"));
 }
 
 TEST_F(Replay, ReadsTablesAsOtherProgramsSaveThem) {

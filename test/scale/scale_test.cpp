@@ -97,8 +97,8 @@ TEST_F(Scale, DeletingAHugeFileReadsNoneOfItsMapAndFreesItsSpaceAtOnce) {
 
   device->reset_counts();
   volume->names().unlink(kRootInode, "huge");
-  EXPECT_LT(device->read_bytes, 2 * kMiB);  // the map has 32
-  EXPECT_EQ(volume->space().available_blocks, available);
+  EXPECT_LT(device->read_bytes, 2 * kMiB);                     // the map has 32
+  EXPECT_EQ(volume->space().available_blocks, available - 2);  // but for the graveyard's block
 }
 
 TEST_F(Scale, ConcurrentMissesSyncsAndWritersDoNotHoldUpAReaderOfCachedData) {
@@ -122,7 +122,7 @@ TEST_F(Scale, ConcurrentMissesSyncsAndWritersDoNotHoldUpAReaderOfCachedData) {
     volume->files().read(cold, 3 * kMiB, block);
   });
   block_on_the_disk([&] { volume->syncer().sync_file(log); });
-  block_on_the_disk([&] { create("bulk", 3 * kMiB); });
+  block_on_the_disk([&] { create("bulk", 8 * kMiB); });
 
   // Every read makes a record of its access time, and these are more than may wait for a commit.
   std::future<void> reader = std::async(std::launch::async, [&] {

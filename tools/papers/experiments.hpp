@@ -9,6 +9,9 @@ namespace lfs {
 
 Findings measure_head_time();
 // Smaller arguments than those in experiments.cpp make these quicker.
+Findings measure_segment_size(uint64_t volume_bytes);
+Findings measure_amplification(uint64_t volume_bytes);
+Findings measure_utilisation(uint64_t volume_bytes);
 Findings measure_large_files(uint64_t file_bytes);
 Findings measure_streams(uint64_t rounds);
 Findings measure_fast_band(uint64_t disk_bytes);

@@ -150,15 +150,17 @@ void Testbed::read(InodeNumber file, uint64_t offset, uint64_t length) {
   }
 }
 
-uint64_t Testbed::fill(InodeNumber file, double utilisation) {
+int64_t Testbed::blocks_missing(double utilisation) {
   Store& store = volume().parts().store;
-  const auto missing_blocks = [&] {
-    const Totals totals = store.transact([&] { return store.totals(); });
-    const double wanted = utilisation * ratio(totals.segment_sectors.value(), kSectorsPerBlock);
-    return std::llround(wanted) - static_cast<int64_t>(totals.data_blocks + totals.metadata_blocks);
-  };
+  const Totals totals = store.transact([&] { return store.totals(); });
+  const double wanted = utilisation * ratio(totals.segment_sectors.value(), kSectorsPerBlock);
+  return std::llround(wanted) - static_cast<int64_t>(totals.data_blocks + totals.metadata_blocks);
+}
+
+uint64_t Testbed::fill(InodeNumber file, double utilisation) {
   uint64_t size = 0;
-  for (int64_t blocks = missing_blocks(); blocks > 0; blocks = missing_blocks()) {
+  for (int64_t blocks = blocks_missing(utilisation); blocks > 0;
+       blocks = blocks_missing(utilisation)) {
     const uint64_t length = std::min(blocks * kBlockBytes, kLargestTransferBytes);
     write(file, size, length);
     size += length;

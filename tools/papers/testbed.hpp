@@ -47,6 +47,8 @@ class Testbed {
   // All of it, or it throws.
   void write(InodeNumber file, uint64_t offset, uint64_t length);
   void read(InodeNumber file, uint64_t offset, uint64_t length);
+  // How many more live blocks would make that utilisation.
+  int64_t blocks_missing(double utilisation);
   // Appends to a new file until `utilisation` is reached, and returns its size.
   uint64_t fill(InodeNumber file, double utilisation);
 

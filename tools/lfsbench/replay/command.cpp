@@ -100,7 +100,7 @@ Command replay_command() {
                   {"segment-size", "SIZE", "use fixed, unaligned segments instead of tracks"},
                   {"policy", "POLICY", "the cleaning policy (default: cost-benefit)"},
                   {"heads", "N", "log heads for data (default: 5)"},
-                  {"fill", "PERCENT", "first add idle data until this much is live (default: 0)"},
+                  {"fill", "PERCENT", "keep this much live, with idle data (default: 0)"},
                   {"repeat", "N", "run the trace this many times (default: 1)"},
                   {"warm-up", "PERCENT", "measure only after this much of the run (default: 0)"},
                   {"seed", "N", "the same seed gives the same output (default: 1)"},

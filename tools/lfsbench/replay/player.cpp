@@ -37,7 +37,8 @@ class TracePlayer {
       : trace_(trace),
         testbed_(testbed),
         volume_(testbed.volume()),
-        root_(testbed.create(kRootInode, "trace", S_IFDIR)) {}
+        root_(testbed.create(kRootInode, "trace", S_IFDIR)),
+        fill_file_(testbed.create(kRootInode, "fill", S_IFREG)) {}
 
   void prepare(double fill) {
     const std::vector<uint64_t> sizes = sizes_before(trace_);
@@ -46,7 +47,8 @@ class TracePlayer {
         testbed_.write(find_or_make(trace_.paths[path], S_IFREG), 0, sizes[path]);
       }
     }
-    testbed_.fill(testbed_.create(kRootInode, "fill", S_IFREG), fill);
+    fill_ = fill;
+    fill_bytes_ = testbed_.fill(fill_file_, fill);
   }
 
   // False if its file is not there.
@@ -55,7 +57,7 @@ class TracePlayer {
     const Names path = trace_.paths[step.path];
     switch (step.action) {
       case kWrite:
-        testbed_.write(find_or_make(path, S_IFREG), step.offset, step.length);
+        write(find_or_make(path, S_IFREG), step.offset, step.length);
         return true;
       case kCreate:
         volume_.inodes().change(find_or_make(path, S_IFREG), {.size = 0});
@@ -76,6 +78,18 @@ class TracePlayer {
   }
 
  private:
+  // The fill gives way as the trace's files grow, so that the volume stays as full as was asked.
+  void write(InodeNumber file, uint64_t offset, uint64_t length) {
+    static constexpr uint64_t kStepBytes = kMiB;
+    for (uint64_t done = 0; done < length; done += kStepBytes) {
+      testbed_.write(file, offset + done, std::min(length - done, kStepBytes));
+      if (const int64_t excess = -testbed_.blocks_missing(fill_); excess > 0 && fill_bytes_ > 0) {
+        fill_bytes_ -= std::min(excess * kBlockBytes, fill_bytes_);
+        volume_.inodes().change(fill_file_, {.size = fill_bytes_});
+      }
+    }
+  }
+
   void perform_on(InodeNumber file, const TraceStep& step) {
     using enum TraceStep::Action;
     const Names path = trace_.paths[step.path];
@@ -127,6 +141,9 @@ class TracePlayer {
   Testbed& testbed_;
   Volume& volume_;
   InodeNumber root_;  // apart from the fill, so that no name of the trace can meet that
+  InodeNumber fill_file_;
+  double fill_ = 0;
+  uint64_t fill_bytes_ = 0;
 };
 
 [[noreturn]] void fail_to_play(const std::string& where, const Error& error) {
