@@ -10,6 +10,7 @@
 #include "device/file_device.hpp"
 #include "device/image.hpp"
 #include "lfsbench/compare/raw_limits.hpp"
+#include "sim/drive_model.hpp"
 
 namespace lfs {
 namespace {
@@ -57,7 +58,10 @@ void BenchDrive::attach_image(const CompareSettings& settings) {
     server_.emplace(
         Words{"lfsdisk", "serve", fmt::format("sim:{}:{}", settings.model, image), folder}, folder,
         Mounted::Kind::kDaemon);
-    loop_.emplace(folder + "/disk", LoopOptions{.direct = true});
+    // A loop device has one sector size. With a smaller one than the drive's, some peers would
+    // write parts of sectors, and lose a revolution that they would not lose on the real drive.
+    const uint64_t sector_bytes = load_model(settings.model).physical_sector_bytes;
+    loop_.emplace(folder + "/disk", LoopOptions{.direct = true, .sector_bytes = sector_bytes});
     description_ = fmt::format("an emulated drive ({})", settings.model);
   }
   path_ = loop_->path();
