@@ -1,25 +1,35 @@
 #include "journal/sector_size.hpp"
 
-#include "journal/write_timer.hpp"
+#include "base/aligned_buffer.hpp"
+#include "journal/skip_model.hpp"
 
 namespace lfs {
 
 uint64_t true_sector_bytes(BlockDevice& device, Clock& clock, Sector scratch) {
-  static constexpr uint64_t kTimedWrites = 5;
+  static constexpr int kTimedRuns = 3;
+  static constexpr int kWritesInARun = 4;
   const uint64_t claimed = device.info().physical_sector_bytes;
   if (claimed >= kBlockBytes) {
     return claimed;
   }
   const AlignedBuffer zeros = AlignedBuffer::zeroed(kBlockBytes);
   const Sector first{round_up(scratch.value, kSectorsPerBlock)};
+  // A late completion shortens the next write, so runs are timed whole; and the quickest counts.
   const auto time_writes = [&](uint64_t bytes) {
-    std::vector<Duration> times;
-    for (uint64_t block = 0; block < kTimedWrites; ++block) {
-      const TimePoint issued = clock.now();
+    const auto write = [&](uint64_t block) {
       device.write_durably(first + block * kSectorsPerBlock, zeros.bytes().first(bytes));
-      times.push_back(clock.now() - issued);
+      return clock.now();
+    };
+    Duration quickest = Duration::max();
+    for (int run = 0; run < kTimedRuns && quickest >= SkipModel::kShortestRevolution; ++run) {
+      const TimePoint started = write(0);
+      TimePoint ended;
+      for (int block = 1; block <= kWritesInARun; ++block) {
+        ended = write(block);
+      }
+      quickest = std::min(quickest, (ended - started) / kWritesInARun);
     }
-    return median_timing(times);
+    return quickest;
   };
   const Duration whole = time_writes(kBlockBytes);
   const bool reads_first =

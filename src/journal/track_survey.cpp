@@ -13,22 +13,29 @@ class Protractor {
  public:
   Protractor(WriteTimer& timer, Duration revolution) : timer_(timer), revolution_(revolution) {}
 
-  // Measures again until the result is one of `likely`, or two agree.
+  // Measures again until the result is one of `likely`, or each place's passes agree.
   double angle(uint64_t from, uint64_t to, std::initializer_list<double> likely = {}) {
-    static constexpr size_t kMostAttempts = 6;
-    std::vector<double> seen(likely);
-    for (size_t attempt = 1;; ++attempt) {
-      const TimePoint first = attempt == 1 ? recent_pass(from) : pass(from);
-      const double angle = forward_angle(to_seconds(pass(to) - first) / to_seconds(revolution_));
-      const auto agrees = [&](double other) {
-        return std::abs(nearest_angle(angle - other)) < kSameAngle;
-      };
-      if (attempt == kMostAttempts || std::ranges::any_of(seen, agrees)) {
-        return angle;
-      }
-      seen.push_back(angle);
+    static constexpr size_t kMostAttempts = 12;
+    Sightings first{{recent_pass(from)}};
+    Sightings second{{pass(to)}};
+    const double glance = angle_between(first.passes.front(), second.passes.front());
+    if (std::ranges::any_of(likely, [&](double other) { return is_same(glance, other); })) {
+      return glance;
     }
+    for (size_t attempt = 2; attempt <= kMostAttempts; ++attempt) {
+      const TimePoint started = timer_.clock().now();
+      const bool first_is_sure = look_again(first, from);
+      const bool second_is_sure = look_again(second, to);
+      time_lost_ += attempt > 2 ? timer_.clock().now() - started : Duration{};
+      if (first_is_sure && second_is_sure) {
+        break;
+      }
+    }
+    return angle_between(first.best, second.best);
   }
+
+  // In repeating measurements that a busy host had spoilt.
+  Duration time_lost() const { return time_lost_; }
 
   // Whether a track ends between two places, which are at most a small part of a track apart.
   bool crosses(uint64_t from, uint64_t to, double track_sectors, double skew) {
@@ -42,6 +49,42 @@ class Protractor {
     uint64_t place = 0;
     TimePoint time;
   };
+
+  // The passes of one place. Those that the host did not delay are at one angle.
+  struct Sightings {
+    std::vector<TimePoint> passes;
+    TimePoint best;
+    bool sure = false;
+  };
+
+  static bool is_same(double angle, double other) {
+    return std::abs(nearest_angle(angle - other)) < kSameAngle;
+  }
+
+  double angle_between(TimePoint from, TimePoint to) const {
+    return forward_angle(to_seconds(to - from) / to_seconds(revolution_));
+  }
+
+  // Returns whether the best pass is beyond doubt. Among many, two may agree by chance.
+  bool look_again(Sightings& seen, uint64_t place) {
+    if (seen.sure) {
+      return true;
+    }
+    seen.passes.push_back(pass(place));
+    ptrdiff_t most_votes = 0;
+    for (const TimePoint candidate : seen.passes) {
+      const ptrdiff_t votes = std::ranges::count_if(seen.passes, [&](TimePoint other) {
+        return is_same(angle_between(candidate, other), 0);
+      });
+      const bool is_earlier = angle_between(candidate, seen.best) < 0.5;
+      if (votes > most_votes || (votes == most_votes && is_earlier)) {
+        most_votes = votes;
+        seen.best = candidate;
+      }
+    }
+    seen.sure = most_votes >= (seen.passes.size() == 2 ? 2 : 3);
+    return seen.sure;
+  }
 
   TimePoint pass(uint64_t place) {
     const TimePoint time = timer_.write_unit(timer_.layout().commits.start + place);
@@ -61,6 +104,7 @@ class Protractor {
   WriteTimer& timer_;
   Duration revolution_;
   std::vector<Pass> recent_;
+  Duration time_lost_{};
 };
 
 // Walks to the end of a track or two, then predicts ends ever further ahead and checks them.
@@ -91,7 +135,10 @@ class TrackSurvey {
 
  private:
   bool has_time() {
-    return timer_.clock().now() < deadline_ && model_.runs.size() + 3 < SkipModel::kMostRuns;
+    static constexpr Duration kLongestExtension = std::chrono::seconds(6);
+    const Duration extension = std::min(protractor_.time_lost(), kLongestExtension);
+    return timer_.clock().now() < deadline_ + extension &&
+           model_.runs.size() + 3 < SkipModel::kMostRuns;
   }
 
   uint64_t on_grain(double place) const { return round_down(static_cast<uint64_t>(place), grain_); }
@@ -125,12 +172,15 @@ class TrackSurvey {
       if (!crosses(place, next)) {
         continue;
       }
-      const double plain = ratio(next - place, track_sectors_);
-      const double skew = forward_angle(protractor_.angle(place, next) - plain);
+      // Measured across the very end, so that a delay that passed for one is found out.
+      const uint64_t end = bisect(place, next);
+      const uint64_t after = round_up(end, grain_);
+      const double plain = ratio(grain_, track_sectors_);
+      const double skew = forward_angle(protractor_.angle(after - grain_, after) - plain);
       if (std::abs(nearest_angle(skew)) > 2 * kSameAngle) {
         // Too small a skew costs a commit the difference, and too large a skew a revolution.
         model_.skew = model_.skew == 0 ? skew : std::min(model_.skew, skew);
-        return bisect(place, next);
+        return end;
       }
     }
     return std::nullopt;

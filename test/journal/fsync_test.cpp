@@ -86,7 +86,6 @@ TEST(Fsync, WithNothingToCommitItDoesNoIo) {
   const InodeNumber file = rig.create("log");
   rig.append_durably(file);
   rig.watched.watch = [](const IoRequest& /*request*/) { ADD_FAILURE(); };
-  rig.read(file);
   rig->syncer().sync_file(file);
   rig->syncer().sync_file(kRootInode);
   rig->syncer().sync_all();

@@ -33,7 +33,13 @@ class LateHost final : public BlockDevice {
     dawdle();
     drive_.submit(request);
   }
-  void wait(IoRequest& request) override { drive_.wait(request); }
+  void wait(IoRequest& request) override {
+    drive_.wait(request);
+    if (preempted_share > 0 && random_.chance(preempted_share)) {
+      clock_.sleep_for(Duration(random_.below(Duration(6ms).count())));
+      request.completed = clock_.now();
+    }
+  }
   bool range_write(IoRequest& request, std::span<const Extent> ranges, uint64_t unit) override {
     return drive_.range_write(request, ranges, unit);
   }
@@ -44,6 +50,7 @@ class LateHost final : public BlockDevice {
   DeviceInfo shown;
   Duration least_delay{};
   Duration mean_extra_delay{};
+  double preempted_share = 0;  // of completions, which are then seen milliseconds late
   BlockDevice* twin = nullptr;
 
  private:
@@ -300,6 +307,20 @@ TEST(Skipping, CalibratingOnANoisyHostStillFindsTheGain) {
   }
 }
 
+TEST(Skipping, AHostWhoseProcessorsAreOverloadedStillGetsAUsefulModel) {
+  SkippingRig rig("x300+jitter");
+  rig.region = region_of(16 * kMiB);
+  rig.host->shown.physical_sector_bytes = kSectorBytes;
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    rig.host->preempted_share = 0.55;
+    EXPECT_TRUE(rig.format().skipping_pays) << attempt;
+    rig.mount();
+    rig.host->preempted_share = 0;
+    rig.run(300);
+    EXPECT_LT(rig.run(1000).mean, 0.25) << attempt;
+  }
+}
+
 TEST(Skipping, TheAngleIsFoundAgainAfterAnHourOfRest) {
   SkippingRig rig("x300+drift+jitter");
   rig.start();
@@ -338,8 +359,12 @@ TEST(Skipping, ADamagedModelIsReplaced) {
 TEST(Skipping, ItIsOffWhereItGainsNothing) {
   for (const char* spec : {"flash", "x300+mediacache", "x300+mediacache+nocache+jitter"}) {
     SkippingRig rig(spec);
+    rig.host->preempted_share = 0.5;
+    EXPECT_FALSE(rig.format().skipping_pays) << spec << ", on a busy host";
+    rig.host->preempted_share = 0;
+    const TimePoint started = rig.clock.now();
     const Calibration calibration = rig.format();
-    EXPECT_LT(rig.clock.now(), TimePoint(1s)) << spec;
+    EXPECT_LT(rig.clock.now() - started, 1s) << spec;
     EXPECT_FALSE(calibration.skipping_pays) << spec;
     EXPECT_EQ(calibration.revolution, Duration{}) << spec;
     rig.mount();
