@@ -97,10 +97,13 @@ heading "TPC-B with skipping: each commit goes where the head is about to be"
 measure_tpcb skip
 
 heading "PostMark"
-show mount.lfs "$device" "$folder" -o cache=16M
+show mount.lfs "$device" "$folder"
 show lfsbench postmark "$folder"
+show lfsctl umount "$folder"
 
 heading "Write cost, after filling the volume to 70% and overwriting $IMAGE_MIB MiB at random"
+# A small cache, or it would absorb the overwrites of so small a volume.
+show mount.lfs "$device" "$folder" -o cache=16M
 overwrite_at_random
 show lfsctl cost "$folder"
 cost=$(lfsctl cost "$folder" --json)
