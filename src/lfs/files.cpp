@@ -96,7 +96,7 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
 }
 
 void Files::report_damage(InodeNumber number, BlockIndex index, const Pointer& pointer) {
-  if (!pointer.is_lost() && parts_.health.note_damage(pointer.sector())) {
+  if (!pointer.is_lost() && parts_.health.note_damage_in_file(pointer.sector())) {
     log(Severity::kError, "{}: the block at byte {} is damaged (offset {} on the device)",
         names_.path_of(number), byte_offset(index), byte_offset(pointer.sector()));
   }

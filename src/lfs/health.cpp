@@ -30,14 +30,22 @@ bool Health::note_damage(Sector sector) {
   const std::lock_guard lock(mutex_);
   if (recent_damage_.size() >= kMostRemembered) {
     recent_damage_.clear();
+    named_damage_.clear();
   }
   const bool is_new = recent_damage_.insert(sector).second;
   damaged_blocks_ += is_new ? 1 : 0;
   return is_new;
 }
 
+bool Health::note_damage_in_file(Sector sector) {
+  note_damage(sector);
+  const std::lock_guard lock(mutex_);
+  return named_damage_.insert(sector).second;
+}
+
 void Health::forget_damage() {
   const std::lock_guard lock(mutex_);
+  named_damage_.clear();
   recent_damage_.clear();
   damaged_blocks_ = 0;
 }

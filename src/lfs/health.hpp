@@ -23,6 +23,8 @@ class Health {
 
   // Counts a block that could not be read back. True the first time that it is met.
   bool note_damage(Sector sector);
+  // The same, for one who can say whose it is. True unless that has been said.
+  bool note_damage_in_file(Sector sector);
   uint64_t damaged_blocks() const { return damaged_blocks_; }
   // For a scrub or check that is about to count it all again.
   void forget_damage();
@@ -33,6 +35,7 @@ class Health {
   std::string failure_;
   std::atomic<uint64_t> damaged_blocks_;
   std::set<Sector> recent_damage_;
+  std::set<Sector> named_damage_;  // a part of it
 };
 
 }  // namespace lfs
