@@ -440,7 +440,13 @@ void Workload::align() {
 }
 
 void Workload::trim() {
-  trim_free_segments(volume_, housekeeper_.cleaner(), volume_.superblock().segment_area(), 0);
+  try {
+    trim_free_segments(volume_, housekeeper_.cleaner(), volume_.superblock().segment_area(), 0);
+  } catch (const Error& error) {
+    if (error.code() != EOPNOTSUPP) {
+      throw;
+    }
+  }
 }
 
 void Workload::remount() {

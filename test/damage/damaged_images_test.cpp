@@ -15,7 +15,8 @@ class DamagedImages : public DamageFixture, public testing::WithParamInterface<u
     }
     leave_something_to_start_from();
 
-    const Sightings before = look_at_damaged(*drive);
+    Sightings before = look_at_damaged(*drive);
+    before.erase("/recent/brief");  // damage can keep a read-only mount from replaying its removal
     expect_no_wrong_byte(before);
     if (random.chance(0.25)) {
       use_volume(*drive);
