@@ -1,3 +1,4 @@
+#include "common/scheduling.hpp"
 #include "lfsdisk/commands.hpp"
 
 int main(int argc, char** argv) {
@@ -7,5 +8,6 @@ int main(int argc, char** argv) {
       .subcommands = {lfs::models_command(), lfs::probe_command(), lfs::try_command(),
                       lfs::serve_command()},
   };
+  lfs::ask_for_prompt_wakeups();
   return lfs::run_command(command, argc, argv);
 }

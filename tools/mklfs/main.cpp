@@ -2,6 +2,7 @@
 #include "common/command.hpp"
 #include "common/interrupt.hpp"
 #include "common/progress_bar.hpp"
+#include "common/scheduling.hpp"
 #include "summary.hpp"
 #include "target.hpp"
 
@@ -34,6 +35,7 @@ void format_drive(Request request) {
 int make_volume(const Arguments& arguments) {
   Request request = parse_request(arguments);
   catch_interrupts();
+  ask_for_prompt_wakeups();
   if (request.is_array()) {
     format_array(std::move(request));
   } else {

@@ -16,6 +16,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/units.hpp"
+#include "common/scheduling.hpp"
 #include "device/file_descriptor.hpp"
 
 namespace lfs {
@@ -110,6 +111,7 @@ void prepare_to_serve() {
 
   std::ofstream("/proc/self/oom_score_adj") << -1000;
   prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
+  ask_for_prompt_wakeups();
   std::signal(SIGPIPE, SIG_IGN);
 }
 
