@@ -24,7 +24,8 @@ class ArrayCrash : public testing::TestWithParam<size_t> {
 
   CrashRig rig() {
     CrashRig rig{.drives = {}, .volume_start = sector_at(kMiB)};
-    const uint64_t bytes = kMiB + kCrashMirroredBytes + kCrashStripedBytes / (members() - 1);
+    const uint64_t bytes =
+        kMiB + kCrashMirroredBytes + std::max(kCrashStripedBytes / (members() - 1), 4 * kMiB);
     for (size_t member = 0; member < members(); ++member) {
       rig.drives.push_back({.name = fmt::format("drive{}", member),
                             .size_bytes = round_up(bytes + 2 * kMiB / members(), kBlockBytes)});
@@ -116,7 +117,7 @@ TEST_P(ArrayCrash, ACutLosesNothingWhateverBecomesOfOneMember) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Members, ArrayCrash, testing::Values(3, 4));
+INSTANTIATE_TEST_SUITE_P(Members, ArrayCrash, testing::Values(3, 5));
 
 }  // namespace
 }  // namespace lfs

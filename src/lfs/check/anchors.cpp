@@ -56,7 +56,10 @@ Anchors read_anchors(BlockDevice& device, CheckReport& report) {
     if (slots[copy]) {
       continue;
     }
-    if (is_torn_slot(device, slot, *anchors.checkpoint)) {
+    // An array's mirrors tear each in its own way.
+    if (std::ranges::any_of(device.mirrors(), [&](BlockDevice* mirror) {
+          return is_torn_slot(*mirror, slot, *anchors.checkpoint);
+        })) {
       report.notes.emplace_back("a checkpoint slot is half written; the next mount rewrites it");
     } else {
       report.findings.push_back(
