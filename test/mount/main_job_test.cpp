@@ -69,7 +69,7 @@ TEST_F(MainJob, AVolume70PercentFullTakesOverwritesOfFiveTimesItsSize) {
       size=$(($(df --output=size -BK . | tail -n 1 | tr -d K) * 7 / 40 * 4))
       passes=$((5 * {} * 1024 / size + 2))
       pass() {{
-        fio --name=data --rw=randwrite --bs=4k --size=${{size}}k --randseed=$1 --verify=pattern \
+        fio --name=data --rw=randwrite --bs=4k --size=${{size}}k --randrepeat=0 --randseed=$1 --verify=pattern \
             --verify_pattern="$1%o" --verify_state_save=0 --end_fsync=1 "${{@:2}}"
       }}
       )",
