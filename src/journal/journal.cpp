@@ -37,6 +37,7 @@ struct JournalMirror {
   SkipModel model;  // as stored
   RegionLayout layout;
   std::unique_ptr<Placer> placer;
+  uint64_t padding_unit_bytes = 0;  // a commit's length is a multiple of this
 
   Placement placement;
   IoRequest request;
@@ -154,9 +155,14 @@ class Journal::State {
 
   void add_mirror(BlockDevice& device, const SkipModel& model, bool skipping) {
     const RegionLayout layout = model.fit(layout_);
-    mirrors_.push_back(
-        {&device, model, layout,
-         skipping ? make_skip_placer(layout, model) : make_sequential_placer(layout)});
+    // An array's unit suits any drive. One known to have smaller sectors is spared the padding.
+    const uint64_t padding_unit_bytes =
+        &device != &device_ && skipping && !model.whole_blocks
+            ? std::min(layout.unit_bytes(), device.info().physical_sector_bytes)
+            : layout.unit_bytes();
+    mirrors_.push_back({&device, model, layout,
+                        skipping ? make_skip_placer(layout, model) : make_sequential_placer(layout),
+                        padding_unit_bytes});
   }
 
   void open_mirror(BlockDevice& device, JournalMode mode) {
@@ -188,12 +194,23 @@ class Journal::State {
     const std::lock_guard lock(mutex_);
     const TimePoint now = clock_.now();
     for (JournalMirror& mirror : mirrors_) {
-      const uint64_t sectors = mirror.layout.commit_bytes(payload_bytes) / kSectorBytes;
+      const uint64_t sectors =
+          round_up(sizeof(CommitHeader) + payload_bytes, mirror.padding_unit_bytes) / kSectorBytes;
       const std::optional<Placement> placement = mirror.placer->place(sectors, now);
       if (!placement) {
         return std::nullopt;
       }
       mirror.placement = *placement;
+    }
+    const auto moves = [](const JournalMirror& mirror) {
+      return mirror.placement.situation == Situation::kNextTrack;
+    };
+    if (std::ranges::any_of(mirrors_, moves)) {
+      for (JournalMirror& mirror : mirrors_) {
+        if (!moves(mirror)) {
+          mirror.placer->move_along(mirror.placement, now);
+        }
+      }
     }
     return now;
   }

@@ -20,6 +20,10 @@ class Placer {
 
   // Free sectors for a commit that is issued at `now`. None only if no run is long enough.
   virtual std::optional<Placement> place(uint64_t sectors, TimePoint now) = 0;
+  // Replaces what place() has just returned, if it is worth changing track early. Another mirror
+  // is doing so, and the commit waits for that anyway.
+  virtual void move_along(Placement& /*placement*/, TimePoint /*now*/) const {}
+
   // Takes the sectors, and learns from the timing. True if the commit lost a revolution.
   virtual bool record(uint64_t sequence, const Placement& placement, TimePoint issued,
                       TimePoint completed) = 0;

@@ -88,10 +88,17 @@ class SkipPlacer final : public Placer {
     return start ? std::optional(Placement{{*start, sectors}}) : std::nullopt;
   }
 
+  void move_along(Placement& placement, TimePoint now) const override {
+    if (next_track() != 0 && used_share() > kLeastUsedShare) {
+      placement = aim(tracks_[next_track()], placement.extent.sectors, Situation::kNextTrack, now)
+                      .value_or(placement);
+    }
+  }
+
   bool record(uint64_t sequence, const Placement& placement, TimePoint issued,
               TimePoint completed) override {
     const Extent extent = placement.extent;
-    space().take(sequence, extent);
+    space().take(sequence, {extent.start, round_up(extent.sectors, unit_sectors_)});
     move_to(track_of(extent.end() - 1));
     const RegionTrack& track = tracks_[current_];
     const Duration waited = completed - issued - transfer_time(track, extent.sectors);
@@ -151,6 +158,7 @@ class SkipPlacer final : public Placer {
  private:
   static constexpr uint64_t kMediumCommitBytes = 16 * kKiB;
   static constexpr uint64_t kLargeCommitBytes = 64 * kKiB;
+  static constexpr double kLeastUsedShare = 0.2;  // of a track that is left
   // After this long the processor has slept, and is slower to issue a write.
   static constexpr Duration kPause = 1ms;
 
@@ -202,10 +210,14 @@ class SkipPlacer final : public Placer {
     if (gap_waits_ + here.gap_wait <= patience) {
       return false;
     }
-    // Where the region cuts a track, the part outside it is as good as used.
+    const double used = used_share();
+    return used >= 0.5 || (used > kLeastUsedShare && here.gap_wait > 2 * patience);
+  }
+
+  // Where the region cuts a track, the part outside it is as good as used.
+  double used_share() const {
     const RegionTrack& track = tracks_[current_];
-    const double used = 1 - ratio(space().free_sectors(track.extent), track.sectors_a_revolution);
-    return used >= 0.5 || (used > 0.2 && here.gap_wait > 2 * patience);
+    return 1 - ratio(space().free_sectors(track.extent), track.sectors_a_revolution);
   }
 
   void move_to(size_t track) {

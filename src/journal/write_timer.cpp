@@ -16,8 +16,8 @@ bool WriteTimer::claims_larger_sectors() const {
 }
 
 bool WriteTimer::has_larger_sectors() {
-  return region_.unit_bytes() < kBlockBytes &&
-         true_sector_bytes(mirror_, clock_, region_.commits.start) > region_.unit_bytes();
+  const uint64_t least = std::min(region_.unit_bytes(), mirror_.info().physical_sector_bytes);
+  return least < kBlockBytes && true_sector_bytes(mirror_, clock_, region_.commits.start) > least;
 }
 
 void WriteTimer::follow(const SkipModel& model) {

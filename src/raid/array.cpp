@@ -30,6 +30,10 @@ class Array::Mirror final : public BlockDevice {
   Mirror(Array& array, size_t member) : array_(array), member_(member), info_(array.info()) {
     info_.name = fmt::format("member {} of {}", member + 1, info_.name);
     info_.size_bytes = std::exchange(info_.mirrored_bytes, 0);
+    if (const Drive drive = array.roster_.writable(member)) {
+      info_.logical_sector_bytes = drive->info().logical_sector_bytes;
+      info_.physical_sector_bytes = drive->info().physical_sector_bytes;
+    }
     info_.write_granule_bytes = info_.physical_sector_bytes;
   }
 

@@ -20,6 +20,7 @@ class Array final : public BlockDevice {
   bool discard(Extent extent) override;
   std::optional<Extent> track_at(Sector sector) override;
   // One for each place, whatever drive is in it. An empty place takes writes, and fails reads.
+  // Requests start on a block. A write may end within one, and leaves the rest of it undefined.
   std::vector<BlockDevice*> mirrors() override;
   bool heal(Sector start, MutableBytes data, const Verifier& is_right) override;
 

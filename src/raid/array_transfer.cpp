@@ -57,14 +57,17 @@ int ArrayTransfer::plan() {
 }
 
 int ArrayTransfer::plan_mirrored(Extent extent) {
+  if (extent.start.value % kSectorsPerBlock != 0) {
+    return EINVAL;
+  }
   const Sector start = roster_.mirror_start() + extent.start.value;
   for (size_t member = 0; member < roster_.size(); ++member) {
     if (mirror_.value_or(member) != member) {
       continue;
     }
     if (request_.kind == IoRequest::Kind::kWrite) {
-      batch_.add(member, roster_.writable(member),
-                 IoRequest::write(start, request_.data, request_.durable));
+      const Drive target = roster_.writable(member);
+      batch_.add(member, target, IoRequest::write(start, padded_for(target), request_.durable));
     } else if (Drive drive = roster_.readable(member)) {
       const MutableBytes data =
           batch_.parts().empty() ? request_.data : copies_.emplace_back(extent.bytes()).bytes();
@@ -72,6 +75,18 @@ int ArrayTransfer::plan_mirrored(Extent extent) {
     }
   }
   return request_.kind == IoRequest::Kind::kRead && batch_.parts().empty() ? EIO : 0;
+}
+
+// A drive that has taken a member's place may have larger sectors than its mirror shows.
+Bytes ArrayTransfer::padded_for(const Drive& drive) {
+  const uint64_t size = request_.data.size();
+  if (!drive || size % drive->info().physical_sector_bytes == 0) {
+    return request_.data;
+  }
+  const MutableBytes padded =
+      copies_.emplace_back(AlignedBuffer::zeroed(round_up(size, kBlockBytes))).bytes();
+  copy_bytes(padded, request_.data);
+  return padded;
 }
 
 int ArrayTransfer::plan_rows(RowGrid& grid) {

@@ -25,6 +25,7 @@ class ArrayTransfer {
   void start_locked();
   int plan();
   int plan_mirrored(Extent extent);
+  Bytes padded_for(const Drive& drive);
   int plan_rows(RowGrid& grid);
   int conclude_read();
 
@@ -39,7 +40,7 @@ class ArrayTransfer {
   bool finished_ = false;
   int refused_ = 0;
   MemberBatch batch_;
-  std::vector<AlignedBuffer> copies_;  // read from the mirrors
+  std::vector<AlignedBuffer> copies_;  // read from the mirrors, or padded for one
   std::deque<RowGrid> grids_;
   std::optional<size_t> lacking_;  // when the reads were planned
 };

@@ -15,8 +15,11 @@ TEST(ArraySpeed, WritingReadsNothingAndFiveDrivesBeatOne) {
   const uint64_t read_before = array.bytes_read_from_drives();
   EXPECT_GE(array.write_files(kSpeedFileBytes), 3.3 * single.write_files(kSpeedFileBytes));
   EXPECT_EQ(array.bytes_read_from_drives(), read_before);
-  EXPECT_LE(to_milliseconds(array.time_commits(1000)),
-            1.5 * to_milliseconds(single.time_commits(1000)));
+  // After a mount, each drive's model tries shorter leads for a while.
+  array.time_commits(1000);
+  single.time_commits(1000);
+  EXPECT_LE(to_milliseconds(array.time_commits(3000)),
+            1.5 * to_milliseconds(single.time_commits(3000)));
 }
 
 TEST(ArraySpeed, TracksBeatFixedChunksWithTheSameReadAhead) {

@@ -216,6 +216,24 @@ TEST_F(ArrayIo, MirrorsThatDifferFailTheReadUntilHealed) {
   EXPECT_TRUE(is_redundant(block));
 }
 
+TEST_F(ArrayIo, AMirrorsShortWriteIsPaddedForASuccessorWithLargerSectors) {
+  create(3);
+  drives[1]->dead = true;
+  fill(stripes(1));
+  const auto successor = std::make_shared<MemoryDevice>(kMemberBytes, kBlockBytes);
+  begin_rebuild(*array, successor);
+  ASSERT_TRUE(rebuild(*array, {}, {}).complete);
+
+  const Extent commit{Sector{64}, kSectorsPerBlock + 1};
+  BlockDevice& mirror = *array->mirrors()[1];
+  mirror.write_durably(commit.start, pattern(commit).bytes());
+  EXPECT_FALSE(array->degraded());
+  AlignedBuffer found(2 * kBlockBytes);
+  mirror.read(commit.start, found.bytes());
+  EXPECT_TRUE(equal_bytes(found.bytes().first(commit.bytes()), pattern(commit).bytes()));
+  EXPECT_THROW(mirror.write(commit.end(), found.bytes()), Error);
+}
+
 TEST_F(ArrayIo, ScrubbingRewritesWrongParityOnce) {
   create(5);
   fill(stripes(5));

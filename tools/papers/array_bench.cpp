@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "cleaner/housekeeper.hpp"
 #include "cleaner/rebuild.hpp"
 #include "common/interrupt.hpp"
 #include "device/memory_device.hpp"
@@ -122,13 +123,19 @@ double ArrayBench::read_in_turn(uint64_t readers, const VolumeOptions& options) 
 }
 
 Duration ArrayBench::time_commits(uint64_t commits) {
-  mount({});
-  const InodeNumber file = create_file("log");
+  if (!log_file_) {
+    mount({});
+    log_file_ = create_file("log");
+  }
+  const InodeNumber file = *log_file_;
+  Housekeeper housekeeper(*volume_, {});
   const std::vector<std::byte> block(kBlockBytes, std::byte{1});
   const TimePoint start = clock_.now();
   for (uint64_t commit = 0; commit < commits; ++commit) {
     volume_->files().write(file, commit % 16 * kBlockBytes, block);
     volume_->syncer().sync_file(file);
+    while (housekeeper.step()) {
+    }
   }
   return (clock_.now() - start) / commits;
 }

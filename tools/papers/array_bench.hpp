@@ -26,7 +26,7 @@ class ArrayBench {
   double write_files(uint64_t bytes_each);
   // Mounts anew, cuts those files into `readers` equal parts, and reads a little of each in turn.
   double read_in_turn(uint64_t readers, const VolumeOptions& options);
-  // The mean time to overwrite 4 KiB and sync it.
+  // The mean time to overwrite 4 KiB and sync it. The first call mounts anew.
   Duration time_commits(uint64_t commits);
   // Gives the first member's place to a blank drive. The speed is that of writing to it.
   double rebuild_first_member();
@@ -44,6 +44,7 @@ class ArrayBench {
   double lost_share_ = 0;
   std::vector<InodeNumber> files_;
   uint64_t file_bytes_ = 0;
+  std::optional<InodeNumber> log_file_;
 };
 
 }  // namespace lfs

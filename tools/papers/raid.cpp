@@ -9,7 +9,8 @@ namespace {
 
 constexpr uint64_t kArrayFileBytes = 256 * kMiB;
 constexpr uint64_t kLinuxReadAheadBytes = 128 * kKiB;
-constexpr uint64_t kArrayCommits = 1500;
+constexpr uint64_t kLearningCommits = 1000;
+constexpr uint64_t kArrayCommits = 10'000;
 constexpr double kMediaStreamBytesPerSecond = 500e3;
 
 struct ArrayReads {
@@ -42,6 +43,8 @@ Findings measure_raid() {
   const ArrayReads conventional = measure_array_reads(fixed, kLinuxReadAheadBytes);
   const ArrayReads prefetching = measure_array_reads(fixed, UINT64_MAX);
   const double write_ratio = write_speed / single.write_files(kArrayFileBytes);
+  const double first_commits_ratio = to_seconds(aligned.time_commits(kLearningCommits)) /
+                                     to_seconds(single.time_commits(kLearningCommits));
   const double commit_ms = to_milliseconds(aligned.time_commits(kArrayCommits));
   const double commit_ratio = commit_ms / to_milliseconds(single.time_commits(kArrayCommits));
   return {{
@@ -59,6 +62,7 @@ Findings measure_raid() {
       {"read-while-writing", {}, read_in_writing, "bytes"},
       {"commit", {}, commit_ms, "ms"},
       {"commit-vs-one-drive", {}, commit_ratio, "times"},
+      {"first-commits-vs-one-drive", {}, first_commits_ratio, "times"},
       {"capacity-lost", 10, 100 * aligned.lost_share(), "%"},
       {"rebuild", {}, aligned.rebuild_first_member() / 1e6, "MB/s"},
   }};
