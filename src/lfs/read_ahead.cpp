@@ -8,13 +8,21 @@ namespace lfs {
 namespace {
 
 constexpr size_t kMostReaders = 128;
-constexpr size_t kMostRequests = 32;
+constexpr size_t kMostPendingRequests = 64;
 // A run this long is a scan, not a look at a file's header.
 constexpr uint64_t kScanBlocks = 32;
 // The kernel's concurrent requests arrive out of order by about this much.
 constexpr uint64_t kDisorderBlocks = 1024;
 // Reading past a summary or a stray block is quicker than a second request.
 constexpr uint64_t kBridgedSectors = 128;
+// Enough to make a seek cheap, without keeping other requests waiting long.
+constexpr uint64_t kLongestLeadBlocks = 8 * kMiB / kBlockBytes;
+// A scan has stopped once others have read this many times the windows' memory.
+constexpr uint64_t kBudgetsUntilAbandoned = 4;
+
+BlockIndex end_of(const Inode& inode) {
+  return block_at(round_up(inode.size, kBlockBytes));
+}
 
 }  // namespace
 
@@ -40,6 +48,63 @@ std::optional<Extent> ReadAhead::request_from(const Inode& inode, BlockIndex& in
   return run.sectors + segment.sectors / 16 >= segment.sectors ? segment : run;
 }
 
+// The scans under way share the windows' memory, lest one's read-ahead push out another's unread.
+ReadAhead::Stride ReadAhead::stride_of(const Reader& reader) const {
+  const uint64_t budget = parts_.reader.window_budget_bytes() / kBlockBytes;
+  const uint64_t rivals = std::ranges::count_if(readers_, [&](const Reader& other) {
+    return &other != &reader && other.run_blocks >= kScanBlocks && !other.finished &&
+           blocks_read_ - other.seen_at < kBudgetsUntilAbandoned * budget;
+  });
+  const auto share_of = [&](uint64_t whole) {
+    return whole * 3 / 4 / (rivals + 1);  // the rest is for metadata
+  };
+  const uint64_t share = share_of(budget);
+  const uint64_t cap = parts_.options.read_ahead_cap_bytes / kBlockBytes;
+  const uint64_t segment = parts_.space.segment_blocks();
+  const uint64_t request = std::min({segment, cap, share * 2 / 5});
+  // The drive stays with one scan while that has requests queued, so a long lead saves seeks.
+  const uint64_t wanted = rivals == 0 ? 2 * segment : kLongestLeadBlocks;
+  // One request is being consumed, and the last may end beyond the lead.
+  return {request, std::min({wanted, reader.run_blocks, cap, share - 2 * request}),
+          std::min(share_of(BlockReader::kMostWindows), kMostPendingRequests)};
+}
+
+bool ReadAhead::was_dropped(const Inode& inode, BlockIndex index) const {
+  const Pointer pointer = TreeReader(parts_.store, inode.contents).find(index);
+  return pointer.is_stored() && !parts_.reader.holds(pointer.extent());
+}
+
+std::vector<Extent> ReadAhead::extend(Reader& reader, Stride stride, const Inode& inode,
+                                      BlockRange range) {
+  reader.planned = std::max(reader.planned, range.first);
+  std::erase_if(reader.pending, [&](BlockIndex end) { return end <= range.first; });
+  // With so little memory, the reader's own requests are the larger.
+  if (stride.request < std::min(range.end - range.first, parts_.space.segment_blocks())) {
+    return {};
+  }
+  const BlockIndex end = std::min(reader.next + stride.lead, end_of(inode));
+  std::vector<Extent> requests;
+  const auto add_request = [&](BlockIndex& index) {
+    if (const std::optional<Extent> request = request_from(inode, index, stride.request)) {
+      requests.push_back(*request);
+      reader.pending.push_back(index);
+    }
+  };
+  try {
+    // Otherwise what other reads have pushed out would come back in the reader's small pieces.
+    if (BlockIndex index = range.first;
+        range.end == reader.next && index < reader.planned && was_dropped(inode, index)) {
+      add_request(index);
+    }
+    while (reader.planned < end && reader.pending.size() < stride.windows) {
+      add_request(reader.planned);
+    }
+  } catch (const Error&) {
+    reader.planned = end;  // damage ahead is for the read that reaches it to report
+  }
+  return requests;
+}
+
 std::vector<Extent> ReadAhead::plan(InodeNumber number, const Inode& inode, BlockRange range) {
   const auto known = std::ranges::find_if(readers_, [&](const Reader& reader) {
     const uint64_t slack =
@@ -51,33 +116,20 @@ std::vector<Extent> ReadAhead::plan(InodeNumber number, const Inode& inode, Bloc
   const bool scanning = reader.run_blocks >= kScanBlocks;
   reader.run_blocks += range.end - std::min(range.end, std::max(range.first, reader.next));
   reader.next = std::max(reader.next, range.end);
+  reader.finished = reader.next >= end_of(inode);
 
+  // This may miss, so nothing changes before it.
   std::vector<Extent> requests;
   if (scanning) {
-    const uint64_t budget = parts_.reader.window_budget_bytes() / kBlockBytes;
-    const uint64_t most_blocks =
-        std::min(parts_.options.read_ahead_cap_bytes / kBlockBytes, budget / 2);
-    const uint64_t lead =
-        std::min({reader.run_blocks, 2 * parts_.space.segment_blocks(), most_blocks, budget / 6});
-    const BlockIndex end =
-        std::min(reader.next + lead, block_at(round_up(inode.size, kBlockBytes)));
-    reader.planned = std::max(reader.planned, range.first);
-    try {
-      while (reader.planned < end && requests.size() < kMostRequests) {
-        if (const std::optional<Extent> request =
-                request_from(inode, reader.planned, most_blocks)) {
-          requests.push_back(*request);
-        }
-      }
-    } catch (const Error&) {
-      reader.planned = end;  // damage ahead is for the read that reaches it to report
-    }
+    requests = extend(reader, stride_of(*known), inode, range);
   }
 
+  blocks_read_ += range.end - range.first;
+  reader.seen_at = blocks_read_;
   if (known != readers_.end()) {
     readers_.erase(known);
   }
-  readers_.push_front(reader);
+  readers_.push_front(std::move(reader));
   readers_.resize(std::min(readers_.size(), kMostReaders));
   return requests;
 }

@@ -20,15 +20,29 @@ class ReadAhead {
   struct Reader {
     InodeNumber inode;
     BlockIndex next;
-    uint64_t run_blocks = 0;  // read in sequence so far
-    BlockIndex planned;       // the end of what has been asked for
+    uint64_t run_blocks = 0;            // read in sequence so far
+    BlockIndex planned;                 // the end of what has been asked for
+    uint64_t seen_at = 0;               // blocks_read_ at its last read
+    bool finished = false;              // at the end of the file
+    std::vector<BlockIndex> pending{};  // the end of each request that it has yet to pass
   };
+  struct Stride {
+    uint64_t request;  // the most blocks in one
+    uint64_t lead;     // how many blocks to plan beyond the reader
+    size_t windows;    // the most requests pending
+  };
+
+  // `reader` is one of readers_.
+  Stride stride_of(const Reader& reader) const;
+  bool was_dropped(const Inode& inode, BlockIndex index) const;
+  std::vector<Extent> extend(Reader& reader, Stride stride, const Inode& inode, BlockRange range);
 
   // The request that holds block `index`; moves `index` past it.
   std::optional<Extent> request_from(const Inode& inode, BlockIndex& index, uint64_t most_blocks);
 
   Parts& parts_;
   std::deque<Reader> readers_;  // the most recent first
+  uint64_t blocks_read_ = 0;
 };
 
 }  // namespace lfs

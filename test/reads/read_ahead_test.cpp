@@ -49,6 +49,64 @@ TEST_F(Reading, AScanSurvivesTheKernelsDisorder) {
   EXPECT_LT(disk.drive->counters().read_bytes, kScannedBytes * 9 / 8);
 }
 
+TEST_F(Reading, AnyNumberOfScansAtOnceFetchNothingTwice) {
+  constexpr uint64_t kFileBytes = 3 * kMiB;
+  std::vector<InodeNumber> files;
+  for (const size_t scans : {2, 7, 24, 60}) {
+    while (files.size() < scans) {
+      files.push_back(disk.create(std::to_string(files.size())));
+      disk.write(files.back(), 0, std::string(kFileBytes, '\0'));
+      disk.catch_up();
+    }
+    for (const uint64_t piece : {32 * kKiB, 512 * kKiB}) {
+      start_cold();
+      for (uint64_t offset = 0; offset < kFileBytes; offset += piece) {
+        for (const InodeNumber file : files) {
+          disk.read(file, offset, piece);
+        }
+      }
+      EXPECT_LT(ratio(disk.drive->counters().read_bytes, scans * kFileBytes), 1.2)
+          << scans << " scans, in pieces of " << piece;
+    }
+  }
+}
+
+TEST_F(Reading, TwoScansTakeLongTurns) {
+  StampedFile one(disk, "one", kScannedBlocks);
+  StampedFile other(disk, "other", kScannedBlocks);
+  start_cold();
+  const TimePoint began = disk.clock.now();
+  for (uint64_t index = 0; index < kScannedBlocks; ++index) {
+    ASSERT_TRUE(one.is_right(index) && other.is_right(index));
+  }
+  const double revolutions = to_milliseconds(disk.clock.now() - began) / 6;
+  EXPECT_LT(revolutions, 1.25 * ratio(2 * kScannedBytes, kTrackBytes));
+}
+
+TEST_F(Reading, AScanWhoseReadAheadIsPushedOutStillReadsInTracks) {
+  StampedFile file(disk, "scanned", kScannedBlocks);
+  start_cold();
+  for (uint64_t index = 0; index < kScannedBlocks; ++index) {
+    ASSERT_TRUE(file.is_right(index));
+    if (index % 256 == 255) {
+      disk.parts().reader.forget(disk.device().info().whole());
+    }
+  }
+  EXPECT_LT(requests_a_track(kScannedBytes), 3);
+}
+
+TEST_F(Reading, AScanOfAScatteredFileFetchesNothingTwice) {
+  StampedFile file(disk, "scattered", kScannedBlocks);
+  for (uint64_t index = 0; index < kScannedBlocks; index += 2) {
+    file.overwrite(index);
+  }
+  start_cold();
+  for (uint64_t index = 0; index < kScannedBlocks; ++index) {
+    ASSERT_TRUE(file.is_right(index));
+  }
+  EXPECT_LT(disk.drive->counters().reads, kScannedBlocks + 48);
+}
+
 TEST_F(Reading, RandomReadsFetchOnlyWhatTheyAskFor) {
   const StampedFile file(disk, "table", kScannedBlocks);
   start_cold();

@@ -12,7 +12,6 @@ constexpr uint64_t kLongestGapSectors = 32 * kKiB / kSectorBytes;
 constexpr uint64_t kLongestReadSectors = 4 * kMiB / kSectorBytes;
 constexpr uint64_t kNeighbourhoodSectors = kMiB / kSectorBytes;
 constexpr size_t kRememberedMisses = 4;
-constexpr size_t kMostWindows = 256;
 
 Extent widen(Extent extent, uint64_t unit_sectors) {
   const Sector start{round_down(extent.start.value, unit_sectors)};
@@ -64,7 +63,7 @@ class BlockReader::Window {
     return request_.data.subspan((part.start - extent_.start) * kSectorBytes, part.bytes());
   }
 
-  // True once the last block has been taken, after which a stream has no more use for it.
+  // True once a reader holds it for its last block, after which a stream will not look for it.
   std::atomic<bool> spent = false;
 
  private:
@@ -189,6 +188,9 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
     blocks[slot].read_ahead = current != nullptr;
     if (!current) {
       missing.push_back(slot);
+    } else if (neighbours == Neighbours::kUnrelated &&
+               extent.end() + kSectorsPerBlock > current->extent().end()) {
+      current->spent = true;
     }
   }
 
@@ -217,10 +219,6 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
     }
     if (!deliver(blocks[slot], window->bytes(extent_of(slot)))) {
       read_alone(blocks[slot]);
-    }
-    if (neighbours == Neighbours::kUnrelated &&
-        extent_of(slot).end() + kSectorsPerBlock > window->extent().end()) {
-      window->spent = true;
     }
   }
 }

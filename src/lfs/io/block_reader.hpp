@@ -28,6 +28,7 @@ class BlockReader {
  public:
   // Blocks that were written together, like a directory's small files, are often read together.
   enum class Neighbours { kUnrelated, kRelated };
+  static constexpr size_t kMostWindows = 256;
 
   BlockReader(BlockDevice& device, Clock& clock, const Superblock& super, Arbiter& arbiter,
               uint64_t window_budget_bytes);
@@ -39,6 +40,8 @@ class BlockReader {
 
   // Starts to read `extent`, and returns.
   void read_ahead(Extent extent);
+  // Whether reading ahead has covered `extent`, and that is still in memory.
+  bool holds(Extent extent) { return find_window(extent) != nullptr; }
   // The sectors have been rewritten.
   void forget(Extent extent);
 
