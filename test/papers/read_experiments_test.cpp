@@ -21,7 +21,7 @@ TEST(FastBandExperiment, ShortensSeeksAndComesToRest) {
 }
 
 TEST(LogSkippingExperiment, TheSkipModelComesCloseToRangeWrites) {
-  const Findings findings = measure_log_skipping(500);
+  const Findings findings = measure_log_skipping(3000);
   EXPECT_GT(measured(findings, "skip-model"), 5 * measured(findings, "sequential"));
   EXPECT_GT(measured(findings, "skip-model"), 0.8 * measured(findings, "range-writes"));
   EXPECT_GT(measured(findings, "range-writes"), measured(findings, "skip-model"));
