@@ -35,6 +35,8 @@ if [[ ! -f $folder/build.ninja ]]; then
 fi
 cmake --build "$folder" --parallel "${JOBS:-$(nproc)}" --target fuzzer
 
+# Each input is a whole mount and repair, which ASan's defaults would slow down further.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-malloc_context_size=2:detect_stack_use_after_return=0}
 mkdir -p "$folder/findings"
 for target in "${targets[@]}"; do
   log=$folder/$target.log
