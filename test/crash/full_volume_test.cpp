@@ -1,4 +1,5 @@
-#include "lfs/check/check.hpp"
+#include "cleaner/repair.hpp"
+#include "crash_simulator/simulator.hpp"
 #include "lfs/test_volume.hpp"
 
 namespace lfs {
@@ -105,6 +106,110 @@ TEST(FullVolume, OneFullOfSmallFilesTakesOverwritesCrashesAndDeletes) {
   }
   expect_as_good_as_empty(disk, empty);
   expect_sound_after_crash(disk);
+}
+
+// Fills a volume to the brim with files of one random shape, and keeps it there.
+class Brim {
+ public:
+  explicit Brim(uint64_t seed)
+      : random_(seed),
+        disk_({.device_bytes = random_.between(16, 40) * kMiB,
+               .sector_bytes = random_.chance(0.3) ? kBlockBytes : kSectorBytes,
+               .volume = {.cache_bytes = kMinCacheBytes << random_.below(7), .seed = seed}}),
+        most_blocks_(uint64_t{1} << random_.below(11)),
+        stride_(kBlockBytes << (random_.chance(0.5) ? 0 : random_.below(20))) {}
+
+  void work(int steps) {
+    top_up();
+    for (int step = 0; step < steps; ++step) {
+      const size_t chosen = random_.below(files_.size());
+      const File file = files_[chosen];
+      const uint64_t draw = random_.below(1000);
+      if (draw < 850) {
+        write(file, random_.below(file.blocks));
+      } else if (draw < 940) {
+        disk_->syncer().sync_file(file.inode);
+      } else if (draw < 995) {
+        disk_.housekeeper->step();
+      } else if (draw < 998) {
+        disk_->inodes().change(file.inode, {.size = random_.below(file.blocks * stride_)});
+        disk_->names().unlink(kRootInode, file.name);
+        files_.erase(files_.begin() + static_cast<ptrdiff_t>(chosen));
+        top_up();
+      } else {
+        crash();
+      }
+    }
+  }
+
+  void crash() {
+    disk_->syncer().sync_all();
+    disk_.mount();
+  }
+
+  // Takes the first sector of many segments, and leaves the volume to a repair.
+  RepairReport lose_summaries_and_repair() {
+    disk_->syncer().sync_all();
+    for (const SegmentEntry& segment : disk_.segments()) {
+      if (random_.chance(0.3)) {
+        disk_.memory.poke(byte_offset(segment.extent().start), text_bytes("rot"));
+      }
+    }
+    RepairReport report = repair_volume(disk_.memory, disk_.clock);
+    disk_.mount();
+    return report;
+  }
+
+  TestVolume& disk() { return disk_; }
+
+ private:
+  struct File {
+    std::string name;
+    InodeNumber inode;
+    uint64_t blocks = 0;
+  };
+
+  void write(const File& file, uint64_t block) { disk_.write(file.inode, block * stride_, data_); }
+
+  void top_up() {
+    const int error = error_from([&] {
+      for (;;) {
+        File file{std::to_string(++made_)};
+        file.inode = disk_.create(file.name);
+        write(file, file.blocks++);
+        files_.push_back(file);
+        for (uint64_t more = random_.below(most_blocks_); more > 0; --more) {
+          write(file, files_.back().blocks);
+          ++files_.back().blocks;
+        }
+      }
+    });
+    EXPECT_EQ(error, ENOSPC);
+    EXPECT_EQ(disk_->space().available_blocks, 0U);
+  }
+
+  Random random_;
+  TestVolume disk_;
+  const uint64_t most_blocks_;  // of a file
+  const uint64_t stride_;       // from one of its blocks to the next
+  const std::string data_ = std::string(kBlockBytes, 'x');
+  std::vector<File> files_;
+  uint64_t made_ = 0;
+};
+
+TEST(FullVolume, OneOfAnyShapeTakesOverwritesDeletesCrashesAndARepair) {
+  for (uint64_t seed = 0; seed < 6 * crash_scale(); ++seed) {
+    SCOPED_TRACE(seed);
+    Brim brim(seed);
+    EXPECT_NO_THROW({
+      brim.work(1500);
+      const RepairReport report = brim.lose_summaries_and_repair();
+      EXPECT_FALSE(report.found.clean() || report.found.has_losses());
+      EXPECT_EQ(report.remaining.text(), "");
+      brim.work(500);
+      expect_sound_after_crash(brim.disk());
+    });
+  }
 }
 
 TEST(FullVolume, SyncedOverwritesFarIntoThousandsOfSparseFilesAlwaysFindRoom) {

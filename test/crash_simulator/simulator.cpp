@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "base/log.hpp"
+#include "cleaner/repair.hpp"
 #include "crash_simulator/workload.hpp"
-#include "lfs/check/check.hpp"
 
 namespace lfs {
 namespace {
@@ -319,6 +319,10 @@ CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states)
     set_log_sink(sink);
     fail(error.code(), "TRACKLFS_CRASH_SEED={} replays this: {}", seed, error.what());
   }
+}
+
+uint64_t crash_scale() {
+  return number_in_environment("TRACKLFS_CRASH_SCALE").value_or(1);
 }
 
 CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states) {

@@ -53,5 +53,7 @@ CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states)
 // TRACKLFS_CRASH_SCALE multiplies `states`, and TRACKLFS_CRASH_SEED replays a failure. With both,
 // that seed is the first.
 CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states);
+// TRACKLFS_CRASH_SCALE, or 1. Other seeded tests lengthen by it too.
+uint64_t crash_scale();
 
 }  // namespace lfs

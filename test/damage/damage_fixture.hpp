@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "cleaner/repair.hpp"
 #include "common/process.hpp"
 #include "lfs/test_volume.hpp"
 #include "sim/fallible_drive.hpp"

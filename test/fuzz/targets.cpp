@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cleaner/repair.hpp"
 #include "geom/profile.hpp"
 #include "journal/region_format.hpp"
 #include "lfs/check/scrub.hpp"

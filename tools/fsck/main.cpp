@@ -1,9 +1,9 @@
 #include "base/log.hpp"
 #include "base/quantity.hpp"
+#include "cleaner/repair.hpp"
 #include "common/command.hpp"
 #include "common/interrupt.hpp"
 #include "common/progress_bar.hpp"
-#include "lfs/check/check.hpp"
 #include "raid/open_device.hpp"
 #include "raid/parity_scrub.hpp"
 

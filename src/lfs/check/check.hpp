@@ -1,4 +1,4 @@
-// Checking and repairing a volume that is not mounted.
+// Checking a volume that is not mounted.
 #pragma once
 
 #include <string>
@@ -51,18 +51,5 @@ CheckReport check_volume(BlockDevice& device, Clock& clock, const CheckOptions& 
 // Whether there is any sign of trouble in the superblocks, the checkpoints or the journal, or a
 // mount has met damage. It takes no longer than mounting.
 bool needs_check(BlockDevice& device, Clock& clock);
-
-enum class RepairScope { kLossless, kEverything };
-
-struct RepairReport {
-  CheckReport found;
-  bool repaired = false;  // false if nothing was wrong, or it was out of scope
-  CheckReport remaining;
-};
-
-// Repairs what check_volume() finds. File blocks that are lost go on giving EIO until they are
-// overwritten, so they never pass for zeros. A power cut leaves the volume no worse than before.
-RepairReport repair_volume(BlockDevice& device, Clock& clock, const CheckOptions& options = {},
-                           RepairScope scope = RepairScope::kEverything);
 
 }  // namespace lfs

@@ -104,13 +104,12 @@ Replay Examination::replay() {
   return replay_journal(parts);
 }
 
-void Examination::repair() {
+std::vector<Owner> Examination::repair() {
   Parts& parts = volume_->parts();
   Mender mender(parts, *survey_);
   mender.mend_structures();
   mender.fill_lost_and_found();
-  mender.move_blocks(
-      std::min(segments_->unpinned_blocks() / 2, 2 * options_.cache_bytes / kBlockBytes));
+  mender.move_strays();
 
   mender.drop_usage_table();
   const Totals counted = take_survey(parts, *segments_, metadata_only(options_)).totals;
@@ -122,6 +121,7 @@ void Examination::repair() {
   });
   segments_->install();
   write_checkpoint();
+  return std::move(survey_->unlisted);
 }
 
 void Examination::forget_old_damage() {

@@ -13,8 +13,9 @@ class Examination {
 
   const CheckReport& report() const { return report_; }
 
-  // Writes all its mends as one checkpoint.
-  void repair();
+  // Writes all its mends as one checkpoint, after which the volume mounts. Returns the blocks that
+  // no summary lists, which are still to be moved.
+  std::vector<Owner> repair();
   // For a clean volume: clears the count of the damage that mounts have met.
   void forget_old_damage();
 

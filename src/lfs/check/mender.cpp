@@ -76,7 +76,12 @@ void Mender::apply(const Mend& mend) {
   switch (mend.kind) {
     case Mend::Kind::kMove:
       if (pointer.is_stored()) {
-        store_.make_dirty(pointer);
+        const bool is_data = mend.owner.tree == TreeKind::kContents && mend.owner.level == 0 &&
+                             InodeTable(store_).get(mend.owner.inode).is_file();
+        const Content content = is_data ? Content::kData : Content::kMetadata;
+        auto block = std::make_shared<Block>(store_.read(pointer, content));
+        store_.release(pointer);
+        pointer = store_.add_dirty({std::move(block), content});
       }
       return;
     case Mend::Kind::kCut:
@@ -236,20 +241,13 @@ void Mender::fill_lost_and_found() {
   }
 }
 
-void Mender::move_blocks(uint64_t most_blocks) {
-  const auto move = [&](const Mend& mend) {
+void Mender::move_strays() {
+  for (const Owner& owner : survey_.strays) {
     // The other tables are made anew.
-    const TreeKind tree = mend.owner.tree;
+    const TreeKind tree = owner.tree;
     if (tree == TreeKind::kContents || tree == TreeKind::kXattrs || tree == TreeKind::kInodeTable) {
-      store_.transact([&] { apply(mend); });
+      store_.transact([&] { apply({Mend::Kind::kMove, owner}); });
     }
-  };
-  std::ranges::for_each(survey_.urgent_moves, move);
-  for (const Mend& mend : survey_.moves) {
-    if (store_.transact([&] { return store_.dirty().count(); }) >= most_blocks) {
-      break;
-    }
-    move(mend);
   }
 }
 

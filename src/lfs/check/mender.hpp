@@ -17,8 +17,8 @@ class Mender {
   void fill_lost_and_found();
   // Makes way for SegmentMap::install().
   void drop_usage_table();
-  // Moves the blocks that lie in no segment, and up to `most_blocks` that no summary lists.
-  void move_blocks(uint64_t most_blocks);
+  // Moves the blocks that lie in no segment.
+  void move_strays();
 
  private:
   MutableEntries root_of(const Owner& owner);

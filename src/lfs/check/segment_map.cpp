@@ -180,14 +180,6 @@ void SegmentMap::compare(std::vector<Finding>& findings) {
   }
 }
 
-uint64_t SegmentMap::unpinned_blocks() const {
-  uint64_t blocks = 0;
-  for (const Segment& segment : segments_) {
-    blocks += segment.pinned ? 0 : blocks_fitting(segment.entry.sectors, parts_.super);
-  }
-  return blocks;
-}
-
 void SegmentMap::install() {
   const Generation generation = parts_.store.transact([&] {
     parts_.usage.clear();

@@ -21,9 +21,6 @@ class SegmentMap {
   void count(const Pointer& pointer);
   // Compares the table, and the changes that it has yet to take in, with the count.
   void compare(std::vector<Finding>& findings);
-  // The blocks of the segments that hold nothing, and never did since the map was made.
-  uint64_t unpinned_blocks() const;
-
   // Gives the volume a table made from the count. A pinned segment is not reused before the next
   // checkpoint, since a repair that is cut short has to start again from what is there.
   void install();

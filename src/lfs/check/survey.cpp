@@ -114,7 +114,7 @@ class Surveyor {
     const Owner& owner = item.owner;
     if (fault == BlockVerifier::Fault::kUnlisted) {
       const bool in_segment = segments_.segment_of(item.pointer.extent()).has_value();
-      (in_segment ? survey_.moves : survey_.urgent_moves).push_back({Mend::Kind::kMove, owner});
+      (in_segment ? survey_.unlisted : survey_.strays).push_back(owner);
     } else if (const Census::Member* member = std::as_const(survey_.census).find(owner.inode);
                member != nullptr && member->type == S_IFREG && owner.tree == TreeKind::kContents &&
                owner.level == 0) {
@@ -317,7 +317,7 @@ class Surveyor {
       survey_.findings.push_back(
           {survey_.census.path_of(number), "its extended attributes and ACLs are lost", true});
     }
-    if (const size_t blocks = survey_.moves.size() + survey_.urgent_moves.size(); blocks > 0) {
+    if (const size_t blocks = survey_.unlisted.size() + survey_.strays.size(); blocks > 0) {
       report(fmt::format("segment summaries are damaged: {} blocks are listed in none", blocks));
     }
   }

@@ -19,8 +19,8 @@ struct Survey {
 
   std::vector<Mend> table_mends;  // of the inode table
   std::vector<Mend> file_mends;
-  std::vector<Mend> urgent_moves;  // of blocks that lie in no segment
-  std::vector<Mend> moves;         // of blocks that no summary lists
+  std::vector<Owner> strays;    // blocks that lie in no segment
+  std::vector<Owner> unlisted;  // blocks that no summary lists
   std::set<InodeNumber> unusable_inodes;
   std::set<InodeNumber> unusable_xattrs;
 
