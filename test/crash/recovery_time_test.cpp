@@ -1,3 +1,4 @@
+#include "crash_simulator/simulator.hpp"
 #include "lfs/test_volume.hpp"
 
 namespace lfs {
@@ -27,6 +28,46 @@ double time_to_recover(uint64_t device_bytes, uint64_t files) {
   EXPECT_EQ(disk.read(made[499]), block);
   fmt::print("{} GiB, {} files: {:.2f} s\n", device_bytes / kGiB, files, seconds);
   return seconds;
+}
+
+// Each record changes an index node of its own, far from the one before, and the crash comes
+// just before a checkpoint would have.
+double time_to_recover_scattered_writes(uint64_t device_bytes, uint64_t cache_bytes,
+                                        uint64_t nodes) {
+  TestVolume disk({.device_bytes = device_bytes,
+                   .model = "x300",
+                   .probe = false,
+                   .volume = {.cache_bytes = cache_bytes, .seed = 1}});
+  const std::string block(kBlockBytes, '\0');
+  const InodeNumber file = disk.create("file");
+  for (uint64_t node = 0; node < nodes; ++node) {
+    disk->files().reserve(file, node * kMiB, kBlockBytes, false);
+  }
+  disk.remount();
+  const auto dirty_blocks = [&store = disk.parts().store] {
+    return store.transact([&] { return store.dirty().count(Content::kMetadata); });
+  };
+  Random random(1);
+  while (dirty_blocks() < disk.parts().limits.dirty_metadata_blocks.hard) {
+    disk.write(file, random.below(nodes) * kMiB, block);
+    disk->syncer().sync_file(file);
+  }
+
+  const TimePoint crashed = disk.clock.now();
+  disk.mount();
+  const double seconds = to_seconds(disk.clock.now() - crashed);
+  EXPECT_GT(disk->replayed().commits, disk.parts().limits.dirty_metadata_blocks.hard / 3);
+  fmt::print("{} GiB, cache {} MiB, {} index nodes, {} commits: {:.2f} s\n", device_bytes / kGiB,
+             cache_bytes / kMiB, nodes, disk->replayed().commits, seconds);
+  return seconds;
+}
+
+TEST(RecoveryTime, IsBoundedByTheCacheHoweverScatteredTheChanges) {
+  EXPECT_LT(time_to_recover_scattered_writes(4 * kGiB, 8 * kMiB, 4000), 2);
+  EXPECT_LT(time_to_recover_scattered_writes(2 * kTiB, 8 * kMiB, 20'000), 2);
+  if (crash_scale() > 1) {
+    EXPECT_LT(time_to_recover_scattered_writes(2 * kTiB, 128 * kMiB, 100'000), 6);
+  }
 }
 
 TEST(RecoveryTime, GrowsNeitherWithTheVolumeNorWithItsFiles) {

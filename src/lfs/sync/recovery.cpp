@@ -1,5 +1,6 @@
 #include "lfs/sync/recovery.hpp"
 
+#include "lfs/sync/replay_prefetch.hpp"
 #include "lfs/tables/operations.hpp"
 
 namespace lfs {
@@ -12,6 +13,32 @@ struct SubjectOfRecord {
   InodeNumber operator()(const RenameRecord& rename) const { return rename.to.directory; }
   InodeNumber operator()(const auto& record) const { return record.file.inode; }
 };
+
+void prefetch_for(Parts& parts, const JournalScan& scan) {
+  ReplayPrefetch prefetch(parts.store, parts.limits.block_cache_bytes / kBlockBytes);
+  const auto want_blocks = [&](InodeNumber inode, const auto& blocks) {
+    for (const auto& block : blocks) {
+      prefetch.want(inode, block.index);
+    }
+  };
+  for (const RecoveredCommit& commit : scan.commits) {
+    RecordBatch batch;
+    try {
+      batch = decode_batch(commit.payload);
+    } catch (const Error&) {
+      break;  // the replay reports it
+    }
+    for (const Record& record : batch.records) {
+      if (const auto* data = std::get_if<DataRecord>(&record.operation)) {
+        want_blocks(data->file.inode, data->carried);
+        want_blocks(data->file.inode, data->placed);
+      } else {
+        prefetch.want(std::visit(SubjectOfRecord{}, record.operation));
+      }
+    }
+  }
+  prefetch.run();
+}
 
 // Counts in `last` the records that are in effect.
 void replay_commit(Parts& parts, const RecoveredCommit& commit, uint64_t& last, Replay& replay) {
@@ -46,6 +73,7 @@ Replay replay_journal(Parts& parts) {
   }
   JournalScan scan =
       scan_journal(parts.device, parts.super.journal_region(), checkpoint.journal_position());
+  prefetch_for(parts, scan);
   uint64_t last = checkpoint.last_record;
   for (RecoveredCommit& commit : scan.commits) {
     try {

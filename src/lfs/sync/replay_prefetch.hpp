@@ -1,0 +1,28 @@
+#pragma once
+
+#include <set>
+
+#include "lfs/store/store.hpp"
+
+namespace lfs {
+
+// Reads the inodes and index nodes that a replay will change, in the disk's order. Record by
+// record, each would cost a seek.
+class ReplayPrefetch {
+ public:
+  // Beyond `most_places`, the first blocks would leave the cache again.
+  ReplayPrefetch(Store& store, uint64_t most_places) : store_(store), most_places_(most_places) {}
+
+  void want(InodeNumber inode, BlockIndex index = {});
+  // Call it outside transactions. Damage is left for the replay to meet.
+  void run();
+
+ private:
+  std::vector<Pointer> missing_blocks();
+
+  Store& store_;
+  const uint64_t most_places_;
+  std::set<std::pair<InodeNumber, BlockIndex>> places_;  // one for each lowest index node
+};
+
+}  // namespace lfs
