@@ -91,11 +91,11 @@ class Defragmenter {
   // The stored blocks from `next` on, which it moves past them.
   std::vector<LiveBlock> next_stretch(FileId file, std::optional<BlockIndex>& next) {
     std::vector<LiveBlock> stretch;
+    uint64_t seen = 0;  // outside the transaction, which starts again at each node that it reads
     parts_.store.transact([&] {
       segment_blocks_ = parts_.space.segment_blocks();
       const TreeReader tree(parts_.store, InodeTable(parts_.store).get(file).contents);
-      for (uint64_t seen = 0;
-           seen < kSegmentsPerStretch * segment_blocks_ && (next = tree.next_present(*next));
+      for (; seen < kSegmentsPerStretch * segment_blocks_ && (next = tree.next_present(*next));
            ++seen, ++*next) {
         if (const Pointer pointer = tree.find(*next); pointer.is_stored()) {
           stretch.push_back({{TreeKind::kContents, file.inode, file.generation, 0, *next},

@@ -32,6 +32,18 @@ TEST(Defragment, RestoresStreamingSpeedAndThenFindsNothingToDo) {
   EXPECT_EQ(defragment(*disk.volume, disk.housekeeper->cleaner(), file.inode()).moved_bytes, 0U);
 }
 
+TEST(Defragment, TakesALargeFileAStretchAtATimeThoughItsIndexIsNotCached) {
+  TestVolume disk({.format = {.segment_bytes = 512 * kKiB, .seed = 1}});
+  const StampedFile file(disk, "large", 3000);
+  disk.remount();
+  uint64_t last_done = 0;
+  defragment(*disk.volume, disk.housekeeper->cleaner(), file.inode(), [&](uint64_t done, uint64_t) {
+    EXPECT_LE(done - std::exchange(last_done, done), 2 * kMiB);
+    return true;
+  });
+  EXPECT_GT(last_done, 9 * kMiB);
+}
+
 TEST(Trim, DiscardsDeletedDataAndNothingThatACrashWouldNeed) {
   TestVolume disk;
   StampedFile kept(disk, "kept", 1000);
