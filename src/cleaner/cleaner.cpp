@@ -31,9 +31,16 @@ Space::Gauge read_gauge(Parts& parts) {
 Cleaner::Cleaner(Volume& volume, const Policy& policy, HotTest is_hot)
     : volume_(volume), parts_(volume.parts()), policy_(policy), is_hot_(std::move(is_hot)) {}
 
+// A mutex goes to whoever asks first after it is released, which would always be a loop of rounds.
+// The turnstile makes that loop queue behind a thread that is waiting.
+std::unique_lock<std::mutex> Cleaner::lock_in_turn() {
+  const std::lock_guard next_in_line(turnstile_);
+  return std::unique_lock(parts_.upkeep);
+}
+
 bool Cleaner::make_room(int64_t headroom) {
   const uint64_t rounds_before = rounds_;
-  const std::lock_guard lock(parts_.upkeep);
+  const std::unique_lock lock = lock_in_turn();
   if (rounds_ != rounds_before) {
     return true;  // the round that was waited for may have been enough
   }
@@ -162,7 +169,7 @@ void Cleaner::note_outcome(const SegmentEntry& victim, uint64_t movable_blocks) 
 
 std::unique_lock<std::mutex> Cleaner::lock_with_room(uint64_t blocks) {
   for (Patience patience;;) {
-    std::unique_lock lock(parts_.upkeep);
+    std::unique_lock lock = lock_in_turn();
     if (!volume_.mutator().is_writable()) {
       fail(EROFS, "{}: the volume is read-only", parts_.device.info().name);
     }

@@ -24,6 +24,7 @@ class Cleaner final : public RoomMaker {
   Cleaner(Volume& volume, const Policy& policy, HotTest is_hot = {});
 
   // These take Parts::upkeep, and are safe from any thread.
+  std::unique_lock<std::mutex> lock_in_turn();
   bool make_room(int64_t headroom) override;
   // Cleans the segments that are at most `most_utilisation` full. Throws EROFS if it may not.
   CleanResult clean(double most_utilisation, const Progress& progress = {});
@@ -50,6 +51,7 @@ class Cleaner final : public RoomMaker {
   const HotTest is_hot_;
   VictimFinder finder_{parts_};
   SegmentReader reader_{parts_};
+  std::mutex turnstile_;
   std::atomic<uint64_t> rounds_ = 0;
 };
 

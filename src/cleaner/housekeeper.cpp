@@ -190,7 +190,7 @@ bool Housekeeper::commit() {
 
 bool Housekeeper::keep_up() {
   Parts& parts = volume_.parts();
-  const std::lock_guard lock(parts.upkeep);
+  const std::unique_lock lock = cleaner_->lock_in_turn();
   if (!volume_.mutator().is_writable()) {
     return false;
   }

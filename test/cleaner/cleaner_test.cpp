@@ -1,5 +1,8 @@
 #include "cleaner/cleaner.hpp"
 
+#include <unistd.h>
+
+#include <fstream>
 #include <thread>
 
 #include "cleaner/workloads.hpp"
@@ -116,6 +119,33 @@ TEST(Cleaner, PoliciesUseExactlyTheHeadsAskedFor) {
   }
   EXPECT_EQ(error_from([] { validate({.heads = 6}); }), EINVAL);
   EXPECT_EQ(error_from([] { validate({.policy = "lazy"}); }), EINVAL);
+}
+
+bool is_asleep(pid_t thread) {
+  std::string status;
+  std::getline(std::ifstream(fmt::format("/proc/self/task/{}/stat", thread)), status);
+  return status.find(") S ") != std::string::npos;
+}
+
+TEST(Cleaner, AThreadThatWaitsGoesBeforeTheNextRoundOfALongJob) {
+  TestVolume disk;
+  Cleaner& cleaner = disk.housekeeper->cleaner();
+  for (int round = 0; round < 10; ++round) {
+    std::atomic<pid_t> waiter = 0;
+    std::atomic<bool> has_gone = false;
+    std::unique_lock lock = cleaner.lock_with_room(0);
+    const std::jthread thread([&] {
+      waiter = gettid();
+      const std::unique_lock own = cleaner.lock_with_room(0);
+      has_gone = true;
+    });
+    while (waiter == 0 || !is_asleep(waiter)) {
+      std::this_thread::yield();
+    }
+    lock.unlock();
+    const std::unique_lock again = cleaner.lock_with_room(0);
+    EXPECT_TRUE(has_gone);
+  }
 }
 
 TEST(Cleaner, ConcurrentWritersSyncersAndDutiesLoseNothing) {
