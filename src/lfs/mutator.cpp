@@ -40,6 +40,10 @@ Mutator::Mutator(Parts& parts, Checkpointer& checkpointer, Syncer& syncer)
 
 void Mutator::set_writable(bool writable) {
   parts_.store.transact([&] { writable_ = writable; });
+  // While the volume is read-only the duties sleep without a timeout, whatever is due.
+  parts_.signals.write_back.ring();
+  parts_.signals.commit.ring();
+  parts_.signals.upkeep.ring();
 }
 
 void Mutator::run(Demand demand, const std::function<void()>& change,

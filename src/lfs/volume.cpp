@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "base/quantity.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/tables/inode_table.hpp"
 
 namespace lfs {
 namespace {
@@ -83,10 +84,10 @@ void Volume::start_writing() {
 
 void Volume::stop_writing() {
   mutator_.set_writable(false);
-  writing_ = false;
   // Background work looks at is_writable() while it holds this, so none is left after it.
   const std::lock_guard quiet(parts_.upkeep);
   checkpointer_.run_clean();
+  writing_ = false;
 }
 
 void Volume::set_read_only(bool read_only) {
@@ -97,6 +98,13 @@ void Volume::set_read_only(bool read_only) {
     load_superblock(parts_.device, true);
     require_whole_journal();
     start_writing();
+    // A crash may have left orphans, and those closed meanwhile could not be freed.
+    const InodeTable table(parts_.store);
+    InodeNumber from;
+    while (const auto orphan = parts_.store.transact([&] { return table.next_orphan(from); })) {
+      inodes_.free_if_unused(*orphan);
+      from = *orphan + 1;
+    }
   }
 }
 
