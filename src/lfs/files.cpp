@@ -138,9 +138,11 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
       copy_bytes(*(whole[index - range.first] = allocate_block()), part);
     }
   }
+  bool displaces_inline_bytes = false;
   const auto change = [&] {
     Inode& inode = InodeTable(parts_.store).edit(number);
     require_file(inode);
+    displaces_inline_bytes = inode.contents.is_inline() && range.first.value > 0;
     inode.size = std::max<uint64_t>(inode.size, offset + data.size());
     inode.mtime = inode.ctime = DiskTime::of(parts_.clock.calendar());
     ContentsWriter contents(parts_.store, inode);
@@ -156,6 +158,9 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
   const uint64_t unsynced = parts_.store.transact([&] { return parts_.unsynced.blocks(number); });
   const bool bulk = unsynced + whole.size() >= kBulkBlocks;
   mutator_.run(bulk ? Mutator::Demand::kBulk : Mutator::Demand::kOrdinary, std::ref(change), [&] {
+    if (displaces_inline_bytes) {
+      parts_.unsynced.note_write(number, blocks_of(0, kBlockBytes));
+    }
     parts_.unsynced.note_write(number, range);
     parts_.meter.add(&CostTotals::user_bytes, data.size());
   });

@@ -2,6 +2,7 @@
 
 #include "lfs/log/patience.hpp"
 #include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
 
 namespace lfs {
@@ -31,6 +32,31 @@ std::optional<InodeNumber> file_changed_by(const Operation& operation) {
     return range->file.inode;
   }
   return std::nullopt;
+}
+
+// A truncation frees reservations only if it does not grow the file, and replay lacks the unsynced
+// writes that made the file long enough. This record goes first, and makes up for them.
+std::optional<Record> size_needed_by(const Record& record, Parts& parts) {
+  const auto* change = std::get_if<ChangeRecord>(&record.operation);
+  const uint64_t size = change != nullptr ? change->change.size.value_or(0) : 0;
+  if (size == 0 || parts.unsynced.blocks(change->file.inode) == 0 ||
+      size > InodeTable(parts.store).get(change->file).size) {
+    return std::nullopt;
+  }
+  return Record{record.time, DataRecord{change->file, size, record.time}};
+}
+
+// At most how many blocks of data replay writes: those zeroed in part, and one for inline bytes.
+uint64_t blocks_written_by(const Operation& operation) {
+  const auto splits = [](uint64_t offset) -> uint64_t { return offset % kBlockBytes == 0 ? 0 : 1; };
+  if (const auto* change = std::get_if<ChangeRecord>(&operation)) {
+    return splits(change->change.size.value_or(0));
+  }
+  if (const auto* range = std::get_if<RangeRecord>(&operation)) {
+    const uint64_t edges = splits(range->offset) + splits(range->offset + range->length);
+    return (range->zero ? edges : 0) + (range->reserve ? 1 : 0);
+  }
+  return 0;
 }
 
 }  // namespace
@@ -97,13 +123,19 @@ void Mutator::run(Demand demand, const std::function<void()>& change,
 std::optional<InodeNumber> Mutator::apply(Demand demand, const std::function<Operation()>& draw_up,
                                           const std::function<void(const Operation&)>& finish) {
   Record record;
+  std::optional<Record> size;
   std::optional<InodeNumber> orphaned;
   const auto change = [&] {
     record = {parts_.clock.calendar(), draw_up()};
+    size = size_needed_by(record, parts_);
     orphaned = apply_record(parts_.store, parts_.super.hash_seed, record);
   };
   run(demand, change, [&] {
+    if (size) {
+      parts_.stream.append(encode_record(*size));
+    }
     parts_.stream.append(encode_record(record));
+    parts_.space.note_carried(blocks_written_by(record.operation));
     if (const std::optional<InodeNumber> file = file_changed_by(record.operation)) {
       parts_.unsynced.note_record(*file);
     }
@@ -164,7 +196,7 @@ void Mutator::announce_change() {
       parts_.stream.pending_bytes() > limits.pending_record_bytes.soft) {
     parts_.signals.commit.ring();
   }
-  if (timer_started || wants_cleaning ||
+  if (timer_started || wants_cleaning || parts_.space.replay_is_large() ||
       dirty.count(Content::kMetadata) > limits.dirty_metadata_blocks.soft ||
       parts_.store.usage_changes().size() > limits.usage_changes.soft ||
       !Graveyard(parts_.store).empty()) {

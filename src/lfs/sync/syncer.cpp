@@ -14,13 +14,16 @@ constexpr size_t kCarriedPerRecord = 16;
 constexpr size_t kPlacedPerRecord = 2048;
 constexpr unsigned kPointingTries = 3;
 
-std::string without_trailing_zeros(const Block& block) {
+// Without its trailing zeros, except that replay puts a first block in the inode if it fits there.
+CarriedBlock carry(const Inode& inode, BlockIndex index, const Block& block) {
   static constexpr size_t kStride = 32;
+  const WideRoot& root = inode.contents;
+  const size_t least = index.value == 0 && !root.is_inline() ? root.bytes.size() + kStride : 0;
   size_t length = block.size();
-  while (length > 0 && all_zero(Bytes(block).subspan(length - kStride, kStride))) {
+  while (length > least && all_zero(Bytes(block).subspan(length - kStride, kStride))) {
     length -= kStride;
   }
-  return std::string(as_text(Bytes(block).first(length)));
+  return {index, std::string(as_text(Bytes(block).first(length)))};
 }
 
 }  // namespace
@@ -195,7 +198,7 @@ Syncer::Draft Syncer::draft(InodeNumber number, Transport transport) {
       }
       if (transport == Transport::kCarry || inode.contents.is_inline()) {
         if (const BlockRef block = load_block(parts_.store, inode, index)) {
-          data.carried.push_back({index, without_trailing_zeros(*block)});
+          data.carried.push_back(carry(inode, index, *block));
         }
       } else if (const Pointer pointer = TreeReader(parts_.store, inode.contents).find(index);
                  pointer.is_stored()) {

@@ -52,14 +52,20 @@ TreeWriter ContentsWriter::tree() {
 }
 
 void ContentsWriter::put(BlockIndex index, std::shared_ptr<Block> block) {
-  WideRoot& root = inode_.contents;
-  if (index.value == 0 && inode_.size <= root.bytes.size() &&
-      (root.is_inline() || all_zero(root.bytes))) {
-    root.level = kInlineLevel;
-    copy_bytes(root.bytes, Bytes(*block).first(root.bytes.size()));
-  } else {
+  const Bytes used = Bytes(*block).first(std::min<uint64_t>(inode_.size, kBlockBytes));
+  if (index.value != 0 || !put_inline(used)) {
     tree().put(index, std::move(block));
   }
+}
+
+bool ContentsWriter::put_inline(Bytes bytes) {
+  WideRoot& root = inode_.contents;
+  if (bytes.size() > root.bytes.size() || !(root.is_inline() || all_zero(root.bytes))) {
+    return false;
+  }
+  root = {.level = kInlineLevel};
+  copy_bytes(root.bytes, bytes);
+  return true;
 }
 
 void ContentsWriter::patch(uint64_t offset, Bytes bytes) {
@@ -93,7 +99,8 @@ void ContentsWriter::punch(uint64_t offset, uint64_t end) {
   if (WideRoot& root = inode_.contents; root.is_inline()) {
     const uint64_t first = std::min(offset, root.bytes.size());
     zero_bytes(std::span(root.bytes).subspan(first, std::min(end, root.bytes.size()) - first));
-    if (all_zero(root.bytes)) {
+    // Zeros that remain stay data: they may be a write that the journal has yet to carry.
+    if (offset == 0 && end >= root.bytes.size()) {
       root = {};
     }
     return;

@@ -25,6 +25,8 @@ class ContentsWriter {
   ContentsWriter(Store& store, Inode& inode) : store_(store), inode_(inode) {}
 
   void put(BlockIndex index, std::shared_ptr<Block> block);
+  // Makes `bytes`, then zeros, the first block. False unless the inode itself can hold them.
+  bool put_inline(Bytes bytes);
   // Changes part of one block.
   void patch(uint64_t offset, Bytes bytes);
   void set(BlockIndex index, const Pointer& pointer);

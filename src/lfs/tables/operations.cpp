@@ -179,6 +179,9 @@ class Applier {
       if (carried.index >= end || carried.bytes.size() > kBlockBytes) {
         fail(EIO, "a data record is malformed");
       }
+      if (carried.index.value == 0 && contents.put_inline(text_bytes(carried.bytes))) {
+        continue;
+      }
       auto block = std::make_shared<Block>();
       copy_bytes(*block, text_bytes(carried.bytes));
       contents.put(carried.index, std::move(block));
