@@ -13,7 +13,7 @@ std::vector<Experiment> all_experiments() {
       {"streams", "traxtents, section 5.4.1", "4 Mb/s video streams from an Atlas 10K II",
        [] { return measure_streams(10'000); }},
       {"segment-size", "traxtents, figure 10", "Overall write cost against segment size",
-       [] { return measure_segment_size(256 * kMiB); }},
+       [] { return measure_segment_size(512 * kMiB); }},
       {"utilisation", "traxtents, section 5.5", "Write cost against utilisation, for each policy",
        [] { return measure_utilisation(256 * kMiB); }},
       {"amplification", "traxtents, section 5.5", "Bytes written for each of the user's",
