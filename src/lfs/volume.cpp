@@ -11,7 +11,7 @@ namespace {
 // Unmounting frees this much of the graveyard, a few gigabytes, and leaves the rest for later.
 constexpr uint64_t kNodesReclaimedOnClosing = 4096;
 
-const VolumeOptions& checked(const VolumeOptions& options) {
+VolumeOptions checked(const VolumeOptions& options) {
   if (options.cache_bytes < kMinCacheBytes) {
     fail(EINVAL, "the cache must be at least {}", format_size(kMinCacheBytes));
   }

@@ -97,8 +97,9 @@ void Store::keep() {
 }
 
 void Store::undo() {
-  for (auto step = undo_.rbegin(); step != undo_.rend(); ++step) {
-    copy_bytes(step->place, Bytes(saved_bytes_).subspan(step->saved_at, step->place.size()));
+  for (; !undo_.empty(); undo_.pop_back()) {
+    const auto [place, saved_at] = undo_.back();
+    copy_bytes(place, Bytes(saved_bytes_).subspan(saved_at, place.size()));
   }
   state_.totals = kept_totals_;
   usage_changes_.resize(kept_usage_changes_);
