@@ -85,10 +85,7 @@ bool Cleaner::clean_batch(int64_t budget, double most_utilisation) {
   victims.resize(taken);
 
   std::ranges::sort(victims, {}, &SegmentEntry::extent);
-  std::vector<LiveBlock> live;
-  for (const SegmentEntry& victim : victims) {
-    std::ranges::move(reader_.read_segment(victim), std::back_inserter(live));
-  }
+  std::vector<LiveBlock> live = reader_.read_segments(victims);
   empty(victims, std::move(live), read_gauge(parts_).marks.reserve);
   return true;
 }

@@ -1,6 +1,7 @@
 #include "cleaner/segment_reader.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "base/crc32c.hpp"
 #include "base/log.hpp"
@@ -18,6 +19,37 @@ constexpr uint64_t kLongestRunSectors = kMiB / kSectorBytes;
 constexpr size_t kLookupsPerTransaction = 64;
 
 }  // namespace
+
+// A read that is under way. Its buffer stays until it is over.
+class SegmentReader::QueuedRead {
+ public:
+  QueuedRead(BlockDevice& device, AlignedBuffer buffer, Extent extent)
+      : device_(device),
+        buffer_(std::move(buffer)),
+        request_(IoRequest::read(extent.start, buffer_.bytes().first(extent.bytes()))) {
+    device_.submit(request_);
+  }
+  QueuedRead(const QueuedRead&) = delete;
+  QueuedRead& operator=(const QueuedRead&) = delete;
+  ~QueuedRead() {
+    if (!finished_) {
+      device_.wait(request_);
+    }
+  }
+
+  const IoRequest& request() const { return request_; }
+  AlignedBuffer finish() {
+    device_.wait(request_);
+    finished_ = true;
+    return std::move(buffer_);
+  }
+
+ private:
+  BlockDevice& device_;
+  AlignedBuffer buffer_;
+  IoRequest request_;
+  bool finished_ = false;
+};
 
 bool SegmentReader::fetch(Extent extent) {
   if (buffered_.contains(extent)) {
@@ -39,6 +71,11 @@ bool SegmentReader::fetch(Extent extent) {
     parts_.device.execute(request);
     parts_.arbiter.note_head(extent.end() - 1);
   }
+  return take_in(request);
+}
+
+bool SegmentReader::take_in(const IoRequest& request) {
+  const Extent extent = request.extent();
   parts_.meter.add(&CostTotals::cleaner_read_bytes, extent.bytes());
   parts_.meter.time_transfer(request, track_sectors_);
   buffered_ = request.error == 0 ? extent : Extent{};
@@ -80,13 +117,39 @@ void SegmentReader::add_live_blocks(const Summary& summary, std::vector<LiveBloc
   }
 }
 
-std::vector<LiveBlock> SegmentReader::read_segment(const SegmentEntry& segment) {
-  parts_.writer.write_through(parts_.store.transact([&] { return parts_.log.last_closed(); }));
-  buffered_ = {};
-  track_sectors_ = segment.is_aligned() ? segment.sectors.value() : 0;
-  const double sparse = parts_.super.revolution_nanoseconds > 0 ? kSparseOnDisk : kSparseOnFlash;
-  const unsigned read_alone = segment.utilisation() < sparse ? kMostSummariesReadAlone : 0;
+bool SegmentReader::is_sparse(const SegmentEntry& segment) const {
+  return segment.utilisation() <
+         (parts_.super.revolution_nanoseconds > 0 ? kSparseOnDisk : kSparseOnFlash);
+}
 
+// With the next read queued, the drive seeks while it still sends the last one to the host.
+std::vector<LiveBlock> SegmentReader::read_segments(std::span<const SegmentEntry> segments) {
+  parts_.writer.write_through(parts_.store.transact([&] { return parts_.log.last_closed(); }));
+  std::vector<LiveBlock> live;
+  std::deque<QueuedRead> queue;
+  for (size_t index = 0, next = 0; index < segments.size(); ++index) {
+    for (; next < std::min(index + 2, segments.size()); ++next) {
+      const Extent extent = segments[next].extent();
+      if (!is_sparse(segments[next]) && !parts_.arbiter.fsyncs_are_coming()) {
+        queue.emplace_back(parts_.device, spare_buffers_.take(extent.bytes()), extent);
+        parts_.arbiter.note_head(extent.end() - 1);
+      }
+    }
+    const SegmentEntry& segment = segments[index];
+    buffered_ = {};
+    track_sectors_ = segment.is_aligned() ? segment.sectors.value() : 0;
+    if (!queue.empty() && queue.front().request().start == segment.extent().start) {
+      spare_buffers_.give_back(std::exchange(buffer_, queue.front().finish()));
+      take_in(queue.front().request());
+      queue.pop_front();
+    }
+    std::ranges::move(collect(segment), std::back_inserter(live));
+  }
+  return live;
+}
+
+std::vector<LiveBlock> SegmentReader::collect(const SegmentEntry& segment) {
+  const unsigned read_alone = is_sparse(segment) ? kMostSummariesReadAlone : 0;
   std::vector<LiveBlock> live;
   size_t with_contents = 0;
   Extent room = segment.extent();

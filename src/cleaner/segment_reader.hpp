@@ -14,24 +14,33 @@ class SegmentReader {
  public:
   explicit SegmentReader(Parts& parts) : parts_(parts) {}
 
-  // The blocks that are live in a closed segment, with their contents. It reads the whole segment
-  // or, where that is cheaper, only the summaries and those blocks.
-  std::vector<LiveBlock> read_segment(const SegmentEntry& segment);
+  // The blocks that are live in closed segments, with their contents. It reads a whole segment or,
+  // where that is cheaper, only the summaries and those blocks.
+  std::vector<LiveBlock> read_segments(std::span<const SegmentEntry> segments);
+  std::vector<LiveBlock> read_segment(const SegmentEntry& segment) {
+    return read_segments({&segment, 1});
+  }
 
   // Fills in the contents of blocks that lie anywhere.
   void read_blocks(std::span<LiveBlock> blocks);
 
  private:
+  class QueuedRead;
+
+  bool is_sparse(const SegmentEntry& segment) const;
+  std::vector<LiveBlock> collect(const SegmentEntry& segment);
   std::optional<Summary> read_summary(Extent room);
   void add_live_blocks(const Summary& summary, std::vector<LiveBlock>& live);
   void read_alone(LiveBlock& block);
 
   // Makes `extent` the one in memory, unless it is within that. False if the read fails.
   bool fetch(Extent extent);
+  bool take_in(const IoRequest& request);
   // Empty unless it is in memory.
   Bytes fetched(Extent extent) const;
 
   Parts& parts_;
+  BufferPool spare_buffers_;
   AlignedBuffer buffer_;
   Extent buffered_;
   uint64_t track_sectors_ = 0;  // of the segment being read, if it is a track

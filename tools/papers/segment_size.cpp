@@ -12,6 +12,7 @@ namespace {
 constexpr double kAtlasTrackBytes = 528 * kSectorBytes;
 constexpr std::array kTracksPerSegment{0.25, 0.5, 1.0, 2.0, 4.0, 8.0};
 constexpr size_t kOneTrack = 2;
+constexpr auto kClassicSizes = std::span(kTracksPerSegment).subspan<kOneTrack>();
 
 // A block more, so that they cross the tracks' boundaries at every possible place.
 uint64_t unaligned_bytes(double tracks) {
@@ -26,10 +27,11 @@ std::vector<WriteCost> aligned_costs(const TestbedOptions& testbed) {
   return steady_costs(runs);
 }
 
-std::vector<WriteCost> unaligned_costs(const TestbedOptions& testbed) {
-  std::vector<SteadyRun> runs(kTracksPerSegment.size(), {testbed});
+std::vector<WriteCost> unaligned_costs(const TestbedOptions& testbed,
+                                       std::span<const double> sizes) {
+  std::vector<SteadyRun> runs(sizes.size(), {testbed});
   for (size_t index = 0; index < runs.size(); ++index) {
-    runs[index].testbed.segment_bytes = unaligned_bytes(kTracksPerSegment[index]);
+    runs[index].testbed.segment_bytes = unaligned_bytes(sizes[index]);
   }
   return steady_costs(runs);
 }
@@ -56,7 +58,9 @@ Plot segment_size_plot(std::span<const WriteCost> aligned, std::span<const Write
     plot.series[1].points.push_back({kib, unaligned[index].overall_write_cost});
     plot.series[2].points.push_back(
         {kib, unaligned[index].write_cost * matthews_inefficiency(bytes)});
-    plot.series[3].points.push_back({kib, classic[index].overall_write_cost});
+    if (index >= kOneTrack) {
+      plot.series[3].points.push_back({kib, classic[index - kOneTrack].overall_write_cost});
+    }
   }
   return plot;
 }
@@ -66,14 +70,14 @@ Plot segment_size_plot(std::span<const WriteCost> aligned, std::span<const Write
 Findings measure_segment_size(uint64_t volume_bytes) {
   TestbedOptions testbed = atlas_testbed(volume_bytes);
   const std::vector<WriteCost> aligned = aligned_costs(testbed);
-  const std::vector<WriteCost> unaligned = unaligned_costs(testbed);
+  const std::vector<WriteCost> unaligned = unaligned_costs(testbed, kTracksPerSegment);
   testbed.cleaner = {.policy = "greedy", .heads = 1};
-  const std::vector<WriteCost> classic = unaligned_costs(testbed);
+  const std::vector<WriteCost> classic = unaligned_costs(testbed, kClassicSizes);
 
   const double ours = aligned[kOneTrack].overall_write_cost;
   const double crossing = unaligned[kOneTrack].overall_write_cost;
   const auto best = std::ranges::min_element(classic, {}, &WriteCost::overall_write_cost);
-  const uint64_t best_bytes = unaligned_bytes(kTracksPerSegment[best - classic.begin()]);
+  const uint64_t best_bytes = unaligned_bytes(kClassicSizes[best - classic.begin()]);
   return {{{"aligned-inefficiency", {}, aligned[kOneTrack].transfer_inefficiency, "times"},
            {"unaligned-inefficiency", {}, unaligned[kOneTrack].transfer_inefficiency, "times"},
            {"aligned-overall-cost", {}, ours, "times"},
