@@ -1,1 +1,1 @@
-tracklfs_test(journal lfs_cleaner lfs_sim)
+tracklfs_test(journal lfs_cleaner lfs_sim lfs_test_support)

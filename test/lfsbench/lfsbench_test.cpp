@@ -82,5 +82,13 @@ TEST_F(Lfsbench, CompareSetsTrackLfsBesideAPeerAndTheRawDevice) {
          and .workloads[0].results[0].latency_ms.p99 > 0 and .emulated == false)"));
 }
 
+TEST_F(Lfsbench, CompareServesAnEmulatedDriveAndSaysSo) {
+  REQUIRE(loop_access() + fuse_access());
+  EXPECT_TRUE(prints_json(
+      "lfsbench compare --scratch . --size 320M --model flash --peers lfs --workloads think"
+      " --rounds 1 --time 50ms --geometry none --json",
+      ".emulated and .workloads[0].results[0].median > 0"));
+}
+
 }  // namespace
 }  // namespace lfs
