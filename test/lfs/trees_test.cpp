@@ -58,6 +58,19 @@ TEST(Directory, ShrinksAsItsEntriesGo) {
   EXPECT_TRUE(disk->names().lookup(kRootInode, numbered_name(0)));
 }
 
+TEST(TinyFile, TakesOverwritesWithoutABlockAfterItIsExtended) {
+  TestVolume disk;
+  const InodeNumber file = disk.create("tiny");
+  disk.write(file, 0, "before");
+  disk->inodes().change(file, {.size = kMiB});
+  const uint64_t available = disk->space().available_blocks;
+  disk.write(file, 0, "after!");
+  EXPECT_EQ(disk->space().available_blocks, available);
+  disk->syncer().sync_file(file);
+  disk.mount();
+  EXPECT_EQ(disk.read(file, 0, 7), std::string("after!\0", 7));
+}
+
 TEST(SparseFile, HoldsBytesAtEveryDepthAndGivesBackEachLevelWhenCut) {
   TestVolume disk;
   const InodeNumber file = disk.create("sparse");

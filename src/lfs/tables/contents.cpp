@@ -69,6 +69,11 @@ bool ContentsWriter::put_inline(Bytes bytes) {
 }
 
 void ContentsWriter::patch(uint64_t offset, Bytes bytes) {
+  if (WideRoot& root = inode_.contents;
+      root.is_inline() && offset + bytes.size() <= root.bytes.size()) {
+    copy_bytes(std::span(root.bytes).subspan(offset), bytes);  // however long the file has become
+    return;
+  }
   const BlockRef old = load_block(store_, inode_, block_at(offset));
   auto block = old ? std::make_shared<Block>(*old) : std::make_shared<Block>();
   copy_bytes(MutableBytes(*block).subspan(offset % kBlockBytes), bytes);
