@@ -17,8 +17,8 @@ bool is_clearly_quicker(Duration candidate, Duration incumbent) {
   return candidate + 200us < incumbent * 7 / 10;
 }
 
-// Makes `commits` commits of 4 KiB, and returns the median time of the later half.
-Duration time_commits(WriteTimer& timer, Placer& placer, uint64_t commits) {
+// Makes `commits` commits of 4 KiB, and returns the times of the later half.
+std::vector<Duration> time_commits(WriteTimer& timer, Placer& placer, uint64_t commits) {
   std::vector<Duration> times;
   for (uint64_t sequence = 0; sequence < commits; ++sequence) {
     const TimePoint issued = timer.clock().now();
@@ -30,19 +30,24 @@ Duration time_commits(WriteTimer& timer, Placer& placer, uint64_t commits) {
       times.push_back(completed - issued);
     }
   }
-  return median_timing(times);
+  return times;
 }
 
 Duration time_sequential_commits(WriteTimer& timer, DurableWrite method) {
   timer.use(method);
-  return time_commits(timer, *make_sequential_placer(timer.layout()), 6);
+  return median_timing(time_commits(timer, *make_sequential_placer(timer.layout()), 6));
 }
 
 SkipModel with_skipping_timed(WriteTimer& timer, SkipModel model, DurableWrite method) {
   timer.use(method);
   model.method = method;
   const std::unique_ptr<Placer> placer = make_skip_placer(timer.layout(), model);
-  model.skipped_commit = time_commits(timer, *placer, 48);
+  const std::vector<Duration> times = time_commits(timer, *placer, 48);
+  model.skipped_commit = median_timing(times);
+  // A busy host spoils many commits, but the others show what the drive can do.
+  const auto quick = static_cast<size_t>(std::ranges::count_if(
+      times, [&](Duration time) { return is_clearly_quicker(time, model.sequential_commit); }));
+  model.skipping_pays = 3 * quick >= times.size() && model.skipped_commit < model.sequential_commit;
   const Duration measured_revolution = model.revolution;
   placer->update(model);
   model.revolution = measured_revolution;
@@ -58,10 +63,10 @@ SkipModel with_tracks_surveyed(WriteTimer& timer, SkipModel model) {
   }
   const SkipModel forced = with_skipping_timed(timer, model, DurableWrite::kForcedUnitAccess);
   const SkipModel flushing = with_skipping_timed(timer, model, DurableWrite::kWriteThenFlush);
-  SkipModel best =
-      is_clearly_quicker(flushing.skipped_commit, forced.skipped_commit) ? flushing : forced;
-  best.skipping_pays = is_clearly_quicker(best.skipped_commit, best.sequential_commit);
-  return best;
+  if (forced.skipping_pays != flushing.skipping_pays) {
+    return forced.skipping_pays ? forced : flushing;
+  }
+  return is_clearly_quicker(flushing.skipped_commit, forced.skipped_commit) ? flushing : forced;
 }
 
 }  // namespace
@@ -90,7 +95,11 @@ SkipModel calibrate(WriteTimer& timer) {
   model.sequential_commit = std::max(model.sequential_commit, model.revolution);
   // A busy moment can spoil a survey, and a wrong "no" would slow every commit of the mount.
   const SkipModel surveyed = with_tracks_surveyed(timer, model);
-  return surveyed.skipping_pays ? surveyed : with_tracks_surveyed(timer, model);
+  if (surveyed.skipping_pays && tracks_match(timer, surveyed)) {
+    return surveyed;
+  }
+  const SkipModel again = with_tracks_surveyed(timer, model);
+  return again.skipping_pays ? again : surveyed;
 }
 
 bool is_current(WriteTimer& timer, const SkipModel& model) {

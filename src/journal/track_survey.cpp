@@ -19,7 +19,8 @@ class Protractor {
     Sightings first{{recent_pass(from)}};
     Sightings second{{pass(to)}};
     const double glance = angle_between(first.passes.front(), second.passes.front());
-    if (std::ranges::any_of(likely, [&](double other) { return is_same(glance, other); })) {
+    if (is_calm() &&
+        std::ranges::any_of(likely, [&](double other) { return is_same(glance, other); })) {
       return glance;
     }
     for (size_t attempt = 2; attempt <= kMostAttempts; ++attempt) {
@@ -65,6 +66,9 @@ class Protractor {
     return forward_angle(to_seconds(to - from) / to_seconds(revolution_));
   }
 
+  // Where delays are common, one of them would soon pass for a likely angle, or match another.
+  bool is_calm() const { return disagreements_ < 2 + second_looks_ / 3; }
+
   // Returns whether the best pass is beyond doubt. Among many, two may agree by chance.
   bool look_again(Sightings& seen, uint64_t place) {
     if (seen.sure) {
@@ -82,7 +86,10 @@ class Protractor {
         seen.best = candidate;
       }
     }
-    seen.sure = most_votes >= (seen.passes.size() == 2 ? 2 : 3);
+    const bool second_look = seen.passes.size() == 2;
+    second_looks_ += second_look ? 1 : 0;
+    disagreements_ += second_look && most_votes < 2 ? 1 : 0;
+    seen.sure = most_votes >= (second_look && is_calm() ? 2 : 3);
     return seen.sure;
   }
 
@@ -105,6 +112,8 @@ class Protractor {
   Duration revolution_;
   std::vector<Pass> recent_;
   Duration time_lost_{};
+  uint64_t second_looks_ = 0;
+  uint64_t disagreements_ = 0;  // between those and the first
 };
 
 // Walks to the end of a track or two, then predicts ends ever further ahead and checks them.

@@ -317,7 +317,7 @@ TEST(Skipping, AHostWhoseProcessorsAreOverloadedStillGetsAUsefulModel) {
     rig.mount();
     rig.host->preempted_share = 0;
     rig.run(300);
-    EXPECT_LT(rig.run(1000).mean, 0.25) << attempt;
+    EXPECT_LT(rig.run(1000).mean, 0.1) << attempt;
   }
 }
 
