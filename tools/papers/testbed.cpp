@@ -6,6 +6,8 @@
 #include "common/interrupt.hpp"
 #include "device/memory_device.hpp"
 #include "geom/probe.hpp"
+#include "lfs/format/seal.hpp"
+#include "lfs/io/fixed_area.hpp"
 #include "lfs/mkfs.hpp"
 #include "lfs/volume.hpp"
 #include "sim/sim_device.hpp"
@@ -32,6 +34,19 @@ DriveModel seeded_model(const TestbedOptions& options) {
   DriveModel model = load_model(options.model);
   model.seed += options.seed - 1;
   return model;
+}
+
+// The cost meter takes each segment for a track, so it must be told how long one takes to pass.
+Superblock stretch_revolution(BlockDevice& drive, Superblock super, double segment_tracks) {
+  if (segment_tracks != 1) {
+    const auto revolution = static_cast<double>(super.revolution_nanoseconds);
+    super.revolution_nanoseconds = std::llround(segment_tracks * revolution);
+    seal(std::as_writable_bytes(std::span(&super, 1)));
+    for (const Sector place : kSuperblockSectors) {
+      write_fixed_block(drive, place, bytes_of(super));
+    }
+  }
+  return super;
 }
 
 FormatResult probe_and_format(BlockDevice& drive, Clock& clock, const TestbedOptions& options) {
@@ -97,7 +112,8 @@ struct Testbed::State {
   VirtualClock clock;
   MemoryDevice medium{options.size_bytes};
   SimDevice drive{seeded_model(options), medium, clock, options.model};
-  const Superblock super = probe_and_format(drive, clock, options).super;
+  const Superblock super = stretch_revolution(drive, probe_and_format(drive, clock, options).super,
+                                              options.segment_tracks);
   const std::unique_ptr<BlockDevice> free_journal =
       std::make_unique<FreeJournalDevice>(drive, medium, clock, super.journal_region().extent);
   uint64_t mounts = 0;
@@ -184,12 +200,7 @@ void Testbed::idle_until(TimePoint time) {
 
 CostTotals Testbed::cost() {
   volume().checkpointer().run();
-  CostTotals totals = volume().parts().meter.totals();
-  if (const double tracks = state_->options.segment_tracks; tracks != 1) {
-    // The meter has taken each segment for a track.
-    totals.ideal_nanoseconds = std::llround(tracks * static_cast<double>(totals.ideal_nanoseconds));
-  }
-  return totals;
+  return volume().parts().meter.totals();
 }
 
 double Testbed::utilisation() {
