@@ -1,5 +1,6 @@
 #include "fuse/session.hpp"
 
+#include <linux/fuse.h>
 #include <poll.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -20,7 +21,9 @@ ssize_t write_reply(int channel, iovec* parts, int count, void* backend) {
     static_cast<Backend*>(backend)->wire.amend_init_reply(
         {static_cast<std::byte*>(parts[1].iov_base), parts[1].iov_len});
   }
-  if (parts[count - 1].iov_len <= kShortReplyBytes) {
+  // A notification answers no request, and may wait for others to be served.
+  const bool is_reply = static_cast<const fuse_out_header*>(parts[0].iov_base)->unique != 0;
+  if (is_reply && parts[count - 1].iov_len <= kShortReplyBytes) {
     Receiver::nearly_done();
   }
   return writev(channel, parts, count);
@@ -33,6 +36,7 @@ fuse_session* new_fuse_session(FileDescriptor channel, Backend& backend) {
   add_inode_operations(operations);
   add_xattr_operations(operations);
   add_file_operations(operations);
+  add_hole_operations(operations);
   add_volume_operations(operations);
 
   fuse_args arguments{};

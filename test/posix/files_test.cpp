@@ -89,6 +89,26 @@ TEST_F(PosixTest, ASparseCopyOfAFreshFileIsRightAndSmall) {
     cmp -i 899M file copy)sh"));
 }
 
+TEST_F(PosixTest, WhatAMappingHasJustWrittenIsNoHole) {
+  static constexpr off_t kPage = 4096;
+  static constexpr off_t kSize = 64 * kPage;
+  const FileDescriptor file = create("file");
+  ASSERT_EQ(ftruncate(file.get(), kSize), 0);
+  void* mapping = mmap(nullptr, kSize, PROT_WRITE, MAP_SHARED, file.get(), 0);
+  ASSERT_NE(mapping, MAP_FAILED);
+  const auto touch = [&](off_t page) { static_cast<volatile char*>(mapping)[page * kPage] = 1; };
+  touch(40);
+  EXPECT_EQ(lseek(file.get(), 0, SEEK_DATA), 40 * kPage);
+  touch(20);
+  EXPECT_EQ(lseek(file.get(), 0, SEEK_DATA), 20 * kPage);
+  for (off_t page = 21; page < 45; ++page) {
+    touch(page);
+  }
+  EXPECT_EQ(lseek(file.get(), 20 * kPage, SEEK_HOLE), 45 * kPage);
+  EXPECT_EQ(errno_of(lseek(file.get(), 45 * kPage, SEEK_DATA)), ENXIO);
+  munmap(mapping, kSize);
+}
+
 TEST_F(PosixTest, FallocateAndSeekAgreeOnHolesAfterACrash) {
   std::string expected = seeded_text(1, 16 * kBlockBytes);
   write_whole_file(at("file"), expected);

@@ -95,6 +95,7 @@ TEST_F(PosixTest, ExtendedAttributesKeepTheirRulesAndLimits) {
   EXPECT_EQ(set("user.empty", "", 0), 0);
   EXPECT_EQ(set("user.too_much", large, 0), ENOSPC);
   EXPECT_EQ(set("unknown.name", "", 0), EOPNOTSUPP);
+  EXPECT_EQ(errno_of(fgetxattr(file.get(), "unknown.name", nullptr, 0)), EOPNOTSUPP);
   EXPECT_EQ(errno_of(fremovexattr(file.get(), "user.absent")), ENODATA);
   ASSERT_EQ(fsync(file.get()), 0);
   crash_and_mount();

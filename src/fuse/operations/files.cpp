@@ -87,18 +87,6 @@ void on_fallocate(Request& request, fuse_ino_t inode, int mode, off_t offset, of
   request.reply_done();
 }
 
-void on_lseek(Request& request, fuse_ino_t inode, off_t offset, int whence,
-              fuse_file_info* /*file*/) {
-  const std::optional<uint64_t> found = whence == SEEK_DATA
-                                            ? request.files().seek_data({inode}, offset)
-                                            : request.files().seek_hole({inode}, offset);
-  if (found) {
-    fuse_reply_lseek(request.handle(), static_cast<off_t>(*found));
-  } else {
-    request.reply_error(ENXIO);
-  }
-}
-
 void on_copy_file_range(Request& request, fuse_ino_t from, off_t from_offset,
                         fuse_file_info* /*from_file*/, fuse_ino_t to, off_t to_offset,
                         fuse_file_info* /*to_file*/, size_t length, int /*flags*/) {
@@ -129,7 +117,6 @@ void add_file_operations(fuse_lowlevel_ops& operations) {
   operations.read = guarded<on_read>;
   operations.write = guarded<on_write>;
   operations.fallocate = guarded<on_fallocate>;
-  operations.lseek = guarded<on_lseek>;
   operations.copy_file_range = guarded<on_copy_file_range>;
 }
 

@@ -90,6 +90,7 @@ void add_listing_operations(fuse_lowlevel_ops& operations);
 void add_inode_operations(fuse_lowlevel_ops& operations);
 void add_xattr_operations(fuse_lowlevel_ops& operations);
 void add_file_operations(fuse_lowlevel_ops& operations);
+void add_hole_operations(fuse_lowlevel_ops& operations);
 void add_volume_operations(fuse_lowlevel_ops& operations);
 
 }  // namespace lfs

@@ -37,6 +37,7 @@ void reply_xattr_bytes(const Request& request, std::string_view bytes, size_t ro
 }
 
 void on_getxattr(Request& request, fuse_ino_t inode, const char* name, size_t room) {
+  check_xattr_name(name);
   const std::vector<Xattr> xattrs = request.inodes().xattrs({inode});
   if (const std::string* value = find_xattr(xattrs, name)) {
     reply_xattr_bytes(request, *value, room);
