@@ -13,6 +13,9 @@ namespace {
 constexpr Duration kQuietBeforeProbing = std::chrono::milliseconds(500);
 constexpr Duration kIdlePoll = std::chrono::milliseconds(100);
 constexpr Duration kTimeBetweenCheckpoints = std::chrono::seconds(30);
+// A slice of probing runs on beyond the page in hand, since long strides are what makes it quick.
+constexpr Duration kSliceTime = std::chrono::seconds(3);
+constexpr uint64_t kSliceSectors = 8 * kGiB / kSectorBytes;
 
 using Segments = std::vector<SegmentEntry>;
 
@@ -25,9 +28,11 @@ class Aligner {
     cleaner_.clean(0, options_.progress);  // frees what has been deleted, and moves nothing
     const uint64_t aligned_before = aligned_sectors();
     const uint64_t pages = parts_.super.usage_pages();
-    for (; page_ < pages && may_go_on() && result_.rotating; ++page_) {
+    // What has been probed is put to use, even when time is up.
+    for (; page_ < pages && (page_start() < probed_to_ || may_go_on()) && result_.rotating;
+         ++page_) {
       if (const std::optional<Extent> extent = unnoticed([this] { return extent_to_map(); })) {
-        const TrackMap tracks = options_.tracks ? *options_.tracks : probe(*extent);
+        const TrackMap& tracks = options_.tracks ? *options_.tracks : probe(*extent);
         while (unnoticed([&] { return recut(tracks); })) {
         }
       }
@@ -55,12 +60,12 @@ class Aligner {
     return parts_.store.transact([&] { return parts_.store.totals().aligned_sectors.value(); });
   }
 
+  Sector page_start() const { return {page_ * parts_.super.page_sectors}; }
   Sector page_end() const { return {(page_ + 1) * parts_.super.page_sectors}; }
 
   bool may_go_on() {
     stopped_ = stopped_ || parts_.clock.now() - began_ >= options_.budget ||
-               !carry_on(options_.progress, page_ * parts_.super.page_sectors,
-                         parts_.super.volume_sectors);
+               !carry_on(options_.progress, page_start().value, parts_.super.volume_sectors);
     return !stopped_;
   }
 
@@ -104,10 +109,9 @@ class Aligner {
   }
 
   // Other requests spoil the timings, so it waits for quiet, and drops a step that is disturbed.
-  TrackMap probe(Extent extent) {
+  const TrackMap& probe(Extent extent) {
     const Progress undisturbed = [this](uint64_t, uint64_t) { return may_go_on() && is_quiet(); };
-    TrackMap tracks;
-    for (Sector next = extent.start; next < extent.end() && may_go_on();) {
+    while (probed_to_ < extent.end() && may_go_on()) {
       if (!is_quiet()) {
         parts_.clock.sleep_for(kIdlePoll);
       } else if (!prober_) {
@@ -116,19 +120,20 @@ class Aligner {
         result_.rotating = false;
         break;
       } else {
-        const ProbeSlice slice =
-            prober_->probe({next, extent.end() - next}, kTimeBetweenCheckpoints, undisturbed);
+        const Extent ahead{std::max(probed_to_, extent.start), kSliceSectors};
+        const ProbeSlice slice = prober_->probe(ahead, kSliceTime, undisturbed);
         for (const TrackRun& found : slice.tracks.runs()) {
-          tracks.append(found);
+          tracks_.append(found);
         }
-        next = slice.reached;
+        probed_to_ = slice.reached;
         if (slice.lost && is_quiet()) {
-          result_.unmapped_bytes += (extent.end() - std::min(next, extent.end())) * kSectorBytes;
+          result_.unmapped_bytes +=
+              (extent.end() - std::min(probed_to_, extent.end())) * kSectorBytes;
           break;
         }
       }
     }
-    return tracks;
+    return tracks_;
   }
 
   bool is_quiet() const {
@@ -236,6 +241,8 @@ class Aligner {
   TimePoint saved_at_ = began_;
   TimePoint own_read_;
   std::optional<TrackProber> prober_;
+  TrackMap tracks_;
+  Sector probed_to_;
   uint64_t page_ = 0;
   bool unsaved_ = false;
   bool stopped_ = false;

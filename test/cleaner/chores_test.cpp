@@ -113,6 +113,15 @@ TEST(Align, KeepsToItsBudgetAndCarriesOnAfterACrash) {
             0.99);
 }
 
+TEST(Align, IsAlmostAsQuickAsProbingBeforehand) {
+  TestVolume disk({.device_bytes = 32 * kGiB, .model = "x300+blind+jitter", .probe = false});
+  const Duration probing =
+      probe_device(*disk.drive, disk.clock, {.budget = Duration::max()}).elapsed;
+  const TimePoint began = disk.clock.now();
+  EXPECT_GT(align_segments(*disk.volume, disk.housekeeper->cleaner()).aligned_bytes, 31 * kGiB);
+  EXPECT_LT(to_seconds(disk.clock.now() - began), 1.5 * to_seconds(probing));
+}
+
 TEST(Align, FindsThatFlashHasNoTracks) {
   TestVolume disk({.model = "flash"});
   const AlignResult result = align_segments(*disk.volume, disk.housekeeper->cleaner());
