@@ -19,9 +19,11 @@ void print_segments(const FormatResult& result, const Survey& survey) {
                rotating ? "not aligned to tracks" : "since nothing rotates");
     return;
   }
-  fmt::print("Segments   {}, one for each track, of up to {}\n", segments, longest);
   // Less is only the part of a track at either end.
-  if (unaligned > 2 * totals.longest_segment_sectors) {
+  const bool partial = unaligned > 2 * totals.longest_segment_sectors;
+  fmt::print("Segments   {}{} one for each track, of up to {}\n", segments,
+             partial ? "; where aligned," : ",", longest);
+  if (partial) {
     fmt::print("Unaligned  {} ({:.1f}%), in segments of {}; lfsctl align carries on\n",
                format_size(unaligned * kSectorBytes),
                100 * ratio(unaligned, totals.segment_sectors.value()), fixed);
