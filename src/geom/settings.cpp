@@ -53,9 +53,8 @@ std::string_view without_comment(std::string_view line) {
 
 template <typename Number>
 bool parse_all(std::string_view text, Number& number) {
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc{} && stop == end;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc{} && stop == text.end();
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ TimedReader::Reading TimedReader::read(Extent extent) {
 
 // A drive reads ahead for as long as it is left alone.
 void TimedReader::note_idle_time() {
-  static constexpr double kMostSectors = 16 * kMiB / kSectorBytes;
+  static constexpr double kMostSectors = 16.0 * kMiB / kSectorBytes;
   const TimePoint now = clock_.now();
   if (!recent_.empty()) {
     const double sectors = to_seconds(now - idle_since_) * sectors_per_second_;

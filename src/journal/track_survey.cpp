@@ -156,7 +156,7 @@ class TrackSurvey {
   // Most steps cross no track's end, so the median one shows the sectors in a revolution.
   bool measure_density() {
     static constexpr uint64_t kSteps = 5;
-    static constexpr double kMostTrackSectors = 64 * kMiB / kSectorBytes;
+    static constexpr double kMostTrackSectors = 64.0 * kMiB / kSectorBytes;
     uint64_t step = std::max<uint64_t>(grain_, 32);
     for (int round = 0; round < 3; ++round) {
       step = std::min(step, round_down(last_place_ / kSteps, grain_));

@@ -258,7 +258,7 @@ TEST(FullVolume, AnUnlinkedOpenFileGivesItsSpaceBackAfterACrash) {
   TestVolume disk({.device_bytes = 64 * kMiB});
   const uint64_t empty = disk->space().available_blocks;
   const InodeNumber file = disk->names().create(kRootInode, "open", {S_IFREG | 0644}).inode;
-  ASSERT_EQ(disk.write(file, 0, std::string(50'000'000, 'x')), 50'000'000U);
+  ASSERT_EQ(disk.write(file, 0, std::string(48 * kMiB, 'x')), 48 * kMiB);
   disk->names().unlink(kRootInode, "open");
   EXPECT_LT(disk->space().available_blocks, empty / 10);
   expect_sound_after_crash(disk);

@@ -105,7 +105,7 @@ TEST_F(MainJob, WhatWasSyncedSurvivesKillingTheDaemonInMidWork) {
             echo $n $size >>$SCRATCH/synced
           done)");
     });
-    const auto enough = static_cast<uintmax_t>(60 + 37 * round);
+    const auto enough = 60 + 37 * static_cast<uintmax_t>(round);
     for (int waits = 0; std::filesystem::file_size(scratch / "synced") < enough && waits < 30'000;
          ++waits) {
       std::this_thread::sleep_for(std::chrono::milliseconds(2));

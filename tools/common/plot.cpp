@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 namespace lfs {
 namespace {
@@ -217,9 +218,9 @@ std::string draw_plot(const Plot& plot) {
   const PlotScale y(plot.y, coordinates_of(all, &PlotPoint::y), kPlotBottom, kPlotTop);
   std::string body = draw_axes(plot, x, y);
   // Backwards, so that lower bars cover the feet of higher ones.
-  for (auto series = all.rbegin(); series != all.rend(); ++series) {
-    body += series->style == PlotSeries::Style::kBars ? draw_bars(*series, x, y)
-                                                      : draw_line(plot, *series, x, y);
+  for (const PlotSeries& series : std::views::reverse(all)) {
+    body += series.style == PlotSeries::Style::kBars ? draw_bars(series, x, y)
+                                                     : draw_line(plot, series, x, y);
   }
   double baseline = kLegendTop;
   body += draw_legend(all, baseline);

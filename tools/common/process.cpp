@@ -85,7 +85,7 @@ std::optional<std::string> find_program(const std::string& name) {
     folders.push_back(folder);
   }
   for (const std::filesystem::path folder : folders) {
-    const std::filesystem::path file = folder / name;
+    std::filesystem::path file = folder / name;
     if (!folder.empty() && is_regular_file(file, unknown) && access(file.c_str(), X_OK) == 0) {
       return file;
     }

@@ -99,8 +99,8 @@ void serve_read(fuse_req_t request, fuse_ino_t /*inode*/, size_t size, off_t off
   const ServedRange range(served_drive(request).info(), offset, size);
   const int error =
       range.wanted.empty() ? 0 : run_on_drive(request, IoRequest::read(range.start, range.sectors));
-  error != 0 ? fuse_reply_err(request, error)
-             : fuse_reply_buf(request, as_text(range.wanted).data(), range.wanted.size());
+  const std::string_view bytes = as_text(range.wanted);
+  error != 0 ? fuse_reply_err(request, error) : fuse_reply_buf(request, bytes.data(), bytes.size());
 }
 
 void serve_write(fuse_req_t request, fuse_ino_t /*inode*/, const char* data, size_t size,
