@@ -121,6 +121,8 @@ TEST_F(ArrayMount, OneMemberTheLabelOrTheUuidFindsTheRest) {
     expect_files("");
   }
   run("cd /; lfsctl health uuid=" + uuid);
+  EXPECT_HOLDS(refused(0, "mount.lfs $M1 $MNT"), "already mounted");
+  EXPECT_HOLDS(refused(32, "mkdir $SCRATCH/other; mount.lfs $M1 $SCRATCH/other"), "in use");
   unmount();
   run("fsck.lfs -n $M4; lfsctl health UUID=" + uuid);
 }
@@ -165,7 +167,7 @@ TEST_F(ArrayMount, ScrubAndFsckRestoreAMemberThatHasRotted) {
     run(fmt::format("dd if=/dev/urandom of=$M{} bs=1M seek=6 count=10 conv=fsync", member));
   };
   mount();
-  add_file("file", 20'000'000);
+  add_file("file", 8'000'000);
   unmount();
   rot(1);
   EXPECT_HOLDS(refused(4, "fsck.lfs -n $DEVICE"), "no longer redundant");

@@ -3,8 +3,10 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/aligned_buffer.hpp"
+#include "fuse/mount_table.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "raid/open_device.hpp"
 
@@ -83,6 +85,20 @@ std::string resolve_device(const std::string& spec) {
     fail(ENOENT, "{}: no readable block device holds that volume; an image goes by its path", spec);
   }
   return found;
+}
+
+bool is_array_mounted_on(const std::string& spec, const std::string& directory) {
+  const std::optional<MountEntry> mount = mount_at(directory);
+  if (!mount || !mount->is_tracklfs()) {
+    return false;
+  }
+  std::string stand_in;
+  std::ifstream(fmt::format("/sys/dev/block/{}/loop/backing_file", mount->device_number)) >>
+      stand_in;
+  return std::ranges::any_of(resolve_drives(spec), [&](const std::string& drive) {
+    const std::optional<MemberLabel> label = peek_at_label(drive);
+    return label && stand_in.ends_with(label->array.mount_tag()) && is_in_use(drive);
+  });
 }
 
 std::string udev_properties(const std::string& device) {

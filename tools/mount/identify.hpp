@@ -9,6 +9,10 @@ namespace lfs {
 // returned as it is.
 std::string resolve_device(const std::string& spec);
 
+// Whether `spec` names the array that is mounted on `directory`. mount(8) cannot tell, since the
+// list of mounts shows none of its members, so `mount -a` asks for it again.
+bool is_array_mounted_on(const std::string& spec, const std::string& directory);
+
 // KEY=value lines, for udev. Throws if the device holds no trackLFS volume.
 std::string udev_properties(const std::string& device);
 

@@ -36,7 +36,12 @@ void mount_and_serve(const std::string& device, const std::string& directory,
                      const MountOptions& options, const Ready& ready) {
   prepare_to_serve();
   const std::string mount_point = prepare_mount_point(directory);
-  Daemon(resolve_device(device), options).serve(mount_point, ready);
+  const std::string resolved = resolve_device(device);
+  if (is_array_mounted_on(resolved, mount_point)) {
+    log(Severity::kInfo, "{}: already mounted on {}", device, directory);
+    return;
+  }
+  Daemon(resolved, options).serve(mount_point, ready);
 }
 
 int run_mount(const Arguments& arguments) {
