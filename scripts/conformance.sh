@@ -16,6 +16,7 @@ suites=()
 
 declare -A crate_versions=([pjdfstest]=0.2.2 [fsx]=0.3.2)
 declare -A builders=()
+churner=
 
 # Each runs alone, so that a full volume is never another one's doing.
 stressors=(access chdir chmod chown copy-file dentry dir dirdeep dirmany fallocate fcntl filename
@@ -56,7 +57,7 @@ pjdfstest_on() {
   local status=0
   RUST_BACKTRACE=0 timeout 10m pjdfstest -c "$1" -p "$2" -s "$work/other" "${@:3}" \
     >"$work/log" 2>&1 || status=$?
-  grep -v " ok$" "$work/log"
+  grep -Ev " ok$|^$|erofs.* skipped$|allow_remount" "$work/log"
   return "$status"
 }
 
@@ -66,6 +67,7 @@ run_pjdfstest() {
   # Some cases keep deleted files open, which stops any file system from turning read-only. So
   # the cases that remount are left out of the first run, and make up the second.
   pjdfstest_on "$settings/pjdfstest.toml" "$1"
+  stop_churning
   sed "s/allow_remount = false/allow_remount = true/" "$settings/pjdfstest.toml" \
     >"$work/remount.toml"
   pjdfstest_on "$work/remount.toml" "$1" erofs
@@ -94,9 +96,30 @@ run_stress-ng() {
 # space lies in half-empty segments.
 add_ballast() {
   mkdir "$1"
-  head -c 190M /dev/urandom | split --bytes 128K --numeric-suffixes --suffix-length 4 - "$1/"
+  LC_ALL=C split --bytes 128K --numeric-suffixes --suffix-length 4 - "$1/" </dev/urandom \
+    2>"$work/log" || grep -q "No space left" "$work/log" || die "$(<"$work/log")"
   sync "$1"/*9
   rm "$1"/*[02468]
+}
+
+# Rewrites the ballast's files with their own contents, in any order, so that the cleaner never
+# comes to rest.
+churn() {
+  local files=("$1"/*) file
+  while [[ ! -e $work/stop ]]; do
+    file=${files[RANDOM % ${#files[@]}]}
+    dd if="$file" of="$file" bs=128K conv=notrunc,fsync status=none
+    sleep 0.01
+  done
+}
+
+stop_churning() {
+  if [[ -n $churner ]]; then
+    touch "$work/stop"
+    wait "$churner" || die "could not overwrite a file"
+    rm "$work/stop"
+    churner=
+  fi
 }
 
 run_on_new_volume() {
@@ -106,7 +129,10 @@ run_on_new_volume() {
   add_ballast "$volume/ballast"
   sum=$(cat "$volume"/ballast/* | cksum)
   mkdir "$volume/$suite"
+  churn "$volume/ballast" &
+  churner=$!
   "run_$suite" "$volume/$suite"
+  stop_churning
   echo "The cleaner moved $(lfsctl cost "$volume" --json | jq .cleaner_written_bytes) bytes"
   umount "$volume"
 
@@ -118,9 +144,7 @@ run_on_new_volume() {
 }
 
 clean_up() {
-  if ((${#builders[@]})); then
-    kill "${builders[@]}" 2>/dev/null || true
-  fi
+  kill "${builders[@]}" ${churner:+"$churner"} 2>/dev/null || true
   umount --quiet --lazy "$work/mnt" "$work/other" 2>/dev/null || true
   rm -rf --one-file-system "$work"
 }
