@@ -78,7 +78,7 @@ class ArrayCrash : public testing::TestWithParam<size_t> {
                  const std::function<void()>& step) {
     Array& array = *as_array(volume.parts().device);
     const std::optional<size_t> lacking = array.roster().lacking();
-    if (!lacking && random.chance(0.003)) {
+    if (!lacking && random.chance(0.01)) {
       ++deaths;
       drives[random.below(drives.size())]->choose_fates(
           [](const IoRequest&) { return FallibleDrive::Fate::kFailed; });
@@ -105,7 +105,7 @@ class ArrayCrash : public testing::TestWithParam<size_t> {
 };
 
 TEST_P(ArrayCrash, ACutLosesNothingWhateverBecomesOfOneMember) {
-  static constexpr uint64_t kStates = 400;
+  static constexpr uint64_t kStates = 200;
   const CrashTally tally = simulate_many_crashes(rig(), kStates);
   fmt::print("{}\n{} left whole, {} half rebuilt; {} deaths, {} rebuilds\n", tally.text(),
              whole_states, half_rebuilt_states, deaths, rebuilds);
