@@ -74,8 +74,16 @@ run_pjdfstest() {
   umount "$work/other"
 }
 
+# fsx never unmaps what it has read through a mapping, so one long run slows down and then exceeds
+# vm.max_map_count. Each round has a seed of its own.
 run_fsx() {
-  timeout 2h fsx -f "$settings/fsx.toml" -N "$fsx_operations" -S 1 -P "$work" "$1/file"
+  local left seed=0 round=5000
+  for ((left = fsx_operations; left > 0; left -= round)); do
+    seed=$((seed + 1))
+    timeout 10m fsx -q -f "$settings/fsx.toml" -N "$((left < round ? left : round))" -S "$seed" \
+      -P "$work" "$1/file" >/dev/null || die "fsx failed with the seed $seed"
+  done
+  echo "$fsx_operations operations passed"
 }
 
 run_stress-ng() {
