@@ -30,7 +30,10 @@ if(TRACKLFS_WERROR)
 endif()
 
 set(TRACKLFS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+# Optimising instrumented code is slow, so only the layers and the simulators get it.
+set(TRACKLFS_TEST_OPTIMISATION -O1)
 if(TRACKLFS_SANITIZE)
+  set(TRACKLFS_TEST_OPTIMISATION -O0)
   add_compile_options(-O1 -fsanitize=${TRACKLFS_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TRACKLFS_SANITIZE})

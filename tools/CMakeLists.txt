@@ -1,3 +1,6 @@
+if(TRACKLFS_SANITIZE)
+  add_compile_options(-O0)
+endif()
 tracklfs_subfolders()
 
 # `commands` builds what is installed, without the tests.
