@@ -39,5 +39,8 @@ if(TRACKLFS_SANITIZE)
   set(TRACKLFS_TEST_OPTIMISATION -O0)
   add_compile_options(-O1 -fsanitize=${TRACKLFS_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  if(TRACKLFS_SANITIZE STREQUAL "thread")
+    add_compile_options(-O0)  # its few tests are short
+  endif()
   add_link_options(-fsanitize=${TRACKLFS_SANITIZE})
 endif()

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "support/effort.hpp"
 #include "support/mount_fixture.hpp"
 
 namespace lfs {
@@ -129,7 +130,7 @@ TEST_F(Kill, FiftyTimesUnderConcurrentWritersAndSqliteLosesNothingAcknowledged) 
       "create table account(id integer primary key, money, note);"
       "insert into account select value, 0, randomblob(900) from generate_series(0, 199)");
   Random random(1);
-  for (int round = 0; round < 50 && !HasFailure(); ++round) {
+  for (int round = 0; round < static_cast<int>(trials(50)) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     ASSERT_NO_FATAL_FAILURE(work_and_die(round, random));
     EXPECT_TRUE(fsck_is_clean());
@@ -137,7 +138,7 @@ TEST_F(Kill, FiftyTimesUnderConcurrentWritersAndSqliteLosesNothingAcknowledged) 
     verify();
   }
   for (const SyncingWriter& writer : writers) {
-    EXPECT_GT(writer.acknowledged(), 8U);
+    EXPECT_GT(writer.acknowledged(), trials(8));
     fmt::print("{} synced writes; ", writer.acknowledged());
   }
   fmt::print("{} transactions\n", committed);

@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "cleaner/repair.hpp"
 #include "crash_simulator/workload.hpp"
+#include "support/effort.hpp"
 
 namespace lfs {
 namespace {
@@ -331,7 +332,7 @@ CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states) {
   if (first && !scale) {
     return simulate_crashes(rig, *first, kStatesPerSeed);
   }
-  states *= scale.value_or(1);
+  states = trials(states) * scale.value_or(1);
   CrashTally tally;
   for (uint64_t seed = first.value_or(1); tally.states < states; ++seed) {
     tally += simulate_crashes(rig, seed, std::min(kStatesPerSeed, states - tally.states));

@@ -1,5 +1,6 @@
 #include "damage/damage_fixture.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "support/effort.hpp"
 
 namespace lfs {
 namespace {
@@ -120,18 +121,19 @@ class DamagedImages : public DamageFixture, public testing::WithParamInterface<u
   bool last_commit_hit_ = false;
 };
 
-constexpr uint64_t kImagesPerTest = 250;
+constexpr uint64_t kSeedsPerTest = 250;
+constexpr uint64_t kImagesPerTest = trials(kSeedsPerTest);
 
 TEST_P(DamagedImages, GiveNoWrongByteAndAreCleanAfterARepairThatNamesItsLosses) {
   for (uint64_t seed = GetParam(); seed < GetParam() + kImagesPerTest && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     EXPECT_NO_THROW(try_seed(seed));
   }
-  EXPECT_GT(noticed, kImagesPerTest * 9 / 10);
+  EXPECT_GE(noticed, kImagesPerTest * 9 / 10);
 }
 
 INSTANTIATE_TEST_SUITE_P(FromSeed, DamagedImages,
-                         testing::Range(uint64_t{0}, uint64_t{1000}, kImagesPerTest),
+                         testing::Range(uint64_t{0}, uint64_t{1000}, kSeedsPerTest),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -1,6 +1,7 @@
 // A short, seeded run of each fuzz target. scripts/fuzz.sh runs them for longer.
 #include "damage/damage_fixture.hpp"
 #include "fuzz/targets.hpp"
+#include "support/effort.hpp"
 
 namespace lfs {
 namespace {
@@ -11,7 +12,7 @@ TEST_P(ForgedInput, CrashesNothingAndCanBeRepaired) {
   static constexpr std::array<char, 8> kTelling{0, 1, 2, 3, 8, '9', 0x7f, -1};
   const FuzzTarget& target = fuzz_target(GetParam());
   const std::vector<std::string> seeds = target.seeds();
-  for (uint64_t seed = 0; seed < 100; ++seed) {
+  for (uint64_t seed = 0; seed < trials(100); ++seed) {
     Random random(seed);
     std::string input = seeds[seed % seeds.size()];
     for (uint64_t count = random.below(6); count > 0; --count) {

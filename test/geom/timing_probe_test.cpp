@@ -6,6 +6,7 @@
 
 #include "geom/fixtures.hpp"
 #include "sim/drive_data.hpp"
+#include "support/effort.hpp"
 
 namespace lfs {
 namespace {
@@ -91,7 +92,7 @@ DriveModel random_drive(uint64_t seed) {
 }
 
 TEST(TimingProbe, FindsTheTracksOfAHundredRandomDrives) {
-  for (uint64_t seed = 1; seed <= 100; ++seed) {
+  for (uint64_t seed = 1; seed <= trials(100); ++seed) {
     SCOPED_TRACE(seed);
     const DriveModel model = random_drive(seed);
     BlankDrive drive(model);

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lfs {
+
+// How many seeded trials a test makes. Instrumented code is several times slower, and gets fewer.
+constexpr uint64_t trials(uint64_t usual) {
+#ifdef TRACKLFS_SANITIZED
+  return (usual + 7) / 8;
+#else
+  return usual;
+#endif
+}
+
+}  // namespace lfs
