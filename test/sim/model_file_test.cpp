@@ -86,7 +86,7 @@ TEST(ModelFile, IsRefusedWithTheLineAndTheCause) {
       {std::string("rpm\0", 4), "not a text file"},
   };
   for (const auto& [text, cause] : cases) {
-    EXPECT_TRUE(fails_with(cause, [&text = text] { parse_model(text, "own.model"); })) << text;
+    EXPECT_TRUE(fails_with(cause, [&] { parse_model(text, "own.model"); })) << text;
   }
 }
 
