@@ -94,7 +94,7 @@ SkipModel calibrate(WriteTimer& timer) {
   // Noise can make a few sequential commits seem quicker than the platter allows.
   model.sequential_commit = std::max(model.sequential_commit, model.revolution);
   // A busy moment can spoil a survey, and a wrong "no" would slow every commit of the mount.
-  const SkipModel surveyed = with_tracks_surveyed(timer, model);
+  SkipModel surveyed = with_tracks_surveyed(timer, model);
   if (surveyed.skipping_pays && tracks_match(timer, surveyed)) {
     return surveyed;
   }
