@@ -5,6 +5,7 @@
 
 #include "base/crc32c.hpp"
 #include "base/log.hpp"
+#include "lfs/io/background_read.hpp"
 
 namespace lfs {
 namespace {
@@ -62,16 +63,7 @@ bool SegmentReader::fetch(Extent extent) {
   const uint64_t unit = parts_.device.info().logical_sector_bytes / kSectorBytes;
   const Sector start{round_down(extent.start.value, unit)};
   extent = {start, round_up(extent.end() - start, unit)};
-  if (buffer_.size() < extent.bytes()) {
-    buffer_ = AlignedBuffer(extent.bytes());
-  }
-  IoRequest request = IoRequest::read(extent.start, buffer_.bytes().first(extent.bytes()));
-  {
-    const Arbiter::Turn turn = parts_.arbiter.background_turn();
-    parts_.device.execute(request);
-    parts_.arbiter.note_head(extent.end() - 1);
-  }
-  return take_in(request);
+  return take_in(read_in_background(parts_.device, parts_.arbiter, extent, buffer_));
 }
 
 bool SegmentReader::take_in(const IoRequest& request) {

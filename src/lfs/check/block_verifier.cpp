@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/crc32c.hpp"
+#include "lfs/io/background_read.hpp"
 
 namespace lfs {
 namespace {
@@ -42,13 +43,7 @@ void BlockVerifier::finish() {
 }
 
 Bytes BlockVerifier::read(Extent extent) {
-  if (buffer_.size() < extent.bytes()) {
-    buffer_ = AlignedBuffer(extent.bytes());
-  }
-  IoRequest request = IoRequest::read(extent.start, buffer_.bytes().first(extent.bytes()));
-  const Arbiter::Turn turn = parts_.arbiter.background_turn();
-  parts_.device.execute(request);
-  parts_.arbiter.note_head(extent.end() - 1);
+  const IoRequest request = read_in_background(parts_.device, parts_.arbiter, extent, buffer_);
   return request.error == 0 ? request.data : Bytes();
 }
 
