@@ -29,11 +29,16 @@ class Health {
   // For a scrub or check that is about to count it all again.
   void forget_damage();
 
+  // What programs stored through mappings since the mount, and the volume could not take.
+  void note_lost_write(uint64_t bytes) { lost_write_bytes_ += bytes; }
+  uint64_t lost_write_bytes() const { return lost_write_bytes_; }
+
  private:
   mutable std::mutex mutex_;
   std::atomic<bool> failed_ = false;
   std::string failure_;
   std::atomic<uint64_t> damaged_blocks_;
+  std::atomic<uint64_t> lost_write_bytes_ = 0;
   std::set<Sector> recent_damage_;
   std::set<Sector> named_damage_;  // a part of it
 };

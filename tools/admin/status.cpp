@@ -96,6 +96,11 @@ Json handle_health(const AdminRequest& request) {
     problems.push_back(fmt::format("damaged blocks met since the last clean scrub or check: {}",
                                    health.damaged_blocks()));
   }
+  if (health.lost_write_bytes() > 0) {
+    problems.push_back(fmt::format(
+        "bytes written through mappings and lost since the mount: {}; the log names the files",
+        health.lost_write_bytes()));
+  }
   add_superblock_problems(request, problems);
   const std::optional<std::string> degradation = degradation_of(request.device);
   if (degradation) {
@@ -105,6 +110,7 @@ Json handle_health(const AdminRequest& request) {
           {"failed", health.failed()},
           {"degraded", degradation.has_value()},
           {"damaged_blocks", health.damaged_blocks()},
+          {"lost_write_bytes", health.lost_write_bytes()},
           {"problems", problems}};
 }
 
