@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "support/isolation.hpp"
 
 namespace lfs {
 
@@ -15,6 +16,7 @@ bool under_ci() {
 }
 
 std::string fuse_access() {
+  own_mount_namespace();  // where that is allowed
   if (!FileDescriptor::try_open("/dev/fuse", O_RDWR)) {
     return "cannot mount: /dev/fuse: " + error_text(errno);
   }
@@ -22,6 +24,7 @@ std::string fuse_access() {
 }
 
 std::string loop_access() {
+  own_mount_namespace();
   const bool usable = geteuid() == 0 && FileDescriptor::try_open("/dev/loop-control", O_RDWR);
   return usable ? "" : "loop devices need root and /dev/loop-control";
 }

@@ -22,7 +22,8 @@ namespace lfs {
 
 bool under_ci();
 
-// For REQUIRE: each says what is missing, or is empty.
+// For REQUIRE: each says what is missing, or is empty. The first two also give the process its
+// own_mount_namespace(), so call them before starting a thread.
 std::string fuse_access();
 std::string loop_access();
 std::string installed(const Words& programs);

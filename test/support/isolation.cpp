@@ -1,0 +1,63 @@
+#include "support/isolation.hpp"
+
+#include <mntent.h>
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace lfs {
+namespace {
+
+bool is_needed_by_tests(const std::string& mount_point) {
+  namespace fs = std::filesystem;
+  const std::array needed{fs::current_path(), fs::read_symlink("/proc/self/exe"),
+                          fs::canonical(fs::temp_directory_path())};
+  return std::ranges::any_of(needed, [&](const fs::path& path) {
+    return (path.native() + "/").starts_with(mount_point + "/");
+  });
+}
+
+// Our copies of other programs' FUSE mounts would keep their daemons from ending.
+void let_go_of_inherited_daemons() {
+  std::vector<std::string> mount_points;
+  FILE* table = setmntent("/proc/self/mounts", "re");
+  if (table == nullptr) {
+    return;
+  }
+  while (const mntent* entry = getmntent(table)) {
+    const std::string_view type = entry->mnt_type;
+    if (type.ends_with(".lfs") || type.ends_with(".lfsdisk")) {
+      mount_points.emplace_back(entry->mnt_dir);
+    }
+  }
+  endmntent(table);
+  for (const std::string& mount_point : mount_points) {
+    if (!is_needed_by_tests(mount_point)) {
+      umount2(mount_point.c_str(), MNT_DETACH);
+    }
+  }
+}
+
+// As a slave, it follows the machine's unmounts, and passes none of its own back.
+std::string enter_mount_namespace() {
+  if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0) {
+    return "cannot make a mount namespace: " + error_text(errno);
+  }
+  let_go_of_inherited_daemons();
+  return "";
+}
+
+}  // namespace
+
+std::string own_mount_namespace() {
+  static const std::string obstacle = enter_mount_namespace();
+  return obstacle;
+}
+
+}  // namespace lfs
