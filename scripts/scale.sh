@@ -1,6 +1,6 @@
 #!/bin/bash
 # Measures trackLFS at scale, through real mounts of sparse images. Needs root, fio and jq.
-# Usage: scale.sh [volume] [files] [delete] [cached]     (default: all of them)
+# Usage: scale.sh [volume] [files] [delete] [cached] [memory]     (default: all of them)
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 PATH=$(readlink -f "${BUILD_DIR:-build}")/bin:$PATH
@@ -36,9 +36,9 @@ format() {
   mklfs --size "$1" "$image" >/dev/null
 }
 
-# Mounts the image, or the device given.
+# Mounts the image, or the device given, with any further options.
 mount_image() {
-  mount.lfs "${1:-$image}" "$folder" -o foreground &
+  mount.lfs "${1:-$image}" "$folder" -o "foreground,${2:-}" &
   daemon=$!
   until findmnt --mountpoint "$folder" >/dev/null; do
     kill -0 "$daemon"
@@ -148,7 +148,34 @@ measure_cached() {
   unmount
 }
 
-(($# > 0)) || set -- volume files delete cached
+# memory_under LABEL DEVICE CACHE FIO_OPTION...
+memory_under() {
+  echo "$1, with cache=$3"
+  mount_image "$2" "cache=$3"
+  fio --directory="$folder" --bs=1M "${@:4}" >/dev/null
+  report_memory
+  sleep 10
+  report "after ten idle seconds" "$(awk '/VmRSS/ { print int($2 / 1024), "MiB" }' "/proc/$daemon/status")"
+  unmount
+}
+
+measure_memory() {
+  local -r members=$image.1,$image.2,$image.3,$image.4,$image.5
+  local cache
+  for cache in 8M 128M; do
+    format 1G
+    memory_under "64 threads of direct 1 MiB writes and reads" "$image" $cache \
+      --direct=1 --thread --numjobs=64 --size=6M --fallocate=none --filename_format="\$jobnum" \
+      --name=write --rw=write --name=read --stonewall --rw=read
+    rm "$image"
+    mklfs --size 256M --raid5 --segment-size 8M "$members" >/dev/null
+    memory_under "One writer on five members with 8M segments" "$members" $cache \
+      --name=write --rw=write --size=400M --fallocate=none --end_fsync=1
+    rm "$image".?
+  done
+}
+
+(($# > 0)) || set -- volume files delete cached memory
 for part in "$@"; do
   "measure_$part"
 done

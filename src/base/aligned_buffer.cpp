@@ -2,16 +2,25 @@
 
 #include <new>
 
-#include "base/units.hpp"
+#include "base/buffer_pool.hpp"
 
 namespace lfs {
 
 AlignedBuffer::AlignedBuffer(size_t size)
-    : memory_(
-          static_cast<std::byte*>(std::aligned_alloc(kBlockBytes, round_up(size, kBlockBytes)))),
+    : memory_(size >= BufferPool::kSmallestBytes ? BufferPool::shared().take(size)
+                                                 : static_cast<std::byte*>(std::aligned_alloc(
+                                                       kBlockBytes, round_up(size, kBlockBytes)))),
       size_(size) {
-  if (!memory_ && size > 0) {
+  if (memory_ == nullptr && size > 0) {
     throw std::bad_alloc();
+  }
+}
+
+AlignedBuffer::~AlignedBuffer() {
+  if (size_ >= BufferPool::kSmallestBytes) {
+    BufferPool::shared().give_back(memory_, size_);
+  } else {
+    std::free(memory_);
   }
 }
 

@@ -24,10 +24,10 @@ constexpr size_t kLookupsPerTransaction = 64;
 // A read that is under way. Its buffer stays until it is over.
 class SegmentReader::QueuedRead {
  public:
-  QueuedRead(BlockDevice& device, AlignedBuffer buffer, Extent extent)
+  QueuedRead(BlockDevice& device, Extent extent)
       : device_(device),
-        buffer_(std::move(buffer)),
-        request_(IoRequest::read(extent.start, buffer_.bytes().first(extent.bytes()))) {
+        buffer_(extent.bytes()),
+        request_(IoRequest::read(extent.start, buffer_.bytes())) {
     device_.submit(request_);
   }
   QueuedRead(const QueuedRead&) = delete;
@@ -119,11 +119,12 @@ std::vector<LiveBlock> SegmentReader::read_segments(std::span<const SegmentEntry
   parts_.writer.write_through(parts_.store.transact([&] { return parts_.log.last_closed(); }));
   std::vector<LiveBlock> live;
   std::deque<QueuedRead> queue;
+  const size_t depth = std::min<size_t>(2, parts_.limits.segments_in_flight);
   for (size_t index = 0, next = 0; index < segments.size(); ++index) {
-    for (; next < std::min(index + 2, segments.size()); ++next) {
+    for (; next < std::min(index + depth, segments.size()); ++next) {
       const Extent extent = segments[next].extent();
       if (!is_sparse(segments[next]) && !parts_.arbiter.fsyncs_are_coming()) {
-        queue.emplace_back(parts_.device, spare_buffers_.take(extent.bytes()), extent);
+        queue.emplace_back(parts_.device, extent);
         parts_.arbiter.note_head(extent.end() - 1);
       }
     }
@@ -131,11 +132,12 @@ std::vector<LiveBlock> SegmentReader::read_segments(std::span<const SegmentEntry
     buffered_ = {};
     track_sectors_ = segment.is_aligned() ? segment.sectors.value() : 0;
     if (!queue.empty() && queue.front().request().start == segment.extent().start) {
-      spare_buffers_.give_back(std::exchange(buffer_, queue.front().finish()));
+      buffer_ = queue.front().finish();
       take_in(queue.front().request());
       queue.pop_front();
     }
     std::ranges::move(collect(segment), std::back_inserter(live));
+    buffer_ = {};
   }
   return live;
 }

@@ -40,7 +40,6 @@ class SegmentReader {
   Bytes fetched(Extent extent) const;
 
   Parts& parts_;
-  BufferPool spare_buffers_;
   AlignedBuffer buffer_;
   Extent buffered_;
   uint64_t track_sectors_ = 0;  // of the segment being read, if it is a track

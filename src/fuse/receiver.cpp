@@ -7,6 +7,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <optional>
+
 #include "base/aligned_buffer.hpp"
 #include "base/clock.hpp"
 #include "base/log.hpp"
@@ -16,6 +18,10 @@ namespace lfs {
 namespace {
 
 constexpr size_t kMaxReceiverThreads = 64;
+constexpr size_t kMaxLargeBuffers = 10;
+constexpr size_t kOwnBufferBytes = 40 * kKiB;
+// A request may be rewritten into a slightly longer one.
+constexpr size_t kLongestShortRequestBytes = kOwnBufferBytes - kBlockBytes;
 constexpr Duration kPollTime = std::chrono::microseconds(150);
 constexpr unsigned kMaxPollsSkipped = 63;
 
@@ -39,7 +45,8 @@ Receiver::Receiver(int channel, Handler handler)
       handler_(std::move(handler)),
       may_poll_(has_several_processors()),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
-      stop_event_(eventfd(0, EFD_CLOEXEC)) {
+      stop_event_(eventfd(0, EFD_CLOEXEC)),
+      large_buffers_(kMaxLargeBuffers) {
   if (fcntl(channel_, F_SETFL, O_NONBLOCK) != 0 ||
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, stop_event_.get(), EPOLLIN) ||
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, channel_, EPOLLIN | EPOLLONESHOT)) {
@@ -105,7 +112,7 @@ void Receiver::add_thread() {
   ++sleepers_;
   try {
     threads_.emplace_back(
-        [this, buffer = AlignedBuffer(kMaxRequestBytes)]() mutable { work(buffer.bytes()); });
+        [this, buffer = AlignedBuffer(kOwnBufferBytes)]() mutable { work(buffer.bytes()); });
   } catch (const std::exception&) {
     // Short of threads or memory, those that exist carry on.
     --sleepers_;
@@ -115,7 +122,7 @@ void Receiver::add_thread() {
   }
 }
 
-void Receiver::work(MutableBytes buffer) {
+void Receiver::work(MutableBytes own_buffer) {
   pthread_setname_np(pthread_self(), "lfs-request");
   receiver_of_thread = this;
   while (!stopping_) {
@@ -126,15 +133,40 @@ void Receiver::work(MutableBytes buffer) {
     if (--sleepers_ == 0) {
       add_thread();
     }
-    for (size_t size = read_request(buffer); size > 0; size = poll_for_request(buffer)) {
-      stop_listening();
-      if (!handler_(buffer.first(size))) {
-        stop();
-      }
+    for (bool may_poll = false; serve_next(own_buffer, may_poll);) {
+      may_poll = true;
     }
     ++sleepers_;
     stop_listening();
   }
+}
+
+// False if no request is waiting.
+bool Receiver::serve_next(MutableBytes own_buffer, bool may_poll) {
+  std::optional<Budget::Share> share(std::in_place, large_buffers_, 1);
+  AlignedBuffer buffer;
+  try {
+    buffer = AlignedBuffer(kMaxRequestBytes);
+  } catch (const std::bad_alloc&) {
+    system_clock().sleep_for(kPollTime);  // the requests being served will give some back
+    return false;
+  }
+  const size_t size = may_poll ? poll_for_request(buffer.bytes()) : read_request(buffer.bytes());
+  if (size == 0) {
+    return false;
+  }
+  MutableBytes request = buffer.bytes().first(size);
+  if (size <= kLongestShortRequestBytes) {
+    copy_bytes(own_buffer, request);
+    request = own_buffer.first(size);
+    buffer = {};
+    share.reset();
+  }
+  stop_listening();
+  if (!handler_(request)) {
+    stop();
+  }
+  return true;
 }
 
 // Zero if none is waiting.

@@ -4,6 +4,9 @@
 // polls for a few microseconds between them. The others sleep on an epoll entry that is armed
 // only while no thread is listening: one of them wakes exactly when a request would
 // otherwise have to wait.
+//
+// The kernel wants room for the largest write at every read. Only a few such buffers are lent at
+// once, and a short request is moved out of its buffer before it is served.
 #pragma once
 
 #include <atomic>
@@ -12,6 +15,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/budget.hpp"
 #include "base/bytes.hpp"
 #include "device/file_descriptor.hpp"
 
@@ -37,7 +41,8 @@ class Receiver {
  private:
   void stop();
   void add_thread();
-  void work(MutableBytes buffer);
+  void work(MutableBytes own_buffer);
+  bool serve_next(MutableBytes own_buffer, bool may_poll);
   size_t read_request(MutableBytes buffer);
   size_t poll_for_request(MutableBytes buffer);
   void start_listening();
@@ -51,6 +56,7 @@ class Receiver {
   const FileDescriptor epoll_;
   const FileDescriptor stop_event_;
 
+  Budget large_buffers_;
   std::atomic<bool> stopping_ = false;
   std::atomic<unsigned> sleepers_ = 0;
   std::atomic<unsigned> listeners_ = 0;  // threads that will look for a request before they block

@@ -2,10 +2,12 @@
 
 #include <linux/fuse.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/aligned_buffer.hpp"
+#include "base/buffer_pool.hpp"
 
 namespace lfs {
 namespace {
@@ -63,6 +65,10 @@ Session::Session(FileDescriptor channel, Backend backend)
       session_(new_fuse_session(std::move(channel), backend_), fuse_session_destroy) {
   backend_.session = session_.get();
   greet();
+  shrinker_ = std::jthread([](const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(), "lfs-memory");
+    BufferPool::shared().shrink_when_idle(stop);
+  });
   receiver_.emplace(fuse_session_fd(session_.get()),
                     [this](MutableBytes request) { return receive(request); });
 }
@@ -101,6 +107,7 @@ bool Session::receive(MutableBytes request) {
     destroyed_ = true;
     return false;
   }
+  const Budget::Share turn = gate_.admit(request);
   dispatch(request);
   return true;
 }

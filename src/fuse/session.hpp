@@ -4,11 +4,13 @@
 #include <atomic>
 #include <memory>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "device/file_descriptor.hpp"
 #include "fuse/operations/request.hpp"
 #include "fuse/receiver.hpp"
+#include "fuse/transfer_gate.hpp"
 
 namespace lfs {
 
@@ -36,6 +38,8 @@ class Session {
   std::unique_ptr<fuse_session, void (*)(fuse_session*)> session_;
   std::atomic<bool> destroyed_ = false;
   std::vector<std::byte> destroy_request_;
+  TransferGate gate_;
+  std::jthread shrinker_;
   std::optional<Receiver> receiver_;
 };
 

@@ -25,6 +25,8 @@ struct Parts {
         clock(time),
         options(chosen),
         super(superblock),
+        limits(options.cache_bytes, checkpoint.totals.longest_segment_sectors * kSectorBytes,
+               (super.incompatible_features & kFeatureArray) != 0),
         health(checkpoint.damaged_blocks),
         meter(super, checkpoint.cost),
         store(checkpoint, reader, health, limits.block_cache_bytes) {
@@ -52,7 +54,7 @@ struct Parts {
   Clock& clock;
   const VolumeOptions options;
   const Superblock super;
-  const Limits limits{options.cache_bytes};
+  const Limits limits;
 
   Health health;
   CostMeter meter;
@@ -67,7 +69,8 @@ struct Parts {
   Log log{store, allocator, meter, super, options.cache_bytes};
   Space space{store, usage, log, super, limits};
   Placer placer{store, usage, log};
-  SegmentWriter writer{device, super, store, log, reader, arbiter, meter, health};
+  SegmentWriter writer{
+      device, super, store, log, reader, arbiter, meter, health, limits.segments_in_flight};
   Unsynced unsynced;
   RecordStream stream{arbiter, meter, health};
 };

@@ -3,12 +3,20 @@
 #include <filesystem>
 
 #include "admin/handlers.hpp"
+#include "base/buffer_pool.hpp"
 
 namespace lfs {
 
 namespace {
 
 using AdminHandler = Json (*)(const AdminRequest&);
+
+Json handle_buffers(const AdminRequest& /*request*/) {
+  const BufferUsage usage = BufferPool::shared().usage();
+  return {{"used_bytes", usage.used_bytes},
+          {"spare_bytes", usage.spare_bytes},
+          {"peak_bytes", usage.peak_bytes}};
+}
 
 // Long work returns what it has when it is told to stop, which must not pass for the whole.
 Json run_handler(AdminHandler handler, const Subject& subject, const Json& arguments,
@@ -34,6 +42,7 @@ ControlCommands admin_commands(const Subject& subject) {
       {"commit_timing", handle_commit_timing},
       {"segments", handle_segments},
       {"cost", handle_cost},
+      {"buffers", handle_buffers},
       {"clean", handle_clean},
       {"defrag", handle_defrag},
       {"align", handle_align},

@@ -11,14 +11,6 @@ namespace {
 // A longer copy returns short, since the caller cannot be interrupted meanwhile.
 constexpr size_t kMaxCopyBytes = 128 * kMiB;
 
-MutableBytes transfer_buffer(size_t size) {
-  thread_local AlignedBuffer buffer;
-  if (buffer.size() < size) {
-    buffer = AlignedBuffer(std::max(size, kMaxTransferBytes));
-  }
-  return buffer.bytes().first(size);
-}
-
 // No state is kept for an open file. Told so once, the kernel sends no more opens or releases,
 // and keeps its cache from one open to the next.
 void on_open(Request& request, fuse_ino_t /*inode*/, fuse_file_info* file) {
@@ -31,7 +23,8 @@ void on_open(Request& request, fuse_ino_t /*inode*/, fuse_file_info* file) {
 
 void on_read(Request& request, fuse_ino_t inode, size_t size, off_t offset,
              fuse_file_info* /*file*/) {
-  const MutableBytes buffer = transfer_buffer(size);
+  AlignedBuffer memory(size);
+  const MutableBytes buffer = memory.bytes();
   request.reply_bytes(as_text(buffer.first(request.files().read({inode}, offset, buffer))));
 }
 
@@ -96,7 +89,8 @@ void on_copy_file_range(Request& request, fuse_ino_t from, off_t from_offset,
   try {
     for (size_t step = kMaxTransferBytes; step == kMaxTransferBytes && copied < length;
          copied += step) {
-      const MutableBytes buffer = transfer_buffer(std::min(length - copied, kMaxTransferBytes));
+      AlignedBuffer memory(std::min(length - copied, kMaxTransferBytes));
+      const MutableBytes buffer = memory.bytes();
       step = request.files().read({from}, from_offset + copied, buffer);
       step = request.files().write({to}, to_offset + copied, buffer.first(step));
     }

@@ -31,19 +31,17 @@ bool deliver(BlockRead& block, Bytes bytes) {
 // One read request, which any number of threads may wait for.
 class BlockReader::Window {
  public:
-  Window(BlockDevice& device, BufferPool& buffers, Extent extent)
+  Window(BlockDevice& device, Extent extent)
       : device_(device),
-        buffers_(buffers),
         extent_(extent),
-        buffer_(buffers.take(extent.bytes())),
-        request_(IoRequest::read(extent.start, buffer_.bytes().first(extent.bytes()))) {}
+        buffer_(extent.bytes()),
+        request_(IoRequest::read(extent.start, buffer_.bytes())) {}
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window() {
     if (submitted_) {
       finish();
     }
-    buffers_.give_back(std::move(buffer_));
   }
 
   Extent extent() const { return extent_; }
@@ -73,7 +71,6 @@ class BlockReader::Window {
   }
 
   BlockDevice& device_;
-  BufferPool& buffers_;
   const Extent extent_;
   AlignedBuffer buffer_;
   IoRequest request_;
@@ -97,7 +94,7 @@ BlockReader::WindowRef BlockReader::start_window(Extent extent) {
   extent = widen(extent, device_.info().logical_sector_bytes / kSectorBytes);
   arbiter_.note_head(extent.end() - 1);
   last_read_ = clock_.now();
-  return std::make_shared<Window>(device_, buffers_, extent);
+  return std::make_shared<Window>(device_, extent);
 }
 
 BlockReader::WindowRef BlockReader::find_window(Extent extent) {

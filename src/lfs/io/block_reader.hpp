@@ -5,11 +5,11 @@
 #include <mutex>
 #include <vector>
 
+#include "base/aligned_buffer.hpp"
 #include "device/block_device.hpp"
 #include "lfs/format/pointer.hpp"
 #include "lfs/format/superblock.hpp"
 #include "lfs/io/arbiter.hpp"
-#include "lfs/io/buffer_pool.hpp"
 
 namespace lfs {
 
@@ -65,7 +65,6 @@ class BlockReader {
   const Extent area_;
   Arbiter& arbiter_;
   const uint64_t window_budget_bytes_;
-  BufferPool buffers_;
   std::atomic<TimePoint> last_read_{};
 
   std::mutex mutex_;

@@ -3,16 +3,10 @@
 #include <algorithm>
 
 namespace lfs {
-namespace {
-
-// With the next request always queued, the drive loses no revolution between tracks.
-constexpr size_t kPiecesInFlight = 3;
-
-}  // namespace
 
 SegmentWriter::SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
                              BlockReader& reader, Arbiter& arbiter, CostMeter& meter,
-                             Health& health)
+                             Health& health, size_t most_in_flight)
     : device_(device),
       super_(super),
       store_(store),
@@ -21,6 +15,7 @@ SegmentWriter::SegmentWriter(BlockDevice& device, const Superblock& super, Store
       arbiter_(arbiter),
       meter_(meter),
       health_(health),
+      most_in_flight_(most_in_flight),
       written_(log.last_closed()),
       durable_(written_) {}
 
@@ -100,7 +95,7 @@ void SegmentWriter::pump(uint64_t limit) {
     if (more) {
       device_.submit(assemble(std::move(piece)).request);
     }
-    if (!more || in_flight_.size() >= kPiecesInFlight) {
+    if (!more || in_flight_.size() >= most_in_flight_) {
       retire_oldest();
     }
   }
@@ -108,8 +103,8 @@ void SegmentWriter::pump(uint64_t limit) {
 
 SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<Piece> piece) {
   const Summary& summary = piece->summary;
-  AlignedBuffer buffer = buffers_.take(summary.piece.bytes());
-  const MutableBytes bytes = buffer.bytes().first(summary.piece.bytes());
+  AlignedBuffer buffer(summary.piece.bytes());
+  const MutableBytes bytes = buffer.bytes();
   write_summary(summary, super_, bytes);
   MutableBytes rest = bytes.subspan(summary.summary_sectors * kSectorBytes);
   for (const BlockRef& block : piece->blocks) {
@@ -141,7 +136,6 @@ void SegmentWriter::retire_oldest() {
     health_.fail(error.what());
     failed_.push_back(transfer.piece);
   }
-  buffers_.give_back(std::move(transfer.buffer));
   in_flight_.pop_front();
 }
 

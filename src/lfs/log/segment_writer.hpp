@@ -12,7 +12,8 @@ namespace lfs {
 class SegmentWriter {
  public:
   SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
-                BlockReader& reader, Arbiter& arbiter, CostMeter& meter, Health& health);
+                BlockReader& reader, Arbiter& arbiter, CostMeter& meter, Health& health,
+                size_t most_in_flight);
 
   // These return once the pieces up to `sequence` are written, or durable.
   void write_through(uint64_t sequence);
@@ -45,9 +46,9 @@ class SegmentWriter {
   Arbiter& arbiter_;
   CostMeter& meter_;
   Health& health_;
+  const size_t most_in_flight_;
 
   // These belong to the thread that is writing.
-  BufferPool buffers_;
   std::deque<Transfer> in_flight_;
   std::vector<std::shared_ptr<Piece>> failed_;  // kept, so that their blocks can still be read
 
