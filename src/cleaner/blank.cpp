@@ -30,9 +30,9 @@ std::optional<std::string> own_signature(BlockDevice& drive) {
 
 }  // namespace
 
-void require_blank(BlockDevice& drive) {
+void require_blank(BlockDevice& drive, const std::optional<std::string>& opened_as) {
   const std::string& name = drive.info().name;
-  std::vector<std::string> found = find_signatures(image_path(name));
+  std::vector<std::string> found = find_signatures(opened_as.value_or(image_path(name)));
   if (const std::optional<std::string> own = own_signature(drive)) {
     found.push_back(*own);
   }

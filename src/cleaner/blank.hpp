@@ -6,6 +6,6 @@ namespace lfs {
 
 // Throws EEXIST, and says what is there, if `drive` holds a file system, an array's member or a
 // partition table.
-void require_blank(BlockDevice& drive);
+void require_blank(BlockDevice& drive, const std::optional<std::string>& opened_as = {});
 
 }  // namespace lfs

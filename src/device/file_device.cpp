@@ -26,17 +26,18 @@ const char* advice_for_open(int error, bool read_only) {
   return "";
 }
 
-FileDescriptor open_storage(const std::string& path, const OpenOptions& options) {
+FileDescriptor open_storage(const std::string& name, const OpenOptions& options) {
+  const std::string path = options.opened_as.value_or(name);
   // Checked first, because opening a pipe or a tape can block or have effects.
   struct stat status{};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode)) {
-    fail(ENOTBLK, "{}: is {}; give a block device or an image file", path,
+    fail(ENOTBLK, "{}: is {}; give a block device or an image file", name,
          S_ISDIR(status.st_mode) ? "a directory" : "a special file");
   }
   FileDescriptor file = FileDescriptor::try_open(path, options.read_only ? O_RDONLY : O_RDWR);
   if (!file) {
     const int error = errno;
-    fail(error, "{}: cannot open: {}{}", path, error_text(error),
+    fail(error, "{}: cannot open: {}{}", name, error_text(error),
          advice_for_open(error, options.read_only));
   }
   if (options.direct) {
@@ -81,7 +82,7 @@ class FileDevice final : public BlockDevice {
     }
     describe(options);
     if (options.claim && target_.is_block_device) {
-      claim_ = FileDescriptor::try_open(path, O_RDONLY | O_EXCL);
+      claim_ = FileDescriptor::try_open(options.opened_as.value_or(path), O_RDONLY | O_EXCL);
     }
   }
 

@@ -26,6 +26,9 @@ struct OpenOptions {
 
   // The size that an image is about to be given. It is taken to have that size already.
   std::optional<uint64_t> image_bytes;
+
+  // The path to open, where the device's name is not that.
+  std::optional<std::string> opened_as;
 };
 
 // Throws EBUSY if the device is in use. No thread or ring is made before the first submit() or

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/quantity.hpp"
 #include "base/units.hpp"
 
 namespace lfs {
@@ -112,8 +113,7 @@ uint64_t Setting::whole_number(uint64_t least, uint64_t most) const {
   return parsed;
 }
 
-std::string read_text_file(const std::string& path) {
-  static constexpr size_t kLargest = 256 * kMiB;
+std::string read_text_file(const std::string& path, uint64_t most_bytes) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
   if (!file) {
     fail_errno("{}: cannot open", path);
@@ -121,12 +121,13 @@ std::string read_text_file(const std::string& path) {
   std::string text;
   std::array<char, 16 * kKiB> chunk{};
   while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
+    if (text.size() + count > most_bytes) {
+      fail(EFBIG, "{}: too large: such a file may have up to {}; check the path", path,
+           format_size(most_bytes));
+    }
     text.append(chunk.data(), count);
     if (text.ends_with(std::string_view("\0\0\0\0", 4))) {
       break;  // enough to tell that it is no text
-    }
-    if (text.size() > kLargest) {
-      fail(EFBIG, "{}: too large for a profile or a model file; check the path", path);
     }
   }
   if (std::ferror(file.get()) != 0) {
@@ -147,9 +148,14 @@ std::vector<TextLine> split_lines(std::string_view text, std::string_view origin
     rest.remove_prefix(line.size());
     rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest.size()));
     const std::string_view content = without_outer_blanks(without_comment(line));
-    if (!content.empty()) {
-      lines.push_back({fmt::format("{}, line {}", origin, number), std::string(content)});
+    if (content.empty()) {
+      continue;
     }
+    if (lines.size() == kMostTextLines) {
+      fail(EFBIG, "{}: too large: such a file may have up to {} lines; check the path", origin,
+           kMostTextLines);
+    }
+    lines.push_back({fmt::format("{}, line {}", origin, number), std::string(content)});
   }
   return lines;
 }

@@ -1,6 +1,7 @@
 // The parameters of an emulated drive. docs/disks.md describes the file that holds them.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -79,11 +80,15 @@ struct DriveModel {
   Duration bus_time(uint64_t sectors) const;
 };
 
+// Gives the path to read a named file by. Without a locator, that is the name itself.
+using FileLocator = std::function<std::string(const std::string& name)>;
+
 // A built-in model or a model file, with any options, as in "x300+nocache+jitter_ms=0.05".
-DriveModel load_model(std::string_view spec);
+DriveModel load_model(std::string_view spec, const FileLocator& locate = {});
 
 // Reads the text of a model file. `path` is for errors, and for finding the tables that it names.
-DriveModel parse_model(std::string_view text, const std::string& path);
+DriveModel parse_model(std::string_view text, const std::string& path,
+                       const FileLocator& locate = {});
 
 std::vector<std::string> builtin_model_names();
 std::optional<DriveModel> builtin_model(std::string_view name);

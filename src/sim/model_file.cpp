@@ -161,11 +161,25 @@ void add_seek_point(DriveModel& model, const Setting& setting) {
   model.seek_curve.push_back(point);
 }
 
+constexpr uint64_t kLargestModelBytes = 4 * kMiB;
+constexpr uint64_t kLargestTableBytes = 64 * kMiB;
+
+// A model file, which names its tables by paths from its own folder.
+struct ModelSource {
+  const std::string& path;
+  const FileLocator& locate;
+};
+
+std::string located(const std::string& name, const FileLocator& locate) {
+  return locate ? locate(name) : name;
+}
+
 // The rows of the CSV file that `setting` names, with blanks between their values.
-std::vector<Setting> table_rows(const Setting& setting, const std::string& model_path,
+std::vector<Setting> table_rows(const Setting& setting, const ModelSource& source,
                                 std::string_view header) {
-  const std::string path = std::filesystem::path(model_path).parent_path() / setting.value;
-  const std::vector<TextLine> lines = split_lines(read_text_file(path), path);
+  const std::string path = std::filesystem::path(source.path).parent_path() / setting.value;
+  const std::vector<TextLine> lines =
+      split_lines(read_text_file(located(path, source.locate), kLargestTableBytes), path);
   if (lines.size() < 2 || lower_case(lines.front().text) != header) {
     setting.reject(fmt::format("{} must begin with the line {}, and have rows", path, header));
   }
@@ -177,10 +191,9 @@ std::vector<Setting> table_rows(const Setting& setting, const std::string& model
   return rows;
 }
 
-void read_track_table(DriveModel& model, const Setting& setting, const std::string& model_path) {
+void read_track_table(DriveModel& model, const Setting& setting, const ModelSource& source) {
   uint64_t next = 0;
-  for (const Setting& row :
-       table_rows(setting, model_path, "first_lbn,sectors,cylinder,head,angle")) {
+  for (const Setting& row : table_rows(setting, source, "first_lbn,sectors,cylinder,head,angle")) {
     const std::vector<Setting> words = row.words(5, 5);
     if (words[0].whole_number(0, UINT64_MAX) != next) {
       row.reject(fmt::format("this track must start at {}, where the last one ends", next));
@@ -194,7 +207,8 @@ void read_track_table(DriveModel& model, const Setting& setting, const std::stri
 }
 
 // Applies a line of a file. The first line of a list replaces the base model's list.
-void apply_line(DriveModel& model, const Setting& setting, const std::string& path, bool is_first) {
+void apply_line(DriveModel& model, const Setting& setting, const ModelSource& source,
+                bool is_first) {
   if (is_first && (setting.key == "seek" || setting.key == "seek_table")) {
     model.seek_curve.clear();
   }
@@ -206,11 +220,11 @@ void apply_line(DriveModel& model, const Setting& setting, const std::string& pa
   } else if (!is_first) {
     setting.reject("is given twice; remove one");
   } else if (setting.key == "seek_table") {
-    for (const Setting& row : table_rows(setting, path, "cylinders,ms")) {
+    for (const Setting& row : table_rows(setting, source, "cylinders,ms")) {
       add_seek_point(model, row);
     }
   } else if (setting.key == "track_table") {
-    read_track_table(model, setting, path);
+    read_track_table(model, setting, source);
   } else if (setting.key == "surface_densities") {
     model.surface_densities.clear();
     for (const Setting& word : setting.words(1, kMostSurfaces)) {
@@ -281,33 +295,33 @@ void apply_option(DriveModel& model, std::string option) {
 
 }  // namespace
 
-DriveModel parse_model(std::string_view text, const std::string& path) {
+DriveModel parse_model(std::string_view text, const std::string& path, const FileLocator& locate) {
   const std::vector<Setting> settings = parse_settings(text, path);
   DriveModel model = base_model(settings, path);
   model.name = path;
   std::set<std::string> seen;
   for (const Setting& setting : settings) {
-    apply_line(model, setting, path, seen.insert(setting.key).second);
+    apply_line(model, setting, {path, locate}, seen.insert(setting.key).second);
   }
   check_model(model);
   return model;
 }
 
-DriveModel load_model(std::string_view spec) {
+DriveModel load_model(std::string_view spec, const FileLocator& locate) {
   const std::string name(spec);
   if (std::optional<DriveModel> model = builtin_model(lower_case(name))) {
     return *model;
   }
   std::error_code unreachable;
-  if (std::filesystem::exists(name, unreachable)) {
-    return parse_model(read_text_file(name), name);
+  if (const std::string path = located(name, locate); std::filesystem::exists(path, unreachable)) {
+    return parse_model(read_text_file(path, kLargestModelBytes), name, locate);
   }
   const size_t plus = name.rfind('+');
   if (plus == std::string::npos) {
     fail(ENOENT, "'{}' is neither a model file nor a built-in model ({})", name,
          listed(builtin_model_names()));
   }
-  DriveModel model = load_model(spec.substr(0, plus));
+  DriveModel model = load_model(spec.substr(0, plus), locate);
   apply_option(model, name.substr(plus + 1));
   check_model(model);
   return model;

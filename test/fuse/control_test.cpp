@@ -3,10 +3,13 @@
 
 #include <nlohmann/json.hpp>
 
+#include <filesystem>
 #include <future>
 
+#include "common/scratch_folder.hpp"
 #include "fuse/control/client.hpp"
 #include "fuse/control/server.hpp"
+#include "support/machine.hpp"
 
 namespace lfs {
 namespace {
@@ -18,6 +21,10 @@ class ControlTest : public testing::Test {
  protected:
   ControlCommands make_commands() {
     return {{"echo", [](const json& arguments, const Progress&) { return arguments; }},
+            {"read",
+             [](const json& arguments, const Progress&) -> json {
+               return read_whole_file(attached_path(arguments, "name", arguments.at("to_write")));
+             }},
             {"refuse", [](const json&, const Progress&) -> json { fail(ENOSPC, "no room"); }},
             {"endless", [this](const json&, const Progress& progress) {
                started.set_value();
@@ -78,6 +85,48 @@ TEST_F(ControlTest, ALongCommandDelaysNoOtherAndEndsWithTheServer) {
 TEST_F(ControlTest, DoesNotTalkToADaemonThatIsNotTheOwners) {
   ++mount.owner;
   EXPECT_EQ(error_of("echo"), ENOTCONN);
+}
+
+TEST_F(ControlTest, ACommandReachesOnlyTheFilesThatItsCallerOpened) {
+  const ScratchFolder scratch;
+  write_whole_file(scratch / "file", "contents");
+  const auto read = [&](std::optional<int> flags, const json& arguments) -> json {
+    OpenFiles files;
+    if (flags) {
+      files["name"] = FileDescriptor::open(scratch / "file", *flags);
+    }
+    try {
+      return ControlClient(mount).call("read", arguments, {}, files);
+    } catch (const Error& error) {
+      return error.code();
+    }
+  };
+  EXPECT_EQ(read(O_RDWR, {{"to_write", true}}), "contents");
+  EXPECT_EQ(read(O_RDONLY, {{"to_write", false}}), "contents");
+  EXPECT_EQ(read(O_RDONLY, {{"to_write", true}}), EACCES);
+  EXPECT_EQ(read(O_WRONLY, {{"to_write", false}}), EACCES);
+  EXPECT_EQ(read(O_PATH, {{"to_write", false}}), EACCES);
+  const FileDescriptor daemons_own = FileDescriptor::open(scratch / "file", O_RDWR);
+  EXPECT_EQ(read({}, {{"to_write", false}, {"descriptors", {{"name", daemons_own.get()}}}}),
+            EACCES);
+}
+
+TEST(ControlAddress, IsTheOwnersAloneAndLeavesNothingBehind) {
+  namespace fs = std::filesystem;
+  const MountEntry mount{.device_number = fmt::format("other:{}", getpid()), .owner = geteuid()};
+  const ControlCommands none;
+  std::optional<ControlServer> first(std::in_place, mount, none);
+  const std::vector<std::string> paths = ControlAddress::candidates(mount);
+  ASSERT_EQ(paths.size(), 1);
+  EXPECT_EQ(fs::status(paths[0]).permissions(), fs::perms{0600});
+
+  // A later mount may get the number while the first daemon is still closing, or has been killed.
+  std::optional<ControlServer> second(std::in_place, mount, none);
+  EXPECT_FALSE(fs::exists(fs::path(paths[0]).parent_path()));
+  first.reset();
+  EXPECT_NO_THROW(ControlSocket::connect(mount));
+  second.reset();
+  EXPECT_TRUE(ControlAddress::candidates(mount).empty());
 }
 
 TEST(MountTable, ReadsEscapesOwnersAndStackedMounts) {

@@ -1,23 +1,24 @@
 // An array's members, and rebuilding one.
 #include "admin/handlers.hpp"
+#include "admin/lent_drive.hpp"
 #include "cleaner/blank.hpp"
 #include "cleaner/rebuild.hpp"
 #include "device/signature.hpp"
 #include "lfs/volume.hpp"
 #include "raid/open_device.hpp"
-#include "sim/open_drive.hpp"
 
 namespace lfs {
 namespace {
 
-// The drive that `spec` names, if the array holds it already because it is being rebuilt.
-Drive drive_being_rebuilt(Array& array, const std::string& spec) {
-  const std::optional<MemberLabel> label = peek_at_label(spec);
-  if (!label || !label->is_current(array.roster().label()) || !is_in_use(spec)) {
+// The drive, if the array holds it already because it is being rebuilt.
+Drive drive_being_rebuilt(Array& array, const LentDrive& lent) {
+  const std::optional<MemberLabel> label = peek_at_label(lent.path());
+  if (!label || !label->is_current(array.roster().label()) || !is_in_use(lent.path())) {
     return nullptr;
   }
   if (label->index != member_to_rebuild(array)) {
-    fail(EBUSY, "{}: is member {} of this array; name another drive", spec, label->index + 1);
+    fail(EBUSY, "{}: is member {} of this array; name another drive", lent.name(),
+         label->index + 1);
   }
   return array.roster().writable(label->index);
 }
@@ -30,14 +31,14 @@ bool is_former_member(Array& array, BlockDevice& drive) {
          label->array.epoch <= newest.epoch + 1;
 }
 
-Drive open_new_member(Array& array, const std::string& spec, bool force) {
-  Drive drive = open_member(spec, system_clock());
+Drive open_new_member(Array& array, const LentDrive& lent, bool force) {
+  Drive drive = lent.open();
   require_fit_to_rebuild(array, *drive);
   if (!is_former_member(array, *drive)) {
     if (!force) {
-      require_blank(*drive);
+      require_blank(*drive, lent.path());
     }
-    wipe_signatures(image_path(spec));
+    wipe_signatures(lent.path());
   }
   return drive;
 }
@@ -71,7 +72,7 @@ Json handle_rebuild(const AdminRequest& request) {
     fail(EBUSY, "{}: a rebuild is running already", name);
   }
   const size_t member = member_to_rebuild(*array);
-  const std::string onto = request.arguments.at("onto");
+  const LentDrive onto(request.arguments.at("onto"), request.arguments);
   Drive drive = drive_being_rebuilt(*array, onto);
   if (!drive) {
     drive = open_new_member(*array, onto, request.arguments.at("force"));
@@ -84,7 +85,7 @@ Json handle_rebuild(const AdminRequest& request) {
                       : unmounted.emplace(*array, system_clock(), VolumeOptions{.read_only = true});
   const RebuildResult result = rebuild_member(volume, drive, request.progress);
   return {{"member", member + 1},
-          {"device", onto},
+          {"device", onto.name()},
           {"written_bytes", result.written_bytes},
           {"lost_blocks", result.lost_blocks}};
 }

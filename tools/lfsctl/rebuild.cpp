@@ -1,3 +1,4 @@
+#include "admin/lent_drive.hpp"
 #include "lfsctl/commands.hpp"
 #include "raid/open_device.hpp"
 
@@ -21,9 +22,10 @@ int rebuild_onto(const Arguments& arguments) {
     throw UsageError("name the new member with --onto DEVICE");
   }
   Target target(arguments.operand(0), Target::Access::kWriteDegraded);
+  const std::string drive = absolute_drive(*onto);
   const Json result =
-      target.work("Rebuilding", "rebuild",
-                  {{"onto", absolute_drive(*onto)}, {"force", arguments.has("force")}});
+      target.work("Rebuilding", "rebuild", {{"onto", drive}, {"force", arguments.has("force")}},
+                  open_files_of_drive(drive));
   print_result(arguments, result, rebuild_rows);
   return result.at("lost_blocks") == 0 ? 0 : 1;
 }

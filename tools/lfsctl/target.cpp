@@ -160,8 +160,10 @@ Target::Target(std::string name, Access access)
 
 Target::~Target() = default;
 
-Json Target::run(const std::string& command, const Json& arguments, const Progress& progress) {
-  Json result = client_ ? client_->call(command, arguments, progress)
+Json Target::run(const std::string& command, Json arguments, const Progress& progress,
+                 const OpenFiles& files) {
+  attach_files(arguments, files);
+  Json result = client_ ? client_->call(command, arguments, progress, files)
                         : unmounted_->run(command, arguments, progress);
   fail_if_interrupted();
   return result;
@@ -171,9 +173,10 @@ Json Target::call(const std::string& command, const Json& arguments) {
   return run(command, arguments, [](uint64_t, uint64_t) { return !interrupted(); });
 }
 
-Json Target::work(const std::string& label, const std::string& command, const Json& arguments) {
+Json Target::work(const std::string& label, const std::string& command, const Json& arguments,
+                  const OpenFiles& files) {
   ProgressBar bar(label);
-  return run(command, arguments, bar.callback());
+  return run(command, arguments, bar.callback(), files);
 }
 
 void Target::for_each_batch(const std::string& label, const std::string& command, Json arguments,

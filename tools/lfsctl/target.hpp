@@ -35,7 +35,7 @@ class Target {
   Json call(const std::string& command, const Json& arguments = Json::object());
   // The same, with a progress bar.
   Json work(const std::string& label, const std::string& command,
-            const Json& arguments = Json::object());
+            const Json& arguments = Json::object(), const OpenFiles& files = {});
   // Runs a command that answers in batches, until the last. An empty label shows no bar.
   void for_each_batch(const std::string& label, const std::string& command, Json arguments,
                       const std::function<void(const Json&)>& take);
@@ -47,7 +47,8 @@ class Target {
  private:
   class Unmounted;
 
-  Json run(const std::string& command, const Json& arguments, const Progress& progress);
+  Json run(const std::string& command, Json arguments, const Progress& progress,
+           const OpenFiles& files = {});
 
   std::string name_;
   std::optional<MountEntry> mount_;

@@ -95,7 +95,11 @@ void Daemon::start(const std::string& directory) {
                            .catch_up_with_remount = [this] { return try_to_follow_kernel(); },
                            .trim = std::bind_front(&Daemon::trim, this)});
   raise_read_ahead(mount_);
-  control_.emplace(mount_, commands_);
+  try {
+    control_.emplace(mount_, commands_);
+  } catch (const Error& error) {
+    log_message(Severity::kWarning, error.what());  // the files are served all the same
+  }
 }
 
 void Daemon::add_commands() {

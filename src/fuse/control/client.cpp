@@ -21,8 +21,12 @@ ControlClient::ControlClient(const MountEntry& mount)
 
 // Where sending fails, the daemon's last message says why.
 nlohmann::json ControlClient::call(const std::string& command, const nlohmann::json& arguments,
-                                   const Progress& progress) {
-  socket_.send(request_message(command, arguments));
+                                   const Progress& progress, const OpenFiles& files) {
+  nlohmann::json request = request_message(command, arguments);
+  for (const auto& [name, file] : files) {
+    request["files"].push_back(name);
+  }
+  socket_.send(request, files);
   nlohmann::json answer = next_answer(progress);
   if (answer.contains("closed")) {
     fail(ENOTCONN, "{}: it has been unmounted", mount_.directory);

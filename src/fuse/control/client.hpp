@@ -17,7 +17,7 @@ class ControlClient {
   // several times a second. If that returns false, the command is cancelled, this throws EINTR,
   // and the client is of no more use.
   nlohmann::json call(const std::string& command, const nlohmann::json& arguments,
-                      const Progress& progress = {});
+                      const Progress& progress = {}, const OpenFiles& files = {});
 
   // Unmounts, and returns once the daemon has closed the volume and let go of the device. Throws
   // if the volume is busy, stays mounted somewhere else, or could not be closed cleanly.

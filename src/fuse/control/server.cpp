@@ -18,12 +18,21 @@ nlohmann::json error_message(int code, std::string_view text) {
   return {{"error", code}, {"message", text}};
 }
 
+OpenFiles files_of(const nlohmann::json& request, std::vector<FileDescriptor> descriptors) {
+  OpenFiles files;
+  for (size_t index = 0; index < descriptors.size(); ++index) {
+    files[request.at("files").at(index)] = std::move(descriptors[index]);
+  }
+  return files;
+}
+
 }  // namespace
 
 ControlServer::ControlServer(const MountEntry& mount, const ControlCommands& commands)
     : mount_(mount),
       commands_(commands),
-      listener_(ControlSocket::listen(mount)),
+      address_(mount),
+      listener_(ControlSocket::listen(address_)),
       acceptor_([this] { accept_clients(); }) {}
 
 void ControlServer::stop() {
@@ -70,8 +79,7 @@ void ControlServer::admit(ControlSocket socket) {
     return finished;
   });
   if (const uint32_t uid = socket.peer_uid(); uid != 0 && uid != mount_.owner) {
-    socket.send(error_message(
-        EPERM, mount_.directory + ": only root and the user who mounted it may do this"));
+    socket.send(error_message(EPERM, refusal_text(mount_)));
     return;
   }
   if (clients_.size() == kMaxControlClients) {
@@ -100,7 +108,7 @@ void ControlServer::serve(Client& client) {
   }
 }
 
-nlohmann::json ControlServer::answer(const nlohmann::json& request, ControlSocket& socket) {
+nlohmann::json ControlServer::answer(nlohmann::json& request, ControlSocket& socket) {
   TimePoint next_report;
   bool client_is_there = true;
   const Progress progress = [&](uint64_t done, uint64_t total) {
@@ -111,6 +119,8 @@ nlohmann::json ControlServer::answer(const nlohmann::json& request, ControlSocke
     return client_is_there && !stopping_;
   };
   try {
+    const OpenFiles files = files_of(request, socket.take_files());
+    attach_files(request.at("arguments"), files);
     const std::string name = request.at("command");
     const auto command = commands_.find(name);
     if (command == commands_.end()) {

@@ -35,10 +35,11 @@ class ControlServer {
   void accept_clients();
   void admit(ControlSocket socket);
   void serve(Client& client);
-  nlohmann::json answer(const nlohmann::json& request, ControlSocket& socket);
+  nlohmann::json answer(nlohmann::json& request, ControlSocket& socket);
 
   const MountEntry mount_;
   const ControlCommands& commands_;
+  const ControlAddress address_;
   FileDescriptor listener_;
   std::atomic<bool> stopping_ = false;
   std::list<Client> clients_;  // the acceptor's, until that ends

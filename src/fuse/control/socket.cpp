@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include <array>
-#include <fstream>
-#include <random>
+#include <cstring>
+#include <span>
 
 #include "base/error.hpp"
 
@@ -19,21 +19,53 @@ constexpr int kSendPatienceMs = 10'000;
 constexpr int kConnectAttempts = 50;
 constexpr Duration kConnectInterval = std::chrono::milliseconds(10);
 
-std::string socket_name_prefix(const MountEntry& mount) {
-  return fmt::format("@tracklfs/{}/", mount.device_number);
-}
+using FileSpace = std::array<std::byte, CMSG_SPACE(kMostOpenFiles * sizeof(int))>;
 
 // Applies bind() or connect() to a new socket. The result is closed if that fails.
-FileDescriptor open_abstract_socket(std::string_view name,
-                                    int (*attach)(int, const sockaddr*, socklen_t)) {
+FileDescriptor open_unix_socket(std::string_view path,
+                                int (*attach)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  const size_t length = 1 + name.copy(address.sun_path + 1, sizeof address.sun_path - 1, 1);
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
   FileDescriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + length);
-  if (attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0) {
+  if (attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     return {};
   }
   return socket;
+}
+
+ssize_t send_with_files(int socket, std::string_view text, const std::vector<int>& files) {
+  iovec part{const_cast<char*>(text.data()), text.size()};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1};
+  alignas(cmsghdr) FileSpace space{};
+  if (const size_t size = files.size() * sizeof(int); size > 0) {
+    message.msg_control = space.data();
+    message.msg_controllen = CMSG_SPACE(size);
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(size);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), files.data(), size);
+  }
+  return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+ssize_t receive_with_files(int socket, std::span<char> text, std::vector<FileDescriptor>& files) {
+  iovec part{text.data(), text.size()};
+  alignas(cmsghdr) FileSpace space{};
+  msghdr message{.msg_iov = &part,
+                 .msg_iovlen = 1,
+                 .msg_control = space.data(),
+                 .msg_controllen = space.size()};
+  const ssize_t size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+  const cmsghdr* header = size > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  if (header != nullptr && header->cmsg_type == SCM_RIGHTS) {
+    std::vector<int> numbers((header->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    std::memcpy(numbers.data(), CMSG_DATA(header), numbers.size() * sizeof(int));
+    for (const int number : numbers) {
+      files.emplace_back(number);
+    }
+  }
+  return size;
 }
 
 // Says which of `events`, or of the errors, came within the limit. A negative limit is none.
@@ -46,27 +78,26 @@ int await_socket(int socket, short events, int limit_ms) {
 
 }  // namespace
 
-FileDescriptor ControlSocket::listen(const MountEntry& mount) {
-  std::random_device random;
-  const std::string name =
-      fmt::format("{}{:08x}{:08x}", socket_name_prefix(mount), random(), random());
-  FileDescriptor socket = open_abstract_socket(name, ::bind);
+std::string refusal_text(const MountEntry& mount) {
+  return mount.directory + ": only root and the user who mounted it may do this";
+}
+
+FileDescriptor ControlSocket::listen(const ControlAddress& address) {
+  FileDescriptor socket = open_unix_socket(address.path(), ::bind);
   if (socket.get() < 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
-    fail_errno("{}: cannot make the socket for lfsctl", mount.directory);
+    fail_errno("{}: cannot make the socket for lfsctl", address.path());
   }
+  address.publish();
   return socket;
 }
 
 std::optional<ControlSocket> ControlSocket::find(const MountEntry& mount) {
-  const std::string prefix = socket_name_prefix(mount);
-  std::ifstream sockets("/proc/net/unix");
-  for (std::string line; std::getline(sockets, line);) {
-    const size_t at = line.find(prefix);
-    if (at == std::string::npos) {
-      continue;
+  for (const std::string& path : ControlAddress::candidates(mount)) {
+    FileDescriptor socket = open_unix_socket(path, ::connect);
+    if (!socket && errno == EACCES) {
+      fail(EPERM, "{}", refusal_text(mount));
     }
-    ControlSocket candidate(open_abstract_socket(line.substr(at), ::connect));
-    if (candidate.peer_uid() == mount.owner) {
+    if (ControlSocket candidate(std::move(socket)); candidate.peer_uid() == mount.owner) {
       return candidate;
     }
   }
@@ -82,8 +113,8 @@ ControlSocket ControlSocket::connect(const MountEntry& mount) {
     system_clock().sleep_for(kConnectInterval);
   }
   fail(ENOTCONN,
-       "{}: its daemon has died, or runs in another network namespace; if it has died, unmount "
-       "the volume and mount it again",
+       "{}: its daemon has died, is of an older release, or has its socket in a /run or /tmp that "
+       "is hidden from here; run this where the volume was mounted, or mount it anew",
        mount.directory);
 }
 
@@ -94,15 +125,20 @@ uint32_t ControlSocket::peer_uid() const {
                                                                                : UINT32_MAX;
 }
 
-bool ControlSocket::send(const nlohmann::json& message) {
+bool ControlSocket::send(const nlohmann::json& message, const OpenFiles& files) {
+  invariant(files.size() <= kMostOpenFiles, "a command names few files");
+  std::vector<int> unsent_files;
+  for (const auto& [name, file] : files) {
+    unsent_files.push_back(file.get());
+  }
   // File names need not be UTF-8.
   const std::string line =
       message.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n';
   for (std::string_view rest = line; !rest.empty();) {
-    const ssize_t sent =
-        ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    const ssize_t sent = send_with_files(socket_.get(), rest, unsent_files);
     if (sent >= 0) {
       rest.remove_prefix(sent);
+      unsent_files.clear();
     } else if (errno != EAGAIN || await_socket(socket_.get(), POLLOUT, kSendPatienceMs) == 0) {
       return false;
     }
@@ -124,8 +160,9 @@ bool ControlSocket::receive(nlohmann::json& message, size_t max_bytes) {
   while (end == std::string::npos) {
     std::array<char, 65536> piece;
     await_socket(socket_.get(), POLLIN, -1);
-    const ssize_t size = recv(socket_.get(), piece.data(), piece.size(), 0);
-    if (size <= 0 || received_.size() + size > max_bytes) {
+    const ssize_t size = receive_with_files(socket_.get(), piece, received_files_);
+    if (size <= 0 || received_.size() + size > max_bytes ||
+        received_files_.size() > kMostOpenFiles) {
       return false;
     }
     received_.append(piece.data(), size);

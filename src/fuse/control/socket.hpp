@@ -3,8 +3,8 @@
 // {done, total}, and then {result} or {error, message}. When it has closed the volume it sends
 // {closed}, with error and message if that failed.
 //
-// The socket's name is abstract, so nothing is left behind. It is the mount's device number and a
-// random part, so nobody can take it first. Each side checks who the other is.
+// A request may bring open files, whose names it lists under "files". File permissions guard the
+// socket, and each side also checks who the other is.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -13,8 +13,8 @@
 #include <string>
 
 #include "base/clock.hpp"
-#include "device/file_descriptor.hpp"
-#include "fuse/mount_table.hpp"
+#include "fuse/control/address.hpp"
+#include "fuse/control/open_files.hpp"
 
 namespace lfs {
 
@@ -23,20 +23,22 @@ class ControlSocket {
  public:
   explicit ControlSocket(FileDescriptor socket) : socket_(std::move(socket)) {}
 
-  static FileDescriptor listen(const MountEntry& mount);
-  // Throws ENOTCONN if the mount's daemon is not there.
+  static FileDescriptor listen(const ControlAddress& address);
+  // Throws ENOTCONN if the mount's daemon is not there, and EPERM if this user may not reach it.
   static ControlSocket connect(const MountEntry& mount);
 
   uint32_t peer_uid() const;
 
   // False if the peer has gone, or has stopped reading for seconds.
-  bool send(const nlohmann::json& message);
+  bool send(const nlohmann::json& message, const OpenFiles& files = {});
   // The same, but a message that the peer has no room for is dropped.
   bool report(const nlohmann::json& message);
   // False if nothing came in time.
   bool wait_for_message(Duration limit) const;
   // False once the peer has gone, or if what it sent is not an object of at most `max_bytes`.
   bool receive(nlohmann::json& message, size_t max_bytes = SIZE_MAX);
+  // Those that came with the messages received so far, in the order sent.
+  std::vector<FileDescriptor> take_files() { return std::exchange(received_files_, {}); }
 
   // Makes receive() return false, from any thread.
   void stop_receiving();
@@ -47,6 +49,10 @@ class ControlSocket {
 
   FileDescriptor socket_;
   std::string received_;
+  std::vector<FileDescriptor> received_files_;
 };
+
+// What is said to a user who may not administer the mount.
+std::string refusal_text(const MountEntry& mount);
 
 }  // namespace lfs
