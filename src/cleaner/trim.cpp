@@ -68,7 +68,7 @@ uint64_t trim_free_segments(Volume& volume, Cleaner& cleaner, Extent range, uint
     give_back();
     trimmed_bytes += whole.bytes() >= least_bytes ? whole.bytes() : 0;
   }
-  return trimmed_bytes;
+  return std::min(trimmed_bytes, volume.space().available_blocks * kBlockBytes);
 }
 
 }  // namespace lfs

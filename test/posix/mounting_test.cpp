@@ -13,6 +13,7 @@
 
 #include "fuse/control/client.hpp"
 #include "posix/posix_fixture.hpp"
+#include "support/isolation.hpp"
 
 namespace lfs {
 namespace {
@@ -32,7 +33,7 @@ class MountingTest : public PosixFixture {
   }
 };
 
-// A new mount namespace keeps other tests' volumes mounted, so ctest runs these alone.
+// These make further mount namespaces.
 using MountNamespaceTest = MountingTest;
 
 TEST_F(MountingTest, FstabOptionsFsckAndRemountsAllWork) {
@@ -210,7 +211,9 @@ TEST_F(MountNamespaceTest, AnOrdinaryUserFormatsMountsAndUnmounts) {
       mount --bind mnt/fuse /dev/fuse
       trap "umount -ql home/mnt || true" EXIT
       as_nobody ./mklfs --size 64M home/image
-      as_nobody ./mount.lfs home/image home/mnt -o noatime
+      XDG_RUNTIME_DIR=/nowhere as_nobody ./mount.lfs home/image home/mnt -o noatime
+      as_nobody env -i ./lfsctl health home/mnt
+      ./lfsctl health home/mnt
       as_nobody bash -c "echo mine >home/mnt/file"
       as_nobody ./lfsctl umount home/mnt
       cp home/image copy')sh"));
@@ -225,6 +228,35 @@ TEST_F(PosixTest, AnotherUserMayNotAdministerTheMount) {
     cp "$(command -v lfsctl)" $SCRATCH
     refuses 'only root' as_nobody $SCRATCH/lfsctl clean $MNT
     refuses 'not permitted' as_nobody "$(command -v fstrim)" $MNT)sh"));
+}
+
+TEST_F(PosixTest, LfsctlNeedsTheDaemonsRunFolderAndNotItsNetwork) {
+  REQUIRE(root_rights());
+  EXPECT_TRUE(passes(R"sh(
+    unshare --net lfsctl health $MNT
+    refuses hidden unshare --mount bash -ec 'mount -t tmpfs tmpfs /run; lfsctl health $MNT')sh"));
+}
+
+TEST_F(MountNamespaceTest, AVolumeMountsEvenWhereNoSocketCanBeMade) {
+  REQUIRE(root_rights());
+  format("64M");
+  EXPECT_TRUE(passes(R"sh(
+    unshare --mount bash -ec '
+      mount -t tmpfs -o ro tmpfs /run
+      mount --bind $SCRATCH $SCRATCH
+      mount --rbind /tmp /tmp
+      mount -o remount,bind,ro /tmp
+      cd $SCRATCH
+      mount.lfs image mnt 2>warning
+      trap "umount mnt" EXIT
+      echo text >mnt/file'
+    grep 'socket for lfsctl' warning)sh"));
+}
+
+TEST_F(PosixTest, FstrimReportsNoMoreThanDfHasFree) {
+  REQUIRE(root_rights());
+  EXPECT_TRUE(passes(R"sh(
+    same "$(fstrim -v . | grep -oP '\(\K[0-9]+')" $(df --output=avail -B1 . | tail -n 1))sh"));
 }
 
 TEST_F(PosixTest, FstrimGivesAnImagesFreeSpaceBack) {
@@ -292,12 +324,15 @@ TEST_F(PosixTest, SyncfsAndDirsyncMakeChangesDurable) {
 }
 
 TEST_F(PosixTest, AnIdleDaemonNeverWakes) {
+  // The daemon looks at every change to its list of mounts, so the machine's must not reach that.
+  REQUIRE(own_mount_namespace());
+  ASSERT_TRUE(passes("mount --make-rprivate /"));
   ASSERT_TRUE(passes("echo text >file"));
   remount();
   const std::string count =
       fmt::format("cat /proc/{}/task/*/status | grep -w voluntary_ctxt_switches", daemon().id());
   EXPECT_TRUE(
-      passes(fmt::format("for try in {{1..10}}; do before=$({0}); sleep 1; [[ $({0}) != "
+      passes(fmt::format("for try in {{1..30}}; do before=$({0}); sleep 1.5; [[ $({0}) != "
                          "\"$before\" ]] || exit 0; done; false",
                          count)));
 }

@@ -23,16 +23,22 @@ constexpr auto kCostCounters = std::to_array<std::pair<const char*, le64 CostTot
 });
 static_assert(kCostCounters.size() == sizeof(CostTotals) / sizeof(le64));
 
+// Below this time at the media rate, a few seeks and flushes outweigh all that was transferred.
+constexpr Duration kLeastTimedTransfers = std::chrono::milliseconds(100);
+
 }  // namespace
 
-Json cost_json(const CostTotals& totals) {
+Json cost_json(const CostTotals& totals, bool rotating) {
+  const bool timed = rotating && Duration(totals.ideal_nanoseconds.value()) >= kLeastTimedTransfers;
   const WriteCost cost = write_cost_of(totals);
   Json json{{"new_bytes", cost.new_bytes},
             {"device_written_bytes", cost.device_written_bytes},
             {"write_amplification", cost.write_amplification},
             {"write_cost", cost.write_cost},
-            {"transfer_inefficiency", cost.transfer_inefficiency},
-            {"overall_write_cost", cost.overall_write_cost}};
+            {"rotating", rotating},
+            {"timed", timed},
+            {"transfer_inefficiency", timed ? cost.transfer_inefficiency : 0},
+            {"overall_write_cost", timed ? cost.overall_write_cost : 0}};
   for (const auto& [name, counter] : kCostCounters) {
     json[name] = (totals.*counter).value();
   }
@@ -52,6 +58,12 @@ std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
   const auto factor = [&](const char* key) {
     return cost.at(key) == 0 ? "-" : fmt::format("{:.2f}", cost[key].get<double>());
   };
+  const auto timed_factor = [&](const char* key) -> std::string {
+    if (cost.at("rotating") == false) {
+      return "does not apply: mklfs found nothing that rotates";
+    }
+    return cost.at("timed") == true ? factor(key) : "not known yet: too little has been written";
+  };
   std::string cleaner = size("cleaner_written_bytes");
   if (cost.at("migrated_bytes") != 0) {
     cleaner += fmt::format(", {} of it for the fast band", size("migrated_bytes"));
@@ -68,9 +80,9 @@ std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
       {"Segments cleaned", cost.at("cleaned_segments").dump()},
       {"Write amplification", factor("write_amplification")},
       {"Write cost", factor("write_cost")},
-      {"Transfer inefficiency", factor("transfer_inefficiency")},
-      {"Overall write cost", factor("overall_write_cost")}};
-  if (cost.at("unrated_bytes") != 0) {
+      {"Transfer inefficiency", timed_factor("transfer_inefficiency")},
+      {"Overall write cost", timed_factor("overall_write_cost")}};
+  if (cost.at("timed") == true && cost.at("unrated_bytes") != 0) {
     rows.emplace_back("Media rate",
                       fmt::format("unknown for {}; the streaming read rate at mklfs stands in",
                                   size("unrated_bytes")));
@@ -79,7 +91,8 @@ std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
 }
 
 Json handle_cost(const AdminRequest& request) {
-  Json cost = cost_json(request.volume().parts().meter.totals());
+  const Parts& parts = request.volume().parts();
+  Json cost = cost_json(parts.meter.totals(), parts.super.revolution_nanoseconds > 0);
   cost["emulated"] = request.device.info().emulated;
   return cost;
 }

@@ -10,7 +10,8 @@
 
 namespace lfs {
 
-nlohmann::json cost_json(const CostTotals& totals);
+// The factors that rest on timing are zero unless the disk rotates, and enough has been timed.
+nlohmann::json cost_json(const CostTotals& totals, bool rotating);
 CostTotals cost_totals(const nlohmann::json& cost);
 
 // Names and values, for people.

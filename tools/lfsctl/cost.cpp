@@ -66,9 +66,11 @@ void watch_cost(Target& target, Duration interval, bool json) {
   TimePoint began = system_clock().now();
   catch_interrupts();
   for (uint64_t row = 0; sleep_interruptibly(began + interval); ++row) {
-    const CostTotals later = cost_totals(target.call("cost"));
+    const Json reading = target.call("cost");
+    const CostTotals later = cost_totals(reading);
     const TimePoint now = system_clock().now();
-    Json cost = cost_json(cost_between(std::exchange(earlier, later), later));
+    Json cost =
+        cost_json(cost_between(std::exchange(earlier, later), later), reading.at("rotating"));
     cost["seconds"] = to_seconds(now - std::exchange(began, now));
     if (json) {
       fmt::print("{}\n", json_text(cost));

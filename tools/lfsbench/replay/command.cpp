@@ -4,10 +4,11 @@
 #include <fstream>
 
 #include "admin/cost.hpp"
+#include "base/printable.hpp"
 #include "base/quantity.hpp"
 #include "cleaner/policy.hpp"
 #include "common/progress_bar.hpp"
-#include "lfs/options.hpp"
+#include "lfs/volume.hpp"
 #include "lfsbench/commands.hpp"
 #include "lfsbench/replay/player.hpp"
 
@@ -40,8 +41,8 @@ Trace load_trace(const std::string& path) {
   return parse_trace(file, path);
 }
 
-void print_replay_json(const TestbedOptions& options, const PlayResult& result) {
-  nlohmann::json json = cost_json(result.cost);
+void print_replay_json(const TestbedOptions& options, const PlayResult& result,
+                       nlohmann::json json) {
   json.update({{"emulated", true},
                {"drive", options.model},
                {"volume_bytes", options.size_bytes},
@@ -56,7 +57,8 @@ void print_replay_json(const TestbedOptions& options, const PlayResult& result) 
   fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-void print_replay_text(const TestbedOptions& options, const PlayResult& result) {
+void print_replay_text(const TestbedOptions& options, const PlayResult& result,
+                       const nlohmann::json& cost) {
   std::vector<std::pair<std::string, std::string>> rows{
       {"Drive", fmt::format("{} (emulated), {}", options.model, format_size(options.size_bytes))},
       {"Cache", format_size(options.cache_bytes)},
@@ -65,9 +67,9 @@ void print_replay_text(const TestbedOptions& options, const PlayResult& result) 
       {"  on missing files", std::to_string(result.skipped_operations)},
       {"Virtual time", format_duration(result.elapsed)},
       {"Live at the end", fmt::format("{:.1f}%", 100 * result.utilisation)}};
-  std::ranges::move(cost_rows(cost_json(result.cost)), std::back_inserter(rows));
+  std::ranges::move(cost_rows(cost), std::back_inserter(rows));
   for (const auto& [name, value] : rows) {
-    fmt::print("{:<22} {}\n", name, value);
+    fmt::print("{:<22} {}\n", name, printable(value));
   }
 }
 
@@ -83,7 +85,10 @@ int replay_trace(const Arguments& arguments) {
   Testbed testbed(options);
   const PlayResult result = play_trace(trace, testbed, play);
   bar.erase();
-  arguments.has("json") ? print_replay_json(options, result) : print_replay_text(options, result);
+  const nlohmann::json cost =
+      cost_json(result.cost, testbed.volume().superblock().revolution_nanoseconds > 0);
+  arguments.has("json") ? print_replay_json(options, result, cost)
+                        : print_replay_text(options, result, cost);
   return 0;
 }
 

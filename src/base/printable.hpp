@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace lfs {
+
+// Text that stays on one line and cannot drive a terminal. Control characters, those that reorder a
+// line, and whatever is not UTF-8 become \xNN, byte by byte.
+std::string printable(std::string_view text);
+
+}  // namespace lfs
