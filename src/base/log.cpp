@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <mutex>
 
+#include "base/printable.hpp"
+
 namespace lfs {
 namespace {
 
@@ -18,11 +20,12 @@ LogSink set_log_sink(LogSink sink) {
 }
 
 void log_message(Severity severity, std::string_view message) {
+  const std::string line = printable(message);
   const std::lock_guard lock(sink_mutex);
   if (current_sink) {
-    current_sink(severity, message);
+    current_sink(severity, line);
   } else {
-    std::fputs(fmt::format("{}: {}\n", program_invocation_short_name, message).c_str(), stderr);
+    std::fputs(fmt::format("{}: {}\n", program_invocation_short_name, line).c_str(), stderr);
   }
 }
 

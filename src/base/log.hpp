@@ -16,6 +16,7 @@ using LogSink = std::function<void(Severity, std::string_view)>;
 // Replaces the sink and returns the one before. An empty sink stands for stderr.
 LogSink set_log_sink(LogSink sink);
 
+// A message is one line, whatever the names in it hold: see printable().
 void log_message(Severity severity, std::string_view message);
 
 template <typename... Args>

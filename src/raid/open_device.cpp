@@ -4,10 +4,10 @@
 
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 #include "geom/settings.hpp"
 #include "raid/assembly.hpp"
+#include "raid/path_list.hpp"
 #include "sim/drive_model.hpp"
 #include "sim/open_drive.hpp"
 
@@ -131,23 +131,15 @@ std::vector<std::string> devices_to_search() {
   if (chosen == nullptr) {
     return block_devices_in("/sys/class/block");
   }
-  std::vector<std::string> paths;
-  std::istringstream list(chosen);
-  for (std::string path; std::getline(list, path, ',');) {
-    paths.push_back(path);
-  }
-  return paths;
+  return split_paths(chosen);
 }
 
 std::vector<std::string> listed_drives(std::string_view spec) {
-  std::error_code ignored;
-  if (spec.find(',') == std::string_view::npos || fs::exists(image_path(spec), ignored)) {
+  if (spec.find(',') == std::string_view::npos) {
     return {std::string(spec)};
   }
   std::vector<std::string> drives;
-  for (size_t start = 0; start <= spec.size();) {
-    const size_t end = std::min(spec.find(',', start), spec.size());
-    const std::string drive(spec.substr(start, end - start));
+  for (const std::string& drive : split_paths(spec)) {
     if (drive.empty()) {
       fail(EINVAL, "{}: a member's name is empty; remove the stray comma", spec);
     }
@@ -158,7 +150,6 @@ std::vector<std::string> listed_drives(std::string_view spec) {
       }
     }
     drives.push_back(drive);
-    start = end + 1;
   }
   return drives;
 }

@@ -17,7 +17,7 @@ namespace lfs {
 std::unique_ptr<BlockDevice> open_device(std::string_view spec, Clock& clock,
                                          const OpenOptions& options = {}, bool degraded = false);
 
-// The drives that `spec` lists, without looking at them. A file whose name has a comma is one.
+// The drives that `spec` lists, as split_paths() finds them, without opening them.
 // Throws if one is empty, or named twice.
 std::vector<std::string> listed_drives(std::string_view spec);
 

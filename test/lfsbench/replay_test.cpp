@@ -122,5 +122,22 @@ TEST_F(Replay, WhatIsNoTraceIsRefused) {
   EXPECT_TRUE(exits_with(2, replay("0 create f\n", {"--policy", "lazy"})));
 }
 
+TEST_F(Replay, GivesAnOverallCostOnlyOnceEnoughHasBeenTimed) {
+  EXPECT_TRUE(holds(replay("0 write file 0 4096"),
+                    ".rotating and .timed == false and .overall_write_cost == 0"));
+  EXPECT_TRUE(holds(replay("0 write file 0 8M"),
+                    ".timed and .transfer_inefficiency >= 1"
+                    " and .overall_write_cost == .write_cost * .transfer_inefficiency"));
+}
+
+TEST_F(Replay, RefusesAnEndlessTrace) {
+  for (const char* source : {"yes ''", "seq -f \"0 create $(printf '%0200d/' {1..20})%.0f\" inf"}) {
+    const ProcessResult result =
+        run_shell(fmt::format("lfsbench replay <({} 2>/dev/null)", source));
+    EXPECT_TRUE(exits_with(1, result));
+    EXPECT_NE(result.errors.find("replay a part of it"), std::string::npos) << result.errors;
+  }
+}
+
 }  // namespace
 }  // namespace lfs

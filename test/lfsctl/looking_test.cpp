@@ -88,8 +88,18 @@ TEST_F(Lfsctl, CostAttributesEveryByteAndSurvivesRemounting) {
   EXPECT_EQ(of("device_written_bytes"), of("new_bytes") + of("cleaner_written_bytes"));
   EXPECT_DOUBLE_EQ(of("write_cost"),
                    (of("device_written_bytes") + of("cleaner_read_bytes")) / of("user_bytes"));
-  EXPECT_DOUBLE_EQ(of("overall_write_cost"), of("write_cost") * of("transfer_inefficiency"));
-  EXPECT_TRUE(says(0, "stands in", {"cost", mount_point}));
+}
+
+TEST_F(Lfsctl, CostHasNoTimedFactorsWhereNothingRotates) {
+  format("64M");
+  mount();
+  scatter("file", 16 * kMiB, 0);
+  const Json cost = ask({"cost", mount_point});
+  EXPECT_EQ(cost.at("rotating"), false);
+  EXPECT_EQ(cost.at("timed"), false);
+  EXPECT_EQ(cost.at("transfer_inefficiency"), 0);
+  EXPECT_EQ(cost.at("overall_write_cost"), 0);
+  EXPECT_TRUE(says(0, "nothing that rotates", {"cost", mount_point}));
 }
 
 TEST_F(Lfsctl, WatchingShowsEachIntervalUntilCtrlC) {
@@ -194,7 +204,7 @@ TEST_F(Lfsctl, ScrubNamesTheDamagedFileAndHealthFollowsIt) {
   const Json offset = ask({"dump", device, "file", "rotten \xff"}).at("extents")[0].at("offset");
   unmount();
   damage_image(offset);
-  EXPECT_TRUE(says(1, "/rotten \ufffd: damaged blocks: 1,", {"scrub", device}));
+  EXPECT_TRUE(says(1, "/rotten \\xff: damaged blocks: 1,", {"scrub", device}));
   EXPECT_TRUE(says(1, "damaged blocks", {"health", device}));
   mount();
   EXPECT_TRUE(says(1, "\"path\": \"/rotten \ufffd\"", {"scrub", mount_point, "--json"}));

@@ -153,8 +153,12 @@ int run_command(const Command& command, int argc, const char* const* argv, const
     }
     return code;
   } catch (const UsageError& error) {
-    log(Severity::kError, "{}\nTry '{} --help'.", error.what(), invocation.title);
+    log_message(Severity::kError, error.what());
+    std::fputs(fmt::format("Try '{} --help'.\n", invocation.title).c_str(), stderr);
     return codes.usage;
+  } catch (const std::bad_alloc&) {
+    log_message(Severity::kError, "out of memory; allow it more, or give it less to work on");
+    return codes.failure;
   } catch (const std::exception& error) {
     log_message(Severity::kError, error.what());
     return interrupted() ? codes.interrupted : codes.failure;

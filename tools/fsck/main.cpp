@@ -1,4 +1,5 @@
 #include "base/log.hpp"
+#include "base/printable.hpp"
 #include "base/quantity.hpp"
 #include "cleaner/repair.hpp"
 #include "common/command.hpp"
@@ -44,12 +45,7 @@ Mode chosen_mode(const Arguments& arguments) {
 
 // A file's name may hold anything, a terminal's escape codes included.
 void print_line(std::string_view line) {
-  std::string shown;
-  for (const char letter : line) {
-    const auto code = static_cast<unsigned char>(letter);
-    shown += code < ' ' || code == 0x7f ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
-  }
-  fmt::print("{}\n", shown);
+  fmt::print("{}\n", printable(line));
 }
 
 void print_findings(const CheckReport& report) {
@@ -116,7 +112,7 @@ int run_fsck(const Arguments& arguments) {
 
   if (mode == Mode::kPreen && !arguments.has("f") &&
       !needs_check(*open_device(name, clock, {.read_only = true}, true), clock)) {
-    fmt::print("{}: clean; -f checks everything\n", name);
+    fmt::print("{}: clean; -f checks everything\n", printable(name));
     return kClean;
   }
   const auto device = open_device(name, clock, {.read_only = mode == Mode::kCheck},
@@ -135,7 +131,7 @@ int run_fsck(const Arguments& arguments) {
   }
   bar.erase();
   add_array_findings(*device, parity, report);
-  return print_outcome(name, report);
+  return print_outcome(printable(name), report);
 }
 
 }  // namespace

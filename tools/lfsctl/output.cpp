@@ -12,16 +12,6 @@ std::string json_text(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string printable(std::string_view text) {
-  const std::string valid = Json::parse(json_text(text));
-  std::string shown;
-  for (const unsigned char code : valid) {
-    shown += code < ' ' || code == 0x7f ? fmt::format("\\x{:02x}", code)
-                                        : std::string(1, static_cast<char>(code));
-  }
-  return shown;
-}
-
 std::string size_text(const Json& bytes) {
   return format_size(bytes.get<uint64_t>());
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/printable.hpp"
 #include "common/command.hpp"
 #include "lfsctl/target.hpp"
 
@@ -17,8 +18,6 @@ using Rows = std::vector<Row>;
 
 // On one line. What is not UTF-8 becomes U+FFFD.
 std::string json_text(const Json& value);
-// With control characters escaped, so that a name cannot drive the terminal.
-std::string printable(std::string_view text);
 std::string size_text(const Json& bytes);
 std::string percent_text(double share);
 

@@ -1,3 +1,4 @@
+#include "base/printable.hpp"
 #include "base/quantity.hpp"
 #include "lfsdisk/commands.hpp"
 #include "sim/layout.hpp"
@@ -7,7 +8,8 @@ namespace {
 
 void print_model_row(std::string_view name, std::string_view rpm, std::string_view capacity,
                      std::string_view tracks, std::string_view description) {
-  fmt::print("{:<12} {:>6} {:>10} {:>8}  {}\n", name, rpm, capacity, tracks, description);
+  fmt::print("{:<12} {:>6} {:>10} {:>8}  {}\n", printable(name), rpm, capacity, tracks,
+             printable(description));
 }
 
 void print_model(const DriveModel& model) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/log.hpp"
+#include "base/printable.hpp"
 #include "base/quantity.hpp"
 #include "common/interrupt.hpp"
 #include "common/progress_bar.hpp"
@@ -101,12 +102,12 @@ void print_probe_json(const ProbeResult& result) {
     }
     json["track_starts"] = starts;
   }
-  fmt::print("{}\n", json.dump());
+  fmt::print("{}\n", json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
 void print_probe_text(const ProbeResult& result, const DeviceInfo& device) {
   const DiskProfile& profile = result.profile;
-  fmt::print("Device        {}{}\n", device.name, device.emulated ? " (emulated)" : "");
+  fmt::print("Device        {}{}\n", printable(device.name), device.emulated ? " (emulated)" : "");
   if (!profile.rotating) {
     fmt::print("Rotation      not rotating\n");
     return;

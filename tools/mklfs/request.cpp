@@ -6,6 +6,7 @@
 #include <boost/uuid/string_generator.hpp>
 
 #include "raid/open_device.hpp"
+#include "raid/path_list.hpp"
 
 namespace lfs {
 namespace {
@@ -34,7 +35,12 @@ std::vector<std::string> parse_drives(const Arguments& arguments) {
   const std::string& spec = arguments.operand(0);
   std::vector<std::string> drives = listed_drives(spec);
   if (!arguments.has("raid5") && drives.size() > 1) {
-    throw UsageError(fmt::format("{}: to join several drives, add --raid5", spec));
+    // Too few for an array, so this is the name of an image to be made.
+    if (drives.size() < kLeastMembers && arguments.has("size")) {
+      return {fmt::format("{},{}", drives.front(), drives.back())};
+    }
+    throw UsageError(fmt::format(
+        "{}: to join several drives, add --raid5; for a comma in a name, write \\,", spec));
   }
   if (arguments.has("raid5") && (drives.size() < kLeastMembers || drives.size() > kMostMembers)) {
     throw UsageError(fmt::format("{}: an array has {} to {} members, joined by commas, not {}",
@@ -43,13 +49,21 @@ std::vector<std::string> parse_drives(const Arguments& arguments) {
   return drives;
 }
 
+std::vector<std::string> geometries_listed(const Arguments& arguments) {
+  std::vector<std::string> listed;
+  for (const std::string& list : arguments.all("geometry")) {
+    std::ranges::move(split_paths(list), std::back_inserter(listed));
+  }
+  return listed;
+}
+
 std::vector<std::string> parse_geometries(const Arguments& arguments, size_t drives) {
   const std::string whole = parse_geometry(arguments.text("geometry").value_or("auto"));
   std::vector<std::string> geometries(drives, whole);
   if (drives == 1 || whole == "auto" || whole == "none") {
     return geometries;
   }
-  const std::vector<std::string> listed = arguments.list("geometry");
+  const std::vector<std::string> listed = geometries_listed(arguments);
   if (listed.size() != drives) {
     throw UsageError(fmt::format(
         "even drives of one model differ, so --geometry needs {} profiles joined by commas, not {}",

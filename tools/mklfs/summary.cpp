@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/printable.hpp"
 #include "base/quantity.hpp"
 
 namespace lfs {
@@ -69,10 +70,10 @@ void print_journal(const FormatResult& result) {
 
 void print_volume(const DeviceInfo& device, const FormatResult& result) {
   const Superblock& super = result.super;
-  fmt::print("Device     {}{}, {}\n", device.name, device.emulated ? " (emulated)" : "",
+  fmt::print("Device     {}{}, {}\n", printable(device.name), device.emulated ? " (emulated)" : "",
              format_size(device.size_bytes));
   if (const std::string label = super.label_text(); !label.empty()) {
-    fmt::print("Label      {}\n", label);
+    fmt::print("Label      {}\n", printable(label));
   }
   fmt::print("UUID       {}\n", super.uuid_text());
   fmt::print("For files  {}\n", format_size(result.space.available_blocks * kBlockBytes));

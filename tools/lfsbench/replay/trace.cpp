@@ -20,6 +20,9 @@ using Action = TraceStep::Action;
 using Fields = std::vector<std::string>;
 
 constexpr size_t kLongestTraceLine = 16 * kKiB;
+// A trace is held in memory, which these keep below 1 GiB.
+constexpr uint64_t kMostTraceLines = 10'000'000;
+constexpr uint64_t kMostPathMemoryBytes = 256 * kMiB;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 struct ActionName {
@@ -221,6 +224,12 @@ class TraceParser {
         names.push_back(name);
       }
     }
+    static constexpr uint64_t kBytesPerPath = 256;
+    path_memory_bytes_ += kBytesPerPath + 3 * typed.size() + names.capacity() * sizeof(std::string);
+    if (path_memory_bytes_ > kMostPathMemoryBytes) {
+      fail(EFBIG, "the trace's paths need more than the limit of {}; replay a part of it",
+           format_size(kMostPathMemoryBytes));
+    }
     const auto [entry, is_new] = path_numbers_.emplace(normal, trace_.paths.size());
     if (is_new) {
       trace_.paths.push_back(std::move(names));
@@ -230,6 +239,7 @@ class TraceParser {
 
   Trace& trace_;
   std::map<std::string, uint32_t> path_numbers_;  // as typed, and in normal form
+  uint64_t path_memory_bytes_ = 0;
   uint64_t line_ = 0;
   int fio_version_ = 0;
   Duration first_time_{};
@@ -248,6 +258,9 @@ Trace parse_trace(std::istream& text, const std::string& name) {
     try {
       if (!read_trace_line(*text.rdbuf(), line)) {
         break;
+      }
+      if (number > kMostTraceLines) {
+        fail(EFBIG, "a trace may have up to {} lines; replay a part of it", kMostTraceLines);
       }
       parser.add_line(line, number);
     } catch (const Error& error) {
