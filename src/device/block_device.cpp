@@ -23,6 +23,28 @@ int refusal(const DeviceInfo& info, const IoRequest& request) {
   return request.kind == IoRequest::Kind::kWrite && info.read_only ? EROFS : 0;
 }
 
+void require_fit_to_format(const DeviceInfo& info) {
+  if (info.host_managed) {
+    fail(EINVAL,
+         "{}: is a host-managed zoned drive, on which the journal and the checkpoints cannot be "
+         "rewritten in place; use another drive",
+         info.name);
+  }
+  if (info.misaligned) {
+    fail(EINVAL,
+         "{}: starts inside one of the drive's {}-byte sectors, so a power cut during a write "
+         "could destroy synced data beside it; partition the drive anew, with the alignment that "
+         "fdisk suggests",
+         info.name, info.physical_sector_bytes);
+  }
+}
+
+void BlockDevice::allow_writing() {
+  if (info().read_only) {
+    fail(EROFS, "{}: it cannot be written", info().name);
+  }
+}
+
 void BlockDevice::execute(IoRequest& request) {
   submit(request);
   wait(request);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <optional>
 #include <span>
@@ -12,6 +13,21 @@
 
 namespace lfs {
 
+// A flag that may change while other threads read or copy it.
+class SharedFlag {
+ public:
+  SharedFlag(bool value) : value_(value) {}
+  SharedFlag(const SharedFlag& other) : value_(other.value_.load()) {}
+  SharedFlag& operator=(const SharedFlag& other) {
+    value_ = other.value_.load();
+    return *this;
+  }
+  operator bool() const { return value_; }
+
+ private:
+  std::atomic<bool> value_;
+};
+
 struct DeviceInfo {
   std::string name;  // as the user gave it
   uint64_t size_bytes = 0;
@@ -21,14 +37,17 @@ struct DeviceInfo {
   // sector, or a whole row of an array.
   uint64_t write_granule_bytes = kSectorBytes;
   uint64_t max_request_bytes = 0;  // the kernel splits larger requests; 0 if unknown
-  bool read_only = false;
-  bool emulated = false;  // only for labelling results: behaviour never depends on it
+  SharedFlag read_only = false;    // until allow_writing()
+  bool emulated = false;           // only for labelling results: behaviour never depends on it
 
   std::string drive_identity;  // model and serial number; empty if unknown
   Sector offset_on_drive;      // where a partition starts
 
   // An array keeps whole copies of its first `mirrored_bytes`, and stripes the rest. 0 otherwise.
   uint64_t mirrored_bytes = 0;
+
+  bool misaligned = false;    // it starts inside one of the drive's physical sectors
+  bool host_managed = false;  // a zoned drive, which takes writes only in sequence
 
   Extent whole() const { return {Sector{0}, size_bytes / kSectorBytes}; }
 };
@@ -59,6 +78,9 @@ struct IoRequest {
 // The errno value with which a device of this shape refuses `request`, or 0 if it is in order.
 int refusal(const DeviceInfo& info, const IoRequest& request);
 
+// Throws if a volume on this device could not keep its promises.
+void require_fit_to_format(const DeviceInfo& info);
+
 // A disk with a volatile cache. Requests in flight complete in any order, and a flush covers the
 // writes that completed before it was submitted. Safe from any thread.
 class BlockDevice {
@@ -82,6 +104,12 @@ class BlockDevice {
   void write(Sector start, Bytes data);
   void write_durably(Sector start, Bytes data);
   void flush();
+
+  // Makes a device that was opened for reading writable, or throws. It may be in use meanwhile.
+  virtual void allow_writing();
+
+  // False once the drive has been pulled. It sends no request, so a sleeping drive stays asleep.
+  virtual bool is_attached() const { return true; }
 
   // Tells the device that `extent` holds nothing. False where it has no use for that.
   virtual bool discard(Extent /*extent*/) { return false; }

@@ -18,6 +18,9 @@ namespace lfs {
 namespace {
 
 constexpr uint64_t kWholeFile = uint64_t{1} << 61;
+// Only a file that is open for writing can be locked exclusively. So a reader reserves its range by
+// locking it again, moved up by this much, where everyone looks first.
+constexpr uint64_t kReservedShift = kWholeFile;
 // A holder that is closing also locks its range moved up by this much.
 constexpr uint64_t kClosingShift = uint64_t{1} << 62;
 constexpr Duration kClosingPatience = std::chrono::minutes(10);
@@ -38,6 +41,11 @@ struct flock byte_range(short type, uint64_t offset, uint64_t length) {
 bool lock_range(const FileDescriptor& file, bool shared, uint64_t offset, uint64_t length) {
   struct flock range = byte_range(shared ? F_RDLCK : F_WRLCK, offset, length);
   return fcntl(file.get(), F_OFD_SETLK, &range) == 0;
+}
+
+void unlock_range(const FileDescriptor& file, uint64_t offset, uint64_t length) {
+  struct flock range = byte_range(F_UNLCK, offset, length);
+  fcntl(file.get(), F_OFD_SETLK, &range);
 }
 
 bool locked_by_another(const FileDescriptor& file, uint64_t offset, uint64_t length) {
@@ -139,6 +147,34 @@ DeviceLock::~DeviceLock() {
   held_locks.erase(this);
 }
 
+void DeviceLock::reserve() {
+  for (const Claim& claim : claims_) {
+    lock_range(claim.file, true, kReservedShift + claim.offset, claim.length);
+  }
+}
+
+// Each lock passes to a file that is open for writing while it is shared, so there is no gap.
+void DeviceLock::make_exclusive(const std::string& name) {
+  const std::lock_guard lock(held_locks_mutex);
+  for (Claim& claim : claims_) {
+    FileDescriptor writable = claim.file.try_reopen(O_RDWR);
+    if (!writable || !claim.shared) {
+      continue;  // beneath a loop device, a shared lock will do
+    }
+    if (!lock_range(writable, true, claim.offset, claim.length)) {
+      fail_errno("{}: cannot lock it against other users", name);
+    }
+    unlock_range(claim.file, claim.offset, claim.length);
+    if (!lock_range(writable, false, claim.offset, claim.length)) {
+      lock_range(claim.file, true, claim.offset, claim.length);
+      fail(EBUSY, "{}: in use: another program is reading it; let that finish", name);
+    }
+    unlock_range(claim.file, kReservedShift + claim.offset, claim.length);
+    claim.file = std::move(writable);
+    claim.shared = false;
+  }
+}
+
 void DeviceLock::add_backing_files(bool read_only) {
   for (struct stat status = status_of(claims_.back().file); S_ISBLK(status.st_mode);
        status = status_of(claims_.back().file)) {
@@ -163,10 +199,12 @@ void DeviceLock::add_backing_files(bool read_only) {
 
 DeviceLock::Obstacle DeviceLock::try_to_acquire(const std::string& name) const {
   for (const Claim& claim : claims_) {
-    if (lock_range(claim.file, claim.shared, claim.offset, claim.length)) {
+    const bool reserved =
+        locked_by_another(claim.file, kReservedShift + claim.offset, claim.length);
+    if (!reserved && lock_range(claim.file, claim.shared, claim.offset, claim.length)) {
       continue;
     }
-    if (errno != EAGAIN && errno != EACCES) {
+    if (!reserved && errno != EAGAIN && errno != EACCES) {
       fail_errno("{}: cannot lock it against other users", name);
     }
     return {"it is mounted, or another program is working on it; unmount it or let that finish",

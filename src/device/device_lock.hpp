@@ -26,6 +26,11 @@ class DeviceLock {
   DeviceLock& operator=(const DeviceLock&) = delete;
   ~DeviceLock();
 
+  // For a reader that may come to write: keeps later readers out as well.
+  void reserve();
+  // Turns a reader's lock into a writer's. Throws EBUSY, and stays a reader's, if there is another.
+  void make_exclusive(const std::string& name);
+
  private:
   struct Claim {
     FileDescriptor file;

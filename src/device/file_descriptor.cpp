@@ -31,4 +31,8 @@ FileDescriptor FileDescriptor::try_open(const std::string& path, int flags, mode
   return FileDescriptor(::open(path.c_str(), flags | O_CLOEXEC, mode));
 }
 
+FileDescriptor FileDescriptor::try_reopen(int flags) const {
+  return try_open(fmt::format("/proc/self/fd/{}", number_), flags);
+}
+
 }  // namespace lfs

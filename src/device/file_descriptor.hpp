@@ -20,6 +20,9 @@ class FileDescriptor {
   static FileDescriptor open(const std::string& path, int flags, mode_t mode = 0666);
   static FileDescriptor try_open(const std::string& path, int flags, mode_t mode = 0666);
 
+  // The same file, opened anew as try_open() would, whatever has become of its name.
+  FileDescriptor try_reopen(int flags) const;
+
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }
   int release() { return std::exchange(number_, -1); }

@@ -106,6 +106,21 @@ uint64_t SysfsDisk::physical_sector_bytes() const {
   return sysfs_number(drive_folder_ + "/queue/physical_block_size");
 }
 
+bool SysfsDisk::is_listed() const {
+  std::error_code absent;
+  return std::filesystem::exists(folder_, absent);
+}
+
+bool SysfsDisk::is_host_managed() const {
+  return sysfs_text(drive_folder_ + "/queue/zoned") == "host-managed";
+}
+
+// SCSI says "offline" or "transport-offline", and NVMe "dead".
+bool SysfsDisk::is_offline() const {
+  const std::string state = sysfs_text(drive_folder_ + "/device/state");
+  return state.ends_with("offline") || state == "dead";
+}
+
 std::optional<LoopBacking> SysfsDisk::backing() const {
   std::string path = sysfs_text(drive_folder_ + "/loop/backing_file");
   if (path.empty()) {

@@ -30,6 +30,10 @@ class SysfsDisk {
   uint64_t partition_offset() const;
   uint64_t max_request_bytes() const;
   uint64_t physical_sector_bytes() const;
+  bool is_listed() const;
+  bool is_host_managed() const;
+  // Whether the kernel has stopped sending requests to it.
+  bool is_offline() const;
   std::optional<LoopBacking> backing() const;
 
  private:

@@ -21,6 +21,11 @@ bool Transfer::advance(int64_t result) {
   if (result == -EINTR || result == -EAGAIN || (result == -EINVAL && retry_without_direct_io())) {
     return false;
   }
+  // The kernel gives a pulled disk a size of 0, and answers a write beyond the end with ENOSPC.
+  if (result == -ENOSPC && target_.is_block_device &&
+      lseek(descriptor(), 0, SEEK_END) <= static_cast<off_t>(position())) {
+    result = -ENODEV;
+  }
   if (result < 0) {
     finish(static_cast<int>(-result));
     return true;

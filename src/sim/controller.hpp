@@ -10,7 +10,7 @@
 namespace lfs {
 
 // A request as an emulated drive sees it. It stays in place until it has a completion time.
-struct Command {
+struct DriveCommand {
   IoRequest::Kind kind = IoRequest::Kind::kRead;
   Extent extent;
   bool durable = false;
@@ -28,7 +28,7 @@ class Controller {
   virtual ~Controller() = default;
 
   // Arrival times never fall.
-  virtual void accept(Command& command) = 0;
+  virtual void accept(DriveCommand& command) = 0;
   // Makes every decision that is due by `now`, and returns when the next one is.
   virtual TimePoint advance(TimePoint /*now*/) { return TimePoint::max(); }
 

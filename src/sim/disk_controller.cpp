@@ -29,7 +29,7 @@ class DiskController final : public Controller {
         placer_(mechanics_, counters()),
         read_cache_(model.read_segments, std::max<uint64_t>(2 * read_ahead_sectors(), 128)) {}
 
-  void accept(Command& command) override {
+  void accept(DriveCommand& command) override {
     advance(command.arrived);
     if (command.kind == IoRequest::Kind::kRead) {
       accept_read(command);
@@ -57,7 +57,7 @@ class DiskController final : public Controller {
  private:
   // Work for the arm: a command, or with none, data in the write cache.
   struct Job {
-    Command* command = nullptr;
+    DriveCommand* command = nullptr;
     Extent extent;
     TimePoint arrived;
     TimePoint ready;      // the command is decoded
@@ -66,7 +66,7 @@ class DiskController final : public Controller {
 
   // A command that completes once the cached data before `serial` is on the medium.
   struct Flush {
-    Command* command = nullptr;
+    DriveCommand* command = nullptr;
     TimePoint ready;
     uint64_t serial = 0;
   };
@@ -79,7 +79,7 @@ class DiskController final : public Controller {
 
   uint64_t read_ahead_sectors() const { return model_.read_ahead_bytes / kSectorBytes; }
 
-  void accept_read(Command& command) {
+  void accept_read(DriveCommand& command) {
     read_ahead_until(command.arrived);
     const Extent wanted = command.extent;
     const auto holds_it = [&](const Job& job) { return job.extent.contains(wanted); };
@@ -100,7 +100,7 @@ class DiskController final : public Controller {
     }
   }
 
-  void accept_write(Command& command) {
+  void accept_write(DriveCommand& command) {
     const bool bypasses = command.choices || (command.durable && model_.fua);
     if (bypasses || model_.write_cache_bytes == 0) {
       commands_.push_back(
@@ -115,7 +115,7 @@ class DiskController final : public Controller {
   void fill_write_cache(TimePoint now) {
     const uint64_t room = model_.write_cache_bytes / kSectorBytes;
     while (!awaiting_room_.empty()) {
-      Command& command = *awaiting_room_.front();
+      DriveCommand& command = *awaiting_room_.front();
       const bool fits =
           dirty_sectors_ + command.extent.sectors <= room && dirty_.size() < kMostDirtyPieces;
       if (!fits && !dirty_.empty()) {
@@ -147,7 +147,7 @@ class DiskController final : public Controller {
     dirty_.push_back({nullptr, extent, arrived, arrived + model_.write_overhead, next_serial_++});
   }
 
-  void await_write_back(Command& command, TimePoint from) {
+  void await_write_back(DriveCommand& command, TimePoint from) {
     flushes_.push_back({&command, from + model_.cache_overhead, next_serial_});
     finish_flushes();
   }
@@ -304,7 +304,7 @@ class DiskController final : public Controller {
   std::deque<Job> dirty_;
   uint64_t dirty_sectors_ = 0;
   uint64_t next_serial_ = 0;
-  std::deque<Command*> awaiting_room_;
+  std::deque<DriveCommand*> awaiting_room_;
   std::deque<Flush> flushes_;
   TimePoint write_bus_free_;
   TimePoint write_back_end_;

@@ -10,7 +10,7 @@ class FlashController final : public Controller {
  public:
   explicit FlashController(DriveModel model) : model_(std::move(model)) {}
 
-  void accept(Command& command) override {
+  void accept(DriveCommand& command) override {
     if (command.kind == IoRequest::Kind::kFlush) {
       command.completion = command.arrived + model_.cache_overhead;
       return;

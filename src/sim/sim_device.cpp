@@ -22,6 +22,8 @@ DeviceInfo emulated_info(const DriveModel& model, const DeviceInfo& backing, std
   info.physical_sector_bytes = model.physical_sector_bytes;
   info.write_granule_bytes = model.physical_sector_bytes;
   info.read_only = backing.read_only;
+  info.misaligned = backing.misaligned;
+  info.host_managed = backing.host_managed;
   info.emulated = true;
   info.drive_identity =
       fmt::format("emulated {} seed {}{}", std::filesystem::path(model.name).filename().string(),
@@ -29,7 +31,7 @@ DeviceInfo emulated_info(const DriveModel& model, const DeviceInfo& backing, std
   return info;
 }
 
-void count_command(DriveCounters& counters, const Command& command) {
+void count_command(DriveCounters& counters, const DriveCommand& command) {
   if (command.kind == IoRequest::Kind::kRead) {
     ++counters.reads;
     counters.read_bytes += command.extent.bytes();
@@ -74,15 +76,16 @@ bool SimDevice::is_valid(Extent extent) const {
 }
 
 // Null for a request that the drive refuses.
-std::unique_ptr<Command> SimDevice::command_for(const IoRequest& request) const {
+std::unique_ptr<DriveCommand> SimDevice::command_for(const IoRequest& request) const {
   if (request.kind != IoRequest::Kind::kFlush &&
       (!is_valid(request.extent()) || request.data.size() % info_.logical_sector_bytes != 0)) {
     return nullptr;
   }
-  return std::make_unique<Command>(Command{request.kind, request.extent(), request.durable});
+  return std::make_unique<DriveCommand>(
+      DriveCommand{request.kind, request.extent(), request.durable});
 }
 
-void SimDevice::accept(const IoRequest& request, std::unique_ptr<Command> command) {
+void SimDevice::accept(const IoRequest& request, std::unique_ptr<DriveCommand> command) {
   const std::lock_guard lock(mutex_);
   if (command) {
     command->arrived = clock_.now();
@@ -98,7 +101,7 @@ void SimDevice::accept(const IoRequest& request, std::unique_ptr<Command> comman
 }
 
 void SimDevice::submit(IoRequest& request) {
-  std::unique_ptr<Command> command = command_for(request);
+  std::unique_ptr<DriveCommand> command = command_for(request);
   const bool accepted = command != nullptr;
   accept(request, std::move(command));
   if (accepted) {
@@ -106,9 +109,9 @@ void SimDevice::submit(IoRequest& request) {
   }
 }
 
-std::unique_ptr<Command> SimDevice::await_decision(const IoRequest& request) {
+std::unique_ptr<DriveCommand> SimDevice::await_decision(const IoRequest& request) {
   std::unique_lock lock(mutex_);
-  const Command* command = in_flight_.at(&request).get();
+  const DriveCommand* command = in_flight_.at(&request).get();
   while (command != nullptr && !command->completion) {
     if (has_timekeeper_) {
       decided_.wait(lock);
@@ -126,7 +129,7 @@ std::unique_ptr<Command> SimDevice::await_decision(const IoRequest& request) {
       decided_.notify_all();
     }
   }
-  std::unique_ptr<Command> decided = std::move(in_flight_.extract(&request).mapped());
+  std::unique_ptr<DriveCommand> decided = std::move(in_flight_.extract(&request).mapped());
   if (decided && jitter_ > Duration{}) {
     *decided->completion += from_seconds(-std::log(1 - random_.fraction()) * to_seconds(jitter_));
   }
@@ -134,7 +137,7 @@ std::unique_ptr<Command> SimDevice::await_decision(const IoRequest& request) {
 }
 
 // Someone who was waiting learns of the completion when they wake, as on a real drive.
-void SimDevice::complete(IoRequest& request, const Command& command, TimePoint waiting_since) {
+void SimDevice::complete(IoRequest& request, const DriveCommand& command, TimePoint waiting_since) {
   clock_.sleep_until(*command.completion);
   request.submitted = command.arrived;
   request.completed = waiting_since < *command.completion ? clock_.now() : *command.completion;
@@ -142,7 +145,7 @@ void SimDevice::complete(IoRequest& request, const Command& command, TimePoint w
 
 void SimDevice::wait(IoRequest& request) {
   const TimePoint since = clock_.now();
-  const std::unique_ptr<Command> command = await_decision(request);
+  const std::unique_ptr<DriveCommand> command = await_decision(request);
   if (!command) {
     request.error = EINVAL;
     request.submitted = request.completed = since;
@@ -161,7 +164,7 @@ void SimDevice::wait(IoRequest& request) {
 
 void SimDevice::execute(IoRequest& request) {
   const TimePoint since = clock_.now();
-  std::unique_ptr<Command> command = command_for(request);
+  std::unique_ptr<DriveCommand> command = command_for(request);
   if (!command) {
     BlockDevice::execute(request);
     return;
@@ -169,6 +172,11 @@ void SimDevice::execute(IoRequest& request) {
   accept(request, std::move(command));
   backing_.execute(request);
   complete(request, *await_decision(request), since);
+}
+
+void SimDevice::allow_writing() {
+  backing_.allow_writing();
+  info_.read_only = false;
 }
 
 bool SimDevice::discard(Extent extent) {
@@ -194,8 +202,8 @@ bool SimDevice::submit_range_write(IoRequest& request, std::span<const Extent> r
                      alignment_sectors * kSectorBytes % unit == 0 &&
                      std::ranges::all_of(ranges, [&](Extent range) { return is_valid(range); });
   const RangeChoices choices{{ranges.begin(), ranges.end()}, alignment_sectors};
-  accept(request, valid ? std::make_unique<Command>(
-                              Command{request.kind, request.extent(), request.durable, choices})
+  accept(request, valid ? std::make_unique<DriveCommand>(DriveCommand{
+                              request.kind, request.extent(), request.durable, choices})
                         : nullptr);
   return true;
 }

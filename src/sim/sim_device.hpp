@@ -13,7 +13,7 @@
 namespace lfs {
 
 class Controller;
-struct Command;
+struct DriveCommand;
 
 // A drive's timing in front of a device that holds the data. Each request, flushes and FUA
 // included, goes to that device at once, and completes when both it and the model have finished.
@@ -31,6 +31,8 @@ class SimDevice final : public BlockDevice {
   void submit(IoRequest& request) override;
   void wait(IoRequest& request) override;
   void execute(IoRequest& request) override;
+  void allow_writing() override;
+  bool is_attached() const override { return backing_.is_attached(); }
   bool discard(Extent extent) override;
   std::optional<Extent> track_at(Sector sector) override;
 
@@ -49,11 +51,11 @@ class SimDevice final : public BlockDevice {
 
  private:
   bool is_valid(Extent extent) const;
-  std::unique_ptr<Command> command_for(const IoRequest& request) const;
-  void accept(const IoRequest& request, std::unique_ptr<Command> command);
+  std::unique_ptr<DriveCommand> command_for(const IoRequest& request) const;
+  void accept(const IoRequest& request, std::unique_ptr<DriveCommand> command);
   // Sleeps until the model has decided the request's command, and returns that.
-  std::unique_ptr<Command> await_decision(const IoRequest& request);
-  void complete(IoRequest& request, const Command& command, TimePoint waiting_since);
+  std::unique_ptr<DriveCommand> await_decision(const IoRequest& request);
+  void complete(IoRequest& request, const DriveCommand& command, TimePoint waiting_since);
 
   std::unique_ptr<BlockDevice> owned_backing_;
   BlockDevice& backing_;
@@ -64,7 +66,7 @@ class SimDevice final : public BlockDevice {
 
   mutable std::mutex mutex_;
   std::unique_ptr<Controller> controller_;
-  std::unordered_map<const IoRequest*, std::unique_ptr<Command>> in_flight_;
+  std::unordered_map<const IoRequest*, std::unique_ptr<DriveCommand>> in_flight_;
   Random random_;
   // One waiter sleeps until the next decision. The others wait for it here.
   bool has_timekeeper_ = false;
