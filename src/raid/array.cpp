@@ -40,6 +40,7 @@ class Array::Mirror final : public BlockDevice {
   const DeviceInfo& info() const override { return info_; }
   void submit(IoRequest& request) override { array_.submit_to(request, member_); }
   void wait(IoRequest& request) override { array_.transfers_.finish(request); }
+  void allow_writing() override { info_.read_only = array_.info().read_only; }
 
  private:
   Array& array_;
@@ -75,6 +76,43 @@ std::optional<std::string> degradation_of(BlockDevice& device) {
   return std::nullopt;
 }
 
+std::vector<std::string> failing_members_of(BlockDevice& device) {
+  const Array* array = as_array(device);
+  const auto statuses = array != nullptr ? array->members() : std::vector<MemberStatus>();
+  std::vector<std::string> failing;
+  for (size_t member = 0; member < statuses.size(); ++member) {
+    const MemberStatus& status = statuses[member];
+    if (status.state != MemberState::kFailed && status.total() >= ErrorCounts::kMany) {
+      failing.push_back(
+          fmt::format("member {} of {}, {}, may be failing: {} read errors, {} write errors, {} "
+                      "blocks repaired",
+                      member + 1, statuses.size(), status.name, status.read_errors,
+                      status.write_errors, status.repaired_blocks));
+    }
+  }
+  return failing;
+}
+
+void Array::allow_writing() {
+  if (!info_.read_only) {
+    return;
+  }
+  roster_.drop_detached();
+  for (size_t member = 0; member < roster_.size(); ++member) {
+    const Drive drive = roster_.writable(member);
+    if (!drive) {
+      continue;
+    }
+    if (drive->info().whole().end() < map_.member_end(member)) {
+      fail(EROFS, "{}: is too small, so the array can only be read", drive->info().name);
+    }
+    drive->allow_writing();
+  }
+  roster_.allow_writing();
+  info_.read_only = false;
+  std::ranges::for_each(mirrors_, &BlockDevice::allow_writing);
+}
+
 void Array::submit_to(IoRequest& request, std::optional<size_t> mirror) {
   request.error = refusal(mirror ? mirrors_[*mirror]->info() : info_, request);
   if (request.error == 0 && (request.kind == IoRequest::Kind::kFlush || !request.data.empty())) {
@@ -84,6 +122,9 @@ void Array::submit_to(IoRequest& request, std::optional<size_t> mirror) {
 
 void Array::wait(IoRequest& request) {
   transfers_.finish(request);
+  if (request.kind == IoRequest::Kind::kFlush) {
+    roster_.store_counts();  // so with every checkpoint, and the last one too
+  }
   if (request.error == EIO && request.kind == IoRequest::Kind::kRead &&
       request.start >= map_.start() && read_around_errors(request.extent(), request.data)) {
     request.error = 0;

@@ -17,6 +17,7 @@ class Array final : public BlockDevice {
   const DeviceInfo& info() const override { return info_; }
   void submit(IoRequest& request) override { submit_to(request, std::nullopt); }
   void wait(IoRequest& request) override;
+  void allow_writing() override;
   bool discard(Extent extent) override;
   std::optional<Extent> track_at(Sector sector) override;
   // One for each place, whatever drive is in it. An empty place takes writes, and fails reads.
@@ -42,7 +43,7 @@ class Array final : public BlockDevice {
   bool read_around_errors(Extent extent, MutableBytes data);
 
   const StripeMap map_;
-  const DeviceInfo info_;
+  DeviceInfo info_;
   Roster roster_;
   TransferTable transfers_;
   std::vector<std::unique_ptr<BlockDevice>> mirrors_;
@@ -55,5 +56,8 @@ inline Array* as_array(BlockDevice& device) {
 
 // Which member `device` lacks and why, in words. None for a whole array, or a single drive.
 std::optional<std::string> degradation_of(BlockDevice& device);
+
+// The members in use that have had many errors, each in words.
+std::vector<std::string> failing_members_of(BlockDevice& device);
 
 }  // namespace lfs

@@ -64,6 +64,7 @@ class Assembler {
     for (const Labelled& candidate : labelled_) {
       place(candidate, map);
     }
+    make_do_with_short_members();
     require_enough(degraded);
     for (const std::string& trouble : troubles_) {
       log(Severity::kWarning, "{}; going on without it", trouble);
@@ -115,14 +116,30 @@ class Assembler {
     } else if (!candidate.label.is_current(newest_)) {
       complain(drive, "is stale: the array was written without it, so it must be rebuilt");
     } else if (drive.info().whole().end() < map.member_end(index)) {
-      complain(drive,
-               fmt::format("is too small: it has {} bytes, and member {} needs {}",
-                           drive.info().size_bytes, index + 1, byte_offset(map.member_end(index))));
+      short_.emplace_back(
+          &candidate,
+          fmt::format("is too small: it has {} bytes, and member {} needs {}",
+                      drive.info().size_bytes, index + 1, byte_offset(map.member_end(index))));
     } else if (placed_[index]) {
       fail(EINVAL, "{} and {} are duplicates: both are member {} of {}; leave out the copy",
            placed_[index]->info().name, drive.info().name, index + 1, placed_.size());
     } else {
       placed_[index] = candidate.drive;
+    }
+  }
+
+  // Where the array cannot do without them, what they still hold may at least be read.
+  void make_do_with_short_members() {
+    const bool needed = std::ranges::count(placed_, Drive()) > 1;
+    for (const auto& [member, shortfall] : short_) {
+      Drive& place = placed_[member->label.index];
+      if (needed && !place && member->drive->info().read_only) {
+        place = member->drive;
+        log(Severity::kWarning, "{}: {}; the array can only be read", place->info().name,
+            shortfall);
+      } else {
+        complain(*member->drive, shortfall);
+      }
     }
   }
 
@@ -179,6 +196,7 @@ class Assembler {
   std::string name_;
   std::vector<std::string> troubles_;
   std::vector<Labelled> labelled_;
+  std::vector<std::pair<const Labelled*, std::string>> short_;  // each with what it lacks
   ArrayLabel newest_;
   std::vector<Drive> placed_;
 };
@@ -187,6 +205,7 @@ class Assembler {
 
 void require_fit_for_array(const BlockDevice& drive) {
   const DeviceInfo& info = drive.info();
+  require_fit_to_format(info);
   if (info.read_only) {
     fail(EROFS, "{}: is read-only, so it cannot become a member", info.name);
   }

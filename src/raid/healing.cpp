@@ -88,11 +88,18 @@ bool heal_from_mirrors(Roster& roster, Sector start, MutableBytes data,
       writes.add(member, roster.writable(member), IoRequest::write(place, chosen, true));
     }
   }
+  // A power cut leaves some members a copy that is sound, but older. That is no fault of theirs.
+  const auto culprit = [&](size_t member) {
+    const auto read = std::ranges::find(reads.parts(), member, &MemberBatch::Part::member);
+    const bool at_fault =
+        read != reads.parts().end() && (read->request.error != 0 || !is_right(read->request.data));
+    return at_fault ? std::optional(member) : std::nullopt;
+  };
   if (!writes.parts().empty() && roster.prepare_to_repair()) {
     writes.execute();
     if (roster.settle(writes)) {
       for (const MemberBatch::Part& part : writes.parts()) {
-        roster.count_repair(part.member, part.request.error == 0 ? 1 : 0);
+        roster.count_repair(culprit(part.member), part.request.error == 0 ? 1 : 0);
       }
     }
   }

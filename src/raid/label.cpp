@@ -15,7 +15,10 @@ constexpr uint64_t kClearedBytes = 3 * kMiB;
 struct StoredMember {
   le64 identity;
   le8 state;
-  std::array<le8, 23> reserved;
+  le48 read_errors;
+  le48 write_errors;
+  le48 repaired_blocks;
+  std::array<le8, 5> reserved;
 };
 
 struct StoredLabel {
@@ -87,7 +90,9 @@ std::optional<MemberLabel> decode_label(const StoredLabel& stored) {
     if (state < MemberState::kActive || state > MemberState::kRebuilding) {
       return std::nullopt;
     }
-    label.members.push_back({member.identity, state});
+    label.members.push_back({member.identity,
+                             state,
+                             {member.read_errors, member.write_errors, member.repaired_blocks}});
   }
   return MemberLabel{label, stored.index};
 }
@@ -162,7 +167,11 @@ AlignedBuffer encode_label(const MemberLabel& label) {
   stored.epoch = array.epoch;
   stored.rebuilt_until = array.rebuilt_until.value;
   std::ranges::transform(array.members, stored.members.begin(), [](const auto& member) {
-    return StoredMember{member.identity, static_cast<uint8_t>(member.state), {}};
+    return StoredMember{.identity = member.identity,
+                        .state = static_cast<uint8_t>(member.state),
+                        .read_errors = member.counts.read_errors,
+                        .write_errors = member.counts.write_errors,
+                        .repaired_blocks = member.counts.repaired_blocks};
   });
   stored.checksum = stored.right_checksum();
   return buffer;

@@ -21,11 +21,25 @@ enum class MemberState : uint8_t {
 
 std::string_view to_string(MemberState state);
 
+// What has gone wrong with a drive since it took its place, or since the counts were cleared.
+struct ErrorCounts {
+  // A few come of power cuts and of ordinary bad sectors.
+  static constexpr uint64_t kMany = 32;
+
+  uint64_t read_errors = 0;
+  uint64_t write_errors = 0;
+  uint64_t repaired_blocks = 0;
+
+  uint64_t total() const { return read_errors + write_errors + repaired_blocks; }
+  bool operator==(const ErrorCounts&) const = default;
+};
+
 // What all members agree on. The copy with the highest epoch is the truth.
 struct ArrayLabel {
   struct Member {
     uint64_t identity = 0;  // drawn anew whenever a drive takes this place
     MemberState state = MemberState::kActive;
+    ErrorCounts counts;
   };
 
   std::array<uint8_t, 16> uuid{};  // the volume's, which users can set

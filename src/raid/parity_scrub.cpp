@@ -23,11 +23,14 @@ void ParityScrub::repair(const Progress& progress) {
   uint64_t done = 0;
   for (auto& [extent, rows] : wrong_) {
     if (!array_->roster().repairing() || !carry_on(progress, done++, wrong_.size())) {
-      return;
+      break;
     }
     wrong_rows_ -= rows;
     rows = compare(extent, true);
     wrong_rows_ += rows;
+  }
+  if (array_ != nullptr) {
+    array_->roster().store_counts();
   }
 }
 
@@ -63,7 +66,7 @@ uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
         continue;
       }
       if (rewrite) {
-        grid.repair(roster, parity, row);
+        grid.repair_parity(roster, row);
       } else {
         ++wrong;
       }

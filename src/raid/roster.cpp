@@ -1,5 +1,7 @@
 #include "raid/roster.hpp"
 
+#include <bit>
+
 #include "base/log.hpp"
 #include "base/random.hpp"
 
@@ -13,10 +15,11 @@ Roster::Roster(ArrayLabel label, std::vector<Drive> drives, bool read_only)
       drives_(std::move(drives)),
       statuses_(size_) {
   for (size_t member = 0; member < size_; ++member) {
+    const ArrayLabel::Member& stored = label_.members[member];
     if (drives_[member]) {
-      statuses_[member] = {drives_[member]->info().name, label_.members[member].state};
+      statuses_[member] = {stored.counts, drives_[member]->info().name, stored.state};
     } else {
-      statuses_[member].state = MemberState::kFailed;
+      statuses_[member] = {stored.counts, "", MemberState::kFailed};
     }
   }
 }
@@ -74,10 +77,60 @@ void Roster::examine(size_t member) {
   }
 }
 
-void Roster::count_repair(size_t member, uint64_t blocks) {
-  const std::lock_guard lock(mutex_);
-  statuses_[member].repaired_blocks += blocks;
+void Roster::drop_detached() {
+  for (size_t member = 0; member < size_; ++member) {
+    const Drive drive = writable(member);
+    if (!drive || drive->is_attached()) {
+      continue;
+    }
+    std::unique_lock lock(mutex_);
+    if (drives_[member] == drive && find_lacking().value_or(member) == member) {
+      drop(lock, member, "it has been disconnected");
+    }
+  }
+}
+
+// Storing a member's counts whenever they pass a power of two costs little, and a crash then loses
+// less than half.
+void Roster::count_repair(std::optional<size_t> culprit, uint64_t blocks) {
   repaired_blocks_ += blocks;
+  if (!culprit) {
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  ErrorCounts& counts = statuses_[*culprit];
+  counts.repaired_blocks += blocks;
+  const bool due = std::bit_floor(counts.total()) > label_.members[*culprit].counts.total();
+  lock.unlock();
+  if (due) {
+    store_counts();
+  }
+}
+
+bool Roster::counts_are_stored() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::equal(label_.members, statuses_, std::equal_to<ErrorCounts>(),
+                            &ArrayLabel::Member::counts);
+}
+
+// A failure that matters will meet the next write too.
+void Roster::store_counts() {
+  if (announced_ && repairing() && !counts_are_stored()) {
+    const std::lock_guard writing(label_mutex_);
+    write_labels(1);
+  }
+}
+
+void Roster::clear_counts() {
+  const bool prepared = prepare_to_write();
+  const std::lock_guard writing(label_mutex_);
+  if (prepared) {
+    const std::lock_guard lock(mutex_);
+    std::ranges::for_each(statuses_, [](ErrorCounts& counts) { counts = {}; });
+  }
+  if (!prepared || !write_labels(1) || !publish()) {
+    fail(EIO, "cannot write the array's labels; check its members");
+  }
 }
 
 // The first round lets labels that a crash left behind catch up. Two more put a member that is
@@ -153,6 +206,7 @@ bool Roster::write_labels(uint64_t epoch_step) {
   next.epoch += epoch_step;
   for (size_t member = 0; member < size_ && epoch_step > 0; ++member) {
     next.members[member].state = statuses_[member].state;
+    next.members[member].counts = statuses_[member];
   }
   // A member that has been rebuilt hears so first. Were a crash to leave the news with one of the
   // others alone, losing that one would leave two lacking.
@@ -189,7 +243,8 @@ bool Roster::readmit(const Drive& drive) {
     return false;
   }
   drives_[found->index] = drive;
-  statuses_[found->index] = {drive->info().name, MemberState::kRebuilding};
+  statuses_[found->index] = {label_.members[found->index].counts, drive->info().name,
+                             MemberState::kRebuilding};
   return true;
 }
 
@@ -214,7 +269,7 @@ void Roster::replace(const Drive& drive, const StripeMap& map) {
     const std::lock_guard lock(mutex_);
     label_ = next;
     drives_[member] = drive;
-    statuses_[member] = {drive->info().name, MemberState::kRebuilding};
+    statuses_[member] = {{}, drive->info().name, MemberState::kRebuilding};
   }
   if (!write_labels(1) || !publish()) {
     fail(EIO, "cannot write the array's labels; check its members");

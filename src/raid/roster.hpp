@@ -12,14 +12,9 @@
 
 namespace lfs {
 
-struct MemberStatus {
+struct MemberStatus : ErrorCounts {
   std::string name;  // empty if it has not been seen since the array was opened
   MemberState state = MemberState::kActive;
-
-  // Since the array was opened.
-  uint64_t read_errors = 0;
-  uint64_t write_errors = 0;
-  uint64_t repaired_blocks = 0;
 };
 
 class Roster {
@@ -30,6 +25,8 @@ class Roster {
 
   size_t size() const { return size_; }
   bool read_only() const { return read_only_; }
+  // Once every drive is writable.
+  void allow_writing() { read_only_ = false; }
   Sector mirror_start() const { return mirror_start_; }
   ArrayLabel label() const;
   std::vector<MemberStatus> statuses() const;
@@ -54,7 +51,13 @@ class Roster {
   void note_read_error(size_t member);
   // Drops a member that no longer shows a label: it has died, or has been overwritten.
   void examine(size_t member);
-  void count_repair(size_t member, uint64_t blocks);
+  // Drops a member that has been pulled. It sends no request to any drive.
+  void drop_detached();
+  // `culprit` is the member whose fault it was, where that is known.
+  void count_repair(std::optional<size_t> culprit, uint64_t blocks);
+  // Brings the counts in the labels up to date, unless that would be this opening's first write.
+  void store_counts();
+  void clear_counts();
   // Of all drives that have been members since the array was opened.
   uint64_t repaired_blocks() const { return repaired_blocks_; }
 
@@ -67,6 +70,7 @@ class Roster {
 
  private:
   std::optional<size_t> find_lacking() const;
+  bool counts_are_stored() const;
   bool drop_failed(const MemberBatch& batch);
   void drop(std::unique_lock<std::mutex>& lock, size_t member, std::string_view cause);
   bool write_labels(uint64_t epoch_step);
@@ -74,7 +78,7 @@ class Roster {
 
   const size_t size_;
   const Sector mirror_start_;
-  const bool read_only_;
+  std::atomic<bool> read_only_;
   std::atomic<bool> repairing_ = true;
   std::atomic<uint64_t> repaired_blocks_ = 0;
 

@@ -130,17 +130,27 @@ bool RowGrid::has_extent() const {
   return complete;
 }
 
-void RowGrid::repair(Roster& roster, size_t member, uint64_t first_row, uint64_t rows) {
+bool RowGrid::write_back(Roster& roster, size_t member, uint64_t first_row, uint64_t rows) {
   if (!roster.readable(member) || !roster.prepare_to_repair()) {
-    return;
+    return false;
   }
   const Bytes blocks = column(member).subspan(first_row * kBlockBytes, rows * kBlockBytes);
   MemberBatch batch;
   batch.add(member, roster.readable(member),
             IoRequest::write(start_on(member) + first_row * kSectorsPerBlock, blocks, true));
   batch.execute();
-  if (roster.settle(batch) && roster.readable(member)) {
+  return roster.settle(batch) && roster.readable(member);
+}
+
+void RowGrid::repair(Roster& roster, size_t member, uint64_t first_row, uint64_t rows) {
+  if (write_back(roster, member, first_row, rows)) {
     roster.count_repair(member, rows);
+  }
+}
+
+void RowGrid::repair_parity(Roster& roster, uint64_t row) {
+  if (write_back(roster, parity_member(), row, 1)) {
+    roster.count_repair(std::nullopt, 1);
   }
 }
 

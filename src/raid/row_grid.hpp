@@ -40,8 +40,10 @@ class RowGrid {
   // Whether every block of the extent was read or derived.
   bool has_extent() const;
 
-  // Writes a member's blocks back, durably.
+  // Writes a member's blocks back, durably, and counts them against it.
   void repair(Roster& roster, size_t member, uint64_t first_row, uint64_t rows = 1);
+  // The same for parity that disagreed with its row, which a dead block on any member may cause.
+  void repair_parity(Roster& roster, uint64_t row);
   // Writes back the blocks that were derived because their drive could not read them.
   void repair_unreadable(Roster& roster);
 
@@ -57,6 +59,7 @@ class RowGrid {
 
   template <typename Visit>
   void for_each_piece(Visit visit) const;
+  bool write_back(Roster& roster, size_t member, uint64_t first_row, uint64_t rows);
   void reread_by_block(BlockDevice& drive, size_t member);
   size_t unread_in(uint64_t row) const;
 

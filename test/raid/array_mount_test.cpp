@@ -181,7 +181,30 @@ TEST_F(ArrayMount, ScrubAndFsckRestoreAMemberThatHasRotted) {
   expect_files("degraded");
 }
 
+TEST_F(ArrayMount, HealthWarnsOfAMemberWithManyRepairsUntilItsCountsAreCleared) {
+  mount();
+  add_file("file", 1'500'000);
+  run("dd if=/dev/urandom of=$M2 bs=128K seek=41 count=8 conv=fsync; lfsctl scrub $MNT");
+  const std::string warning = fmt::format("member 3 of 5, {}, may be failing", members[2]);
+  EXPECT_HOLDS(refused(1, "lfsctl health $MNT"), warning);
+  unmount();
+  EXPECT_HOLDS(refused(1, "lfsctl health $DEVICE --json"), "\"failing_members\": 1");
+  mount();
+  EXPECT_HOLDS(refused(1, "lfsctl health $MNT"), warning);
+  run("lfsctl health $MNT --clear-errors");
+  crash();
+  run("lfsctl health $DEVICE; lfsctl health $DEVICE --clear-errors");
+}
+
 using ArrayImages = MountFixture;
+
+TEST_F(ArrayImages, ImagesThatAllLackTheirEndsCanStillBeRead) {
+  ASSERT_TRUE(succeeds(shell("mklfs --size 16M --raid5 a,b,c; truncate -s -1M a b c")));
+  const ProcessResult check = shell("fsck.lfs -n a,b,c");
+  EXPECT_TRUE(succeeds(check));
+  EXPECT_HOLDS(check.errors, "the array can only be read");
+  EXPECT_HOLDS(shell("fsck.lfs -y a,b,c").errors, "too small");
+}
 
 TEST_F(ArrayImages, MklfsRefusesBadRequestsAndLeavesNothingBehind) {
   const std::vector<std::pair<std::string, std::string>> cases{

@@ -4,9 +4,11 @@
 #include <thread>
 
 #include "cleaner/rebuild.hpp"
+#include "lfs/check/scrub.hpp"
 #include "lfs/mkfs.hpp"
 #include "lfs/store/tree.hpp"
 #include "raid/array_rig.hpp"
+#include "raid/parity_scrub.hpp"
 #include "support/machine.hpp"
 
 namespace lfs {
@@ -72,6 +74,17 @@ class ArrayVolume : public ArrayRig {
       }
     }
     return testing::AssertionSuccess();
+  }
+
+  void overwrite_chunks_of(size_t member) {
+    const Sector first = array->roster().mirror_start() + array->map().start().value;
+    for (const Extent stored : drives[member]->memory.stored_extents()) {
+      const Sector start = std::max(stored.start, first);
+      if (start < stored.end()) {
+        const std::string noise = seeded_text(start.value, (stored.end() - start) * kSectorBytes);
+        drives[member]->memory.poke(byte_offset(start), text_bytes(noise));
+      }
+    }
   }
 
   VirtualClock clock;
@@ -143,11 +156,63 @@ TEST_F(ArrayVolume, AMemberThatRotsThroughoutIsHealedByReading) {
     mount(drives);
     EXPECT_TRUE(has_files(*volume));
     EXPECT_EQ(volume->health().damaged_blocks(), 0U);
-    EXPECT_GT(array->members()[member].repaired_blocks, 20U);
+    const uint64_t repaired = array->members()[member].repaired_blocks;
+    EXPECT_GT(repaired, 20U);
     mount(drives);
     EXPECT_TRUE(has_files(*volume));
-    EXPECT_EQ(array->members()[member].repaired_blocks, 0U);
+    EXPECT_EQ(array->roster().repaired_blocks(), 0U);
+    EXPECT_GT(array->members()[member].repaired_blocks, repaired / 2) << "the crash lost the count";
   }
+}
+
+TEST_F(ArrayVolume, AfterAScrubAnyMemberMayBeLostThoughDeadPiecesHadRotted) {
+  for (size_t member = 0; member < 3; ++member) {
+    format(3);
+    for (uint64_t round = 0; round < 40; ++round) {
+      const std::string name = round % 4 == 3 ? fmt::format("kept{}", round) : "replaced";
+      files[name] = seeded_text(round, 20'000);
+      write_file(name, files[name]);
+      volume->checkpointer().run();
+    }
+    overwrite_chunks_of(member);
+    ParityScrub parity(*array);
+    EXPECT_EQ(scrub_volume(*volume, {}, parity.checker()).text(), "");
+    parity.repair();
+    for (size_t other = 0; other < 3; ++other) {
+      EXPECT_EQ(array->members()[other].total() > 0, other == member) << other;
+      const std::unique_ptr<Array> rest = assembled(all_but(copies_of(drives), other), true);
+      EXPECT_EQ(check_volume(*rest, clock).text(), "") << "without member " << other;
+    }
+  }
+}
+
+TEST_F(ArrayVolume, ErrorCountsLastUntilTheyAreClearedOrTheMemberIsReplaced) {
+  const auto rot_and_heal = [&](size_t member) {
+    volume->checkpointer().run();
+    overwrite_chunks_of(member);
+    ParityScrub parity(*array);
+    scrub_volume(*volume, {}, parity.checker());
+    parity.repair();
+    volume->close();
+    const ErrorCounts counts = array->members()[member];
+    mount(drives);
+    EXPECT_EQ(ErrorCounts(array->members()[member]), counts);
+    ASSERT_EQ(failing_members_of(*array).size(), 1U);
+    EXPECT_HOLDS(failing_members_of(*array)[0], drives[member]->info().name);
+  };
+  format(3);
+  add_files();
+  rot_and_heal(1);
+  array->roster().clear_counts();
+  mount(drives);
+  EXPECT_TRUE(failing_members_of(*array).empty());
+
+  rot_and_heal(2);
+  mount(all_but(drives, 2));
+  drives[2] = blank("spare");
+  rebuild_member(*volume, drives[2], {});
+  mount(drives);
+  EXPECT_EQ(array->members()[2].total(), 0U);
 }
 
 TEST_F(ArrayVolume, EveryMemberCanBeReplacedInTurnWhileMounted) {

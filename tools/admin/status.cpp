@@ -44,9 +44,29 @@ void add_superblock_problems(const AdminRequest& request, std::vector<std::strin
   }
 }
 
+// An idle array has no other occasion to notice.
+void look_for_pulled_members(BlockDevice& device) {
+  if (Array* array = as_array(device)) {
+    array->roster().drop_detached();
+  }
+}
+
+void clear_error_counts(BlockDevice& device) {
+  Array* array = as_array(device);
+  if (array == nullptr) {
+    fail(EINVAL, "{}: is a single drive, and only an array's members have error counts",
+         device.info().name);
+  }
+  if (!array->roster().repairing()) {
+    fail(EROFS, "{}: is read-only; remount it with -o rw to clear the counts", device.info().name);
+  }
+  array->roster().clear_counts();
+}
+
 }  // namespace
 
 Json handle_stat(const AdminRequest& request) {
+  look_for_pulled_members(request.device);
   Volume& volume = request.volume();
   Store& store = volume.parts().store;
   settle_usage(volume);
@@ -86,6 +106,10 @@ Json handle_stat(const AdminRequest& request) {
 }
 
 Json handle_health(const AdminRequest& request) {
+  look_for_pulled_members(request.device);
+  if (request.arguments.contains("clear_errors")) {
+    clear_error_counts(request.device);
+  }
   Volume& volume = request.volume();
   const Health& health = volume.health();
   std::vector<std::string> problems = volume.replayed().problems;
@@ -106,9 +130,15 @@ Json handle_health(const AdminRequest& request) {
   if (degradation) {
     problems.push_back(*degradation);
   }
+  if (!request.device.is_attached()) {
+    problems.emplace_back("the drive has been disconnected");
+  }
+  const std::vector<std::string> failing = failing_members_of(request.device);
+  problems.insert(problems.end(), failing.begin(), failing.end());
   return {{"healthy", problems.empty()},
           {"failed", health.failed()},
           {"degraded", degradation.has_value()},
+          {"failing_members", failing.size()},
           {"damaged_blocks", health.damaged_blocks()},
           {"lost_write_bytes", health.lost_write_bytes()},
           {"problems", problems}};

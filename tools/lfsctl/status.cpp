@@ -67,11 +67,18 @@ Rows health_rows(const Json& health) {
   if (health.at("degraded") == true) {
     rows.emplace_back("Advice", "lfsctl rebuild TARGET --onto DEVICE restores the member");
   }
+  if (health.value("failing_members", 0) > 0) {
+    rows.emplace_back("Advice", "scrub, then replace that member, or keep it with --clear-errors");
+  }
   return rows;
 }
 
 int show_health(const Arguments& arguments) {
-  const Json health = Target(arguments.operand(0)).call("health");
+  const std::string& name = arguments.operand(0);
+  const Json health =
+      arguments.has("clear-errors")
+          ? Target(name, Target::Access::kWrite).call("health", {{"clear_errors", true}})
+          : Target(name).call("health");
   print_result(arguments, health, health_rows);
   return health.at("healthy") == true ? 0 : 1;
 }
@@ -122,7 +129,8 @@ Command health_command() {
       .name = "health",
       .summary = "Exit with 1 if the volume is damaged, degraded, or has turned read-only",
       .operands = {"TARGET"},
-      .options = {kJsonOption},
+      .options = {kJsonOption,
+                  {"clear-errors", "", "first zero the error counts of an array's members"}},
       .run = show_health,
       .details = "It reports the damage met so far. lfsctl scrub looks for more.",
   };

@@ -72,7 +72,6 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
     return bytes.subspan(std::min((sector - segment.start) * kSectorBytes, bytes.size()));
   };
   std::optional<Summary> summary = summary_at(segment, bytes);
-  std::vector<Extent> pieces;
   bool sound = true;
   for (const Item& item : items) {
     while (summary && summary->piece.end() <= item.pointer.sector()) {
@@ -80,17 +79,11 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
       summary = summary_at({next, segment.end() - next}, from(next));
     }
     sound = judge(item, from(item.pointer.sector()), summary && lists(*summary, item)) && sound;
-    if (!sound || !hooks_.visit_pieces) {
-      continue;
-    }
-    if (pieces.empty() || pieces.back().end() < summary->piece.start) {
-      pieces.push_back(summary->piece);
-    }
-    pieces.back().sectors = summary->piece.end() - pieces.back().start;
   }
-  for (size_t index = 0; sound && index < pieces.size(); ++index) {
+  // Pieces with no block in use count too: only their summaries lead to the later ones.
+  if (sound && hooks_.visit_pieces) {
     const Arbiter::Turn turn = parts_.arbiter.background_turn();
-    hooks_.visit_pieces(pieces[index]);
+    hooks_.visit_pieces({segment.start, summary->piece.end() - segment.start});
   }
 }
 

@@ -33,8 +33,8 @@ struct CheckReport {
   std::string text() const;
 };
 
-// Told of runs of whole pieces in which blocks in use have just been verified, so that an array's
-// parity can be checked there. It may be empty.
+// Told of a segment's pieces up to the last in which blocks in use have just been verified, so that
+// an array's parity can be checked there. It may be empty.
 using PieceVisitor = std::function<void(Extent)>;
 
 struct CheckOptions {
