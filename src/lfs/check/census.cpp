@@ -53,6 +53,14 @@ std::string Census::path_of(InodeNumber number) const {
   return path.empty() ? "/" : path;
 }
 
+std::vector<std::string> Census::paths_of(InodeNumber number) const {
+  std::vector<std::string> paths{path_of(number)};
+  if (const auto others = other_paths_.find(number); others != other_paths_.end()) {
+    paths.insert(paths.end(), others->second.begin(), others->second.end());
+  }
+  return paths;
+}
+
 void Census::read_bucket(BlockIndex index, const Block& block, const Inode& inode,
                          Listing& listing) const {
   try {
@@ -90,6 +98,8 @@ bool Census::accept(Member& directory, Entry& entry, std::vector<Finding>& findi
     if (const auto name = names_.find(entry.inode); name != names_.end()) {
       name->second = entry.name;
     }
+  } else if (names_.contains(entry.inode)) {
+    other_paths_[entry.inode].push_back(joined_path(path_of(directory.number), entry.name));
   }
   member->counted_links += member->is_directory() ? 2 : 1;
   directory.counted_links += member->is_directory() ? 1 : 0;

@@ -59,6 +59,8 @@ class Census {
   const std::map<InodeNumber, std::vector<Entry>>& rebuilds() const { return rebuilds_; }
   // As it will be after a repair.
   std::string path_of(InodeNumber number) const;
+  // That, and the paths of its other hard links.
+  std::vector<std::string> paths_of(InodeNumber number) const;
 
   static constexpr std::string_view kLostAndFound = "lost+found";
   static std::string found_name(InodeNumber number) { return fmt::format("#{}", number.value); }
@@ -81,6 +83,7 @@ class Census {
   std::deque<Member> members_;
   std::map<InodeNumber, Inode> directories_;
   std::map<InodeNumber, std::string> names_;
+  std::map<InodeNumber, std::vector<std::string>> other_paths_;
   std::map<InodeNumber, std::vector<Entry>> rebuilds_;
   bool root_is_lost_ = false;
 };

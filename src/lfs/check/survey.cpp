@@ -297,25 +297,31 @@ class Surveyor {
     }
   }
 
+  void report_file(const std::string& path, const FileDamage& damage) {
+    if (damage.blocks > 0) {
+      survey_.findings.push_back({path,
+                                  fmt::format("lost blocks: {}, the first at byte {}",
+                                              damage.blocks, byte_offset(damage.first)),
+                                  true});
+    }
+    if (damage.malformed) {
+      survey_.findings.push_back({path, "its block map is malformed"});
+    }
+    if (damage.lost_earlier) {
+      survey_.notes.push_back(fmt::format("{}: {}", path, kLostEarlier));
+    }
+  }
+
   void report_files() {
     for (const auto& [number, damage] : damage_) {
-      const std::string path = survey_.census.path_of(number);
-      if (damage.blocks > 0) {
-        survey_.findings.push_back({path,
-                                    fmt::format("lost blocks: {}, the first at byte {}",
-                                                damage.blocks, byte_offset(damage.first)),
-                                    true});
-      }
-      if (damage.malformed) {
-        survey_.findings.push_back({path, "its block map is malformed"});
-      }
-      if (damage.lost_earlier) {
-        survey_.notes.push_back(fmt::format("{}: {}", path, kLostEarlier));
+      for (const std::string& path : survey_.census.paths_of(number)) {
+        report_file(path, damage);
       }
     }
     for (const InodeNumber number : survey_.unusable_xattrs) {
-      survey_.findings.push_back(
-          {survey_.census.path_of(number), "its extended attributes and ACLs are lost", true});
+      for (const std::string& path : survey_.census.paths_of(number)) {
+        survey_.findings.push_back({path, "its extended attributes and ACLs are lost", true});
+      }
     }
     if (const size_t blocks = survey_.unlisted.size() + survey_.strays.size(); blocks > 0) {
       report(fmt::format("segment summaries are damaged: {} blocks are listed in none", blocks));
