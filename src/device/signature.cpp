@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "device/backup_superblocks.hpp"
 #include "device/file_descriptor.hpp"
 
 namespace lfs {
@@ -48,6 +49,17 @@ class SignatureProbe {
     return label.empty() ? value("TYPE") : fmt::format("{} labelled '{}'", value("TYPE"), label);
   }
 
+  std::vector<Extent> partitions() const {
+    std::vector<Extent> extents;
+    blkid_partlist list = blkid_probe_get_partitions(probe_.get());
+    for (int index = 0; list != nullptr && index < blkid_partlist_numof_partitions(list); ++index) {
+      blkid_partition partition = blkid_partlist_get_partition(list, index);
+      extents.push_back({Sector{static_cast<uint64_t>(blkid_partition_get_start(partition))},
+                         static_cast<uint64_t>(blkid_partition_get_size(partition))});
+    }
+    return extents;
+  }
+
   void wipe() {
     if (blkid_do_wipe(probe_.get(), 0) != 0 || fsync(file_.get()) != 0) {
       fail_errno("{}: cannot erase an old signature", path_);
@@ -83,6 +95,8 @@ std::vector<std::string> find_signatures(const std::string& path) {
 }
 
 void wipe_signatures(const std::string& path) {
+  // First, while the partition table and the superblocks still say where they are.
+  wipe_backup_superblocks(path, SignatureProbe(path, O_RDONLY).partitions());
   for (SignatureProbe probe(path, O_RDWR); probe.next();) {
     probe.wipe();
   }

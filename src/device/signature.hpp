@@ -9,7 +9,8 @@ namespace lfs {
 // File systems, array members and partition tables, such as "ext4 labelled 'home'".
 std::vector<std::string> find_signatures(const std::string& path);
 
-// Erases the magic numbers of all those, durably. The caller holds the device's lock.
+// Erases the magic numbers of all those, and their backup superblocks, durably. The caller holds
+// the device's lock.
 void wipe_signatures(const std::string& path);
 
 }  // namespace lfs

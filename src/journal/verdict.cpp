@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/log.hpp"
 #include "base/quantity.hpp"
 #include "journal/skip_model.hpp"
 
@@ -43,6 +44,16 @@ std::string describe(const Calibration& calibration) {
   add_line("With skipping", commit_figures(calibration.skipped_commit));
   add_line("Verdict", verdict_on(calibration));
   return text;
+}
+
+void warn_of_cached_commits(std::string_view drive, const Calibration& calibration) {
+  if (calibration.sequential_commit < SkipModel::kShortestRevolution) {
+    log(Severity::kWarning,
+        "{}: fsync may not be safe: the drive rotates, yet a durable write takes only {}, so a "
+        "cache answers for it, as behind some USB bridges. Unless that cache survives a power cut, "
+        "switch it off (hdparm -W0) or connect the drive another way",
+        drive, format_duration(calibration.sequential_commit));
+  }
 }
 
 }  // namespace lfs

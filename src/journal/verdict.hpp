@@ -9,4 +9,8 @@ namespace lfs {
 // What timing a drive showed, for people: whole lines of a label and a value, the verdict last.
 std::string describe(const Calibration& calibration);
 
+// Warns if a drive that is known to rotate finished durable writes too soon to have reached its
+// platters.
+void warn_of_cached_commits(std::string_view drive, const Calibration& calibration);
+
 }  // namespace lfs

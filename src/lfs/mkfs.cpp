@@ -70,7 +70,7 @@ void shorten_pages_for_unknown_tracks(Superblock& super) {
 }
 
 Superblock lay_out(const DeviceInfo& info, const FormatOptions& options, const TrackMap& cut_by) {
-  const uint64_t unit = std::min(info.physical_sector_bytes, kBlockBytes);
+  const uint64_t unit = std::clamp(info.physical_sector_bytes, options.sector_bytes, kBlockBytes);
   const uint64_t unit_sectors = unit / kSectorBytes;
   const uint64_t segment = options.segment_bytes.value_or(default_segment_bytes(info.size_bytes));
   Superblock super{.magic = kSuperblockMagic, .version = kFormatVersion};
@@ -243,12 +243,16 @@ void check_format_options(const FormatOptions& options) {
   if (options.label.size() > kMaxLabelBytes) {
     fail(EINVAL, "the label has {} bytes, and may have {}", options.label.size(), kMaxLabelBytes);
   }
+  if (options.sector_bytes != kSectorBytes && options.sector_bytes != kBlockBytes) {
+    fail(EINVAL, "the sector size must be {} or {}", kSectorBytes, kBlockBytes);
+  }
   check_option_range("segment", options.segment_bytes, kMinSegmentBytes, kMaxSegmentBytes);
   check_option_range("journal", options.journal_bytes, kMinJournalBytes, kMaxJournalBytes);
 }
 
 void check_format(const DeviceInfo& device, const FormatOptions& options) {
   check_format_options(options);
+  require_fit_to_format(device);
   if (device.size_bytes < kMinVolumeBytes) {
     fail(EINVAL, "{}: {} is too small; a volume needs {}", device.name,
          format_size(device.size_bytes), format_size(kMinVolumeBytes));

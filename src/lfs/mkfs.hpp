@@ -19,6 +19,9 @@ struct FormatOptions {
   TrackMap tracks;                        // an array's stripes come from the device instead
   std::optional<uint64_t> segment_bytes;  // forces fixed segments, whatever the tracks
   std::optional<uint64_t> journal_bytes;
+  // Writes align to this, or to the device's physical sector if that is larger. A volume can be
+  // written only on drives whose sectors are no larger.
+  uint64_t sector_bytes = kSectorBytes;
   uint32_t uid = 0;  // of the root directory
   uint32_t gid = 0;
   std::optional<uint64_t> seed;  // makes the volume repeatable; for tests and experiments

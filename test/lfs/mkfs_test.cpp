@@ -1,6 +1,7 @@
 #include <set>
 
 #include "lfs/test_volume.hpp"
+#include "raid/assembly.hpp"
 
 namespace lfs {
 namespace {
@@ -25,6 +26,31 @@ TEST(Formatting, MakesEachTrackASegment) {
     lengths.insert(segment.sectors);
   }
   EXPECT_GT(lengths.size(), 3U);
+}
+
+TEST(Formatting, ForLargeSectorsKeepsSegmentsWithinTracksOfSmallOnes) {
+  TestVolume disk({.device_bytes = 256 * kMiB,
+                   .model = "atlas10k",
+                   .format = {.sector_bytes = kBlockBytes, .seed = 1}});
+  ASSERT_EQ(disk->superblock().write_unit_bytes, kBlockBytes);
+  std::vector<SegmentEntry> segments = disk.segments();
+  expect_apart_and_inside(segments, disk->superblock());
+  for (const SegmentEntry& segment : std::span(segments).subspan(1, segments.size() - 2)) {
+    const Extent track = disk.device().track_at(segment.extent().start).value();
+    ASSERT_TRUE(segment.is_aligned() && track.contains(segment.extent()));
+    ASSERT_LT(track.sectors - segment.sectors, 2 * kSectorsPerBlock);
+  }
+}
+
+TEST(Formatting, RefusesAZonedDriveAndAMisalignedPartition) {
+  DeviceInfo sound{.name = "disk", .size_bytes = kGiB, .physical_sector_bytes = kBlockBytes};
+  EXPECT_NO_THROW(check_format(sound, {}));
+  for (const auto flaw : {&DeviceInfo::misaligned, &DeviceInfo::host_managed}) {
+    DeviceInfo flawed = sound;
+    flawed.*flaw = true;
+    EXPECT_EQ(error_from([&] { check_format(flawed, {}); }), EINVAL);
+    EXPECT_EQ(error_from([&] { require_fit_for_array(MemoryDevice(flawed)); }), EINVAL);
+  }
 }
 
 TEST(Formatting, AWrongOrPartialTrackMapCostsNoData) {

@@ -1,4 +1,7 @@
+#include <sys/file.h>
+
 #include <filesystem>
+#include <future>
 
 #include "support/mount_fixture.hpp"
 
@@ -47,6 +50,37 @@ TEST_F(Mklfs, ARefusalNeitherLeavesNorResizesAnImage) {
   try_each();
   EXPECT_EQ(std::filesystem::file_size(image), 80U << 20);
   EXPECT_TRUE(fsck_is_clean());
+}
+
+// The drive commits small writes in a tenth of a millisecond. A busy host may stretch that past
+// any limit, so the warning is compared with the time that mklfs prints.
+TEST_F(Mklfs, WarnsOfARotatingDriveWhoseCommitsAreTooQuick) {
+  const ProcessResult result = shell(R"sh(
+    truncate -s 64M $IMAGE
+    drive=sim:atlas10k+media_cache_ms=0.1:$IMAGE
+    lfsdisk probe $drive -o profile >/dev/null
+    mklfs --geometry profile $drive)sh");
+  ASSERT_TRUE(succeeds(result));
+  const double commit_ms = std::stod(result.output.substr(result.output.find("Commits") + 7));
+  EXPECT_EQ(result.errors.find("fsync may not be safe") != std::string::npos, commit_ms < 2)
+      << result.output << result.errors;
+  EXPECT_EQ(shell("mklfs -f $IMAGE").errors, "");
+}
+
+TEST_F(Mklfs, LocksTheDiskAgainstUdevButDoesNotWaitForAnExclusiveLock) {
+  REQUIRE(loop_access());
+  attach_loop("32M");
+  const FileDescriptor udev = FileDescriptor::open(device, O_RDONLY);
+  // It stops at the profile, which is a pipe.
+  ASSERT_TRUE(succeeds(shell("mkfifo profile")));
+  auto running = std::async([&] { return shell("mklfs --geometry profile $DEVICE"); });
+  {
+    const FileDescriptor profile = FileDescriptor::open(scratch / "profile", O_WRONLY);
+    EXPECT_NE(flock(udev.get(), LOCK_SH | LOCK_NB), 0);
+  }
+  running.get();
+  ASSERT_EQ(flock(udev.get(), LOCK_EX), 0);
+  EXPECT_TRUE(succeeds(shell("mklfs $DEVICE")));
 }
 
 }  // namespace

@@ -120,6 +120,7 @@ void format_array(Request request) {
     fail(EIO, "{}: failed while it was being formatted; use another drive",
          request.drives[*dropped]);
   }
+  compare_commits_with_rotation(*array, result.super, request.drives, surveys);
   if (!request.quiet) {
     print_summary(plan, result, surveys);
   }

@@ -27,6 +27,7 @@ void format_drive(Request request) {
   target.erase();
   const FormatResult result = format_volume(device, system_clock(), request.format);
   formatting.erase();
+  compare_commits_with_rotation(device, result.super, request.drives, {&survey, 1});
   if (!request.quiet) {
     print_summary(device.info(), result, survey);
   }

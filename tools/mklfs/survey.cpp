@@ -4,6 +4,7 @@
 #include "base/quantity.hpp"
 #include "common/interrupt.hpp"
 #include "geom/probe.hpp"
+#include "journal/verdict.hpp"
 
 namespace lfs {
 namespace {
@@ -46,6 +47,19 @@ Survey survey_drive(BlockDevice& device, const std::string& geometry, Duration p
   }
   warn_of_split_tracks(device.info(), survey.tracks);
   return survey;
+}
+
+void compare_commits_with_rotation(BlockDevice& device, const Superblock& super,
+                                   std::span<const std::string> drives,
+                                   std::span<const Survey> surveys) {
+  const std::vector<BlockDevice*> mirrors = device.mirrors();
+  for (size_t index = 0; index < mirrors.size(); ++index) {
+    const std::optional<Calibration> calibration =
+        stored_calibration(*mirrors[index], super.journal_region());
+    if (surveys[index].rotating && calibration) {
+      warn_of_cached_commits(drives[index], *calibration);
+    }
+  }
 }
 
 }  // namespace lfs

@@ -3,6 +3,7 @@
 #include "base/progress.hpp"
 #include "device/block_device.hpp"
 #include "geom/track_map.hpp"
+#include "lfs/format/superblock.hpp"
 
 namespace lfs {
 
@@ -16,5 +17,10 @@ struct Survey {
 // `geometry` is "auto", "none" or a profile's path. It only reads, and warns of what it meets.
 Survey survey_drive(BlockDevice& device, const std::string& geometry, Duration probe_time,
                     const Progress& progress);
+
+// Warns of each drive under a new volume whose commits were quicker than its rotation allows.
+void compare_commits_with_rotation(BlockDevice& device, const Superblock& super,
+                                   std::span<const std::string> drives,
+                                   std::span<const Survey> surveys);
 
 }  // namespace lfs

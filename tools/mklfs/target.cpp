@@ -6,6 +6,7 @@
 #include "cleaner/blank.hpp"
 #include "device/image.hpp"
 #include "device/signature.hpp"
+#include "device/udev_lock.hpp"
 #include "sim/open_drive.hpp"
 
 namespace lfs {
@@ -49,6 +50,7 @@ void Target::open(const Request& request) {
     fail(ENOENT, "{}: no such device or image; --size makes an image", path_);
   } else {
     device_ = open_drive(spec_, system_clock(), {});
+    udev_lock_ = keep_udev_away(path_);
   }
   if (!request.force && !created_) {
     require_blank(*device_);

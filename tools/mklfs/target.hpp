@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "device/block_device.hpp"
+#include "device/file_descriptor.hpp"
 #include "request.hpp"
 
 namespace lfs {
@@ -33,6 +34,7 @@ class Target {
   std::optional<uint64_t> grown_from_;  // the probe must be able to read all of it
   std::optional<uint64_t> cut_to_;
   std::shared_ptr<BlockDevice> device_;
+  FileDescriptor udev_lock_;  // goes first, since closing the device makes udev look at it
 };
 
 }  // namespace lfs

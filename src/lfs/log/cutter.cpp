@@ -22,7 +22,8 @@ SegmentEntry SegmentCutter::cut_one() {
   const Sector start{round_up(std::exchange(next_, end).value, unit)};
   const uint64_t sectors =
       start < end ? round_down(end - start, super_.write_granule_bytes / kSectorBytes) : 0;
-  const bool aligned = is_track && sectors == track->sectors;
+  // A track of small sectors may begin and end inside a unit.
+  const bool aligned = is_track && start.value + sectors == round_down(end.value, unit);
   return {.start = start.value,
           .flags = aligned ? SegmentEntry::kAligned : uint8_t{0},
           .sectors = static_cast<uint32_t>(sectors)};

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "device/file_descriptor.hpp"
+
+namespace lfs {
+
+// While the result is open, udev probes neither the disk that holds `path` nor its partitions. It
+// owns nothing for an image, or if the lock cannot be had.
+FileDescriptor keep_udev_away(const std::string& path);
+
+}  // namespace lfs
