@@ -29,6 +29,7 @@ install(CODE "
   configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/61-tracklfs.rules.in\"
                  \"${CMAKE_CURRENT_BINARY_DIR}/61-tracklfs.rules\" @ONLY)")
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/61-tracklfs.rules DESTINATION lib/udev/rules.d)
+install(PROGRAMS tracklfs-generator DESTINATION lib/systemd/system-generators)
 
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)

@@ -16,7 +16,8 @@ constexpr std::string_view kAnchorLoopName = "tracklfs anchor";
 LoopDevice::LoopDevice(const std::string& image, const LoopOptions& options) {
   constexpr int kAttempts = 64;
   const int access = options.read_only ? O_RDONLY : O_RDWR;
-  const FileDescriptor file = FileDescriptor::open(image, access);
+  // An anchor on a block device passes the mount's claim on to it. Files ignore the flag.
+  const FileDescriptor file = FileDescriptor::open(image, access | (options.anchor ? O_EXCL : 0));
   const FileDescriptor control = FileDescriptor::open("/dev/loop-control", O_RDWR);
 
   loop_config config{};
@@ -38,6 +39,9 @@ LoopDevice::LoopDevice(const std::string& image, const LoopOptions& options) {
     path_ = fmt::format("/dev/loop{}", number);
     device_ = FileDescriptor::try_open(path_, access);
     if (device_ && ioctl(device_.get(), LOOP_CONFIGURE, &config) == 0) {
+      if (options.anchor) {
+        device_ = FileDescriptor::open(path_, O_RDONLY);  // some kernels mount none with a writer
+      }
       return;
     }
     if (errno != EBUSY && errno != ENXIO) {

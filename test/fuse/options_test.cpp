@@ -10,7 +10,8 @@ namespace {
 TEST(MountOptions, AreReadAsPeopleTypeThem) {
   const MountOptions options = parse_mount_options(
       "defaults,,nofail,_netdev, Cache = 1.5 GiB ,COMMIT=500ms,journal=Sequential,cleaner=GREEDY,"
-      "heads=2,fastband=On,x-systemd.device-timeout=5,user=ann,NoAtime,degraded\r\n");
+      "heads=2,fastband=On,x-systemd.device-timeout=5,user=ann,NoAtime,degraded,wait=90s,nfs="
+      "Async\r\n");
   EXPECT_EQ(options.volume.cache_bytes, 1536 * kMiB);
   EXPECT_EQ(options.volume.commit_interval, std::chrono::milliseconds(500));
   EXPECT_EQ(options.volume.journal, JournalMode::kSequential);
@@ -19,6 +20,8 @@ TEST(MountOptions, AreReadAsPeopleTypeThem) {
   EXPECT_EQ(options.cleaner.heads, 2);
   EXPECT_TRUE(options.cleaner.fast_band);
   EXPECT_TRUE(options.degraded);
+  EXPECT_EQ(options.wait, std::chrono::seconds(90));
+  EXPECT_FALSE(options.sync_nfs);
 }
 
 TEST(MountOptions, TheLastOfTwoOppositesCounts) {
@@ -33,9 +36,10 @@ TEST(MountOptions, AQuotedContextKeepsItsCommasAndCase) {
 }
 
 TEST(MountOptions, AWrongOneIsNamedInTheError) {
-  for (const char* option : {"cahce=1G", "cache", "cache=128", "cache=-1M", "commit=0",
-                             "commit=soon", "journal=fast", "cleaner=none", "heads=0", "heads=2x",
-                             "heads=99999999999", "fastband", "ro=1", "degraded=no"}) {
+  for (const char* option :
+       {"cahce=1G", "cache", "cache=128", "cache=-1M", "commit=0", "commit=soon", "journal=fast",
+        "cleaner=none", "heads=0", "heads=2x", "heads=99999999999", "fastband", "ro=1",
+        "degraded=no", "wait", "wait=-1", "nfs=on"}) {
     try {
       parse_mount_options(std::string("rw,") + option);
       ADD_FAILURE() << option;

@@ -71,19 +71,24 @@ FileDescriptor stand_in_for(Array& array) {
 }
 
 // The kernel only claims the block device, and never reads or writes it. So a loop device will do.
+// One is needed for a block device too, if the kernel mounts none that is open for writing.
 void mount_on_block_device(BlockDevice& device, const std::string& directory,
                            const MountOptions& options, const FileDescriptor& channel) {
   Array* array = as_array(device);
   const FileDescriptor stand_in = array != nullptr ? stand_in_for(*array) : FileDescriptor();
-  std::string path = stand_in ? fmt::format("/proc/self/fd/{}", stand_in.get())
-                              : source_name(image_path(device.info().name));
-  std::optional<LoopDevice> loop;
-  if (!std::filesystem::is_block_file(path)) {
-    const LoopOptions anchor{.read_only = device.info().read_only, .anchor = true};
-    path = loop.emplace(path, anchor).path();
+  const std::string path = stand_in ? fmt::format("/proc/self/fd/{}", stand_in.get())
+                                    : source_name(image_path(device.info().name));
+  if (std::filesystem::is_block_file(path)) {
+    if (mount_directly(path, directory, options, channel, true)) {
+      return;
+    }
+    if (errno != EBUSY) {
+      fail_errno("{}: cannot mount as fuseblk", path);
+    }
   }
-  if (!mount_directly(path, directory, options, channel, true)) {
-    fail_errno("{}: cannot mount as fuseblk", path);
+  const LoopDevice loop(path, {.read_only = device.info().read_only, .anchor = true});
+  if (!mount_directly(loop.path(), directory, options, channel, true)) {
+    fail_errno("{}: cannot mount as fuseblk", loop.path());
   }
 }
 
@@ -191,9 +196,14 @@ void remount(const std::string& directory, const std::string& option_list,
           "others, unmount and mount again",
           directory);
     }
-  } catch (const Error&) {
-    set_flags(options.flags | MS_RDONLY);
-    throw;
+  } catch (const Error& error) {
+    // Only a volume that was read-only needs the daemon's word that it can be written.
+    if (entry.read_only && !options.has(MS_RDONLY)) {
+      set_flags(options.flags | MS_RDONLY);
+      throw;
+    }
+    fail(error.code(), "{}: the kernel has taken the options, but the daemon did not confirm: {}",
+         directory, error.what());
   }
 }
 

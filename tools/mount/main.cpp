@@ -3,6 +3,7 @@
 #include "mount/daemon.hpp"
 #include "mount/identify.hpp"
 #include "mount/kernel_mount.hpp"
+#include "mount/late_drives.hpp"
 #include "mount/process.hpp"
 
 namespace lfs {
@@ -21,6 +22,8 @@ array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...
   heads=N           log heads that data is sorted into by lifetime (5)
   fastband=on|off   move often-read data to the outer tracks (off)
   degraded          mount an array that lacks a member
+  wait=DURATION     how long to wait for drives that are missing (0; at boot 90s)
+  nfs=sync|async    whether what an NFS server changes is durable at once (sync)
   allow_other       let other users into an ordinary user's mount
   foreground        stay on the terminal, and log to stderr)";
 
@@ -36,6 +39,7 @@ void mount_and_serve(const std::string& device, const std::string& directory,
                      const MountOptions& options, const Ready& ready) {
   prepare_to_serve();
   const std::string mount_point = prepare_mount_point(directory);
+  wait_for_drives(device, options.wait);
   const std::string resolved = resolve_device(device);
   if (is_array_mounted_on(resolved, mount_point)) {
     log(Severity::kInfo, "{}: already mounted on {}", device, directory);
@@ -60,6 +64,9 @@ int run_mount(const Arguments& arguments) {
 
   if (arguments.has("fake")) {
     return 0;
+  }
+  if (const std::optional<std::string> target = arguments.text("namespace")) {
+    enter_mount_namespace(*target);
   }
   if (options.has(MS_REMOUNT)) {
     remount(directory, list, options);
@@ -93,6 +100,7 @@ int main(int argc, char** argv) {
                   {"sloppy,s", "", "ignore unknown mount options"},
                   {"fake,f", "", "check the options, and mount nothing"},
                   {"verbose,v", "", "say what was mounted"},
+                  {"namespace,N", "PID|FILE", "mount in that mount namespace"},
                   {"no-mtab,n", "", "accepted from mount(8), and ignored"},
                   {"types,t", "TYPE", "accepted from mount(8), and ignored"},
                   {"identify", "", "print the label and UUID of DEVICE, for udev"}},

@@ -120,6 +120,11 @@ bool apply_setting(const std::string& name, const std::string& value, MountOptio
       fail(EINVAL, "it must be between 10ms and 24h");
     }
     options.volume.commit_interval = interval;
+    options.commit_given = true;
+  } else if (name == "wait") {
+    options.wait = parse_duration(value);
+  } else if (name == "nfs") {
+    options.sync_nfs = choose_between(value, "sync", "async");
   } else if (name == "journal") {
     options.volume.journal =
         choose_between(value, "skip", "sequential") ? JournalMode::kSkip : JournalMode::kSequential;
@@ -192,7 +197,8 @@ bool same_tuning(const MountOptions& one, const MountOptions& other) {
     const VolumeOptions& volume = options.volume;
     const CleanerOptions& cleaner = options.cleaner;
     return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, cleaner.policy,
-                      cleaner.heads, cleaner.fast_band, options.has(MS_SYNCHRONOUS | MS_DIRSYNC));
+                      cleaner.heads, cleaner.fast_band, options.has(MS_SYNCHRONOUS | MS_DIRSYNC),
+                      options.sync_nfs);
   };
   return tuning(one) == tuning(other);
 }

@@ -19,6 +19,9 @@ struct MountOptions {
   std::vector<std::string> kernel_options;  // passed on as they are
   bool foreground = false;
   bool degraded = false;
+  bool commit_given = false;  // then the daemon does not commit sooner of its own accord
+  bool sync_nfs = true;
+  Duration wait{};  // for drives to appear
 
   bool has(unsigned long flag) const { return (flags & flag) != 0; }
 };

@@ -1,6 +1,7 @@
 #include "mount/process.hpp"
 
 #include <malloc.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -80,6 +81,17 @@ void occupy_standard_descriptors() {
   while (null.get() <= STDERR_FILENO) {
     null.release();
     null = FileDescriptor::open("/dev/null", O_RDWR);
+  }
+}
+
+void enter_mount_namespace(const std::string& id_or_file) {
+  const bool is_id = id_or_file.find_first_not_of("0123456789") == std::string::npos;
+  const std::string path = is_id ? fmt::format("/proc/{}/ns/mnt", id_or_file) : id_or_file;
+  if (setns(FileDescriptor::open(path, O_RDONLY | O_NONBLOCK).get(), CLONE_NEWNS) != 0) {
+    const int code = errno;
+    fail(code, "{}: cannot enter it: {}", path,
+         code == EINVAL ? "it is no mount namespace; give a process id, or its /proc/PID/ns/mnt"
+                        : error_text(code));
   }
 }
 

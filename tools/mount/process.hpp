@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 namespace lfs {
 
@@ -9,6 +10,10 @@ using Ready = std::function<void()>;
 
 // If stdin, stdout or stderr is closed, the device would take its number, and get the messages.
 void occupy_standard_descriptors();
+
+// Moves into the mount namespace of the process with this id, or the one that this file stands for.
+// The process must have no threads yet.
+void enter_mount_namespace(const std::string& id_or_file);
 
 // Runs `serve` in a child process, which leaves the terminal for the system log when it calls
 // `ready`. In the child this returns what `serve` does. In the parent it returns 0 once the child

@@ -1,0 +1,14 @@
+// Waiting for drives that are still spinning up. systemd does that only for a single device node.
+#pragma once
+
+#include <string>
+
+#include "base/clock.hpp"
+
+namespace lfs {
+
+// Returns when all the drives that `spec` stands for are there, or `patience` has run out. A member
+// that its array has already dropped is not waited for.
+void wait_for_drives(const std::string& spec, Duration patience);
+
+}  // namespace lfs
