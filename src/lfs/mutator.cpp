@@ -1,6 +1,7 @@
 #include "lfs/mutator.hpp"
 
 #include "lfs/log/patience.hpp"
+#include "lfs/sync/edge_blocks.hpp"
 #include "lfs/tables/graveyard.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
@@ -124,15 +125,20 @@ std::optional<InodeNumber> Mutator::apply(Demand demand, const std::function<Ope
                                           const std::function<void(const Operation&)>& finish) {
   Record record;
   std::optional<Record> size;
+  std::optional<Record> edges;
   std::optional<InodeNumber> orphaned;
   const auto change = [&] {
     record = {parts_.clock.calendar(), draw_up()};
     size = size_needed_by(record, parts_);
+    edges = edge_blocks_of(parts_.store, record);
     orphaned = apply_record(parts_.store, parts_.super.hash_seed, record);
   };
   run(demand, change, [&] {
     if (size) {
       parts_.stream.append(encode_record(*size));
+    }
+    if (edges) {
+      parts_.stream.append(encode_record(*edges));
     }
     parts_.stream.append(encode_record(record));
     parts_.space.note_carried(blocks_written_by(record.operation));

@@ -1,7 +1,10 @@
 // What an administrator sees of damage, through the commands and a real mount.
+#include <fcntl.h>
+
 #include <deque>
 
 #include "damage/damage_fixture.hpp"
+#include "device/file_descriptor.hpp"
 #include "lfs/format/seal.hpp"
 #include "support/mount_fixture.hpp"
 
@@ -83,6 +86,23 @@ TEST_F(DamageCommands, OneBlockGivesEioAndTheLogScrubAndHealthSaySo) {
   EXPECT_NE(scrub.status, 0);
   EXPECT_TRUE(mentions(scrub.output, "/home/big"));
   EXPECT_TRUE(succeeds(shell("rm home/big; lfsctl scrub $MNT; lfsctl health $MNT")));
+}
+
+TEST_F(DamageCommands, UnsyncedBlocksThatAreZeroedInPartSurviveAKillOverSoundOrDamagedOnes) {
+  save_with_damage_at(specimen.block("/home/big", 5).pointer.sector());
+  mount("commit=600");
+  ASSERT_TRUE(succeeds(shell(R"sh(
+    head -c 8k /dev/urandom | dd of=home/big bs=4k seek=4 conv=notrunc iflag=fullblock
+    truncate --size 21000 home/big)sh")));
+  {
+    // fallocate(1) would sync the file.
+    const FileDescriptor file = FileDescriptor::open(mount_point + "/home/big", O_WRONLY);
+    ASSERT_EQ(fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 17000, 100), 0);
+  }
+  ASSERT_TRUE(succeeds(shell("cp home/big $SCRATCH/expected; touch other; sync other")));
+  crash();
+  mount();
+  EXPECT_TRUE(succeeds(shell("cmp home/big $SCRATCH/expected")));
 }
 
 TEST_F(DamageCommands, AnUnknownVersionOrFeatureIsRefusedByName) {

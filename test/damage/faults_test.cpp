@@ -78,6 +78,30 @@ TEST_F(Faults, ChangingPartOfAnUnreadableBlockFailsAndChangingAllOfItWorks) {
   EXPECT_EQ(check().text(), "");
 }
 
+TEST_F(Faults, ReplayNeedsNoDamagedBlockThatWasOverwrittenAndThenZeroedInPart) {
+  const InodeNumber file = specimen->inode("/home/big");
+  const uint64_t offset = 5 * kBlockBytes;
+  for (const bool truncates : {true, false}) {
+    start_from(Specimen::clean());
+    flip_bit(specimen->block("/home/big", 5));
+    {
+      Volume volume(*drive, clock, kForWriting);
+      volume.files().write(file, offset, text_bytes(std::string(kBlockBytes, 'B')));
+      if (truncates) {
+        volume.inodes().change(file, {.size = offset + 9});
+      } else {
+        volume.files().punch_hole(file, offset + 9, 9);
+      }
+      volume.syncer().sync_file(kRootInode);
+    }
+    EXPECT_EQ(check().text(), "");
+    Volume volume(*drive, clock, kForWriting);
+    std::array<std::byte, 9> kept{};
+    volume.files().read(file, offset, kept);
+    EXPECT_EQ(as_text(kept), "BBBBBBBBB");
+  }
+}
+
 TEST_F(Faults, LostAndMisdirectedWritesGiveErrorsAndNeverOldOrForeignBytes) {
   uint64_t harmed = 0;
   for (uint64_t seed = 0; seed < 40 && !HasFailure(); ++seed) {

@@ -1,5 +1,6 @@
 // Replay lacks the writes that were not yet synced when a record was made, and must still agree
 // with what happened.
+#include "cleaner/cleaner.hpp"
 #include "lfs/test_volume.hpp"
 
 namespace lfs {
@@ -17,6 +18,73 @@ TEST(Replaying, KeepsZerosWrittenOverATinyFileThatWasThenCut) {
   disk->syncer().sync_file(file);
   disk.mount();
   EXPECT_EQ(disk.read(file), std::string(3, '\0'));
+}
+
+TEST(Replaying, NeverZeroesPartOfAnOlderVersionOfABlock) {
+  using Zeroing = void (*)(TestVolume& disk, InodeNumber file);
+  const std::array<Zeroing, 4> zeroings{
+      [](TestVolume& disk, InodeNumber file) { disk->files().punch_hole(file, 10, 50); },
+      [](TestVolume& disk, InodeNumber file) { disk->files().punch_hole(file, 10, kBlockBytes); },
+      [](TestVolume& disk, InodeNumber file) { disk->files().zero_range(file, 0, 50, true); },
+      [](TestVolume& disk, InodeNumber file) { disk->inodes().change(file, {.size = 50}); }};
+  for (const size_t length : {uint64_t{100}, kBlockBytes, kBlockBytes + 100}) {
+    for (const Zeroing zero : zeroings) {
+      TestVolume disk;
+      const InodeNumber file = disk.create("file");
+      disk.write(file, 0, std::string(length, 'A'));
+      disk->syncer().sync_file(file);
+      disk.write(file, 0, std::string(length, 'B'));
+      zero(disk, file);
+      const std::string live = disk.read(file, 0, kBlockBytes);
+      disk->syncer().sync_file(disk.create("other"));
+      disk.mount();
+      EXPECT_EQ(disk.read(file, 0, kBlockBytes), live) << length;
+      const std::string second = disk.read(file, kBlockBytes, kBlockBytes);
+      EXPECT_FALSE(second.starts_with('\0') && second.ends_with('A')) << length;
+    }
+  }
+}
+
+// Each segment takes survivors and then a file's data, so a crash gives none of them back.
+TEST(Replaying, FindsRoomThoughTheCleanerWasDeepInTheReserve) {
+  TestVolume disk({.device_bytes = 40 * kMiB,
+                   .format = {.segment_bytes = 512 * kKiB, .journal_bytes = 2 * kMiB, .seed = 1},
+                   .volume = {.seed = 1},
+                   .cleaner = {.policy = "greedy", .heads = 1}});
+  Parts& parts = disk.parts();
+  const InodeNumber ballast = disk.create("ballast");
+  disk.write(ballast, 0, std::string(14 * kMiB, 'x'));
+  disk->checkpointer().run();
+  std::vector<InodeNumber> files(46);
+  for (size_t number = 0; number < files.size(); ++number) {
+    files[number] = disk.create(std::to_string(number));
+    disk.write(files[number], 0, std::string(33 * kBlockBytes, 'y'));
+  }
+  const uint32_t generation = disk->inodes().stat(ballast).generation;
+  const auto headroom = [&] {
+    return parts.store.transact([&] { return parts.space.headroom(); });
+  };
+  int64_t least_headroom = headroom();
+  uint64_t next = 0;
+  for (const InodeNumber file : files) {
+    std::vector<LiveBlock> blocks(94);
+    for (LiveBlock& block : blocks) {
+      const Owner owner{
+          TreeKind::kContents, ballast, generation, 0, {next++ % (14 * kMiB / kBlockBytes)}};
+      block = parts.store.transact([&] { return look_up(parts.store, owner); });
+    }
+    disk.housekeeper->cleaner().reader().read_blocks(blocks);
+    move_blocks(*disk.volume, blocks, [](const LiveBlock&) { return HeadId::kFirstData; }, 0);
+    least_headroom = std::min(least_headroom, headroom());
+    disk->syncer().sync_file(file);
+
+    MemoryDevice crashed(disk.memory);
+    Volume recovered(crashed, disk.clock, disk.setup.volume);
+    const Housekeeper housekeeper(recovered, {});
+    EXPECT_EQ(recovered.inodes().stat(file).size, 33 * kBlockBytes);
+    EXPECT_EQ(recovered.files().write(ballast, 0, text_bytes(kFullBlock)), kBlockBytes);
+  }
+  EXPECT_LT(least_headroom, parts.store.transact([&] { return parts.space.marks().reserve / 2; }));
 }
 
 TEST(Replaying, FreesAReservationExactlyIfTheTruncationDid) {

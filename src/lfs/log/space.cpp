@@ -123,12 +123,12 @@ uint64_t Space::replay_blocks(uint64_t more_carried, bool points) const {
 }
 
 bool Space::has_room_to_replay(uint64_t blocks) const {
-  const auto more = static_cast<int64_t>(blocks - replay_blocks());
-  return more == 0 || headroom() - more >= marks().reserve / 2;
+  return headroom() - static_cast<int64_t>(blocks - replay_blocks()) >= marks().reserve / 2;
 }
 
 bool Space::may_carry(uint64_t blocks) const {
-  return has_room_to_replay(replay_blocks(blocks));
+  const uint64_t replayed = replay_blocks(blocks);
+  return replayed == replay_blocks() || has_room_to_replay(replayed);
 }
 
 bool Space::may_point() const {

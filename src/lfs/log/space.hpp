@@ -70,6 +70,8 @@ class Space {
   // crash does not give the space back: in a segment that was open at the checkpoint, or in one
   // that the journal points into. Those blocks need room twice.
   bool may_carry(uint64_t blocks) const;
+  // A crash gives back no part of a segment that the journal points into. So the answer is final
+  // only once the data has been placed, which may open segments.
   bool may_point() const;
   void note_carried(uint64_t blocks);
   void note_pointed();

@@ -14,18 +14,6 @@ constexpr size_t kCarriedPerRecord = 16;
 constexpr size_t kPlacedPerRecord = 2048;
 constexpr unsigned kPointingTries = 3;
 
-// Without its trailing zeros, except that replay puts a first block in the inode if it fits there.
-CarriedBlock carry(const Inode& inode, BlockIndex index, const Block& block) {
-  static constexpr size_t kStride = 32;
-  const WideRoot& root = inode.contents;
-  const size_t least = index.value == 0 && !root.is_inline() ? root.bytes.size() + kStride : 0;
-  size_t length = block.size();
-  while (length > least && all_zero(Bytes(block).subspan(length - kStride, kStride))) {
-    length -= kStride;
-  }
-  return {index, std::string(as_text(Bytes(block).first(length)))};
-}
-
 }  // namespace
 
 Syncer::Syncer(Parts& parts, Checkpointer& checkpointer)
@@ -46,8 +34,14 @@ void Syncer::sync_all() {
   changed_at_ = TimePoint::max();
   auto [files, through] = parts_.store.transact(
       [&] { return std::pair(parts_.unsynced.files(), parts_.unsynced.last_write()); });
-  record(std::move(files), through);
-  commit();
+  try {
+    record(std::move(files), through);
+    commit();
+  } catch (const Error&) {
+    note_change();  // the error may pass, and the commit interval still holds
+    parts_.signals.commit.ring();
+    throw;
+  }
 }
 
 void Syncer::record_data(InodeNumber inode) {
@@ -128,8 +122,8 @@ bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
   });
 }
 
-// False if a checkpoint would be cheaper. Otherwise it records each file that no other record
-// changes while its data is being written.
+// False if a checkpoint would be cheaper, or replay would lack room. Otherwise it records each file
+// that no other record changes while its data is being written.
 bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
   Unsynced& unsynced = parts_.unsynced;
   std::vector<Draft> drafts;
@@ -147,10 +141,13 @@ bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
   if (!worthwhile) {
     return false;
   }
-  parts_.store.transact([&] {
+  const bool has_room = parts_.store.transact([&] {
     parts_.place_within([&] {
       files.size() == 1 ? parts_.placer.place_data(files.front()) : parts_.placer.place_all_data();
     });
+    if (!parts_.space.may_point()) {
+      return false;
+    }
     drafts.clear();
     for (const InodeNumber file : files) {
       if (unsynced.blocks(file) > 0) {
@@ -161,7 +158,11 @@ bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
     through = unsynced.last_write();
     generation = parts_.store.generation();
     parts_.space.note_pointed();
+    return true;
   });
+  if (!has_room) {
+    return false;
+  }
 
   parts_.writer.make_durable(last_piece);
 
@@ -198,7 +199,7 @@ Syncer::Draft Syncer::draft(InodeNumber number, Transport transport) {
       }
       if (transport == Transport::kCarry || inode.contents.is_inline()) {
         if (const BlockRef block = load_block(parts_.store, inode, index)) {
-          data.carried.push_back(carry(inode, index, *block));
+          data.carried.push_back(carry_block(inode, index, *block));
         }
       } else if (const Pointer pointer = TreeReader(parts_.store, inode.contents).find(index);
                  pointer.is_stored()) {

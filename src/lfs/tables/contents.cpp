@@ -41,6 +41,17 @@ BlockRef load_block(Store& store, const Inode& inode, BlockIndex index) {
   return found.block;
 }
 
+CarriedBlock carry_block(const Inode& inode, BlockIndex index, const Block& block) {
+  static constexpr size_t kStride = 32;
+  const WideRoot& root = inode.contents;
+  const size_t least = index.value == 0 && !root.is_inline() ? root.bytes.size() + kStride : 0;
+  size_t length = block.size();
+  while (length > least && all_zero(Bytes(block).subspan(length - kStride, kStride))) {
+    length -= kStride;
+  }
+  return {index, std::string(as_text(Bytes(block).first(length)))};
+}
+
 TreeWriter ContentsWriter::tree() {
   TreeWriter writer(store_, inode_.contents, content_of(inode_));
   if (inode_.contents.is_inline()) {
@@ -91,7 +102,8 @@ void ContentsWriter::reserve(BlockIndex first, BlockIndex end) {
 void ContentsWriter::zero_part(uint64_t offset, uint64_t end) {
   static constexpr Block kZeros{};
   // A block that is only unreadable gives EIO: skipping it would leave bytes that may come back.
-  if (offset >= end || find_block(store_, inode_, block_at(offset)).pointer.is_lost()) {
+  if (offset >= std::min<uint64_t>(end, inode_.size) ||
+      find_block(store_, inode_, block_at(offset)).pointer.is_lost()) {
     return;
   }
   const BlockRef old = load_block(store_, inode_, block_at(offset));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lfs/format/inode.hpp"
+#include "lfs/format/records.hpp"
 #include "lfs/store/tree.hpp"
 
 namespace lfs {
@@ -18,6 +19,8 @@ void require_file(const Inode& inode);
 FoundBlock find_block(Store& store, const Inode& inode, BlockIndex index);
 // Brings it into memory. Null for zeros.
 BlockRef load_block(Store& store, const Inode& inode, BlockIndex index);
+// Without its trailing zeros, except that replay puts a first block in the inode if it fits there.
+CarriedBlock carry_block(const Inode& inode, BlockIndex index, const Block& block);
 
 // A view, for one transaction. Set the inode's size before putting blocks.
 class ContentsWriter {
