@@ -4,7 +4,9 @@
 #include <tuple>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "lfs/log/patience.hpp"
+#include "lfs/stuck_space.hpp"
 #include "lfs/tables/graveyard.hpp"
 
 namespace lfs {
@@ -48,6 +50,7 @@ bool Cleaner::make_room(int64_t headroom) {
 }
 
 bool Cleaner::work_toward(int64_t headroom, double most_utilisation) {
+  retrier_.retry_if_due(headroom);
   // What lies in the graveyard counts as live and cannot be moved, so that goes first.
   const bool reclaiming = volume_.mutator().reclaim(kNodesReclaimedPerRound);
   const Space::Gauge space = read_gauge(parts_);
@@ -142,26 +145,45 @@ void Cleaner::empty(std::span<const SegmentEntry> victims, std::vector<LiveBlock
   move_blocks(volume_, live, head_for, floor);
 
   for (const SegmentEntry& victim : victims) {
-    uint64_t movable = 0;
-    for (const LiveBlock& block : live) {
-      movable += block.contents && victim.extent().contains(block.pointer.sector()) ? 1 : 0;
-    }
-    note_outcome(victim, movable);
+    note_outcome(victim, live);
   }
 }
 
 // A victim that offered nothing to move, and is still as full, holds only damage.
-void Cleaner::note_outcome(const SegmentEntry& victim, uint64_t movable_blocks) {
-  parts_.store.transact([&] {
+void Cleaner::note_outcome(const SegmentEntry& victim, std::span<const LiveBlock> live) {
+  const Extent extent = victim.extent();
+  uint64_t movable = 0;
+  uint64_t damaged = 0;
+  for (const LiveBlock& block : live) {
+    if (extent.contains(block.pointer.sector())) {
+      ++(block.contents ? movable : damaged);
+    }
+  }
+  const bool stuck = parts_.store.transact([&] {
     parts_.usage.settle();
-    const SegmentEntry now = parts_.usage.segment_at(victim.extent().start);
+    const SegmentEntry now = parts_.usage.segment_at(extent.start);
     if (now.is_empty() || now.emptied != victim.emptied) {
       parts_.meter.add(&CostTotals::cleaned_segments, 1);
-    } else if (movable_blocks == 0 && now.live_sectors == victim.live_sectors &&
-               Graveyard(parts_.store).empty()) {
-      parts_.usage.set_stuck(victim.extent().start, true);
+      return false;
     }
+    if (movable > 0 || now.live_sectors != victim.live_sectors ||
+        !Graveyard(parts_.store).empty()) {
+      return false;
+    }
+    parts_.usage.set_stuck(extent.start, true);
+    return true;
   });
+  if (!stuck) {
+    return;
+  }
+  retrier_.note_stuck();
+  // A damaged block has been reported already, but a summary that hides blocks has not.
+  if (damaged == 0 && parts_.health.note_damage(extent.start)) {
+    log(Severity::kError,
+        "the segment at offset {} cannot be cleaned, since its summary or an index node cannot be "
+        "read; run lfsctl scrub",
+        byte_offset(extent.start));
+  }
 }
 
 std::unique_lock<std::mutex> Cleaner::lock_with_room(uint64_t blocks) {
@@ -187,6 +209,7 @@ CleanResult Cleaner::clean(double most_utilisation, const Progress& progress) {
   const auto cleaned = [&] {
     return parts_.meter.totals().cleaned_segments - before.cleaned_segments;
   };
+  retry_stuck_space(volume_);
   // Writers may make new victims for ever, so it stops after one volume's worth.
   const uint64_t most = parts_.store.transact([&] { return parts_.store.totals().segments; });
   for (Patience patience; carry_on(progress, cleaned(), 0) && cleaned() < most;) {

@@ -5,6 +5,7 @@
 #include "base/progress.hpp"
 #include "cleaner/mover.hpp"
 #include "cleaner/segment_reader.hpp"
+#include "cleaner/stuck_retrier.hpp"
 #include "cleaner/victims.hpp"
 
 namespace lfs {
@@ -43,7 +44,7 @@ class Cleaner final : public RoomMaker {
   bool clean_batch(int64_t budget, double most_utilisation);
   bool clean_from_reserve();
   int64_t cost_of_moving(std::span<const LiveBlock> live);
-  void note_outcome(const SegmentEntry& victim, uint64_t movable_blocks);
+  void note_outcome(const SegmentEntry& victim, std::span<const LiveBlock> live);
 
   Volume& volume_;
   Parts& parts_;
@@ -51,6 +52,7 @@ class Cleaner final : public RoomMaker {
   const HotTest is_hot_;
   VictimFinder finder_{parts_};
   SegmentReader reader_{parts_};
+  StuckRetrier retrier_{volume_};
   std::mutex turnstile_;
   std::atomic<uint64_t> rounds_ = 0;
 };

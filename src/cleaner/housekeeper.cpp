@@ -3,6 +3,7 @@
 #include "cleaner/cleaner.hpp"
 #include "cleaner/fast_band.hpp"
 #include "lfs/log/patience.hpp"
+#include "lfs/tables/graveyard.hpp"
 
 namespace lfs {
 namespace {
@@ -199,7 +200,7 @@ bool Housekeeper::keep_up() {
     return true;
   }
   const auto [space, has_chores] = parts.store.transact([&] {
-    const bool chores = parts.store.totals().graveyard_entries > 0 ||
+    const bool chores = !Graveyard(parts.store).empty() ||
                         parts.store.usage_changes().size() > parts.limits.usage_changes.soft;
     return std::pair(parts.space.gauge(), chores);
   });

@@ -34,11 +34,19 @@ struct RecoveredCommit {
   std::vector<std::byte> payload;
 };
 
+struct UnreadableExtent {
+  size_t mirror = 0;
+  Extent extent;
+};
+
 struct JournalScan {
   std::vector<RecoveredCommit> commits;  // the unbroken chain from the given position
   // Valid commits beyond a missing one. Any at all means damage, not the end of the journal.
   uint64_t stranded_commits = 0;
   uint64_t unreadable_sectors = 0;  // on every mirror, so that they may hide a commit
+  // A power cut can leave the commit that it tore unreadable. This says that there is more.
+  bool too_much_unreadable = false;
+  std::vector<UnreadableExtent> unreadable;  // but for mirrors that are missing
 };
 
 // The time of a 4 KiB commit that begins `skip_bytes` past the end of the one just finished.
@@ -83,6 +91,11 @@ std::optional<Calibration> stored_calibration(BlockDevice& device, const Journal
 
 // Finds the commits from `from` on, in every mirror. Writes nothing.
 JournalScan scan_journal(BlockDevice& device, const JournalRegion& region, JournalPosition from);
+
+// Writes zeros over what a scan could not read, so that the drive restores or remaps it. Nothing in
+// the region may be needed any more. A failure is only logged.
+void rewrite_unreadable(BlockDevice& device, const JournalRegion& region,
+                        std::span<const UnreadableExtent> unreadable);
 
 // One thread at a time calls commit(). The other methods are safe from any thread at any time,
 // and never wait for the device.

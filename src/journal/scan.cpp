@@ -27,11 +27,15 @@ class RegionReader {
   }
 
   uint64_t unreadable_sectors() const { return unreadable_sectors_; }
+  const std::vector<Extent>& unreadable() const { return unreadable_; }
 
  private:
   static constexpr uint64_t kWindowBytes = 4 * kMiB;
   // A dying drive takes long over each failure, so the search for what is readable is bounded.
   static constexpr unsigned kMostFailures = 1024;
+  // A passing error must not be taken for a torn commit.
+  static constexpr unsigned kRetriesOfAUnit = 3;
+  static constexpr unsigned kMostRetries = 96;
 
   void slide_to(Sector start) {
     // Whole pages are dropped, so that the part to fill stays aligned in memory.
@@ -50,13 +54,27 @@ class RegionReader {
       return;
     }
     if (data.size() == layout_.unit_bytes() || ++failures_ > kMostFailures) {
-      zero_bytes(data);
-      unreadable_sectors_ += data.size() / kSectorBytes;
+      retry_or_give_up(start, data);
       return;
     }
     const uint64_t half = round_up(data.size() / 2, layout_.unit_bytes());
     fill_unaligned(start, data.first(half));
     fill_unaligned(start + half / kSectorBytes, data.subspan(half));
+  }
+
+  void retry_or_give_up(Sector start, MutableBytes data) {
+    for (unsigned tries = 0; tries < kRetriesOfAUnit && retries_ < kMostRetries; ++tries) {
+      if (try_read(start, data)) {
+        return;
+      }
+      ++retries_;
+    }
+    zero_bytes(data);
+    if (unreadable_.empty() || unreadable_.back().end() != start) {
+      unreadable_.push_back({start, 0});
+    }
+    unreadable_.back().sectors += data.size() / kSectorBytes;
+    unreadable_sectors_ += data.size() / kSectorBytes;
   }
 
   void fill_unaligned(Sector start, MutableBytes data) {
@@ -76,7 +94,9 @@ class RegionReader {
   AlignedBuffer buffer_;
   Extent window_;
   unsigned failures_ = 0;
+  unsigned retries_ = 0;
   uint64_t unreadable_sectors_ = 0;
+  std::vector<Extent> unreadable_;
 };
 
 // Gathers the commits of one mount from the mirrors, and chains them.
@@ -156,13 +176,23 @@ JournalScan scan_journal(BlockDevice& device, const JournalRegion& region, Journ
   const RegionLayout layout(region, device.info());
   CommitCollector collector(layout, from);
   uint64_t unreadable_sectors = std::numeric_limits<uint64_t>::max();
-  for (BlockDevice* mirror : device.mirrors()) {
-    RegionReader reader(*mirror, layout);
+  std::vector<UnreadableExtent> unreadable;
+  const std::vector<BlockDevice*> mirrors = device.mirrors();
+  for (size_t mirror = 0; mirror < mirrors.size(); ++mirror) {
+    RegionReader reader(*mirrors[mirror], layout);
     collector.collect(reader);
     unreadable_sectors = std::min(unreadable_sectors, reader.unreadable_sectors());
+    if (mirrors.size() == 1 || reader.unreadable_sectors() < layout.commits.sectors) {
+      for (const Extent& extent : reader.unreadable()) {
+        unreadable.push_back({mirror, extent});
+      }
+    }
   }
   JournalScan scan = collector.chain();
   scan.unreadable_sectors = unreadable_sectors;
+  scan.too_much_unreadable = unreadable_sectors * kSectorBytes >
+                             layout.in_whole_blocks().commit_bytes(layout.max_payload_bytes);
+  scan.unreadable = std::move(unreadable);
   return scan;
 }
 

@@ -32,6 +32,10 @@ Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options,
 Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options)
     : Volume(device, clock, options, load_superblock(device, !options.read_only)) {
   replayed_ = replay_journal(parts_);
+  if (replayed_.problems.empty() && !replayed_.unreadable.empty()) {
+    log(Severity::kWarning, "{}: {}; a commit that lay there counts as torn", device.info().name,
+        describe_unreadable(replayed_));
+  }
   if (options.read_only) {
     for (const std::string& problem : replayed_.problems) {
       log(Severity::kWarning, "{}: {}", device.info().name, problem);
@@ -75,6 +79,7 @@ void Volume::start_writing() {
       return state.journal_position();
     });
     checkpointer_.run();
+    rewrite_unreadable(parts_.device, parts_.super.journal_region(), replayed_.unreadable);
     parts_.stream.attach(std::make_unique<Journal>(
         parts_.device, parts_.clock, parts_.super.journal_region(), parts_.options.journal, start));
   }

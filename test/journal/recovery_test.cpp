@@ -109,6 +109,8 @@ TEST_F(JournalRecovery, AnUnreadableSectorHidesOnlyItsOwnCommit) {
   EXPECT_EQ(scan().commits.size(), 3U);
   EXPECT_EQ(scan().stranded_commits, 1U);
   EXPECT_EQ(scan().unreadable_sectors, 1U);
+  EXPECT_EQ(scan().unreadable.at(0).extent, device.bad);
+  EXPECT_FALSE(scan().too_much_unreadable);
 }
 
 TEST_F(JournalRecovery, ScanningADeadDriveTakesFewRequests) {

@@ -8,6 +8,13 @@
 namespace lfs {
 namespace {
 
+bool is_unreadable_slot(BlockDevice& device, Sector slot) {
+  AlignedBuffer buffer(kBlockBytes);
+  IoRequest request = IoRequest::read(slot, buffer.bytes());
+  device.execute(request);
+  return request.error != 0;
+}
+
 // A power cut may leave a slot with some sectors of the checkpoint before or after `intact`.
 bool is_torn_slot(BlockDevice& device, Sector slot, const CheckpointRecord& intact) {
   AlignedBuffer buffer(kBlockBytes);
@@ -61,6 +68,13 @@ Anchors read_anchors(BlockDevice& device, CheckReport& report) {
           return is_torn_slot(*mirror, slot, *anchors.checkpoint);
         })) {
       report.notes.emplace_back("a checkpoint slot is half written; the next mount rewrites it");
+    } else if (std::ranges::all_of(device.mirrors(), [&](BlockDevice* mirror) {
+                 return is_unreadable_slot(*mirror, slot);
+               })) {
+      anchors.has_unreadable_slot = true;
+      report.notes.emplace_back(
+          "a checkpoint slot is unreadable, as a power cut can leave it; a mount or repair "
+          "rewrites it");
     } else {
       report.findings.push_back(
           {"", fmt::format("the checkpoint slot at offset {} is damaged", byte_offset(slot))});

@@ -9,6 +9,7 @@ namespace lfs {
 struct Anchors {
   Superblock super;
   std::optional<CheckpointRecord> checkpoint;  // the newer one; none if both slots are damaged
+  bool has_unreadable_slot = false;
 };
 
 // Adds what is wrong with the copies to `report`. Throws if there is no superblock.

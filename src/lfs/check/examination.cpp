@@ -5,6 +5,7 @@
 #include "lfs/check/mender.hpp"
 #include "lfs/check/salvage.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/stuck_space.hpp"
 
 namespace lfs {
 namespace {
@@ -33,6 +34,10 @@ Examination::Examination(BlockDevice& device, Clock& clock, const CheckOptions& 
   }
   for (const InodeNumber number : replayed.outdated) {
     take_in({{survey_->census.path_of(number), "its latest changes are lost", true}});
+  }
+  unreadable_ = replayed.unreadable;
+  if (replayed.problems.empty() && !unreadable_.empty()) {
+    report_.notes.push_back(describe_unreadable(replayed) + "; a mount or repair rewrites them");
   }
   std::ranges::copy(survey_->notes, std::back_inserter(report_.notes));
   report_.inodes = survey_->totals.inodes;
@@ -125,7 +130,9 @@ std::vector<Owner> Examination::repair() {
 }
 
 void Examination::forget_old_damage() {
-  if (anchors_.checkpoint->damaged_blocks > 0 && options_.verify_data) {
+  const bool has_traces = anchors_.checkpoint->damaged_blocks > 0 || segments_->has_stuck() ||
+                          anchors_.has_unreadable_slot || !unreadable_.empty();
+  if (has_traces && options_.verify_data) {
     write_checkpoint();
   }
 }
@@ -135,6 +142,8 @@ void Examination::write_checkpoint() {
   restore_anchors(device_, anchors_);
   volume_->health().forget_damage();
   volume_->start_writing();
+  rewrite_unreadable(device_, anchors_.super.journal_region(), unreadable_);
+  retry_stuck_space(*volume_);
   volume_->close();
 }
 

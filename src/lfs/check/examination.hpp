@@ -16,7 +16,8 @@ class Examination {
   // Writes all its mends as one checkpoint, after which the volume mounts. Returns the blocks that
   // no summary lists, which are still to be moved.
   std::vector<Owner> repair();
-  // For a clean volume: clears the count of the damage that mounts have met.
+  // For a clean volume: clears the count of the damage that mounts have met and the marks on stuck
+  // segments, and rewrites what a power cut left unreadable.
   void forget_old_damage();
 
  private:
@@ -36,6 +37,7 @@ class Examination {
   std::optional<Volume> volume_;
   std::optional<SegmentMap> segments_;
   std::optional<Survey> survey_;
+  std::vector<UnreadableExtent> unreadable_;  // in the journal
   bool mended_for_replay_ = false;
 };
 

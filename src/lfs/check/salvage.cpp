@@ -10,6 +10,20 @@
 namespace lfs {
 namespace {
 
+// A torn sector may lie right beside a summary or a checkpoint's copy.
+void read_sector_by_sector(BlockDevice& device, Sector start, MutableBytes data) {
+  const uint64_t unit = device.info().physical_sector_bytes;
+  zero_bytes(data);
+  AlignedBuffer buffer(unit);
+  for (uint64_t done = 0; unit < data.size() && done + unit <= data.size(); done += unit) {
+    IoRequest request = IoRequest::read(start + done / kSectorBytes, buffer.bytes());
+    device.execute(request);
+    if (request.error == 0) {
+      copy_bytes(data.subspan(done), buffer.bytes());
+    }
+  }
+}
+
 // What cannot be read is zeros.
 void read_what_is_left(BlockDevice& device, Sector start, MutableBytes data) {
   IoRequest request = IoRequest::read(start, data);
@@ -18,7 +32,7 @@ void read_what_is_left(BlockDevice& device, Sector start, MutableBytes data) {
     return;
   }
   if (data.size() <= kBlockBytes) {
-    zero_bytes(data);
+    read_sector_by_sector(device, start, data);
     return;
   }
   const uint64_t half = round_up(data.size() / 2, kBlockBytes);

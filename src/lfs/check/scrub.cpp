@@ -7,6 +7,7 @@
 #include "lfs/check/anchors.hpp"
 #include "lfs/check/block_verifier.hpp"
 #include "lfs/check/owners.hpp"
+#include "lfs/stuck_space.hpp"
 #include "lfs/tables/directory.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/volume.hpp"
@@ -44,6 +45,7 @@ class Scrubber {
     for (const Sector sector : damaged_sectors_) {
       parts_.health.note_damage(sector);
     }
+    retry_stuck_space(volume_);
     return std::move(report_);
   }
 

@@ -123,6 +123,10 @@ std::optional<Extent> SegmentMap::segment_of(Extent extent) const {
   return index ? std::optional(segments_[*index].entry.extent()) : std::nullopt;
 }
 
+bool SegmentMap::has_stuck() const {
+  return std::ranges::any_of(segments_, &SegmentEntry::is_stuck, &Segment::entry);
+}
+
 void SegmentMap::pin(Extent extent) {
   for (size_t index = index_from(extent.start);
        index < segments_.size() && segments_[index].entry.extent().overlaps(extent); ++index) {

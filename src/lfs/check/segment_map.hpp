@@ -15,6 +15,7 @@ class SegmentMap {
 
   // The segment that holds all of `extent`.
   std::optional<Extent> segment_of(Extent extent) const;
+  bool has_stuck() const;
 
   void start_counting();
   // Also pins it.

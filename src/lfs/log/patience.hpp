@@ -8,18 +8,21 @@ namespace lfs {
 // always something to clean; and one step may lose space that later ones win back.
 class Patience {
  public:
+  Patience() = default;
+  explicit Patience(Generation checkpoints) : most_fruitless_checkpoints_(checkpoints) {}
+
   // False once several checkpoints have passed with no new best, and no operation in between.
   bool lasts(const Space::Gauge& space) {
-    static constexpr Generation kMostFruitlessCheckpoints = 12;
     if (space.headroom > best_ || space.changes != changes_) {
       best_ = space.headroom;
       changes_ = space.changes;
       improved_in_ = space.generation;
     }
-    return space.generation - improved_in_ <= kMostFruitlessCheckpoints;
+    return space.generation - improved_in_ <= most_fruitless_checkpoints_;
   }
 
  private:
+  Generation most_fruitless_checkpoints_ = 12;
   int64_t best_ = INT64_MIN;
   uint64_t changes_ = 0;
   Generation improved_in_ = 0;

@@ -90,6 +90,8 @@ class Store {
   const Totals& totals() const { return state_.totals; }
   Totals& edit_totals() { return state_.totals; }  // always undone with the transaction
   Generation generation() const { return state_.generation + 1; }
+  // How many entries at the bottom of the graveyard could not be read. Never stored.
+  uint64_t& deferred_graveyard_entries() { return deferred_graveyard_entries_; }
 
   // The block behind a stored or dirty pointer. Throws EIO if it is damaged.
   const Block& read(const Pointer& pointer, Content content = Content::kMetadata);
@@ -132,6 +134,7 @@ class Store {
   BlockCache cache_;
   DirtyBlocks dirty_;
   std::deque<UsageChange> usage_changes_;
+  uint64_t deferred_graveyard_entries_ = 0;
 
   // The running transaction.
   const Loaded* loaded_ = nullptr;

@@ -90,12 +90,21 @@ Replay replay_journal(Parts& parts) {
     replay.problems.push_back(
         fmt::format("a journal commit is damaged, and {} later ones cannot be replayed",
                     scan.stranded_commits));
-  } else if (scan.unreadable_sectors > 0) {
+  } else if (scan.too_much_unreadable) {
     replay.problems.push_back(
-        fmt::format("{} sectors of the journal cannot be read, and may hold its last commit",
+        fmt::format("{} sectors of the journal cannot be read, and may hold its last commits",
                     scan.unreadable_sectors));
   }
+  replay.unreadable = std::move(scan.unreadable);
   return replay;
+}
+
+std::string describe_unreadable(const Replay& replay) {
+  uint64_t sectors = 0;
+  for (const UnreadableExtent& unreadable : replay.unreadable) {
+    sectors += unreadable.extent.sectors;
+  }
+  return fmt::format("unreadable sectors in the journal, such as a power cut leaves: {}", sectors);
 }
 
 }  // namespace lfs

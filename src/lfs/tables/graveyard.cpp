@@ -40,18 +40,29 @@ void Graveyard::pop() {
   }
 }
 
+void Graveyard::defer(uint64_t position) {
+  const uint64_t bottom = store_.change(store_.deferred_graveyard_entries())++;
+  if (bottom != position) {
+    std::swap(edit(bottom), edit(position));
+  }
+}
+
 void Graveyard::erase(TreeWriter tree, BlockIndex first, BlockIndex end) {
   tree.erase(first, end, [this](const Pointer& node, unsigned level) { push(node, level); });
 }
 
 void Graveyard::reclaim_one() {
-  const GraveyardEntry entry = at(store_.totals().graveyard_entries - 1);
+  const uint64_t top = store_.totals().graveyard_entries - 1;
+  const GraveyardEntry entry = at(top);
   Entries children;
   try {
     children = {store_.read(entry.pointer), entry.level - 1U};
   } catch (const Error& error) {
-    log(Severity::kWarning, "{}; fsck.lfs -y will recover the deleted space under it",
+    defer(top);
+    log(Severity::kWarning,
+        "{}; the deleted space under it comes back once it can be read, or with fsck.lfs -y",
         error.what());
+    return;
   }
   pop();
   for (size_t slot = 0; slot < children.size(); ++slot) {

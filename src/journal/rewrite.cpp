@@ -1,0 +1,35 @@
+#include <algorithm>
+
+#include "base/aligned_buffer.hpp"
+#include "base/log.hpp"
+#include "journal/region_format.hpp"
+
+namespace lfs {
+
+void rewrite_unreadable(BlockDevice& device, const JournalRegion& region,
+                        std::span<const UnreadableExtent> unreadable) {
+  if (unreadable.empty()) {
+    return;
+  }
+  const RegionLayout layout(region, device.info());
+  const AlignedBuffer zeros = AlignedBuffer::zeroed(kMiB);
+  try {
+    for (const auto& [mirror, extent] : unreadable) {
+      // A drive that hides its 4 KiB sectors would have to read the rest of one to write a part.
+      const Sector end =
+          std::min(Sector{round_up(extent.end().value, kSectorsPerBlock)}, layout.commits.end());
+      Sector next =
+          std::max(Sector{round_down(extent.start.value, kSectorsPerBlock)}, layout.commits.start);
+      while (next < end) {
+        const uint64_t sectors = std::min(end - next, zeros.size() / kSectorBytes);
+        device.mirrors()[mirror]->write_durably(next, zeros.bytes().first(sectors * kSectorBytes));
+        next += sectors;
+      }
+    }
+  } catch (const Error& error) {
+    log(Severity::kWarning, "{}; a part of the journal stays unreadable, so replace the drive",
+        error.what());
+  }
+}
+
+}  // namespace lfs
