@@ -46,7 +46,11 @@ void FallibleDrive::submit(IoRequest& request) {
   }
   const std::lock_guard lock(mutex_);
   if (request.kind == IoRequest::Kind::kRead && fate != Fate::kFailed) {
-    visible_.peek(byte_offset(request.start), request.data);
+    if (reaches_torn_sector(request.extent())) {
+      request.error = EIO;
+    } else {
+      visible_.peek(byte_offset(request.start), request.data);
+    }
   } else if (request.kind == IoRequest::Kind::kFlush && fate == Fate::kFailed) {
     std::erase_if(cache_, [](const CachedWrite& write) { return write.in_flight == nullptr; });
   } else if (request.kind == IoRequest::Kind::kFlush) {
@@ -92,6 +96,7 @@ void FallibleDrive::wait(IoRequest& request) {
 
 FallibleDrive::Cache::iterator FallibleDrive::make_safe(Cache::iterator write) {
   medium_.poke(write->offset, *write->bytes);
+  mend_torn_sectors(write->offset, write->bytes->size());
   supersede(write, write->offset, *write->bytes);
   return cache_.erase(write);
 }
@@ -110,13 +115,44 @@ void FallibleDrive::supersede(Cache::iterator end, uint64_t offset, Bytes bytes)
   }
 }
 
+bool FallibleDrive::is_cached(uint64_t offset) const {
+  return std::ranges::any_of(cache_, [&](const CachedWrite& write) {
+    return write.offset <= offset &&
+           offset + info().physical_sector_bytes <= write.offset + write.bytes->size();
+  });
+}
+
+bool FallibleDrive::reaches_torn_sector(Extent extent) const {
+  return std::any_of(
+      torn_.lower_bound(round_down(byte_offset(extent.start), info().physical_sector_bytes)),
+      torn_.lower_bound(byte_offset(extent.end())),
+      [this](uint64_t offset) { return !is_cached(offset); });
+}
+
+void FallibleDrive::mend_torn_sectors(uint64_t offset, uint64_t length) {
+  std::erase_if(torn_, [&](uint64_t torn) {
+    return offset <= torn && torn + info().physical_sector_bytes <= offset + length;
+  });
+}
+
+std::vector<Sector> FallibleDrive::torn_sectors() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Sector> sectors;
+  for (const uint64_t offset : torn_) {
+    if (!is_cached(offset)) {
+      sectors.push_back(sector_at(offset));
+    }
+  }
+  return sectors;
+}
+
 // It takes effect at once, which is the worst that can happen to data that was still needed.
 bool FallibleDrive::discard(Extent extent) {
   const std::lock_guard lock(mutex_);
   return visible_.discard(extent) && medium_.discard(extent);
 }
 
-std::unique_ptr<FallibleDrive> FallibleDrive::after_power_cut(Random& random) const {
+std::unique_ptr<FallibleDrive> FallibleDrive::after_power_cut(Random& random, bool tears) const {
   static constexpr uint64_t kStyles = 6;
   const std::lock_guard lock(mutex_);
   const uint64_t physical = info().physical_sector_bytes;
@@ -138,12 +174,20 @@ std::unique_ptr<FallibleDrive> FallibleDrive::after_power_cut(Random& random) co
       }
     }
   }
-  return std::make_unique<FallibleDrive>(left);
+  auto drive = std::make_unique<FallibleDrive>(left);
+  drive->torn_ = torn_;
+  if (tears && !cache_.empty()) {
+    const CachedWrite& write =
+        *std::next(cache_.begin(), static_cast<ptrdiff_t>(random.below(cache_.size())));
+    drive->torn_.insert(round_down(write.offset + random.below(write.bytes->size()), physical));
+  }
+  return drive;
 }
 
 std::unique_ptr<FallibleDrive> FallibleDrive::after_process_death() const {
   const std::lock_guard lock(mutex_);
   auto drive = std::make_unique<FallibleDrive>(medium_);
+  drive->torn_ = torn_;
   for (const CachedWrite& write : cache_) {
     drive->visible_.poke(write.offset, *write.bytes);
     drive->cache_.push_back({write.offset, write.bytes});

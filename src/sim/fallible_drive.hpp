@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "base/random.hpp"
@@ -34,11 +35,14 @@ class FallibleDrive final : public BlockDevice {
   void observe_writes(WriteObserver observer) { observer_ = std::move(observer); }
 
   // The drive as a power cut now might leave it: with any of the sectors that are not yet safe.
-  std::unique_ptr<FallibleDrive> after_power_cut(Random& random) const;
+  // With `tears`, one of those was under the head, and cannot be read until it is written again.
+  std::unique_ptr<FallibleDrive> after_power_cut(Random& random, bool tears = false) const;
   // The drive as it is when only its user dies: what was not safe still is not.
   std::unique_ptr<FallibleDrive> after_process_death() const;
   // What reads return.
   const MemoryDevice& contents() const { return visible_; }
+  // The first sector of each physical one that fails to be read, in order.
+  std::vector<Sector> torn_sectors() const;
 
   const DeviceInfo& info() const override { return visible_.info(); }
   void submit(IoRequest& request) override;
@@ -57,6 +61,9 @@ class FallibleDrive final : public BlockDevice {
   void accept_write(const IoRequest& request, Fate fate);
   Cache::iterator make_safe(Cache::iterator write);
   void supersede(Cache::iterator end, uint64_t offset, Bytes bytes);
+  bool is_cached(uint64_t offset) const;
+  bool reaches_torn_sector(Extent extent) const;
+  void mend_torn_sectors(uint64_t offset, uint64_t length);
 
   FateChooser chooser_;
   WriteObserver observer_;
@@ -65,6 +72,7 @@ class FallibleDrive final : public BlockDevice {
   MemoryDevice visible_;
   MemoryDevice medium_;
   Cache cache_;
+  std::set<uint64_t> torn_;  // offsets of physical sectors on the medium
   uint64_t completions_ = 0;
   std::map<const IoRequest*, uint64_t> flushes_;  // in flight, with the completions that they cover
 };

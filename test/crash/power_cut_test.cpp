@@ -14,16 +14,19 @@ CrashTally survive(const CrashRig& rig, uint64_t states,
   fmt::print("{}\n", tally.text());
   if (tally.states >= states) {
     for (const std::string_view phase : phases) {
-      EXPECT_GT(tally.count(phase), 0U) << "no cut fell in: " << phase;
+      EXPECT_GT(tally.count(phase), 0U) << "never reached: " << phase;
     }
   }
   return tally;
 }
 
 TEST(PowerCut, LosesNothingOnAPlainDisk) {
-  survive({}, 1000,
+  survive({}, 800,
           {"commit", "checkpoint", "cleaning", "recovery", "repair", "process death", "fsync",
-           "replace", "between operations"});
+           "replace", "between operations", "commit during a checkpoint", "torn commit",
+           "torn checkpoint slot", "torn segment", "punch in an unsynced block",
+           "truncate in an unsynced block", "fallocate in an unsynced block", "refused write",
+           "short write", "refused operation"});
 }
 
 TEST(PowerCut, LosesNothingWhereTornSectorsTakeTheirNeighboursAndSegmentsAreCutAnew) {
@@ -31,7 +34,9 @@ TEST(PowerCut, LosesNothingWhereTornSectorsTakeTheirNeighboursAndSegmentsAreCutA
   rig.drives[0].physical_sector_bytes = kBlockBytes;
   rig.drives[0].write_granule_bytes = kBlockBytes;
   rig.later_tracks.append(TrackRun{Sector{0}, 136, rig.drives[0].whole().sectors / 136});
-  survive(rig, 600, {"commit", "checkpoint", "cleaning", "recovery"});
+  survive(rig, 600,
+          {"commit", "checkpoint", "cleaning", "recovery", "commit during a checkpoint",
+           "torn commit", "torn checkpoint slot"});
 }
 
 TEST(PowerCut, LosesNothingWithTheSkippingJournalOnARotatingDisk) {
@@ -48,11 +53,19 @@ TEST(PowerCut, LosesNothingWithTheSkippingJournalOnARotatingDisk) {
     rig.format.tracks.append(*drive.track_at(next));
   }
   ASSERT_TRUE(format_volume(drive, clock, rig.format).calibration.skipping_pays);
-  survive(rig, 200, {"commit", "checkpoint", "cleaning", "recovery"});
+  survive(rig, 200,
+          {"commit", "checkpoint", "cleaning", "recovery", "commit during a checkpoint",
+           "torn commit"});
 }
 
 TEST(PowerCut, LosesNothingAfterAWriteOrFlushHasFailed) {
   survive({.failing_drive = true}, 200, {"failure"});
+}
+
+TEST(PowerCut, LosesNothingToReadErrorsThatPass) {
+  survive({.passing_read_errors = true}, 200,
+          {"read error reported", "read error absorbed", "mount despite read errors",
+           "mount refused for read errors", "cleaning"});
 }
 
 }  // namespace

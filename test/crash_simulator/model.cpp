@@ -75,14 +75,25 @@ void ModelContents::write(uint64_t offset, Bytes data) {
   }
 }
 
+bool ModelContents::splits_unsynced_block(uint64_t offset) const {
+  const auto block = blocks_.find(block_at(offset));
+  return offset % kBlockBytes != 0 && offset < size_ && block != blocks_.end() &&
+         block->second.size() > 1;
+}
+
 void ModelContents::zero(uint64_t offset, uint64_t end) {
   auto block = blocks_.lower_bound(block_at(offset));
   while (block != blocks_.end() && byte_offset(block->first) < end) {
-    for (ModelBlockRef& version : block->second) {
-      version = zeroed(version, block->first, offset, end);
-    }
+    const BlockIndex index = block->first;
+    Versions& versions = block->second;
+    ModelBlockRef current = zeroed(versions.back(), index, offset, end);
+    versions.pop_back();
+    std::erase_if(versions, [&](const ModelBlockRef& version) {
+      return zeroed(version, index, offset, end)->digest != version->digest;
+    });
+    versions.push_back(std::move(current));
     const bool gone = std::ranges::all_of(
-        block->second, [](const ModelBlockRef& version) { return version->digest == 0; });
+        versions, [](const ModelBlockRef& version) { return version->digest == 0; });
     block = gone ? blocks_.erase(block) : std::next(block);
   }
 }

@@ -18,13 +18,16 @@ struct ModelBlock {
   uint32_t digest = 0;
 };
 
-// The bytes of a file. Writes add to what it may hold; the other changes apply to all of that.
+// The bytes of a file. Writes add to the versions that a block may hold. Zeroing rules out those
+// that lack its zeros, and never makes up a version that the block did not have.
 class ModelContents {
  public:
   using Versions = std::vector<std::shared_ptr<const ModelBlock>>;  // the last is the current one
 
   uint64_t size() const { return size_; }
   const std::map<BlockIndex, Versions>& blocks() const { return blocks_; }
+  // Whether `offset` lies strictly inside a block that has unsynced writes.
+  bool splits_unsynced_block(uint64_t offset) const;
 
   void write(uint64_t offset, Bytes data);
   void zero(uint64_t offset, uint64_t end);

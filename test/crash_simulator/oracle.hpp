@@ -15,6 +15,8 @@ class Oracle {
 
   // The state after an operation that is about to begin, for the caller to change.
   Model& next() { return history_.emplace_back(history_.back()); }
+  // That operation was refused, so no crash may leave any of it.
+  void retract() { history_.pop_back(); }
   // For a write, which only adds to what the latest state allows.
   Model& latest() { return history_.back(); }
   // A sync has returned.

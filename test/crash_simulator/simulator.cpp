@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <set>
 
 #include "base/log.hpp"
 #include "cleaner/repair.hpp"
@@ -54,7 +55,8 @@ class Machine {
   Drives crash(Random& random, bool power_stays) const {
     Drives left;
     for (const auto& drive : drives_) {
-      left.push_back(power_stays ? drive->after_process_death() : drive->after_power_cut(random));
+      left.push_back(power_stays ? drive->after_process_death()
+                                 : drive->after_power_cut(random, random.chance(0.3)));
     }
     return left;
   }
@@ -103,7 +105,7 @@ class Simulation {
     Machine machine(rig_, std::move(drives));
     Volume volume(machine.device(), machine.clock, draw_options());
     oracle_.restart_from(look_at(volume));
-    Workload workload(volume, oracle_, random_, rig_.later_tracks);
+    Workload workload(volume, oracle_, random_, tally_, rig_.later_tracks);
     if (first) {
       workload.fill(kSpareBlocksAfterFilling);
       workload.sync_all();
@@ -118,39 +120,52 @@ class Simulation {
         return;
       }
       const bool migrated = now.migrated_bytes > saved.migrated_bytes;
-      cut(machine, {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : ""},
+      const bool overlaps = phase == "commit" && volume.checkpointer().is_under_way();
+      cut(machine,
+          {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : "",
+           overlaps ? "commit during a checkpoint" : ""},
           1);
       if (random_.chance(0.04) || tally_.states >= states) {
         ending.emplace(machine.crash(random_, random_.chance(0.4)), oracle_);
       }
     };
     machine.observe_writes([&](const IoRequest& write) {
-      const Sector start{std::max(write.start, rig_.volume_start) - rig_.volume_start};
+      const Sector start = in_volume(write.start);
       if (std::ranges::count(kCheckpointSectors, start) > 0) {
         maybe_cut("checkpoint", 0.1);
         saved = start == kCheckpointSectors.back() ? volume.parts().meter.totals() : saved;
       } else if (super_.journal_region().extent.contains(start)) {
-        maybe_cut("commit", 0.1);
+        maybe_cut("commit", volume.checkpointer().is_under_way() ? 0.25 : 0.1);
       } else {
         maybe_cut("segment write", 0.025);
       }
     });
     if (rig_.failing_drive) {
       plan_failure(machine);
+    } else if (rig_.passing_read_errors) {
+      plan_read_errors(machine, 0.05);
     }
 
     while (!ending) {
-      try {
-        if (rig_.interlude) {
-          rig_.interlude(volume, machine.drives(), random_, [&] { workload.step(); });
-        }
-        workload.step();
-      } catch (const Error& error) {
-        if (!volume.health().failed()) {
-          fail(error.code(), "{} failed: {}", workload.doing(), error.what());
-        }
+      const uint64_t failed_before = failed_reads_;
+      const std::optional<Error> error = step(volume, machine, workload);
+      const bool met_read_error = failed_reads_ > failed_before;
+      // A remount takes a superblock that it cannot read for a damaged one.
+      const bool excused =
+          met_read_error && error && (error->code() == EIO || workload.doing() == "remount");
+      if (error && !excused && !volume.health().failed()) {
+        fail(error->code(), "{} failed: {}", workload.doing(), error->what());
       }
-      if (volume.health().failed() || failure_began_) {
+      if (!rig_.passing_read_errors && !failure_began_ && volume.health().damaged_blocks() > 0) {
+        fail(EIO, "{} reported damage on a sound drive", workload.doing());
+      }
+      if (met_read_error) {
+        tally_.note(excused ? "read error reported" : "read error absorbed");
+      }
+      if (met_read_error && !volume.mutator().is_writable()) {
+        cut(machine, {"read-only after a read error"}, 1);
+        ending.emplace(machine.crash(random_, false), oracle_);
+      } else if (volume.health().failed() || failure_began_) {
         confirm_failure(volume);
         cut(machine, {"failure"}, 1);
         ending.emplace(machine.crash(random_, false), oracle_);
@@ -161,6 +176,57 @@ class Simulation {
     failure_began_ = false;
     oracle_ = std::move(ending->second);
     return std::move(ending->first);
+  }
+
+  std::optional<Error> step(Volume& volume, const Machine& machine, Workload& workload) {
+    try {
+      if (rig_.interlude) {
+        rig_.interlude(volume, machine.drives(), random_, [&] { workload.step(); });
+      }
+      workload.step();
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error;
+    }
+  }
+
+  Sector in_volume(Sector on_drive) const {
+    return {std::max(on_drive, rig_.volume_start) - rig_.volume_start};
+  }
+
+  // A spell of errors ends with a read that works.
+  void plan_read_errors(Machine& machine, double chance) {
+    machine.choose_fates([this, chance, left = uint64_t{0}](const IoRequest& request) mutable {
+      if (request.kind != IoRequest::Kind::kRead) {
+        return FallibleDrive::Fate::kDone;
+      }
+      if (left == 0 && random_.chance(chance)) {
+        left = random_.between(2, 7);
+      }
+      const bool fails = left > 0 && --left > 0;
+      failed_reads_ += fails ? 1 : 0;
+      return fails ? FallibleDrive::Fate::kFailed : FallibleDrive::Fate::kDone;
+    });
+  }
+
+  // The skip model is left out: a volume can do without it.
+  std::set<std::string_view> torn_places(const Machine& machine) const {
+    const Extent journal = super_.journal_region().extent;
+    std::set<std::string_view> places;
+    for (const FallibleDrive* drive : machine.drives()) {
+      for (const Sector on_drive : drive->torn_sectors()) {
+        const Sector sector = in_volume(on_drive);
+        if (journal.contains(sector) && sector >= journal.start + kSectorsPerBlock) {
+          places.insert("torn commit");
+        } else if (std::ranges::count(kCheckpointSectors,
+                                      Sector{round_down(sector.value, kSectorsPerBlock)}) > 0) {
+          places.insert("torn checkpoint slot");
+        } else if (super_.segment_area().contains(sector)) {
+          places.insert("torn segment");
+        }
+      }
+    }
+    return places;
   }
 
   void plan_failure(Machine& machine) {
@@ -201,11 +267,14 @@ class Simulation {
     tally_.during["process death"] += power_stays ? 1 : 0;
     for (const std::string_view phase : phases) {
       if (!phase.empty()) {
-        ++tally_.during[std::string(phase)];
+        tally_.note(phase);
       }
     }
     try {
       Machine after(rig_, machine.crash(random_, power_stays));
+      for (const std::string_view place : torn_places(after)) {
+        tally_.note(place);
+      }
       const bool repairing = *phases.begin() == "repair";
       const bool mid_run = phases.size() > 1 && phases.begin()[1] != "remount";
       if (repairing || (mid_run && random_.chance(0.03))) {
@@ -252,16 +321,44 @@ class Simulation {
     }
   }
 
+  // It may be refused, but must lose nothing that the next mount would have found.
+  void mount_despite_read_errors(Machine& machine, VolumeOptions options) {
+    const uint64_t failed_before = failed_reads_;
+    plan_read_errors(machine, 0.1);
+    options.read_only = false;
+    try {
+      const Volume volume(machine.device(), machine.clock, options);
+      if (failed_reads_ > failed_before) {
+        tally_.note("mount despite read errors");
+      }
+    } catch (const Error&) {
+      if (failed_reads_ == failed_before) {
+        throw;
+      }
+      tally_.note("mount refused for read errors");
+    }
+    machine.choose_fates({});
+  }
+
   void recover(Machine& machine, unsigned depth) {
     require_clean(machine, "before recovery");
     cut_again_during(machine, "recovery", 0.015, depth);
     VolumeOptions options = draw_options();
     options.read_only = random_.chance(0.2);
     options.atime = AtimeMode::kNever;
+    if (rig_.passing_read_errors && random_.chance(0.5)) {
+      mount_despite_read_errors(machine, options);
+    }
     Volume volume(machine.device(), machine.clock, options);
     oracle_.explain(random_.chance(0.1) ? look_at(volume) : look_at_checksums(volume));
     if (!options.read_only && volume.inodes().has_orphans()) {
       fail(EIO, "recovery has left orphans");
+    }
+    // An array may be mounted without the member that has them.
+    const std::set<std::string_view> torn = torn_places(machine);
+    if (!options.read_only && rig_.drives.size() == 1 &&
+        (torn.contains("torn commit") || torn.contains("torn checkpoint slot"))) {
+      fail(EIO, "recovery has left a torn sector in the journal or a checkpoint slot");
     }
     if (random_.chance(0.1)) {
       volume.close();
@@ -276,6 +373,7 @@ class Simulation {
   Oracle oracle_;
   CrashTally tally_;
   bool failure_began_ = false;
+  uint64_t failed_reads_ = 0;
   std::optional<std::string> verdict_;
 };
 

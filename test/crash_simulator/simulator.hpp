@@ -31,17 +31,20 @@ struct CrashRig {
   Sector volume_start;  // on each drive
   Interlude interlude;  // if there is one, it comes before every operation
   FormatOptions format;
-  TrackMap later_tracks;       // if there are any, the workload aligns segments to them
-  bool failing_drive = false;  // now and then a write or flush fails, or every drive vanishes
+  TrackMap later_tracks;             // if there are any, the workload aligns segments to them
+  bool failing_drive = false;        // now and then a write or flush fails, or every drive vanishes
+  bool passing_read_errors = false;  // now and then a few reads in a row fail
 };
 
 struct CrashTally {
   uint64_t states = 0;
   // How many of them fell in "commit", "checkpoint", "cleaning", "fast band", "recovery", "repair",
-  // "failure", "process death", and in each operation of the workload.
+  // "failure", "process death", and in each operation of the workload; and how often other rare
+  // things happened, such as "torn commit" and "refused write".
   std::map<std::string, uint64_t, std::less<>> during;
 
   CrashTally& operator+=(const CrashTally& other);
+  void note(std::string_view event) { ++during[std::string(event)]; }
   uint64_t count(std::string_view phase) const;
   std::string text() const;
 };

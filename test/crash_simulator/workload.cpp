@@ -22,10 +22,12 @@ CleanerOptions draw_cleaner_options(Random& random) {
 
 }  // namespace
 
-Workload::Workload(Volume& volume, Oracle& oracle, Random& random, TrackMap tracks)
+Workload::Workload(Volume& volume, Oracle& oracle, Random& random, CrashTally& tally,
+                   TrackMap tracks)
     : volume_(volume),
       oracle_(oracle),
       random_(random),
+      tally_(tally),
       tracks_(std::move(tracks)),
       housekeeper_(volume, draw_cleaner_options(random)) {
   for (const auto& [path, id] : model().names()) {
@@ -61,12 +63,19 @@ void Workload::step() {
       {"keep house", 120, false, &Workload::keep_house},
       {"wait", 10, false, &Workload::wait_for_commit},
       {"checkpoint", 6, false, &Workload::checkpoint},
+      {"stage of a checkpoint", 10, false, &Workload::advance_checkpoint},
+      {"run out of space", 4, false, &Workload::run_out_of_space},
       {"clean", 5, false, &Workload::clean},
       {"defragment", 3, false, &Workload::defragment},
       {"align", 3, false, &Workload::align},
       {"trim", 3, false, &Workload::trim},
       {"remount", 2, false, &Workload::remount},
   });
+  if (volume_.checkpointer().is_under_way() && random_.chance(0.2)) {
+    doing_ = "stage of a checkpoint";
+    advance_checkpoint();
+    return;
+  }
   unsigned total = 0;
   for (const Action& action : kActions) {
     total += action.weight;
@@ -81,9 +90,43 @@ void Workload::step() {
     doing_ = "make space";
     open_files_.empty() || random_.chance(0.7) ? unlink() : close_file();
   } else {
-    doing_ = action->name;
-    (this->*action->run)();
+    run(*action);
   }
+}
+
+void Workload::run(const Action& action) {
+  doing_ = action.name;
+  try {
+    (this->*action.run)();
+  } catch (const OutOfSpace&) {
+    return;
+  }
+}
+
+void Workload::attempt(Effect effect, const std::function<void()>& operation) {
+  try {
+    operation();
+  } catch (const Error& error) {
+    if (volume_.health().failed()) {
+      throw;
+    }
+    oracle_.retract();
+    if (error.code() != ENOSPC || effect == Effect::kFrees ||
+        volume_.space().available_blocks > kLongestWriteBlocks) {
+      throw;
+    }
+    tally_.note("refused operation");
+    throw OutOfSpace{};
+  }
+}
+
+void Workload::tell_of_zeroing(Id file, uint64_t offset, uint64_t end) {
+  ModelContents& contents = oracle_.next().edit(file).contents;
+  if (offset < end &&
+      (contents.splits_unsynced_block(offset) || contents.splits_unsynced_block(end))) {
+    tally_.note(fmt::format("{} in an unsynced block", doing_));
+  }
+  contents.zero(offset, end);
 }
 
 template <typename Filter>
@@ -167,11 +210,14 @@ Model::Id Workload::create_at(const std::string& path, uint32_t type) {
   Model& next = oracle_.next();
   const Id id = next.add(std::move(node));
   if (path.empty()) {
-    inodes_[id] = volume_.names().create_unnamed(kRootInode, inode).inode;
+    attempt(Effect::kMayTakeSpace,
+            [&] { inodes_[id] = volume_.names().create_unnamed(kRootInode, inode).inode; });
   } else {
     next.link(path, id);
     const EntryName entry = entry_of(path);
-    inodes_[id] = volume_.names().create(entry.directory, entry.name, inode).inode;
+    attempt(Effect::kMayTakeSpace, [&] {
+      inodes_[id] = volume_.names().create(entry.directory, entry.name, inode).inode;
+    });
   }
   if (type == S_IFREG && (path.empty() || random_.chance(0.3))) {
     hold(id);
@@ -197,10 +243,38 @@ void Workload::close_file() {
 
 void Workload::write(Id file, uint64_t offset, uint64_t length) {
   const std::string data = random_text(length);
+  const Model before = model();
   oracle_.latest().edit(file).contents.write(offset, text_bytes(data));
-  if (volume_.files().write(inodes_.at(file), offset, text_bytes(data)) != length) {
-    fail(ENOSPC, "a write was short");
+  size_t done = 0;
+  try {
+    done = volume_.files().write(inodes_.at(file), offset, text_bytes(data));
+  } catch (const Error& error) {
+    if (volume_.health().failed()) {
+      throw;
+    }
+    if (error.code() != ENOSPC) {
+      oracle_.latest() = before;
+      throw;
+    }
   }
+  if (done == length || volume_.health().failed()) {
+    return;
+  }
+
+  // Only a first block can hold data and yet have no space of its own.
+  const auto& blocks = before.node(file).contents.blocks();
+  const auto refused = blocks.find(block_at(offset + done));
+  if (volume_.space().available_blocks * kBlockBytes > length - done ||
+      (refused != blocks.end() && refused->first.value > 0 &&
+       refused->second.back()->digest != 0)) {
+    fail(ENOSPC, "a write was refused though it had its space");
+  }
+  oracle_.latest() = before;
+  if (done > 0) {
+    oracle_.latest().edit(file).contents.write(offset, text_bytes(data).first(done));
+  }
+  tally_.note(done > 0 ? "short write" : "refused write");
+  throw OutOfSpace{};
 }
 
 void Workload::sync(Id file) {
@@ -257,7 +331,8 @@ void Workload::link() {
     const std::string path = fresh_path();
     oracle_.next().link(path, *file);
     const EntryName entry = entry_of(path);
-    volume_.names().link(inodes_.at(*file), entry.directory, entry.name);
+    attempt(Effect::kMayTakeSpace,
+            [&] { volume_.names().link(inodes_.at(*file), entry.directory, entry.name); });
     volume_.inodes().forget(inodes_.at(*file), 1);
   }
 }
@@ -270,8 +345,10 @@ void Workload::unlink() {
     const bool is_directory = model().is_directory(*path);
     const EntryName entry = entry_of(*path);
     oracle_.next().unlink(*path);
-    is_directory ? volume_.names().remove_directory(entry.directory, entry.name)
-                 : volume_.names().unlink(entry.directory, entry.name);
+    attempt(Effect::kFrees, [&] {
+      is_directory ? volume_.names().remove_directory(entry.directory, entry.name)
+                   : volume_.names().unlink(entry.directory, entry.name);
+    });
   }
 }
 
@@ -288,7 +365,9 @@ void Workload::rename(const std::string& from, const std::string& to, RenameMode
     next.edit(next.names().at(to)).contents.make_durable();
   }
   next.rename(from, to, mode == RenameMode::kExchange);
-  volume_.names().rename(source.directory, source.name, target.directory, target.name, mode);
+  attempt(Effect::kMayTakeSpace, [&] {
+    volume_.names().rename(source.directory, source.name, target.directory, target.name, mode);
+  });
 }
 
 void Workload::rename() {
@@ -336,8 +415,9 @@ void Workload::overwrite() {
 void Workload::truncate() {
   if (const std::optional<Id> file = pick_file()) {
     const uint64_t size = random_.chance(0.15) ? random_.below(2) * 90 : pick_offset(*file);
-    oracle_.next().edit(*file).contents.resize(size);
-    volume_.inodes().change(inodes_.at(*file), {.size = size});
+    tell_of_zeroing(*file, size, UINT64_MAX);
+    oracle_.latest().edit(*file).contents.resize(size);
+    attempt(Effect::kFrees, [&] { volume_.inodes().change(inodes_.at(*file), {.size = size}); });
   }
 }
 
@@ -352,19 +432,20 @@ void Workload::allocate() {
       std::min(pick_length(), round_up(offset + 1, kMaxReservationBytes) - offset);
   const bool zero = random_.chance(0.5);
   const bool keep_size = random_.chance(0.5);
-  ModelContents& contents = oracle_.next().edit(*file).contents;
-  contents.zero(offset, zero ? offset + length : offset);
-  contents.extend(keep_size ? 0 : offset + length);
-  zero ? volume_.files().zero_range(inodes_.at(*file), offset, length, keep_size)
-       : volume_.files().reserve(inodes_.at(*file), offset, length, keep_size);
+  tell_of_zeroing(*file, offset, zero ? offset + length : offset);
+  oracle_.latest().edit(*file).contents.extend(keep_size ? 0 : offset + length);
+  attempt(Effect::kMayTakeSpace, [&] {
+    zero ? volume_.files().zero_range(inodes_.at(*file), offset, length, keep_size)
+         : volume_.files().reserve(inodes_.at(*file), offset, length, keep_size);
+  });
 }
 
 void Workload::punch() {
   if (const std::optional<Id> file = pick_file()) {
     const uint64_t offset = pick_offset(*file);
     const uint64_t length = random_.chance(0.1) ? 3 * kMiB : pick_length();
-    oracle_.next().edit(*file).contents.zero(offset, offset + length);
-    volume_.files().punch_hole(inodes_.at(*file), offset, length);
+    tell_of_zeroing(*file, offset, offset + length);
+    attempt(Effect::kFrees, [&] { volume_.files().punch_hole(inodes_.at(*file), offset, length); });
   }
 }
 
@@ -384,7 +465,7 @@ void Workload::change_attributes() {
   } else if (node.xattrs.erase(name) > 0) {
     change.xattrs = {{name}};
   }
-  volume_.inodes().change(inodes_.at(id), change);
+  attempt(Effect::kMayTakeSpace, [&] { volume_.inodes().change(inodes_.at(id), change); });
 }
 
 void Workload::sync_file() {
@@ -421,6 +502,34 @@ void Workload::wait_for_commit() {
 void Workload::checkpoint() {
   volume_.checkpointer().run();
   oracle_.acknowledge_all();
+}
+
+// Other operations come between the stages, as they do with threads.
+void Workload::advance_checkpoint() {
+  volume_.checkpointer().advance();
+}
+
+// A file without a name holds the space meanwhile, so a crash gives it back.
+void Workload::run_out_of_space() {
+  static constexpr auto kAttempts = std::to_array<Action>({
+      {"write", 0, true, &Workload::write},
+      {"overwrite", 0, true, &Workload::overwrite},
+      {"create", 0, true, &Workload::create},
+      {"fallocate", 0, true, &Workload::allocate},
+      {"set attributes", 0, true, &Workload::change_attributes},
+      {"fsync", 0, false, &Workload::sync_file},
+  });
+  const Id ballast = create_at("", S_IFREG);
+  const uint64_t available = volume_.space().available_blocks;
+  if (available > 0) {
+    volume_.files().reserve(inodes_.at(ballast), 0, available * kBlockBytes, true);
+  }
+  for (unsigned count = 0; count < 10; ++count) {
+    run(kAttempts[random_.chance(0.5) ? 0 : random_.below(kAttempts.size())]);
+  }
+  while (!open_files_.empty()) {
+    close_file();
+  }
 }
 
 void Workload::clean() {

@@ -3,17 +3,19 @@
 #include "base/random.hpp"
 #include "cleaner/housekeeper.hpp"
 #include "crash_simulator/oracle.hpp"
+#include "crash_simulator/simulator.hpp"
 #include "geom/track_map.hpp"
 #include "lfs/volume.hpp"
 
 namespace lfs {
 
 // Random operations of every kind on one mount, each told to the oracle before it begins. It keeps
-// the volume nearly full, and none of its operations may fail.
+// the volume nearly full. An operation may be refused only for space that df does not offer; any
+// other error is thrown, once the oracle knows that the operation did not happen.
 class Workload {
  public:
   // The oracle's state is the volume's. `tracks` are what aligning cuts segments by.
-  Workload(Volume& volume, Oracle& oracle, Random& random, TrackMap tracks = {});
+  Workload(Volume& volume, Oracle& oracle, Random& random, CrashTally& tally, TrackMap tracks = {});
 
   void step();
   // Writes files until this many blocks are left.
@@ -30,6 +32,9 @@ class Workload {
     bool takes_space;
     void (Workload::*run)();
   };
+  // Ends an action that has rightly met ENOSPC.
+  struct OutOfSpace {};
+  enum class Effect { kFrees, kMayTakeSpace };
 
   const Model& model() const { return oracle_.current(); }
   template <typename Filter>
@@ -40,6 +45,11 @@ class Workload {
   uint64_t pick_offset(Id file);
   uint64_t pick_length();
   std::string random_text(uint64_t length);
+
+  void run(const Action& action);
+  // Runs the operation that the oracle has just been told of.
+  void attempt(Effect effect, const std::function<void()>& operation);
+  void tell_of_zeroing(Id file, uint64_t offset, uint64_t end);
 
   Id create_at(const std::string& path, uint32_t type);
   void write(Id file, uint64_t offset, uint64_t length);
@@ -65,7 +75,9 @@ class Workload {
   void read_repeatedly();
   void keep_house();
   void wait_for_commit();
+  void run_out_of_space();
   void checkpoint();
+  void advance_checkpoint();
   void clean();
   void defragment();
   void align();
@@ -75,6 +87,7 @@ class Workload {
   Volume& volume_;
   Oracle& oracle_;
   Random& random_;
+  CrashTally& tally_;
   const TrackMap tracks_;
   Housekeeper housekeeper_;
   std::map<Id, InodeNumber> inodes_;

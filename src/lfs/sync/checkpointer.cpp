@@ -30,6 +30,13 @@ void Checkpointer::run_clean() {
 
 void Checkpointer::wait() {
   const std::lock_guard lock(running_);
+  finish();
+}
+
+void Checkpointer::advance() {
+  const std::lock_guard lock(running_);
+  run_stage();
+  parts_.health.require_working(EIO);
 }
 
 void Checkpointer::open_gate() {
@@ -38,39 +45,77 @@ void Checkpointer::open_gate() {
 }
 
 void Checkpointer::write(bool clean) {
-  parts_.health.require_working(EIO);
-  ++begun_;
+  finish();
+  run_stage(clean);
+  finish();
+}
+
+void Checkpointer::finish() {
+  while (is_under_way()) {
+    run_stage();
+  }
+}
+
+void Checkpointer::run_stage(bool clean) {
   try {
-    parts_.place([&] { parts_.placer.place_all_data(); });
-    unsigned tries = 0;
-    std::optional<Frozen> frozen;
-    parts_.place([&] {
-      gate_closed_ = ++tries > kPoliteTries;
-      frozen = freeze(clean);
-    });
-    open_gate();
-
-    const CheckpointRecord& record = frozen->record;
-    parts_.writer.make_durable(frozen->last_piece);
-    // Both slots, not one in turn: else damage to the newer would silently drop commits.
-    for (const Sector slot : kCheckpointSectors) {
-      const Arbiter::Turn turn = parts_.arbiter.background_turn();
-      parts_.health.require_working(EIO);
-      write_fixed_block(parts_.device, slot, bytes_of(record));
-      parts_.arbiter.note_head(slot);
+    switch (stage_) {
+      case Stage::kFreeze:
+        begin(clean);
+        stage_ = Stage::kPieces;
+        break;
+      case Stage::kPieces:
+        parts_.writer.make_durable(frozen_->last_piece);
+        stage_ = Stage::kFirstSlot;
+        break;
+      // Both slots, not one in turn: else damage to the newer would silently drop commits.
+      case Stage::kFirstSlot:
+        write_slot(kCheckpointSectors[0]);
+        stage_ = Stage::kSecondSlot;
+        break;
+      case Stage::kSecondSlot:
+        write_slot(kCheckpointSectors[1]);
+        stage_ = Stage::kRelease;
+        break;
+      case Stage::kRelease:
+        release();
+        stage_ = Stage::kFreeze;
+        break;
     }
-
-    parts_.stream.checkpoint_completed(record);
-    parts_.store.wait_for_readers(record.generation);
-    parts_.store.transact([&] {
-      parts_.usage.checkpoint_completed(record.generation);
-      parts_.space.checkpoint_completed(record.generation);
-      parts_.unsynced.forget_all_through(frozen->last_write);
-    });
   } catch (const std::exception& error) {
     parts_.health.fail(error.what());
+    stage_ = Stage::kFreeze;
     open_gate();
   }
+}
+
+void Checkpointer::begin(bool clean) {
+  parts_.health.require_working(EIO);
+  ++begun_;
+  parts_.place([&] { parts_.placer.place_all_data(); });
+  unsigned tries = 0;
+  parts_.place([&] {
+    gate_closed_ = ++tries > kPoliteTries;
+    frozen_ = freeze(clean);
+  });
+  open_gate();
+}
+
+void Checkpointer::write_slot(Sector slot) {
+  const Arbiter::Turn turn = parts_.arbiter.background_turn();
+  parts_.health.require_working(EIO);
+  write_fixed_block(parts_.device, slot, bytes_of(frozen_->record));
+  parts_.arbiter.note_head(slot);
+}
+
+void Checkpointer::release() {
+  const CheckpointRecord& record = frozen_->record;
+  parts_.stream.checkpoint_completed(record);
+  parts_.store.wait_for_readers(record.generation);
+  parts_.store.transact([&] {
+    parts_.usage.checkpoint_completed(record.generation);
+    parts_.space.checkpoint_completed(record.generation);
+    parts_.unsynced.forget_all_through(frozen_->last_write);
+  });
 }
 
 Checkpointer::Frozen Checkpointer::freeze(bool clean) {

@@ -20,6 +20,11 @@ class Checkpointer {
   // Returns once the one under way, if any, is complete.
   void wait();
 
+  // For a caller with one thread, which can then do other things during a checkpoint: begins one,
+  // or takes it one stage further. The three above first complete it.
+  void advance();
+  bool is_under_way() const { return stage_ != Stage::kFreeze; }
+
   // Operations call this first. It blocks only while a freeze cannot catch up with them.
   void wait_at_gate() const { gate_closed_.wait(true); }
 
@@ -30,12 +35,22 @@ class Checkpointer {
     uint64_t last_write;
   };
 
+  enum class Stage { kFreeze, kPieces, kFirstSlot, kSecondSlot, kRelease };
+
+  // With running_ held.
   void write(bool clean);
+  void finish();
+  void run_stage(bool clean = false);
+  void begin(bool clean);
+  void write_slot(Sector slot);
+  void release();
   Frozen freeze(bool clean);
   void open_gate();
 
   Parts& parts_;
   std::mutex running_;
+  std::atomic<Stage> stage_ = Stage::kFreeze;  // the next one
+  std::optional<Frozen> frozen_;
   std::atomic<uint64_t> begun_ = 0;
   std::atomic<bool> gate_closed_ = false;
 };
