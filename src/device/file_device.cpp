@@ -3,6 +3,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -46,18 +47,25 @@ FileDescriptor open_storage(const std::string& name, const OpenOptions& options)
   return file;
 }
 
+void require_unprotected(const FileDescriptor& file, const std::string& name) {
+  int write_protected = 0;
+  if (ioctl(file.get(), BLKROGET, &write_protected) == 0 && write_protected != 0) {
+    fail(EROFS, "{}: is write-protected; it can only be used read-only", name);
+  }
+}
+
 void describe_block_device(const FileDescriptor& file, dev_t number, DeviceInfo& info) {
   int logical_bytes = 0;
   unsigned physical_bytes = 0;
-  int write_protected = 0;
+  int alignment_offset = 0;  // -1 if no offset would align it
   if (ioctl(file.get(), BLKGETSIZE64, &info.size_bytes) != 0 ||
       ioctl(file.get(), BLKSSZGET, &logical_bytes) != 0 ||
       ioctl(file.get(), BLKPBSZGET, &physical_bytes) != 0 ||
-      ioctl(file.get(), BLKROGET, &write_protected) != 0) {
+      ioctl(file.get(), BLKALIGNOFF, &alignment_offset) != 0) {
     fail_errno("{}: cannot find its size", info.name);
   }
-  if (write_protected != 0 && !info.read_only) {
-    fail(EROFS, "{}: is write-protected; it can only be used read-only", info.name);
+  if (!info.read_only) {
+    require_unprotected(file, info.name);
   }
   info.logical_sector_bytes = logical_bytes;
   info.physical_sector_bytes = physical_bytes;
@@ -65,7 +73,12 @@ void describe_block_device(const FileDescriptor& file, dev_t number, DeviceInfo&
     fail(EINVAL, "{}: has sectors of {} bytes; the largest supported is {}", info.name,
          logical_bytes, kBlockBytes);
   }
+  // The offset is that to a RAID's chunk, if there is one, which matters only to speed.
+  info.misaligned =
+      info.physical_sector_bytes > info.logical_sector_bytes &&
+      alignment_offset % static_cast<int>(std::min<uint64_t>(physical_bytes, kBlockBytes)) != 0;
   const SysfsDisk disk(number);
+  info.host_managed = disk.is_host_managed();
   info.max_request_bytes = disk.max_request_bytes();
   info.drive_identity = disk.identity();
   info.offset_on_drive = sector_at(disk.partition_offset());
@@ -79,6 +92,9 @@ class FileDevice final : public BlockDevice {
         use_io_uring_(options.io_uring) {
     if (options.lock) {
       lock_.emplace(path, file_, options.read_only, options.patience);
+    }
+    if (lock_ && options.reserve && access(path.c_str(), W_OK) == 0) {
+      lock_->reserve();
     }
     describe(options);
     if (options.claim && target_.is_block_device) {
@@ -134,6 +150,37 @@ class FileDevice final : public BlockDevice {
     }
   }
 
+  // The descriptor keeps its number, and requests in flight keep the file that they began with.
+  void allow_writing() override {
+    const std::lock_guard lock(reopening_);
+    if (!info_.read_only) {
+      return;
+    }
+    const FileDescriptor writable =
+        file_.try_reopen(O_RDWR | (fcntl(file_.get(), F_GETFL) & O_DIRECT));
+    if (!writable) {
+      const int error = errno;
+      fail(EROFS, "{}: it cannot be written, so it stays read-only: {}{}", info_.name,
+           error_text(error), error == EBUSY ? "; unmount it, and mount it for writing" : "");
+    }
+    if (target_.is_block_device) {
+      require_unprotected(writable, info_.name);
+    }
+    if (lock_) {
+      lock_->make_exclusive(info_.name);
+    }
+    if (dup3(writable.get(), file_.get(), O_CLOEXEC) < 0) {
+      fail_errno("{}: cannot open for writing", info_.name);
+    }
+    info_.read_only = false;
+  }
+
+  // A disk that is pulled loses its size, and its partitions their folders in sysfs.
+  bool is_attached() const override {
+    const off_t size = lseek(file_.get(), 0, SEEK_END);
+    return size > 0 && (!disk_ || (disk_->is_listed() && !disk_->is_offline()));
+  }
+
   bool discard(Extent extent) override {
     if (info_.read_only || !info_.whole().contains(extent)) {
       return false;
@@ -154,6 +201,9 @@ class FileDevice final : public BlockDevice {
     }
     if (S_ISBLK(status.st_mode)) {
       describe_block_device(file_, status.st_rdev, info_);
+      if (const SysfsDisk disk(status.st_rdev); disk.is_listed()) {
+        disk_ = disk;
+      }
     } else {
       // An image is torn in the units of the disk that holds it.
       info_.size_bytes = round_down(options.image_bytes.value_or(status.st_size), kSectorBytes);
@@ -192,6 +242,8 @@ class FileDevice final : public BlockDevice {
   FileDescriptor claim_;
   DeviceInfo info_;
   TransferTarget target_;
+  std::optional<SysfsDisk> disk_;
+  std::mutex reopening_;
 
   std::mutex mutex_;
   bool use_io_uring_;

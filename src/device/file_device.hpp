@@ -18,6 +18,9 @@ struct OpenOptions {
   // How long another user of the device is given to let go of it, or to say that it is closing.
   Duration patience = std::chrono::seconds(2);
 
+  // For a reader that may come to call allow_writing(): keeps other readers out, as a writer does.
+  bool reserve = false;
+
   // Holds a block device as a mount does, so that other programs that ask for it alone are refused.
   bool claim = false;
   // Each is used where the system allows it.

@@ -105,7 +105,7 @@ std::vector<std::string> resolve_among(
 }  // namespace
 
 std::unique_ptr<BlockDevice> open_member(std::string_view spec, Clock& clock, OpenOptions options) {
-  options.claim = !options.read_only;
+  options.claim = !options.read_only || options.reserve;
   return open_drive(spec, clock, options);
 }
 

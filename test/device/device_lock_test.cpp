@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/aligned_buffer.hpp"
 #include "common/mounted.hpp"
 #include "common/scratch_folder.hpp"
 #include "device/file_device.hpp"
@@ -41,6 +42,21 @@ TEST_F(Locking, AWriterExcludesEveryoneUnderAnyName) {
   }
   writer.reset();
   EXPECT_FALSE(is_refused(image));
+}
+
+TEST_F(Locking, AReaderBecomesAWriterOnlyWhenItIsAlone) {
+  auto earlier = open_file_device(image, {.read_only = true});
+  const auto reserved = open_file_device(image, {.read_only = true, .reserve = true});
+  EXPECT_TRUE(is_refused(image, true));
+  EXPECT_THROW(reserved->allow_writing(), Error);
+  earlier.reset();
+  EXPECT_TRUE(is_refused(image));
+
+  const AlignedBuffer block = AlignedBuffer::zeroed(kBlockBytes);
+  EXPECT_THROW(reserved->write({}, block.bytes()), Error);
+  reserved->allow_writing();
+  reserved->write_durably({}, block.bytes());
+  EXPECT_TRUE(is_refused(image, true));
 }
 
 TEST_F(Locking, ReadersExcludeOnlyWriters) {

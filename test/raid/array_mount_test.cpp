@@ -3,6 +3,7 @@
 #include <deque>
 #include <filesystem>
 
+#include "device/file_device.hpp"
 #include "device/image.hpp"
 #include "raid/array_rig.hpp"
 #include "support/mount_fixture.hpp"
@@ -160,6 +161,45 @@ TEST_F(ArrayMount, LookingAtAnArrayWithoutAMemberWritesNothing) {
   EXPECT_HOLDS(refused(1, "lfsctl clean $DEVICE"), "member 2 of 5 is missing");
   EXPECT_HOLDS(refused(32, "mount.lfs $M0,$M2,$M3 $MNT -o degraded"), "only one");
   run("cksum image? | cmp - sums");
+}
+
+TEST_F(ArrayMount, AReadOnlyMountHealsWithoutWritingUntilItIsRemounted) {
+  mount();
+  add_file("file", 100'000);
+  unmount();
+  // As after a power cut, one member's checkpoint differs from the others'.
+  run("dd if=/dev/urandom of=$M0 bs=512 seek=2177 count=1 conv=fsync; cksum image? > sums");
+  device = all_but(1);
+  mount("ro,degraded");
+  run("cat file > /dev/null; lfsctl scrub $MNT");
+  EXPECT_HOLDS(refused(1, "lfsctl health $M2"), "member 2 of 5");
+  EXPECT_HOLDS(refused(1, "lfsctl health $MNT --clear-errors"), "read-only");
+  EXPECT_FALSE(FileDescriptor::try_open(members[4], O_RDONLY | O_EXCL));
+  unmount();
+  run("cksum image? | cmp - sums");
+
+  device = all_but(kLoops);
+  mount("ro");
+  run("mount.lfs $DEVICE $MNT -o remount,rw");
+  add_file("later", 300'000);
+  crash();
+  device = all_but(3);
+  mount("ro,degraded");
+  run("lfsctl rebuild $MNT --onto $M3; lfsctl health $MNT");
+  device = all_but(0);
+  expect_files("degraded");
+}
+
+TEST_F(ArrayMount, APulledMemberIsNoticedByHealthOrByAWriteWhichSaysWhy) {
+  mount();
+  resize(3, "0");
+  EXPECT_HOLDS(refused(1, "lfsctl health $MNT"), members[3] + ", has failed");
+  resize(3, "16M");
+  run("lfsctl rebuild $MNT --onto $M3");
+  const auto pulled = open_file_device(members[1], {.lock = false});
+  resize(1, "0");
+  EXPECT_HOLDS(refusal_of([&] { pulled->write({}, AlignedBuffer::zeroed(kBlockBytes).bytes()); }),
+               "No such device");
 }
 
 TEST_F(ArrayMount, ScrubAndFsckRestoreAMemberThatHasRotted) {

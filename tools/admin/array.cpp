@@ -71,6 +71,9 @@ Json handle_rebuild(const AdminRequest& request) {
   if (!turn) {
     fail(EBUSY, "{}: a rebuild is running already", name);
   }
+  if (array->degraded()) {
+    array->allow_writing();  // under a read-only mount, this is the one thing that may write
+  }
   const size_t member = member_to_rebuild(*array);
   const LentDrive onto(request.arguments.at("onto"), request.arguments);
   Drive drive = drive_being_rebuilt(*array, onto);

@@ -14,6 +14,7 @@
 #include "fuse/unmount.hpp"
 #include "mount/kernel_mount.hpp"
 #include "mount/process.hpp"
+#include "raid/array.hpp"
 #include "raid/open_device.hpp"
 
 namespace lfs {
@@ -29,20 +30,28 @@ constexpr std::array kDuties{std::pair{Housekeeper::Duty::kWriteBack, "lfs-write
                              std::pair{Housekeeper::Duty::kCommit, "lfs-commit"},
                              std::pair{Housekeeper::Duty::kUpkeep, "lfs-upkeep"}};
 
+void set_repairing(BlockDevice& device, bool repairing) {
+  if (Array* array = as_array(device)) {
+    array->set_repairing(repairing);
+  }
+}
+
 }  // namespace
 
 Daemon::Daemon(std::string device, MountOptions options)
     : name_(std::move(device)), options_(std::move(options)) {
   open_device_for_mount();
   read_only_ = options_.volume.read_only;
+  set_repairing(*device_, !read_only_);
   volume_.emplace(*device_, system_clock(), options_.volume);
   housekeeper_.emplace(*volume_, options_.cleaner);
 }
 
-// Even a read-only mount opens the device for writing if it may, so that a remount can write.
 void Daemon::open_device_for_mount() {
+  const bool read_only = options_.volume.read_only;
   try {
-    device_ = open_device(name_, system_clock(), {}, options_.degraded);
+    device_ = open_device(name_, system_clock(), {.read_only = read_only, .reserve = read_only},
+                          options_.degraded);
   } catch (const Error& error) {
     if (error.code() != EROFS && error.code() != EACCES && error.code() != EPERM) {
       throw;
@@ -159,16 +168,21 @@ void Daemon::unmount_self(Duration grace) {
   }
 }
 
+void Daemon::set_read_only(bool read_only) {
+  if (!read_only) {
+    device_->allow_writing();
+  }
+  volume_->set_read_only(read_only);
+  set_repairing(*device_, !read_only);
+  read_only_ = read_only;
+}
+
 bool Daemon::follow_kernel() {
   const std::lock_guard lock(remount_mutex_);
   const std::vector<MountEntry> table = read_mount_table();
   const auto entry = std::ranges::find(table, mount_.device_number, &MountEntry::device_number);
   if (entry != table.end() && entry->is_tracklfs() && entry->read_only != read_only_) {
-    if (device_->info().read_only) {
-      fail(EROFS, "{}: it cannot be written, so it stays read-only", name_);
-    }
-    volume_->set_read_only(entry->read_only);
-    read_only_ = entry->read_only;
+    set_read_only(entry->read_only);
     log(Severity::kInfo, "{}: remounted {}", name_, read_only_ ? "read-only" : "for writing");
   }
   return !read_only_;

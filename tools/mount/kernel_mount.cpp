@@ -86,7 +86,8 @@ void mount_on_block_device(BlockDevice& device, const std::string& directory,
       fail_errno("{}: cannot mount as fuseblk", path);
     }
   }
-  const LoopDevice loop(path, {.read_only = device.info().read_only, .anchor = true});
+  // The kernel would refuse a later remount for writing, were the anchor read-only.
+  const LoopDevice loop(path, {.read_only = access(path.c_str(), W_OK) != 0, .anchor = true});
   if (!mount_directly(loop.path(), directory, options, channel, true)) {
     fail_errno("{}: cannot mount as fuseblk", loop.path());
   }
