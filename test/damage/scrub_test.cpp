@@ -41,6 +41,23 @@ TEST_F(Scrub, NamesDamagedFilesAndForgetsThemOnceTheyAreDeleted) {
   EXPECT_EQ(volume.health().damaged_blocks(), 0U);
 }
 
+TEST_F(Scrub, AndFsckNameEveryHardLinkOfADamagedFile) {
+  {
+    Volume volume(*drive, clock, kForWriting);
+    volume.names().link(specimen->inode("/home/big"), kRootInode, "second");
+    volume.names().link(specimen->inode("/home/big"), specimen->inode("/home"), "third");
+    volume.close();
+  }
+  flip_bit(specimen->block("/home/big", 9));
+  Volume volume(*drive, clock, kForReading);
+  for (const CheckReport& report : {scrub_volume(volume), check()}) {
+    Words paths;
+    std::ranges::transform(report.findings, std::back_inserter(paths), &Finding::path);
+    std::ranges::sort(paths);
+    EXPECT_EQ(paths, (Words{"/home/big", "/home/third", "/second"}));
+  }
+}
+
 TEST_F(Scrub, NamesTheFilesOfADamagedInodeBlockAndNoticesTheFixedBlocks) {
   const std::string path = fmt::format("/crowd/{:_<200}", 20);
   flip_bit(

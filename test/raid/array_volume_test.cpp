@@ -174,10 +174,16 @@ TEST_F(ArrayVolume, AfterAScrubAnyMemberMayBeLostThoughDeadPiecesHadRotted) {
       write_file(name, files[name]);
       volume->checkpointer().run();
     }
+    write_file("deleted", seeded_text(1, 6 * kMiB));
+    volume->checkpointer().run();
+    volume->names().unlink(kRootInode, "deleted");
+    volume->checkpointer().run();
     overwrite_chunks_of(member);
     ParityScrub parity(*array);
     EXPECT_EQ(scrub_volume(*volume, {}, parity.checker()).text(), "");
     parity.repair();
+    EXPECT_EQ(check_volume(*assembled(copies_of(drives)), clock).text(), "");
+    volume->close();
     for (size_t other = 0; other < 3; ++other) {
       EXPECT_EQ(array->members()[other].total() > 0, other == member) << other;
       const std::unique_ptr<Array> rest = assembled(all_but(copies_of(drives), other), true);

@@ -127,13 +127,19 @@ class Scrubber {
     if (pointer.is_stored()) {
       verifier_.add(pointer, owner);
     }
-    if (owner.level == 0 && owner.tree != TreeKind::kInodeTable) {
+    if (owner.level == 0 && owner.tree != TreeKind::kInodeTable &&
+        owner.tree != TreeKind::kGraveyard) {
       return;
     }
     show_progress();
     const std::optional<Block> block = look([&] { return store_.read(pointer_at(owner)); });
     if (block && owner.level > 0) {
       walk({*block, owner.level - 1}, owner);
+    } else if (block && owner.tree == TreeKind::kGraveyard) {
+      for (const GraveyardEntry& entry :
+           view_as<std::array<GraveyardEntry, kGraveyardEntriesPerBlock>>(*block)) {
+        heal_deleted_index(entry.pointer, entry.level);
+      }
     } else if (block) {
       InodeNumber number{owner.index.value * kInodesPerBlock};
       for (const Inode& inode : view_as<std::array<Inode, kInodesPerBlock>>(*block)) {
@@ -142,6 +148,21 @@ class Scrubber {
         walk_root(inode.contents, {TreeKind::kContents, number, inode.generation});
         walk_root(inode.xattrs, {TreeKind::kXattrs, number, inode.generation});
         ++number;
+      }
+    }
+  }
+
+  // Freeing a deleted file takes its index nodes. An array heals them as they are read, which it
+  // could not once their rows' parity had been rewritten. A node that is gone by now reads as null.
+  void heal_deleted_index(const Pointer& pointer, unsigned level) {
+    if (level == 0 || level > kMaxLevel || !pointer.is_stored()) {
+      return;
+    }
+    show_progress();
+    if (const std::shared_ptr<Block> node = parts_.reader.read(pointer)) {
+      const Entries entries{*node, level - 1};
+      for (size_t slot = 0; slot < entries.size(); ++slot) {
+        heal_deleted_index(entries.pointer(slot), level - 1);
       }
     }
   }
@@ -205,16 +226,17 @@ class Scrubber {
     });
   }
 
-  // Only the directories still know the files whose inodes are damaged.
-  void name_lost_inodes() {
+  // Searches the whole tree for the names of the inodes that are wanted.
+  template <typename IsWanted>
+  std::multimap<InodeNumber, std::string> find_paths(const IsWanted& is_wanted) {
+    std::multimap<InodeNumber, std::string> paths;
     std::set<InodeNumber> seen;
     std::vector<DirectoryEntry> pending{{"", kRootInode, S_IFDIR}};
     while (!pending.empty()) {
       const DirectoryEntry entry = std::move(pending.back());
       pending.pop_back();
-      if (is_lost(entry.inode)) {
-        report_.findings.push_back(
-            {entry.name.empty() ? "/" : entry.name, "its inode is damaged", true});
+      if (is_wanted(entry.inode)) {
+        paths.emplace(entry.inode, entry.name.empty() ? "/" : entry.name);
         continue;
       }
       uint64_t key = 0;
@@ -223,7 +245,8 @@ class Scrubber {
             DirectoryReader(store_, InodeTable(store_).get(entry.inode), parts_.super.hash_seed)
                 .read_on(key);
         for (const BucketEntry& child : entries.value_or(std::vector<BucketEntry>())) {
-          if (is_lost(child.inode) || (child.type == S_IFDIR && seen.insert(child.inode).second)) {
+          if (is_wanted(child.inode) ||
+              (child.type == S_IFDIR && seen.insert(child.inode).second)) {
             pending.push_back({fmt::format("{}/{}", entry.name, child.name), child.inode});
           }
         }
@@ -233,34 +256,75 @@ class Scrubber {
         show_progress();
       }
     }
+    return paths;
+  }
+
+  // An inode knows only one of its directories, so the other names take a search.
+  void find_hard_links() {
+    std::set<InodeNumber> linked;
+    const auto consider = [&](InodeNumber number) {
+      const auto has_other_names = [&] {
+        const Inode& inode = InodeTable(store_).get(number);
+        return !inode.is_directory() && inode.links > 1;
+      };
+      if (look(has_other_names).value_or(false)) {
+        linked.insert(number);
+      }
+    };
+    std::ranges::for_each(lost_earlier_, consider);
+    for (const auto& [place, damage] : damage_) {
+      if (place.second == TreeKind::kContents || place.second == TreeKind::kXattrs) {
+        consider(place.first);
+      }
+    }
+    if (!linked.empty()) {
+      hard_links_ = find_paths([&](InodeNumber number) { return linked.contains(number); });
+    }
+  }
+
+  std::vector<std::string> paths_of(InodeNumber inode) {
+    show_progress();
+    std::vector<std::string> paths;
+    for (auto [link, end] = hard_links_.equal_range(inode); link != end; ++link) {
+      paths.push_back(link->second);
+    }
+    return paths.empty() ? std::vector{volume_.names().path_of(inode)} : paths;
+  }
+
+  void report_loss(InodeNumber inode, const std::string& what) {
+    for (const std::string& path : paths_of(inode)) {
+      report_.findings.push_back({path, what, true});
+    }
   }
 
   void name_damage() {
+    find_hard_links();
     for (const auto& [place, damage] : damage_) {
       const auto [inode, tree] = place;
-      show_progress();
       if (tree == TreeKind::kContents) {
-        report_.findings.push_back({volume_.names().path_of(inode),
-                                    fmt::format("damaged blocks: {}, the first at byte {}",
-                                                damage.blocks, byte_offset(damage.first)),
-                                    true});
+        report_loss(inode, fmt::format("damaged blocks: {}, the first at byte {}", damage.blocks,
+                                       byte_offset(damage.first)));
       } else if (tree == TreeKind::kXattrs) {
-        report_.findings.push_back(
-            {volume_.names().path_of(inode), "its extended attributes are damaged", true});
+        report_loss(inode, "its extended attributes are damaged");
       } else {
         report_.findings.push_back({"", fmt::format("{} is damaged", describe(tree))});
       }
     }
+    // Only the directories still know the files whose inodes are damaged.
     if (!lost_inodes_.empty()) {
-      name_lost_inodes();
+      for (const auto& [inode, path] :
+           find_paths([this](InodeNumber number) { return is_lost(number); })) {
+        report_.findings.push_back({path, "its inode is damaged", true});
+      }
     }
     if (!unlisted_segments_.empty()) {
       report_.findings.push_back(
           {"", fmt::format("segments with a damaged summary: {}", unlisted_segments_.size())});
     }
     for (const InodeNumber inode : lost_earlier_) {
-      show_progress();
-      report_.notes.push_back(volume_.names().path_of(inode) + ": " + std::string(kLostEarlier));
+      for (const std::string& path : paths_of(inode)) {
+        report_.notes.push_back(fmt::format("{}: {}", path, kLostEarlier));
+      }
     }
   }
 
@@ -278,6 +342,7 @@ class Scrubber {
   std::map<std::pair<InodeNumber, TreeKind>, Damage> damage_;
   std::set<std::pair<BlockIndex, BlockIndex>> lost_inodes_;  // ranges of the inode table
   std::set<InodeNumber> lost_earlier_;
+  std::multimap<InodeNumber, std::string> hard_links_;  // of the files that are to be named
 
   BlockVerifier verifier_{parts_,
                           parts_.options.cache_bytes / 8 / sizeof(Item),
