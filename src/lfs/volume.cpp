@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "base/quantity.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/log/short_device.hpp"
 #include "lfs/tables/inode_table.hpp"
 
 namespace lfs {
@@ -37,6 +38,10 @@ Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options)
         describe_unreadable(replayed_));
   }
   if (options.read_only) {
+    if (is_badly_truncated(parts_.super, device.info())) {
+      log(Severity::kWarning, "{}: {}", device.info().name,
+          describe_truncation(parts_.super, device.info()));
+    }
     for (const std::string& problem : replayed_.problems) {
       log(Severity::kWarning, "{}: {}", device.info().name, problem);
     }
@@ -61,6 +66,7 @@ void Volume::start_writing() {
   } else {
     // Before any segment is taken, those that the journal points to must count as used.
     store.transact([&] { parts_.usage.settle(); });
+    retire_missing_segments(parts_);
     if (const CheckpointCopies copies = read_checkpoints(parts_.device, parts_.super);
         copies[0] || copies[1]) {
       if (newest_checkpoint(copies, parts_.device).generation >=

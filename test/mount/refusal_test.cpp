@@ -47,6 +47,11 @@ TEST_F(Refusal, AnEmptyOrTinyDevice) {
 TEST_F(Refusal, ATruncatedVolume) {
   format("32M");
   std::filesystem::resize_file(image, 17 << 20);
+  expect_refused({"mount.lfs", image, mount_point}, "truncated");
+  expect_refused({"fsck.lfs", "-n", image}, "truncated");
+  expect_refused({"fsck.lfs", "-y", image}, "truncated");
+  expect_refused({"lfsctl", "health", image}, "truncated");
+  std::filesystem::resize_file(image, 3 << 20);
   expect_refused_by_every_reader();
 }
 

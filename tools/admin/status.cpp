@@ -126,6 +126,9 @@ Json handle_health(const AdminRequest& request) {
         health.lost_write_bytes()));
   }
   add_superblock_problems(request, problems);
+  if (is_badly_truncated(volume.superblock(), request.device.info())) {
+    problems.push_back(describe_truncation(volume.superblock(), request.device.info()));
+  }
   const std::optional<std::string> degradation = degradation_of(request.device);
   if (degradation) {
     problems.push_back(*degradation);

@@ -60,6 +60,8 @@ Command mklfs_command() {
                   {"probe-time", "DURATION", "probe for about this long at most (default: 1m)"},
                   {"segment-size", "SIZE", "use fixed segments, whatever the tracks"},
                   {"journal-size", "SIZE", "2M to 256M (default: 1/32 of the device, up to 128M)"},
+                  {"sector-size", "4096|512",
+                   "align writes to this (default: 4096, for any drive)"},
                   {"raid5", "", "make an array that survives the loss of any one member"}},
       .run = make_volume,
       .details =

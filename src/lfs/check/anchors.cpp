@@ -44,6 +44,11 @@ void restore_copies(BlockDevice& device, const std::array<Sector, 2>& sectors,
 
 Anchors read_anchors(BlockDevice& device, CheckReport& report) {
   Anchors anchors{load_superblock(device, false)};
+  if (is_badly_truncated(anchors.super, device.info())) {
+    report.findings.push_back({"", describe_truncation(anchors.super, device.info())});
+  } else if (anchors.super.volume_sectors > device.info().whole().sectors) {
+    report.notes.push_back(describe_truncation(anchors.super, device.info()));
+  }
   const SuperblockCopies supers = read_superblocks(device);
   for (size_t copy = 0; copy < supers.size(); ++copy) {
     if (!supers[copy] || supers[copy]->checksum != anchors.super.checksum) {

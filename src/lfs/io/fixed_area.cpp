@@ -24,6 +24,21 @@ auto read_fixed_block(BlockDevice& device, Sector sector, const Parse& parse)
 
 }  // namespace
 
+// So little comes out of the slack, and leaves the cleaner room even on a full volume.
+bool is_badly_truncated(const Superblock& super, const DeviceInfo& info) {
+  return info.whole().sectors < super.volume_sectors - super.segment_area().sectors / 64;
+}
+
+std::string describe_truncation(const Superblock& super, const DeviceInfo& info) {
+  return fmt::format("the device is truncated: it has {} of the volume's {} bytes", info.size_bytes,
+                     super.volume_sectors * kSectorBytes);
+}
+
+void refuse_truncated_device(const Superblock& super, const DeviceInfo& info) {
+  fail(EINVAL, "{}: {}; give it back its size, or mount it with -o ro and copy the files off",
+       info.name, describe_truncation(super, info));
+}
+
 void require_writable_layout(const Superblock& super, const DeviceInfo& info) {
   if (info.read_only) {
     fail(EROFS, "{}: the device is read-only; mount it with -o ro", info.name);
@@ -33,6 +48,9 @@ void require_writable_layout(const Superblock& super, const DeviceInfo& info) {
          "{}: the volume uses the unknown feature {:#x}; mount it with -o ro, or use a "
          "newer trackLFS",
          info.name, super.read_only_features.value());
+  }
+  if (is_badly_truncated(super, info)) {
+    refuse_truncated_device(super, info);
   }
   if (super.write_unit_bytes < info.logical_sector_bytes) {
     fail(EINVAL,
@@ -70,9 +88,8 @@ Superblock load_superblock(BlockDevice& device, bool for_writing) {
          info.name);
   }
   const Superblock& super = first ? *first : *second;
-  if (super.volume_sectors > info.whole().sectors) {
-    fail(EINVAL, "{}: the device is truncated: it has {} of the volume's {} bytes", info.name,
-         info.size_bytes, super.volume_sectors * kSectorBytes);
+  if (super.segment_area().start >= info.whole().end()) {
+    fail(EINVAL, "{}: {}", info.name, describe_truncation(super, info));
   }
   if ((super.incompatible_features & kFeatureArray) != 0 && info.mirrored_bytes == 0) {
     fail(EINVAL, "{}: this is part of an array; name all its members", info.name);

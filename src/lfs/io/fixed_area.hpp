@@ -16,9 +16,15 @@ using CheckpointCopies = std::array<std::optional<CheckpointRecord>, 2>;
 SuperblockCopies read_superblocks(BlockDevice& device);
 CheckpointCopies read_checkpoints(BlockDevice& device, const Superblock& super);
 
+// A device may end before its volume does, as after a copy to a slightly smaller drive. What is
+// left can be read. It can be written too if little is missing, and none of that is in use.
+bool is_badly_truncated(const Superblock& super, const DeviceInfo& info);
+std::string describe_truncation(const Superblock& super, const DeviceInfo& info);
+[[noreturn]] void refuse_truncated_device(const Superblock& super, const DeviceInfo& info);
+
 // Throws unless this release may write the volume on this device.
 void require_writable_layout(const Superblock& super, const DeviceInfo& info);
-// Throws unless the device holds a whole volume that can be used in the way asked. Only a reader
+// Throws unless the device holds a volume that can be used in the way asked. Only a reader
 // makes do with the second copy: without the first, the device may have been given to another use.
 Superblock load_superblock(BlockDevice& device, bool for_writing);
 
