@@ -3,12 +3,12 @@
 #include <array>
 #include <filesystem>
 #include <set>
-#include <span>
 
 #include "base/error.hpp"
 #include "base/quantity.hpp"
 #include "geom/settings.hpp"
 #include "sim/drive_model.hpp"
+#include "sim/table.hpp"
 
 namespace lfs {
 namespace {
@@ -152,11 +152,10 @@ Zone zone_in(const Setting& setting) {
           words[2].number(0, 1), words.back().number(0, 1)};
 }
 
-void add_seek_point(DriveModel& model, const Setting& setting) {
-  const std::vector<Setting> words = setting.words(2, 2);
+void add_seek_point(DriveModel& model, const std::vector<Setting>& words) {
   const SeekPoint point{words[0].whole_number(1, kMostCylinders), time_in(words[1])};
   if (!model.seek_curve.empty() && point.cylinders <= model.seek_curve.back().cylinders) {
-    setting.reject("distances must rise from one line to the next");
+    words[0].reject("distances must rise from one line to the next");
   }
   model.seek_curve.push_back(point);
 }
@@ -174,36 +173,28 @@ std::string located(const std::string& name, const FileLocator& locate) {
   return locate ? locate(name) : name;
 }
 
-// The rows of the CSV file that `setting` names, with blanks between their values.
-std::vector<Setting> table_rows(const Setting& setting, const ModelSource& source,
-                                std::string_view header) {
+// Reads the CSV file that `setting` names.
+void read_table(const Setting& setting, const ModelSource& source,
+                const std::vector<std::string>& columns,
+                const std::function<void(const TableRow&)>& take) {
   const std::string path = std::filesystem::path(source.path).parent_path() / setting.value;
-  const std::vector<TextLine> lines =
-      split_lines(read_text_file(located(path, source.locate), kLargestTableBytes), path);
-  if (lines.size() < 2 || lower_case(lines.front().text) != header) {
-    setting.reject(fmt::format("{} must begin with the line {}, and have rows", path, header));
-  }
-  std::vector<Setting> rows;
-  for (const TextLine& line : std::span(lines).subspan(1)) {
-    rows.push_back({line.where, setting.key, line.text});
-    std::ranges::replace(rows.back().value, ',', ' ');
-  }
-  return rows;
+  parse_table(read_text_file(located(path, source.locate), kLargestTableBytes), path, columns,
+              take);
 }
 
 void read_track_table(DriveModel& model, const Setting& setting, const ModelSource& source) {
   uint64_t next = 0;
-  for (const Setting& row : table_rows(setting, source, "first_lbn,sectors,cylinder,head,angle")) {
-    const std::vector<Setting> words = row.words(5, 5);
-    if (words[0].whole_number(0, UINT64_MAX) != next) {
-      row.reject(fmt::format("this track must start at {}, where the last one ends", next));
+  const auto add_track = [&](const TableRow& row) {
+    if (row[0].whole_number(0, UINT64_MAX) != next) {
+      row[0].reject(fmt::format("this track must start at {}, where the last one ends", next));
     }
-    model.track_table.push_back({words[1].whole_number(1, kMostTrackSectors),
-                                 static_cast<int64_t>(words[2].whole_number(0, kMostCylinders)),
-                                 static_cast<int64_t>(words[3].whole_number(0, kMostSurfaces)),
-                                 words[4].number(0, 1)});
+    model.track_table.push_back({row[1].whole_number(1, kMostTrackSectors),
+                                 static_cast<int64_t>(row[2].whole_number(0, kMostCylinders)),
+                                 static_cast<int64_t>(row[3].whole_number(0, kMostSurfaces)),
+                                 row[4].number(0, 1)});
     next += model.track_table.back().physical_sectors;
-  }
+  };
+  read_table(setting, source, {"first_lbn", "sectors", "cylinder", "head", "angle"}, add_track);
 }
 
 // Applies a line of a file. The first line of a list replaces the base model's list.
@@ -216,13 +207,12 @@ void apply_line(DriveModel& model, const Setting& setting, const ModelSource& so
     model.zones.resize(is_first ? 0 : model.zones.size());
     model.zones.push_back(zone_in(setting));
   } else if (setting.key == "seek") {
-    add_seek_point(model, setting);
+    add_seek_point(model, setting.words(2, 2));
   } else if (!is_first) {
     setting.reject("is given twice; remove one");
   } else if (setting.key == "seek_table") {
-    for (const Setting& row : table_rows(setting, source, "cylinders,ms")) {
-      add_seek_point(model, row);
-    }
+    read_table(setting, source, {"cylinders", "ms"},
+               [&](const TableRow& row) { add_seek_point(model, row); });
   } else if (setting.key == "track_table") {
     read_track_table(model, setting, source);
   } else if (setting.key == "surface_densities") {

@@ -124,6 +124,24 @@ TEST(ModelFile, WithExtremeValuesIsRefusedOrWorks) {
   }
 }
 
+TEST(ModelFile, ReadsTablesAsSpreadsheetsSaveThem) {
+  const ScratchFolder folder;
+  const auto load = [&](const std::string& table) {
+    write_whole_file(folder / "s.csv", table);
+    return parse_model("base = x300\nseek_table = s.csv", folder / "own.model");
+  };
+  for (const char* table : {"cylinders,ms\n1,1\n101,3", "Cylinders; ms;\n1; 1;\n;;\n101; 3;",
+                            "ms\tcylinders\n1\t1\n3\t101",
+                            "\"note\",\"cylinders\",\"ms\"\n\"a, b\",\"1\",\"1\"\n,101,3",
+                            "cylinders,ms\n1  1\n101 3"}) {
+    EXPECT_EQ(load(table).seek_time(51), 2ms) << table;
+  }
+  EXPECT_TRUE(fails_with("names the columns cylinders,ms", [&] { load("1,1\n"); }));
+  EXPECT_TRUE(fails_with("line 2: has 3 values", [&] { load("cylinders,ms\n1,000,8\n"); }));
+  EXPECT_TRUE(fails_with("line 2: ms: '1,5'", [&] { load("cylinders;ms\n1;1,5\n"); }));
+  EXPECT_TRUE(fails_with("no rows", [&] { load("cylinders,ms\n"); }));
+}
+
 TEST(ModelOptions, FollowTheNameAndAreChecked) {
   const DriveModel model = load_model("X300+nocache+jitter_ms=0.05+4kn");
   EXPECT_EQ(model.write_cache_bytes, 0);
