@@ -1,10 +1,10 @@
 #include "base/buffer_pool.hpp"
 
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <utility>
 
 namespace lfs {
@@ -17,6 +17,12 @@ constexpr uint64_t kPoolSlackBytes = 3 * kMiB;
 // Eight sizes for each power of two.
 size_t size_class_of(size_t size) {
   return round_up(size, std::bit_floor(size) / 8);
+}
+
+// In the heap, cached blocks would come to lie between the buffers, and keep their gaps resident.
+std::byte* map_buffer(size_t size) {
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memory == MAP_FAILED ? nullptr : static_cast<std::byte*>(memory);
 }
 
 }  // namespace
@@ -40,7 +46,7 @@ std::byte* BufferPool::take(size_t size) {
     while (needed + usage_.spare_bytes > std::max(most_used_bytes_, needed) + kPoolSlackBytes) {
       free_oldest();
     }
-    memory = static_cast<std::byte*>(std::aligned_alloc(kBlockBytes, size));
+    memory = map_buffer(size);
   }
   usage_.used_bytes += memory != nullptr ? size : 0;
   most_used_bytes_ = std::max(most_used_bytes_, usage_.used_bytes);
@@ -56,7 +62,7 @@ void BufferPool::give_back(std::byte* memory, size_t size) noexcept {
     spares_.push_back({memory, size});
     usage_.spare_bytes += size;
   } catch (const std::bad_alloc&) {
-    std::free(memory);
+    munmap(memory, size);
   }
   if (std::exchange(shrinker_sleeps_, false)) {
     first_spare_.notify_one();
@@ -64,7 +70,7 @@ void BufferPool::give_back(std::byte* memory, size_t size) noexcept {
 }
 
 void BufferPool::free_oldest() {
-  std::free(spares_.front().memory);
+  munmap(spares_.front().memory, spares_.front().size);
   usage_.spare_bytes -= spares_.front().size;
   spares_.pop_front();
 }

@@ -18,7 +18,6 @@ namespace lfs {
 namespace {
 
 constexpr size_t kMaxReceiverThreads = 64;
-constexpr size_t kMaxLargeBuffers = 10;
 constexpr size_t kOwnBufferBytes = 40 * kKiB;
 // A request may be rewritten into a slightly longer one.
 constexpr size_t kLongestShortRequestBytes = kOwnBufferBytes - kBlockBytes;
@@ -40,13 +39,13 @@ bool set_epoll_entry(int epoll, int operation, int descriptor, uint32_t events) 
 
 }  // namespace
 
-Receiver::Receiver(int channel, Handler handler)
+Receiver::Receiver(int channel, size_t large_buffers, Handler handler)
     : channel_(channel),
       handler_(std::move(handler)),
       may_poll_(has_several_processors()),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       stop_event_(eventfd(0, EFD_CLOEXEC)),
-      large_buffers_(kMaxLargeBuffers) {
+      large_buffers_(large_buffers) {
   if (fcntl(channel_, F_SETFL, O_NONBLOCK) != 0 ||
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, stop_event_.get(), EPOLLIN) ||
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, channel_, EPOLLIN | EPOLLONESHOT)) {

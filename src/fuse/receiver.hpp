@@ -27,7 +27,7 @@ class Receiver {
   using Handler = std::function<bool(MutableBytes request)>;
 
   // Serves `channel`, which it makes non-blocking, until the kernel hangs up.
-  Receiver(int channel, Handler handler);
+  Receiver(int channel, size_t large_buffers, Handler handler);
   // Stops, and waits for the requests that are being served.
   ~Receiver();
 

@@ -7,7 +7,7 @@
 namespace lfs {
 namespace {
 
-constexpr uint64_t kLargeReadBytes = 64 * kKiB;
+constexpr uint64_t kLargeReadBytes = 32 * kKiB;
 // A heavy writer may wait for the cleaner, and light ones must be able to pass it.
 constexpr uint64_t kLargeWriteBytes = 256 * kKiB;
 

@@ -10,11 +10,13 @@ namespace lfs {
 // are served at once. Reads never wait for writes, and small requests never wait.
 class TransferGate {
  public:
+  explicit TransferGate(uint64_t read_bytes) : reads_(read_bytes) {}
+
   // Waits for the turn of a request as the kernel sent it.
   Budget::Share admit(Bytes request);
 
  private:
-  Budget reads_{6 * kMiB};
+  Budget reads_;
   Budget writes_{4 * kMiB};
   Budget copies_{2 * kMiB};
 };

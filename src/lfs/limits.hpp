@@ -18,19 +18,19 @@ struct Limits {
 
   // With the next request always queued, the drive loses no revolution between tracks.
   static constexpr uint64_t kMostSegmentsInFlight = 3;
-  // This much for segments in flight comes on top of the cache. More is taken from it.
+  // These come on top of the cache. What a larger cache or segment adds is taken from the cache.
   static constexpr uint64_t kInFlightAllowanceBytes = 7 * kMiB;
+  static constexpr uint64_t kLeastRequestBuffers = 10;
+  static constexpr uint64_t kLeastServedReadBytes = 3 * kMiB;
 
-  // A segment in flight has one copy in memory, and on an array a second for the members.
   Limits(uint64_t cache_bytes, uint64_t segment_bytes, bool is_array)
       : segments_in_flight(std::min(divide_up(std::max(cache_bytes / 8, kInFlightAllowanceBytes),
                                               std::max(segment_bytes, kBlockBytes)),
                                     kMostSegmentsInFlight)),
-        in_flight_bytes(segments_in_flight * segment_bytes * (is_array ? 2 : 1)),
-        block_cache_bytes(
-            cache_bytes / 32 * 23 -
-            std::min(in_flight_bytes - std::min(in_flight_bytes, kInFlightAllowanceBytes),
-                     cache_bytes / 4)),
+        request_buffers(kLeastRequestBuffers + request_steps(cache_bytes)),
+        served_read_bytes(kLeastServedReadBytes + request_steps(cache_bytes) * kMiB / 2),
+        block_cache_bytes(cache_bytes / 32 * 23 - request_steps(cache_bytes) * 2 * kMiB -
+                          in_flight_charge(cache_bytes, segment_bytes, is_array)),
         read_ahead_bytes(cache_bytes / 32 * 6),
         cleaning_batch_blocks(cache_bytes / kBlockBytes / 8),
         unwritten_blocks(cache_bytes / kBlockBytes / 8),
@@ -42,7 +42,9 @@ struct Limits {
         usage_changes{cache_bytes / 8192, cache_bytes / 2048} {}
 
   uint64_t segments_in_flight;
-  uint64_t in_flight_bytes;
+  // Each holds a write until that is done. While all are taken, every other request waits too.
+  uint64_t request_buffers;
+  uint64_t served_read_bytes;  // of the large reads that are served at once
   uint64_t block_cache_bytes;  // dirty blocks and unwritten pieces included
   uint64_t read_ahead_bytes;
   uint64_t cleaning_batch_blocks;
@@ -52,6 +54,18 @@ struct Limits {
   Pair unsynced_bytes;
   Pair pending_record_bytes;
   Pair usage_changes;
+
+ private:
+  // Each step spends 2 MiB on serving more requests at once.
+  static uint64_t request_steps(uint64_t cache_bytes) {
+    return std::min<uint64_t>(cache_bytes / (16 * kMiB), 54);
+  }
+
+  // A segment in flight has one copy in memory, and on an array a second for the members.
+  uint64_t in_flight_charge(uint64_t cache_bytes, uint64_t segment_bytes, bool is_array) const {
+    const uint64_t bytes = segments_in_flight * segment_bytes * (is_array ? 2 : 1);
+    return std::min(bytes - std::min(bytes, kInFlightAllowanceBytes), cache_bytes / 8);
+  }
 };
 
 }  // namespace lfs

@@ -131,7 +131,7 @@ TEST_F(Replay, GivesAnOverallCostOnlyOnceEnoughHasBeenTimed) {
 }
 
 TEST_F(Replay, RefusesAnEndlessTrace) {
-  for (const char* source : {"yes ''", "seq -f \"0 create $(printf '%0200d/' {1..20})%.0f\" inf"}) {
+  for (const char* source : {"yes ''", "seq -f \"0 create $(printf '%0250d/' {1..60})%.0f\" inf"}) {
     const ProcessResult result =
         run_shell(fmt::format("lfsbench replay <({} 2>/dev/null)", source));
     EXPECT_TRUE(exits_with(1, result));
