@@ -45,7 +45,8 @@ std::string as_eight_bit(std::string_view text) {
 // A # inside a word, as in a serial number, starts no comment.
 std::string_view without_comment(std::string_view line) {
   for (size_t at = line.find('#'); at != std::string_view::npos; at = line.find('#', at + 1)) {
-    if (at == 0 || kBlanks.find(line[at - 1]) != std::string_view::npos) {
+    if ((at == 0 || kBlanks.find(line[at - 1]) != std::string_view::npos) &&
+        starts_comment(line.substr(at))) {
       return line.substr(0, at);
     }
   }
@@ -158,6 +159,13 @@ std::vector<TextLine> split_lines(std::string_view text, std::string_view origin
     lines.push_back({fmt::format("{}, line {}", origin, number), std::string(content)});
   }
   return lines;
+}
+
+bool starts_comment(std::string_view text) {
+  static constexpr std::array kErrors{"#DIV/0!", "#N/A",  "#NAME?", "#NULL!",
+                                      "#NUM!",   "#REF!", "#VALUE!"};
+  return text.starts_with('#') &&
+         std::ranges::none_of(kErrors, [&](const char* error) { return text.starts_with(error); });
 }
 
 Setting parse_setting(const TextLine& line) {

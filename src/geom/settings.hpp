@@ -38,6 +38,9 @@ std::string read_text_file(const std::string& path, uint64_t most_bytes = kLarge
 std::vector<TextLine> split_lines(std::string_view text, std::string_view origin);
 std::vector<Setting> parse_settings(std::string_view text, std::string_view origin);
 
+// Whether it begins with #, but not with a spreadsheet's error, whose row must not be lost unseen.
+bool starts_comment(std::string_view text);
+
 Setting parse_setting(const TextLine& line);
 std::string lower_case(std::string_view text);
 

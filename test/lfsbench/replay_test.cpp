@@ -130,6 +130,11 @@ TEST_F(Replay, GivesAnOverallCostOnlyOnceEnoughHasBeenTimed) {
                     " and .overall_write_cost == .write_cost * .transfer_inefficiency"));
 }
 
+TEST_F(Replay, NeitherASpreadsheetsErrorNorSwappedColumnsPassUnseen) {
+  EXPECT_TRUE(exits_with(1, replay("0,write,a,0,1\n#DIV/0!,write,b,0,1\n")));
+  EXPECT_TRUE(exits_with(1, replay("time,operation,path,length,offset\n0,write,a,4096,0\n")));
+}
+
 TEST_F(Replay, RefusesAnEndlessTrace) {
   for (const char* source : {"yes ''", "seq -f \"0 create $(printf '%0250d/' {1..60})%.0f\" inf"}) {
     const ProcessResult result =

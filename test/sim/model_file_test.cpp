@@ -139,6 +139,7 @@ TEST(ModelFile, ReadsTablesAsSpreadsheetsSaveThem) {
   EXPECT_TRUE(fails_with("names the columns cylinders,ms", [&] { load("1,1\n"); }));
   EXPECT_TRUE(fails_with("line 2: has 3 values", [&] { load("cylinders,ms\n1,000,8\n"); }));
   EXPECT_TRUE(fails_with("line 2: ms: '1,5'", [&] { load("cylinders;ms\n1;1,5\n"); }));
+  EXPECT_TRUE(fails_with("'#N/A'", [&] { load("cylinders,ms\n1,1\n#N/A,2\n"); }));
   EXPECT_TRUE(fails_with("no rows", [&] { load("cylinders,ms\n"); }));
 }
 

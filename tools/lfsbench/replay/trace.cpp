@@ -50,7 +50,8 @@ constexpr auto kActionNames = std::to_array<ActionName>({
 // A field in quotes may hold separators, and two quotes in it stand for one.
 Fields split_fields(std::string_view line, std::string_view separators) {
   Fields fields;
-  for (size_t at = line.find_first_not_of(separators); at < line.size() && line[at] != '#';
+  for (size_t at = line.find_first_not_of(separators);
+       at < line.size() && !starts_comment(line.substr(at));
        at = line.find_first_not_of(separators, at)) {
     std::string& field = fields.emplace_back();
     if (line[at] != '"') {
@@ -115,7 +116,11 @@ class TraceParser {
       start_iolog(fields[2]);
     } else if (fio_version_ != 0) {
       add_iolog_line(std::move(fields));
-    } else if (!trace_.steps.empty() || !lower_case(fields[0]).starts_with("time")) {
+    } else if (trace_.steps.empty() && lower_case(fields[0]).starts_with("time")) {
+      if (fields.size() > 4 && lower_case(fields[4]).starts_with("offset")) {
+        fail(EINVAL, "the columns must come in the order TIME OPERATION PATH OFFSET LENGTH");
+      }
+    } else {
       require_fields(fields, 3, "TIME OPERATION PATH [OFFSET LENGTH]");
       add_step(parse_trace_time(fields[0]), fields[1], fields[2], std::span(fields).subspan(3));
     }
