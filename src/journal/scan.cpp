@@ -33,8 +33,9 @@ class RegionReader {
   static constexpr uint64_t kWindowBytes = 4 * kMiB;
   // A dying drive takes long over each failure, so the search for what is readable is bounded.
   static constexpr unsigned kMostFailures = 1024;
-  // A passing error must not be taken for a torn commit.
-  static constexpr unsigned kRetriesOfAUnit = 3;
+  // A passing error must not be taken for a torn commit. It is likeliest right beside one, where
+  // the search makes many reads, and where the last acknowledged commit lies.
+  static constexpr unsigned kRetriesOfAUnit = 7;
   static constexpr unsigned kMostRetries = 96;
 
   void slide_to(Sector start) {

@@ -67,11 +67,14 @@ void Volume::start_writing() {
     // Before any segment is taken, those that the journal points to must count as used.
     store.transact([&] { parts_.usage.settle(); });
     retire_missing_segments(parts_);
-    if (const CheckpointCopies copies = read_checkpoints(parts_.device, parts_.super);
-        copies[0] || copies[1]) {
-      if (newest_checkpoint(copies, parts_.device).generation >=
-          store.transact([&] { return store.generation(); })) {
-        fail(EIO, "{}: the newest checkpoint could not be read at first; mount it again",
+    // The loaded checkpoint must be the newest that the slots show, or the next one would overwrite
+    // what they refer to. Only mklfs starts without one.
+    if (const Generation loaded = store.transact([&] { return store.generation() - 1; });
+        loaded > 0) {
+      const CheckpointCopies copies = read_checkpoints(parts_.device, parts_.super);
+      if ((!copies[0] && !copies[1]) ||
+          newest_checkpoint(copies, parts_.device).generation != loaded) {
+        fail(EIO, "{}: the newest checkpoint can be read only now and then; mount it again",
              parts_.device.info().name);
       }
       equalise_checkpoints(parts_.device, copies);

@@ -160,6 +160,23 @@ TEST_F(Faults, AMountThatCouldNotReadTheNewerCheckpointAtFirstWritesNothing) {
   EXPECT_EQ(error_from([&] { const Volume volume(*drive, clock, kForWriting); }), EIO);
 }
 
+TEST_F(Faults, AMountThatCannotReadItsCheckpointASecondTimeWritesNothing) {
+  for (const bool other_is_readable : {true, false}) {
+    start_from(Specimen::clean());
+    ASSERT_TRUE(use_volume(*drive));
+    edit_sectors({kCheckpointSectors[1], kSectorsPerBlock},
+                 [&](MutableBytes slot) { copy_bytes(slot, bytes_of(specimen->checkpoint)); });
+    unsigned reads = 0;
+    drive->choose_fates([&](const IoRequest& request) {
+      EXPECT_NE(request.kind, IoRequest::Kind::kWrite);
+      const bool fails = (request.start == kCheckpointSectors[0] && ++reads > 1) ||
+                         (request.start == kCheckpointSectors[1] && !other_is_readable);
+      return fails ? Fate::kFailed : Fate::kDone;
+    });
+    EXPECT_EQ(error_from([&] { const Volume volume(*drive, clock, kForWriting); }), EIO);
+  }
+}
+
 TEST_F(Faults, ADamagedCommitBeforeTheLastIsReportedAndNotTakenForTheEnd) {
   const std::vector<RecoveredCommit>& commits = Specimen::crashed().commits;
   for (size_t index = 0; index + 1 < commits.size(); ++index) {

@@ -50,6 +50,21 @@ TEST_F(TornSectors, OneInTheLastCommitEndsTheJournalAndIsLogged) {
   EXPECT_TRUE(bad_sectors.empty());
 }
 
+TEST_F(TornSectors, AnErrorThatPassesCostsNoCommit) {
+  start_from(Specimen::crashed());
+  const Sector last = specimen->commits.back().extent.start;
+  unsigned reads_of_it_alone = 0;
+  drive->choose_fates([&](const IoRequest& request) {
+    const bool fails =
+        request.kind == IoRequest::Kind::kRead && request.extent().contains(last) &&
+        (request.data.size() > specimen->super.write_unit_bytes || ++reads_of_it_alone <= 6);
+    return fails ? FallibleDrive::Fate::kFailed : FallibleDrive::Fate::kDone;
+  });
+  const Volume volume(*drive, clock, kForWriting);
+  EXPECT_EQ(volume.replayed().commits, specimen->commits.size());
+  EXPECT_GT(reads_of_it_alone, 6U);
+}
+
 TEST_F(TornSectors, OneThatStrandsLaterCommitsWaitsForARepair) {
   start_with_torn(Specimen::crashed().commits.front().extent.start);
   EXPECT_EQ(error_from([&] { const Volume volume(*drive, clock, kForWriting); }), EUCLEAN);
