@@ -53,7 +53,8 @@ TEST(Trim, DiscardsDeletedDataAndNothingThatACrashWouldNeed) {
   disk->names().unlink(kRootInode, "deleted");
   const uint64_t trimmed = trim_free_segments(*disk.volume, disk.housekeeper->cleaner(),
                                               disk.device().info().whole(), 0);
-  EXPECT_GT(trimmed, 18 * kMiB);
+  EXPECT_EQ(trimmed, disk->space().available_blocks * kBlockBytes);
+  EXPECT_GT(trimmed, 17 * kMiB);
   disk.mount();
   EXPECT_TRUE(kept.is_all_right());
 }
