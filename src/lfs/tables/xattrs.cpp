@@ -23,6 +23,34 @@ void apply_edit(std::vector<Xattr>& xattrs, const XattrEdit& edit) {
   }
 }
 
+// Block by block, so that a list which does not grow needs no space. The graveyard would.
+void overwrite_xattrs(Store& store, Inode& inode, const std::vector<Xattr>& xattrs) {
+  for (const Xattr& xattr : xattrs) {
+    if (xattr.name.empty() || xattr.name.size() > kMaxNameBytes) {
+      fail(ERANGE);
+    }
+    if (xattr.value.size() > kMaxXattrValueBytes) {
+      fail(E2BIG);
+    }
+  }
+  const std::string encoded = xattrs.empty() ? "" : encode_xattrs(xattrs);
+  if (encoded.size() > kMaxXattrTotalBytes) {
+    fail(ENOSPC, "the extended attributes of one file may take {} bytes", kMaxXattrTotalBytes);
+  }
+  TreeWriter tree(store, inode.xattrs);
+  BlockIndex index;
+  for (; byte_offset(index) < encoded.size(); ++index) {
+    auto block = std::make_shared<Block>();
+    copy_bytes(*block,
+               text_bytes(std::string_view(encoded).substr(byte_offset(index), kBlockBytes)));
+    tree.put(index, std::move(block));
+  }
+  for (; byte_offset(index) < std::min<uint64_t>(inode.xattr_bytes, kMaxXattrTotalBytes); ++index) {
+    tree.erase(index);
+  }
+  inode.xattr_bytes = static_cast<uint32_t>(encoded.size());
+}
+
 }  // namespace
 
 std::vector<Xattr> read_xattrs(Store& store, const Inode& inode) {
@@ -39,25 +67,9 @@ std::vector<Xattr> read_xattrs(Store& store, const Inode& inode) {
 }
 
 void write_xattrs(Store& store, Inode& inode, const std::vector<Xattr>& xattrs) {
-  for (const Xattr& xattr : xattrs) {
-    if (xattr.name.empty() || xattr.name.size() > kMaxNameBytes) {
-      fail(ERANGE);
-    }
-    if (xattr.value.size() > kMaxXattrValueBytes) {
-      fail(E2BIG);
-    }
-  }
-  const std::string encoded = xattrs.empty() ? "" : encode_xattrs(xattrs);
-  if (encoded.size() > kMaxXattrTotalBytes) {
-    fail(ENOSPC, "the extended attributes of one file may take {} bytes", kMaxXattrTotalBytes);
-  }
-  TreeWriter tree(store, inode.xattrs);
-  Graveyard(store).erase(tree);
-  for (uint64_t offset = 0; offset < encoded.size(); offset += kBlockBytes) {
-    copy_bytes(tree.edit(block_at(offset)),
-               text_bytes(std::string_view(encoded).substr(offset, kBlockBytes)));
-  }
-  inode.xattr_bytes = static_cast<uint32_t>(encoded.size());
+  Graveyard(store).erase({store, inode.xattrs});
+  inode.xattr_bytes = 0;
+  overwrite_xattrs(store, inode, xattrs);
 }
 
 void edit_xattrs(Store& store, Inode& inode, const std::vector<XattrEdit>& edits) {
@@ -65,7 +77,7 @@ void edit_xattrs(Store& store, Inode& inode, const std::vector<XattrEdit>& edits
   for (const XattrEdit& edit : edits) {
     apply_edit(xattrs, edit);
   }
-  write_xattrs(store, inode, xattrs);
+  overwrite_xattrs(store, inode, xattrs);
 }
 
 }  // namespace lfs
