@@ -103,7 +103,7 @@ void Files::report_damage(InodeNumber number, BlockIndex index, const Pointer& p
   fail(EIO, "inode {}: the block at byte {} is damaged", number.value, byte_offset(index));
 }
 
-size_t Files::write(InodeNumber number, uint64_t offset, Bytes data) {
+size_t Files::write(InodeNumber number, uint64_t offset, Bytes data, Shortage shortage) {
   if (offset >= kMaxFileBytes && !data.empty()) {
     fail(EFBIG);
   }
@@ -117,7 +117,9 @@ size_t Files::write(InodeNumber number, uint64_t offset, Bytes data) {
       write_whole(number, position, part);
       done += part.size();
     } catch (const Error& error) {
-      if (error.code() == ENOSPC && step > kBlockBytes) {
+      if (error.code() == ENOSPC && step > kBlockBytes &&
+          (shortage == Shortage::kWritePart ||
+           has_space_for(number, blocks_of(position, data.size() - done)))) {
         step /= 2;
       } else if (done > 0) {
         break;
@@ -127,6 +129,17 @@ size_t Files::write(InodeNumber number, uint64_t offset, Bytes data) {
     }
   }
   return done;
+}
+
+bool Files::has_space_for(InodeNumber number, BlockRange range) {
+  return parts_.store.transact([&] {
+    const TreeReader tree(parts_.store, InodeTable(parts_.store).get(number).contents);
+    uint64_t holes = 0;
+    for (BlockIndex index = range.first; index < range.end; ++index) {
+      holes += tree.find(index).is_hole() ? 1 : 0;
+    }
+    return holes <= parts_.space.usage().available_blocks;
+  });
 }
 
 void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {

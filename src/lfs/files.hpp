@@ -15,13 +15,17 @@ class ReadObserver {
 // The contents of regular files. Safe from any thread.
 class Files {
  public:
+  // What a write of up to a mebibyte does when there is space for only a part of it.
+  enum class Shortage { kWritePart, kRefuse };
+
   Files(Parts& parts, Mutator& mutator, Inodes& inodes, Namespace& names)
       : parts_(parts), mutator_(mutator), inodes_(inodes), names_(names), read_ahead_(parts) {}
 
   // Short only at the end of the file.
   size_t read(InodeNumber number, uint64_t offset, MutableBytes out);
   // Short only when space runs out part of the way.
-  size_t write(InodeNumber number, uint64_t offset, Bytes data);
+  size_t write(InodeNumber number, uint64_t offset, Bytes data,
+               Shortage shortage = Shortage::kWritePart);
 
   // Later writes to a reserved range cannot run out of space.
   void reserve(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size);
@@ -36,6 +40,7 @@ class Files {
 
  private:
   void write_whole(InodeNumber number, uint64_t offset, Bytes data);
+  bool has_space_for(InodeNumber number, BlockRange range);
   void reserve_in_steps(InodeNumber number, RangeRecord range);
   [[noreturn]] void report_damage(InodeNumber number, BlockIndex index, const Pointer& pointer);
 

@@ -1,5 +1,7 @@
 #include "lfs/inodes.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 #include "lfs/tables/contents.hpp"
 #include "lfs/tables/inode_table.hpp"
@@ -27,8 +29,9 @@ Stat Inodes::change(InodeNumber number, const InodeChange& change) {
   Stat result;
   const InodeTable table(parts_.store);
   // Only new attributes can take space, and a truncation must work on a full volume.
-  const auto demand =
-      change.xattrs.empty() ? Mutator::Demand::kFreeing : Mutator::Demand::kOrdinary;
+  const bool adds = std::ranges::any_of(
+      change.xattrs, [](const XattrEdit& edit) { return edit.value.has_value(); });
+  const auto demand = adds ? Mutator::Demand::kOrdinary : Mutator::Demand::kFreeing;
   mutator_.apply(
       demand, [&] { return ChangeRecord{table.id_of(number), change}; },
       [&](const Operation&) {
@@ -99,8 +102,8 @@ void Inodes::forget(InodeNumber number, uint64_t count) {
     if (found == references_.end()) {
       return false;
     }
-    if (found->second > count) {
-      found->second -= count;
+    if (found->second.count > count) {
+      found->second.count -= count;
       return false;
     }
     references_.erase(found);
@@ -113,6 +116,43 @@ void Inodes::forget(InodeNumber number, uint64_t count) {
 
 bool Inodes::has_orphans() {
   return parts_.store.transact([&] { return parts_.store.totals().orphans > 0; });
+}
+
+std::vector<InodeNumber> Inodes::orphans(size_t most) {
+  return parts_.store.transact([&] {
+    std::vector<InodeNumber> found;
+    most = mutator_.is_writable() ? std::min<size_t>(most, parts_.store.totals().orphans) : 0;
+    for (InodeNumber from; found.size() < most; from = found.back() + 1) {
+      const std::optional<InodeNumber> orphan = InodeTable(parts_.store).next_orphan(from);
+      if (!orphan) {
+        break;
+      }
+      found.push_back(*orphan);
+    }
+    return found;
+  });
+}
+
+bool Inodes::is_referenced(InodeNumber number) {
+  return parts_.store.transact([&] { return references_.contains(number.value); });
+}
+
+bool Inodes::note_read(InodeNumber number) {
+  return parts_.store.transact([&] {
+    const auto found = references_.find(number.value);
+    if (found == references_.end() || found->second.was_read != 0) {
+      return false;
+    }
+    found->second.was_read = 1;
+    return true;
+  });
+}
+
+bool Inodes::was_read(InodeNumber number) {
+  return parts_.store.transact([&] {
+    const auto found = references_.find(number.value);
+    return found != references_.end() && found->second.was_read != 0;
+  });
 }
 
 void Inodes::free_if_unused(InodeNumber number) {

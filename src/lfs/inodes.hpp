@@ -27,20 +27,32 @@ class Inodes {
   void forget(InodeNumber number, uint64_t count);
   // Whether space is still to come back from unlinked inodes.
   bool has_orphans();
+  // Up to `most` of them. None while they cannot be freed.
+  std::vector<InodeNumber> orphans(size_t most);
+  bool is_referenced(InodeNumber number);
+  // Whoever holds the references may have a copy of the contents, until the last is given back.
+  // True if that is news.
+  bool note_read(InodeNumber number);
+  bool was_read(InodeNumber number);
 
   // Inside a transaction, after everything that may fail.
-  void add_reference(InodeNumber number) { ++references_[number.value]; }
+  void add_reference(InodeNumber number) { ++references_[number.value].count; }
   // Frees the inode if it has neither name nor reference. Never fails.
   void free_if_unused(InodeNumber number);
   // For mounting and unmounting, when no reference counts.
   void free_all_orphans();
 
  private:
+  struct References {
+    uint64_t count : 63;
+    uint64_t was_read : 1;
+  };
+
   Parts& parts_;
   Mutator& mutator_;
   std::atomic<AtimeMode> atime_ = parts_.options.atime;
   std::atomic<bool> directory_atime_ = parts_.options.directory_atime;
-  std::unordered_map<uint64_t, uint64_t> references_;  // guarded by the store's lock
+  std::unordered_map<uint64_t, References> references_;  // guarded by the store's lock
 };
 
 }  // namespace lfs

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/aligned_buffer.hpp"
-#include "fuse/operations/request.hpp"
+#include "fuse/operations/kernel_cache.hpp"
 
 namespace lfs {
 namespace {
@@ -23,59 +23,44 @@ void on_open(Request& request, fuse_ino_t /*inode*/, fuse_file_info* file) {
 
 void on_read(Request& request, fuse_ino_t inode, size_t size, off_t offset,
              fuse_file_info* /*file*/) {
+  if (request.inodes().note_read({inode}) && request.inodes().stat({inode}).blocks == 0) {
+    drop_attributes(request.backend(), {inode});  // from now on it claims a block
+  }
   AlignedBuffer memory(size);
   const MutableBytes buffer = memory.bytes();
   request.reply_bytes(as_text(buffer.first(request.files().read({inode}, offset, buffer))));
 }
 
-void drop_privileges(const Request& request, InodeNumber inode, bool clear_set_id) {
-  const Stat stat = request.inodes().stat(inode);
-  InodeChange change;
-  drop_capabilities(request.xattrs_of(stat), change);
-  if (clear_set_id) {
-    const uint32_t kept =
-        without_set_id(stat.mode, [&] { return request.caller_is_in_group(stat.gid); });
-    if (kept != (stat.mode & ALLPERMS)) {
-      change.permissions = kept;
-    }
+void change_range(Files& files, InodeNumber inode, int mode, uint64_t offset, uint64_t length) {
+  const bool keep_size = (mode & FALLOC_FL_KEEP_SIZE) != 0;
+  switch (mode & ~FALLOC_FL_KEEP_SIZE) {
+    case 0:
+      files.reserve(inode, offset, length, keep_size);
+      break;
+    case FALLOC_FL_PUNCH_HOLE:
+      files.punch_hole(inode, offset, length);
+      break;
+    case FALLOC_FL_ZERO_RANGE:
+      files.zero_range(inode, offset, length, keep_size);
+      break;
+    default:
+      fail(EOPNOTSUPP);
   }
-  if (change.permissions || !change.xattrs.empty()) {
-    request.inodes().change(inode, change);
-    // The reply carries no mode. With a negative offset the kernel drops only the attributes,
-    // which takes no lock that a request could hold.
-    fuse_lowlevel_notify_inval_inode(request.backend().session, inode.value, -1, 0);
-  }
-}
-
-// O_SYNC needs nothing here: the kernel follows the write with an fsync.
-void on_write(Request& request, fuse_ino_t inode, const char* data, size_t size, off_t offset,
-              fuse_file_info* file) {
-  if (file->writepage == 0) {
-    drop_privileges(request, {inode}, current_extras().clear_set_id);
-  }
-  const size_t written = request.files().write({inode}, offset, text_bytes({data, size}));
-  if (file->writepage != 0 && written < size) {
-    fail(ENOSPC);  // the kernel would take a short write of mapped pages for a whole one
-  }
-  fuse_reply_write(request.handle(), written);
 }
 
 void on_fallocate(Request& request, fuse_ino_t inode, int mode, off_t offset, off_t length,
                   fuse_file_info* /*file*/) {
-  drop_privileges(request, {inode}, !request.caller().is_root());
-  const bool keep_size = (mode & FALLOC_FL_KEEP_SIZE) != 0;
-  switch (mode & ~FALLOC_FL_KEEP_SIZE) {
-    case 0:
-      request.files().reserve({inode}, offset, length, keep_size);
-      break;
-    case FALLOC_FL_PUNCH_HOLE:
-      request.files().punch_hole({inode}, offset, length);
-      break;
-    case FALLOC_FL_ZERO_RANGE:
-      request.files().zero_range({inode}, offset, length, keep_size);
-      break;
-    default:
-      fail(EOPNOTSUPP);
+  request.drop_privileges({inode}, !request.caller().is_root());
+  try {
+    change_range(request.files(), {inode}, mode, offset, length);
+  } catch (const Error&) {
+    // A long range is a series of operations, but the kernel takes an error to mean no change.
+    if ((mode & FALLOC_FL_ZERO_RANGE) != 0) {
+      drop_pages(request.backend(), {inode}, offset, length);
+    } else {
+      drop_attributes(request.backend(), {inode});
+    }
+    throw;
   }
   request.reply_done();
 }
@@ -83,7 +68,7 @@ void on_fallocate(Request& request, fuse_ino_t inode, int mode, off_t offset, of
 void on_copy_file_range(Request& request, fuse_ino_t from, off_t from_offset,
                         fuse_file_info* /*from_file*/, fuse_ino_t to, off_t to_offset,
                         fuse_file_info* /*to_file*/, size_t length, int /*flags*/) {
-  drop_privileges(request, {to}, !request.caller().is_root());
+  request.drop_privileges({to}, !request.caller().is_root());
   length = std::min(length, kMaxCopyBytes);
   size_t copied = 0;
   try {
@@ -109,7 +94,7 @@ void add_file_operations(fuse_lowlevel_ops& operations) {
   operations.open = guarded<on_open>;
   operations.opendir = guarded<on_open>;
   operations.read = guarded<on_read>;
-  operations.write = guarded<on_write>;
+  add_write_operations(operations);
   operations.fallocate = guarded<on_fallocate>;
   operations.copy_file_range = guarded<on_copy_file_range>;
 }

@@ -2,31 +2,16 @@
 // and tar leave out whatever is called a hole. So a hole's pages are fetched before it is reported.
 #include <unistd.h>
 
-#include <atomic>
-
-#include "fuse/operations/request.hpp"
+#include "fuse/operations/kernel_cache.hpp"
 
 namespace lfs {
 namespace {
 
-// Each of them waits for requests that other threads must be left to serve.
-constexpr unsigned kMostFetchingThreads = 8;
-
-// Makes the kernel write back and drop a file's pages. A length of 0 reaches to the end.
-bool fetch_pages(const Request& request, InodeNumber inode, uint64_t offset, uint64_t length) {
-  static std::atomic<unsigned> fetching = 0;
-  const bool fetched =
-      ++fetching <= kMostFetchingThreads &&
-      fuse_lowlevel_notify_inval_inode(request.backend().session, inode.value,
-                                       static_cast<off_t>(offset), static_cast<off_t>(length)) == 0;
-  --fetching;
-  return fetched;
-}
-
 std::optional<uint64_t> true_start_of_data(const Request& request, InodeNumber inode,
                                            uint64_t offset) {
   const std::optional<uint64_t> data = request.files().seek_data(inode, offset);
-  if (data == offset || !fetch_pages(request, inode, offset, data.value_or(offset) - offset)) {
+  if (data == offset ||
+      !drop_pages(request.backend(), inode, offset, data.value_or(offset) - offset)) {
     return offset;  // to call a hole data is always allowed
   }
   return request.files().seek_data(inode, offset);

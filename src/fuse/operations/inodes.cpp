@@ -1,5 +1,5 @@
 // An inode's attributes and lifetime.
-#include "fuse/operations/request.hpp"
+#include "fuse/operations/kernel_cache.hpp"
 
 namespace lfs {
 namespace {
@@ -62,9 +62,23 @@ bool asks_to_clear_set_id(const InodeChange& change, const Caller& caller, const
          (changes_nothing && (caller.is_root() || caller.uid == stat.uid));
 }
 
+// A store through a mapping moves the modification time when it is written back, so that must come
+// before a time is set. It costs the kernel's copy of the file. cp, tar and rsync are spared that:
+// they set the time of what they have just written, and never read.
+void write_back_before_setting_time(const Request& request, InodeNumber inode) {
+  if (request.inodes().was_read(inode) ||
+      !request.backend().recent_writers->wrote_last(inode, request.thread_id())) {
+    drop_pages(request.backend(), inode);
+  }
+}
+
 void on_setattr(Request& request, fuse_ino_t inode, struct stat* wanted, int fields,
                 fuse_file_info* /*file*/) {
   const Stat stat = request.inodes().stat({inode});
+  constexpr int kDecisive = FUSE_SET_ATTR_MTIME | FUSE_SET_ATTR_MTIME_NOW | FUSE_SET_ATTR_SIZE;
+  if (S_ISREG(stat.mode) && (fields & kDecisive) == FUSE_SET_ATTR_MTIME) {
+    write_back_before_setting_time(request, {inode});
+  }
   const std::vector<Xattr> xattrs = request.xattrs_of(stat);
   InodeChange change = requested_change(*wanted, fields, request.backend().clock.calendar());
   keep_acl_in_step(xattrs, change);

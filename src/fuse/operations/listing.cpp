@@ -8,6 +8,20 @@ namespace {
 constexpr size_t kTypicalEntryBytes = 40;
 constexpr size_t kTypicalEntryPlusBytes = 168;
 
+// Their cookies are readdir's offsets.
+std::vector<DirectoryEntry> entries_after(const Request& request, InodeNumber directory,
+                                          uint64_t offset, size_t most) {
+  Cookies& cookies = *request.backend().cookies;
+  std::vector<DirectoryEntry> entries =
+      request.names().list(directory, cookies.from_offset(offset), most + 1);
+  for (size_t slot = 0; slot < entries.size(); ++slot) {
+    const uint64_t next = slot + 1 < entries.size() ? entries[slot + 1].cookie : UINT64_MAX;
+    entries[slot].cookie = cookies.to_offset(entries[slot].cookie, next);
+  }
+  entries.resize(std::min(entries.size(), most));
+  return entries;
+}
+
 fuse_entry_param bare_entry_for(const DirectoryEntry& entry) {
   fuse_entry_param bare{};
   bare.attr.st_ino = entry.inode.value;
@@ -21,19 +35,19 @@ fuse_entry_param full_entry_for(const Request& request, const DirectoryEntry& en
     return bare_entry_for(entry);
   }
   try {
-    return entry_for(request.inodes().hold(entry.inode));
+    return request.entry_for(request.inodes().hold(entry.inode));
   } catch (const Error&) {
     // A damaged inode is still listed. Looking it up gives the error.
     return bare_entry_for(entry);
   }
 }
 
-void on_readdir(Request& request, fuse_ino_t directory, size_t size, off_t cookie,
+void on_readdir(Request& request, fuse_ino_t directory, size_t size, off_t offset,
                 fuse_file_info* /*file*/) {
   std::string reply(size, '\0');
   size_t used = 0;
   for (const DirectoryEntry& entry :
-       request.names().list({directory}, cookie, size / kTypicalEntryBytes + 1)) {
+       entries_after(request, {directory}, offset, size / kTypicalEntryBytes + 1)) {
     const fuse_entry_param bare = bare_entry_for(entry);
     const size_t needed =
         fuse_add_direntry(request.handle(), reply.data() + used, size - used, entry.name.c_str(),
@@ -46,13 +60,13 @@ void on_readdir(Request& request, fuse_ino_t directory, size_t size, off_t cooki
   request.reply_bytes({reply.data(), used});
 }
 
-void on_readdirplus(Request& request, fuse_ino_t directory, size_t size, off_t cookie,
+void on_readdirplus(Request& request, fuse_ino_t directory, size_t size, off_t offset,
                     fuse_file_info* /*file*/) {
   std::string reply(size, '\0');
   size_t used = 0;
   std::vector<InodeNumber> held;
   for (const DirectoryEntry& entry :
-       request.names().list({directory}, cookie, size / kTypicalEntryPlusBytes + 1)) {
+       entries_after(request, {directory}, offset, size / kTypicalEntryPlusBytes + 1)) {
     const char* name = entry.name.c_str();
     if (fuse_add_direntry_plus(request.handle(), nullptr, 0, name, nullptr, 0) > size - used) {
       break;

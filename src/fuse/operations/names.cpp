@@ -1,7 +1,7 @@
 // Finding, making and removing names.
 #include <cstdio>
 
-#include "fuse/operations/request.hpp"
+#include "fuse/operations/kernel_cache.hpp"
 
 namespace lfs {
 namespace {
@@ -99,9 +99,23 @@ RenameMode rename_mode_for(unsigned flags) {
   }
 }
 
+// The kernel keeps a directory's listing, with its "..", until a name in it changes.
+void drop_listing(const Request& request, fuse_ino_t parent, const char* name) {
+  if (const std::optional<Stat> stat = request.names().lookup({parent}, name)) {
+    request.inodes().forget(stat->inode, 1);
+    if (S_ISDIR(stat->mode)) {
+      drop_pages(request.backend(), stat->inode);
+    }
+  }
+}
+
 void on_rename(Request& request, fuse_ino_t from_parent, const char* from, fuse_ino_t to_parent,
                const char* to, unsigned flags) {
   request.names().rename({from_parent}, from, {to_parent}, to, rename_mode_for(flags));
+  if (from_parent != to_parent) {
+    drop_listing(request, to_parent, to);
+    drop_listing(request, from_parent, from);  // after an exchange
+  }
   settle(request, to_parent);
   request.reply_done();
 }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/log.hpp"
+#include "fuse/operations/kernel_cache.hpp"
 
 namespace lfs {
 namespace {
@@ -19,23 +20,6 @@ constexpr unsigned kMaxSpaceRetries = 8;
 
 timespec to_timespec(Timestamp time) {
   return {.tv_sec = time.seconds, .tv_nsec = time.nanoseconds};
-}
-
-struct stat attributes_for(const Stat& stat) {
-  struct stat attributes{};
-  attributes.st_ino = stat.inode.value;
-  attributes.st_mode = stat.mode;
-  attributes.st_nlink = stat.links;
-  attributes.st_uid = stat.uid;
-  attributes.st_gid = stat.gid;
-  attributes.st_rdev = stat.device;
-  attributes.st_size = static_cast<off_t>(stat.size);
-  attributes.st_blksize = kPreferredTransferBytes;
-  attributes.st_blocks = static_cast<blkcnt_t>(stat.blocks * kSectorsPerBlock);
-  attributes.st_atim = to_timespec(stat.atime);
-  attributes.st_mtim = to_timespec(stat.mtime);
-  attributes.st_ctim = to_timespec(stat.ctime);
-  return attributes;
 }
 
 int code_of_current_exception() {
@@ -59,7 +43,29 @@ RequestExtras& current_extras() {
   return extras;
 }
 
-fuse_entry_param entry_for(const Stat& stat) {
+struct stat Request::attributes_for(const Stat& stat) const {
+  // Archivers take a file without blocks for one hole, and do not look for data in it. But once the
+  // kernel has read a page, a mapping may have changed that.
+  const bool may_hold_data = stat.blocks == 0 && stat.size > 0 && inodes().was_read(stat.inode);
+  const uint64_t blocks = may_hold_data ? 1 : stat.blocks;
+
+  struct stat attributes{};
+  attributes.st_ino = stat.inode.value;
+  attributes.st_mode = stat.mode;
+  attributes.st_nlink = stat.links;
+  attributes.st_uid = stat.uid;
+  attributes.st_gid = stat.gid;
+  attributes.st_rdev = stat.device;
+  attributes.st_size = static_cast<off_t>(stat.size);
+  attributes.st_blksize = kPreferredTransferBytes;
+  attributes.st_blocks = static_cast<blkcnt_t>(blocks * kSectorsPerBlock);
+  attributes.st_atim = to_timespec(stat.atime);
+  attributes.st_mtim = to_timespec(stat.mtime);
+  attributes.st_ctim = to_timespec(stat.ctime);
+  return attributes;
+}
+
+fuse_entry_param Request::entry_for(const Stat& stat) const {
   return {.ino = stat.inode.value,
           .generation = stat.generation,
           .attr = attributes_for(stat),
@@ -83,6 +89,22 @@ bool Request::caller_is_in_group(uint32_t gid) const {
 
 std::vector<Xattr> Request::xattrs_of(const Stat& stat) const {
   return stat.has_xattrs ? inodes().xattrs(stat.inode) : std::vector<Xattr>();
+}
+
+void Request::drop_privileges(InodeNumber inode, bool clear_set_id) const {
+  const Stat stat = inodes().stat(inode);
+  InodeChange change;
+  drop_capabilities(xattrs_of(stat), change);
+  if (clear_set_id) {
+    const uint32_t kept = without_set_id(stat.mode, [&] { return caller_is_in_group(stat.gid); });
+    if (kept != (stat.mode & ALLPERMS)) {
+      change.permissions = kept;
+    }
+  }
+  if (change.permissions || !change.xattrs.empty()) {
+    inodes().change(inode, change);
+    drop_attributes(backend_, inode);  // the reply carries no mode
+  }
 }
 
 bool Request::reply_bytes(std::string_view bytes) const {
@@ -113,24 +135,26 @@ void Request::reply_opened(const Stat& stat, const fuse_file_info& file) const {
   }
 }
 
-bool Request::recover_or_reply() {
+int Request::lasting_error() {
   const int code = code_of_current_exception();
   const bool again = (code == ENOSPC && wait_for_space()) ||
                      (code == EROFS && retries_ == 0 && backend_.catch_up_with_remount());
   ++retries_;
-  if (!again) {
-    reply_error(code);
-  }
-  return again;
+  return again ? 0 : code;
 }
 
-// A deleted file's space comes back with the kernel's forget, which nobody waits for. That may be
-// on its way, or may have been served since the operation failed.
+// A deleted file's space comes back with the kernel's forget. That may be on its way, or held up
+// by read-ahead, or may have been served since the operation failed.
 bool Request::wait_for_space() {
   if (retries_ >= kMaxSpaceRetries || !inodes().has_orphans()) {
     return retries_ == 0;
   }
   std::this_thread::sleep_for(std::chrono::microseconds(100 << retries_));
+  try {
+    await_forgets(backend_);
+  } catch (const Error&) {
+    return false;  // the list of orphans is damaged
+  }
   return true;
 }
 

@@ -4,9 +4,14 @@
 #include <fuse_lowlevel.h>
 
 #include <functional>
+#include <memory>
 
 #include "base/progress.hpp"
+#include "fuse/cookies.hpp"
+#include "fuse/errands.hpp"
+#include "fuse/lost_writes.hpp"
 #include "fuse/permissions.hpp"
+#include "fuse/recent_writers.hpp"
 #include "fuse/wire.hpp"
 #include "lfs/volume.hpp"
 
@@ -25,6 +30,10 @@ struct Backend {
   std::function<uint64_t(Extent range, uint64_t least_bytes, const Progress& progress)> trim;
   Wire wire;
   fuse_session* session = nullptr;
+  std::unique_ptr<Cookies> cookies = std::make_unique<Cookies>();
+  std::unique_ptr<Errands> errands = std::make_unique<Errands>();
+  std::unique_ptr<LostWrites> lost_writes = std::make_unique<LostWrites>();
+  std::unique_ptr<RecentWriters> recent_writers = std::make_unique<RecentWriters>();
 };
 
 // Of the request that the calling thread is serving.
@@ -43,8 +52,13 @@ class Request {
   Files& files() const { return backend_.volume.files(); }
 
   Caller caller() const;
+  uint32_t thread_id() const { return fuse_req_ctx(handle_)->pid; }
   bool caller_is_in_group(uint32_t gid) const;
   std::vector<Xattr> xattrs_of(const Stat& stat) const;
+  // Before a file's contents change.
+  void drop_privileges(InodeNumber inode, bool clear_set_id) const;
+
+  fuse_entry_param entry_for(const Stat& stat) const;
 
   void reply_done() const { fuse_reply_err(handle_, 0); }
   void reply_error(int code) const { fuse_reply_err(handle_, code); }
@@ -55,11 +69,25 @@ class Request {
   void reply_entry(const Stat& stat) const;
   void reply_opened(const Stat& stat, const fuse_file_info& file) const;
 
-  // Call it from a catch block. True if the operation should be tried again; otherwise it has
-  // replied.
-  bool recover_or_reply();
+  // Runs `work`, and again while its error may pass. Returns that error's errno value, or 0.
+  template <typename Work>
+  int attempt(const Work& work) {
+    while (true) {
+      try {
+        work();
+        return 0;
+      } catch (const std::exception&) {
+        if (const int code = lasting_error(); code != 0) {
+          return code;
+        }
+      }
+    }
+  }
 
  private:
+  struct stat attributes_for(const Stat& stat) const;
+  // Call it from a catch block. Zero if the work should be tried again.
+  int lasting_error();
   bool wait_for_space();
 
   fuse_req_t handle_;
@@ -67,21 +95,12 @@ class Request {
   unsigned retries_ = 0;
 };
 
-fuse_entry_param entry_for(const Stat& stat);
-
 // Makes `void operation(Request&, ...)` a libfuse callback.
 template <auto kOperation, typename... Arguments>
 void guarded(fuse_req_t handle, Arguments... arguments) {
   Request request(handle);
-  while (true) {
-    try {
-      kOperation(request, arguments...);
-      return;
-    } catch (const std::exception&) {
-      if (!request.recover_or_reply()) {
-        return;
-      }
-    }
+  if (const int code = request.attempt([&] { kOperation(request, arguments...); }); code != 0) {
+    request.reply_error(code);
   }
 }
 
@@ -90,6 +109,7 @@ void add_listing_operations(fuse_lowlevel_ops& operations);
 void add_inode_operations(fuse_lowlevel_ops& operations);
 void add_xattr_operations(fuse_lowlevel_ops& operations);
 void add_file_operations(fuse_lowlevel_ops& operations);
+void add_write_operations(fuse_lowlevel_ops& operations);
 void add_hole_operations(fuse_lowlevel_ops& operations);
 void add_volume_operations(fuse_lowlevel_ops& operations);
 

@@ -2,7 +2,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "fuse/operations/request.hpp"
+#include "fuse/operations/kernel_cache.hpp"
 
 namespace lfs {
 namespace {
@@ -33,7 +33,12 @@ void on_init(void* /*backend*/, fuse_conn_info* connection) {
   connection->time_gran = 1;
 }
 
+void on_destroy(void* backend) {
+  static_cast<Backend*>(backend)->errands->wait_for_all();
+}
+
 void on_statfs(Request& request, fuse_ino_t /*inode*/) {
+  await_forgets(request.backend());
   const SpaceUsage space = request.backend().volume.space();
   struct statvfs reply{};
   reply.f_bsize = kBlockBytes;
@@ -47,14 +52,25 @@ void on_statfs(Request& request, fuse_ino_t /*inode*/) {
   fuse_reply_statfs(request.handle(), &reply);
 }
 
+// The errno value of what the file has lost since its last fsync, or 0.
+int take_lost_writes(const Request& request, InodeNumber inode) {
+  LostWrites& lost = *request.backend().lost_writes;
+  const int code = lost.empty() ? 0 : lost.take(request.inodes().stat(inode));
+  if (code != 0) {
+    drop_pages(request.backend(), inode);  // write-back does too, but only after its reply
+  }
+  return code;
+}
+
 void on_fsync(Request& request, fuse_ino_t inode, int /*data_only*/, fuse_file_info* /*file*/) {
   Syncer& syncer = request.backend().volume.syncer();
   if (current_extras().whole_volume) {
     syncer.sync_all();
+    request.reply_done();
   } else {
     syncer.sync_file({inode});
+    request.reply_error(take_lost_writes(request, {inode}));
   }
-  request.reply_done();
 }
 
 void on_ioctl(Request& request, fuse_ino_t /*inode*/, unsigned command, void* /*address*/,
@@ -84,6 +100,7 @@ void on_ioctl(Request& request, fuse_ino_t /*inode*/, unsigned command, void* /*
 
 void add_volume_operations(fuse_lowlevel_ops& operations) {
   operations.init = on_init;
+  operations.destroy = on_destroy;
   operations.statfs = guarded<on_statfs>;
   operations.fsync = guarded<on_fsync>;
   operations.fsyncdir = guarded<on_fsync>;

@@ -1,0 +1,64 @@
+#include "fuse/lost_writes.hpp"
+
+namespace lfs {
+namespace {
+
+// Beyond so many files, it is only the kernel that tells an fsync.
+constexpr size_t kMostLosingFiles = 8192;
+constexpr size_t kMostLossEntries = 16384;
+
+}  // namespace
+
+bool LostWrites::note_lost(const Stat& file, std::span<const BlockIndex> blocks, int code) {
+  const std::lock_guard lock(mutex_);
+  const bool is_new = !losses_.contains({file.inode, file.generation});
+  if (is_new && losses_.size() == kMostLosingFiles) {
+    return true;
+  }
+  Loss& loss = losses_[{file.inode, file.generation}];
+  loss.code = code;
+  entries_ += is_new ? 1 : 0;
+  for (const BlockIndex block : blocks) {
+    if (entries_ >= kMostLossEntries) {
+      loss.has_unlisted_blocks = true;
+    } else if (loss.blocks.insert(block).second) {
+      ++entries_;
+    }
+  }
+  return is_new;
+}
+
+void LostWrites::note_written(const Stat& file, uint64_t offset, uint64_t length) {
+  const std::lock_guard lock(mutex_);
+  const auto found = losses_.find({file.inode, file.generation});
+  if (found == losses_.end()) {
+    return;
+  }
+  Loss& loss = found->second;
+  const uint64_t end =
+      offset + length < file.size ? offset + length : round_up(offset + length, kBlockBytes);
+  for (BlockIndex block = block_at(round_up(offset, kBlockBytes)); block < block_at(end); ++block) {
+    entries_ -= loss.blocks.erase(block);
+  }
+  if (loss.blocks.empty() && !loss.has_unlisted_blocks) {
+    erase(found);
+  }
+}
+
+int LostWrites::take(const Stat& file) {
+  const std::lock_guard lock(mutex_);
+  const auto found = losses_.find({file.inode, file.generation});
+  if (found == losses_.end()) {
+    return 0;
+  }
+  const int code = found->second.code;
+  erase(found);
+  return code;
+}
+
+void LostWrites::erase(Losses::iterator loss) {
+  entries_ -= 1 + loss->second.blocks.size();
+  losses_.erase(loss);
+}
+
+}  // namespace lfs
