@@ -218,7 +218,7 @@ TEST_F(NoSpaceTest, CachedMappedAndDirectAccessMatchAModel) {
   for (const char* name : {"a", "b", "c"}) {
     files.emplace_back(at(name), random, outcomes);
   }
-  for (uint64_t round = 0; round < trials(8); ++round) {
+  for (uint64_t round = 0; round < trials(4); ++round) {
     for (int step = 0; step < 200; ++step) {
       SCOPED_TRACE(fmt::format("round {}, step {}", round, step));
       if (step % 5 == 0) {

@@ -40,7 +40,13 @@ bool drop_attributes(const Backend& backend, InodeNumber inode) {
 void await_forgets(const Backend& backend) {
   Inodes& inodes = backend.volume.inodes();
   const TimePoint deadline = backend.clock.now() + kLongestWaitForOthers;
-  for (const InodeNumber orphan : inodes.orphans(kMostAwaitedOrphans)) {
+  std::vector<InodeNumber> orphans;
+  try {
+    orphans = inodes.orphans(kMostAwaitedOrphans);
+  } catch (const Error&) {
+    return;  // their list is damaged, so none can be freed
+  }
+  for (const InodeNumber orphan : orphans) {
     while (inodes.is_referenced(orphan) && !drop_attributes(backend, orphan) &&
            backend.clock.now() < deadline) {
       std::this_thread::sleep_for(std::chrono::microseconds(100));

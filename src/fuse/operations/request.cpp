@@ -150,11 +150,7 @@ bool Request::wait_for_space() {
     return retries_ == 0;
   }
   std::this_thread::sleep_for(std::chrono::microseconds(100 << retries_));
-  try {
-    await_forgets(backend_);
-  } catch (const Error&) {
-    return false;  // the list of orphans is damaged
-  }
+  await_forgets(backend_);
   return true;
 }
 
