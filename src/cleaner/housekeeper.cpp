@@ -125,7 +125,12 @@ std::optional<TimePoint> Housekeeper::due(Duty duty) const {
     return std::nullopt;
   }
   if (duty == Duty::kCommit) {
-    return volume_.syncer().deadline();
+    const std::optional<TimePoint> deadline = volume_.syncer().deadline();
+    const Duration lull = lull_;
+    if (!deadline || lull == Duration::zero()) {
+      return deadline;
+    }
+    return std::min(*deadline, volume_.mutator().last_change() + lull);
   }
   Parts& parts = volume_.parts();
   const uint64_t changes = parts.store.transact([&] { return parts.space.changes(); });
@@ -176,7 +181,7 @@ bool Housekeeper::write_back() {
 
 bool Housekeeper::commit() {
   Parts& parts = volume_.parts();
-  const std::optional<TimePoint> deadline = volume_.syncer().deadline();
+  const std::optional<TimePoint> deadline = due(Duty::kCommit);
   const uint64_t unsynced = parts.store.transact([&] { return parts.unsynced.memory_bytes(); });
   if ((deadline && *deadline <= parts.clock.now()) || unsynced > parts.limits.unsynced_bytes.soft) {
     volume_.syncer().sync_all();

@@ -36,6 +36,9 @@ class Housekeeper {
   // Steps, and sleeps on the volume's clock, until nothing is left or `deadline` has come.
   void rest(TimePoint deadline = TimePoint::max());
 
+  // From now on it also commits as soon as nothing has changed for this long.
+  void commit_after_lull(Duration lull) { lull_ = lull; }
+
   Cleaner& cleaner() { return *cleaner_; }
 
  private:
@@ -53,6 +56,7 @@ class Housekeeper {
   std::unique_ptr<Cleaner> cleaner_;
   std::unique_ptr<FastBand> fast_band_;  // null unless it is switched on
   std::unique_ptr<Upkeep> upkeep_;
+  std::atomic<Duration> lull_{Duration::zero()};  // zero for never
   std::atomic<bool> stopping_ = false;
 };
 

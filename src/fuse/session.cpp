@@ -25,6 +25,9 @@ ssize_t write_reply(int channel, iovec* parts, int count, void* backend) {
   }
   // A notification answers no request, and may wait for others to be served.
   const bool is_reply = static_cast<const fuse_out_header*>(parts[0].iov_base)->unique != 0;
+  if (const auto& trap = static_cast<Backend*>(backend)->sync_trap; is_reply && trap) {
+    trap->arm();  // whoever gets this reply may call sync next
+  }
   if (is_reply && parts[count - 1].iov_len <= kShortReplyBytes) {
     Receiver::nearly_done();
   }
@@ -78,6 +81,13 @@ Session::~Session() {
   stop();
   if (!destroy_request_.empty()) {
     dispatch(destroy_request_);
+  }
+}
+
+void Session::stop() {
+  receiver_.reset();
+  if (backend_.sync_trap) {
+    backend_.sync_trap->stop();
   }
 }
 

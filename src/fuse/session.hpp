@@ -27,7 +27,7 @@ class Session {
   bool is_connected() const;
 
   // When it returns, no request is using the volume, and none will.
-  void stop() { receiver_.reset(); }
+  void stop();
 
  private:
   void greet();

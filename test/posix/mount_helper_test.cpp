@@ -58,10 +58,7 @@ TEST_F(MountHelperTest, TheWaitEndsAndADroppedMemberIsNotWaitedFor) {
     same "$(grep -c waiting said)" 0)sh"));
 }
 
-// A new mount namespace keeps other tests' volumes mounted, so ctest runs these alone.
-using MountNamespaceTestOfHelper = MountHelperTest;
-
-TEST_F(MountNamespaceTestOfHelper, AVolumeIsMountedInTheNamespaceThatIsNamed) {
+TEST_F(MountHelperTest, AVolumeIsMountedInTheNamespaceThatIsNamed) {
   REQUIRE(loop_access());
   format("64M");
   EXPECT_TRUE(passes(R"sh(
@@ -79,7 +76,7 @@ TEST_F(MountNamespaceTestOfHelper, AVolumeIsMountedInTheNamespaceThatIsNamed) {
     refuses 'no mount namespace' mount.lfs $IMAGE $MNT -N $IMAGE)sh"));
 }
 
-TEST_F(MountNamespaceTestOfHelper, ARemountThatCannotReachTheDaemonLeavesTheVolumeWritable) {
+TEST_F(MountHelperTest, ARemountThatCannotReachTheDaemonLeavesTheVolumeWritable) {
   REQUIRE(loop_access());
   format("64M");
   EXPECT_TRUE(passes(R"sh(
@@ -92,6 +89,37 @@ TEST_F(MountNamespaceTestOfHelper, ARemountThatCannotReachTheDaemonLeavesTheVolu
     refuses mnt cut_off mount.lfs mnt -o remount,rw
     refuses Read-only touch mnt/file
     umount mnt)sh"));
+}
+
+TEST_F(MountHelperTest, AMountThatSyncfsDoesNotReachSaysSoAndCanStillBeKilled) {
+  REQUIRE(loop_access());
+  format("64M");
+  EXPECT_TRUE(passes(R"sh(
+    unshare -m bash -ec '
+      mount --bind /dev/null /dev/loop-control
+      mount.lfs image mnt -o foreground 2>said &
+      until grep -q "mounted on" said; do kill -0 $!; sleep 0.02; done
+      echo unsynced >mnt/file
+      kill -KILL $!
+      wait $! || umount -l mnt'
+    grep 'syncfs .* does not wait for this mount; sync and fsync do' said
+    fsck.lfs -n image)sh"));
+}
+
+TEST_F(PosixTest, UnderTheSyncOptionEveryKindOfChangeIsDurableAtOnce) {
+  remount("commit=1h,sync");
+  for (const auto& [change, check] :
+       {std::pair{"echo text >file", "same $(<file) text"},
+        {"chmod 600 file", "same $(stat -c %a file) 600"},
+        {"truncate -s 2 file", "same $(<file) te"},
+        {"fallocate -l 8K file", "same $(stat -c %s file) 8192"},
+        {"setfattr -n user.a -v b file", "getfattr -n user.a file"},
+        {"setfattr -x user.a file", "refuses 'No such attribute' getfattr -n user.a file"}}) {
+    ASSERT_TRUE(passes(change));
+    crash();
+    mount("commit=1h,sync");
+    EXPECT_TRUE(passes(check)) << change;
+  }
 }
 
 }  // namespace

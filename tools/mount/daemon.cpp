@@ -14,6 +14,7 @@
 #include "fuse/unmount.hpp"
 #include "mount/kernel_mount.hpp"
 #include "mount/process.hpp"
+#include "mount/sync_fallback.hpp"
 #include "raid/array.hpp"
 #include "raid/open_device.hpp"
 
@@ -96,13 +97,17 @@ void Daemon::start(const std::string& directory) {
     fail(ENOENT, "{}: the new mount is missing from {}", directory, kMountTablePath);
   }
   mount_ = *entry;
-  session_.emplace(std::move(channel),
-                   Backend{.volume = *volume_,
-                           .clock = system_clock(),
-                           .sync_directories = options_.has(MS_SYNCHRONOUS | MS_DIRSYNC),
-                           .reread_on_open = options_.volume.atime == AtimeMode::kStrict,
-                           .catch_up_with_remount = [this] { return try_to_follow_kernel(); },
-                           .trim = std::bind_front(&Daemon::trim, this)});
+  session_.emplace(
+      std::move(channel),
+      Backend{.volume = *volume_,
+              .clock = system_clock(),
+              .sync_directories = options_.has(MS_SYNCHRONOUS | MS_DIRSYNC),
+              .sync_attributes = options_.has(MS_SYNCHRONOUS),
+              .sync_nfs = options_.sync_nfs,
+              .reread_on_open = options_.volume.atime == AtimeMode::kStrict,
+              .catch_up_with_remount = [this] { return try_to_follow_kernel(); },
+              .trim = std::bind_front(&Daemon::trim, this),
+              .sync_trap = make_up_for_sync(mount_, options_, *volume_, *housekeeper_)});
   raise_read_ahead(mount_);
   try {
     control_.emplace(mount_, commands_);

@@ -13,7 +13,7 @@
 namespace lfs {
 namespace {
 
-constexpr Duration kSearchInterval = std::chrono::milliseconds(250);
+constexpr Duration kSearchInterval = std::chrono::milliseconds(500);
 
 bool lacks_a_member(const std::vector<MemberLabel>& labels) {
   const auto epoch_of = [](const MemberLabel& label) { return label.array.epoch; };

@@ -62,6 +62,7 @@ void on_fallocate(Request& request, fuse_ino_t inode, int mode, off_t offset, of
     }
     throw;
   }
+  request.commit_inode_if_promised({inode});
   request.reply_done();
 }
 

@@ -91,7 +91,9 @@ void on_setattr(Request& request, fuse_ino_t inode, struct stat* wanted, int fie
       drop_capabilities(xattrs, change);
     }
   }
-  request.reply_attributes(request.inodes().change({inode}, change));
+  const Stat changed = request.inodes().change({inode}, change);
+  request.commit_inode_if_promised({inode});
+  request.reply_attributes(changed);
 }
 
 }  // namespace

@@ -17,16 +17,9 @@ NewInode new_inode_in(const Request& request, fuse_ino_t parent, mode_t mode) {
   return inherit_permissions(directory, request.xattrs_of(directory), request.caller(), mode);
 }
 
-// Under the dirsync option, makes a change durable before it is answered.
-void settle(const Request& request, fuse_ino_t directory) {
-  if (request.backend().sync_directories) {
-    request.backend().volume.syncer().sync_file({directory});
-  }
-}
-
 void reply_new_name(const Request& request, fuse_ino_t directory, const Stat& stat) {
   try {
-    settle(request, directory);
+    request.commit_names_if_promised({directory});
   } catch (const Error&) {
     request.inodes().forget(stat.inode, 1);
     throw;
@@ -76,13 +69,13 @@ void on_link(Request& request, fuse_ino_t inode, fuse_ino_t parent, const char* 
 
 void on_unlink(Request& request, fuse_ino_t parent, const char* name) {
   request.names().unlink({parent}, name);
-  settle(request, parent);
+  request.commit_names_if_promised({parent});
   request.reply_done();
 }
 
 void on_rmdir(Request& request, fuse_ino_t parent, const char* name) {
   request.names().remove_directory({parent}, name);
-  settle(request, parent);
+  request.commit_names_if_promised({parent});
   request.reply_done();
 }
 
@@ -116,7 +109,7 @@ void on_rename(Request& request, fuse_ino_t from_parent, const char* from, fuse_
     drop_listing(request, to_parent, to);
     drop_listing(request, from_parent, from);  // after an exchange
   }
-  settle(request, to_parent);
+  request.commit_names_if_promised({to_parent});
   request.reply_done();
 }
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/log.hpp"
+#include "fuse/nfs_server.hpp"
 #include "fuse/operations/kernel_cache.hpp"
 
 namespace lfs {
@@ -104,6 +105,22 @@ void Request::drop_privileges(InodeNumber inode, bool clear_set_id) const {
   if (change.permissions || !change.xattrs.empty()) {
     inodes().change(inode, change);
     drop_attributes(backend_, inode);  // the reply carries no mode
+  }
+}
+
+bool Request::is_for_nfs() const {
+  return backend_.sync_nfs && is_nfs_server(fuse_req_ctx(handle_)->pid);
+}
+
+void Request::commit_names_if_promised(InodeNumber directory) const {
+  if (backend_.sync_directories || is_for_nfs()) {
+    backend_.volume.syncer().sync_file(directory);
+  }
+}
+
+void Request::commit_inode_if_promised(InodeNumber inode) const {
+  if (backend_.sync_attributes || is_for_nfs()) {
+    backend_.volume.syncer().sync_file(inode);
   }
 }
 

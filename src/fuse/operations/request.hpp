@@ -12,6 +12,7 @@
 #include "fuse/lost_writes.hpp"
 #include "fuse/permissions.hpp"
 #include "fuse/recent_writers.hpp"
+#include "fuse/sync_trap.hpp"
 #include "fuse/wire.hpp"
 #include "lfs/volume.hpp"
 
@@ -22,12 +23,15 @@ struct Backend {
   Volume& volume;
   Clock& clock;
   bool sync_directories = false;  // the kernel leaves the dirsync option to the daemon
-  bool reread_on_open = false;    // for strictatime: reads from the kernel's cache go unseen
+  bool sync_attributes = false;   // and, but for writes, the sync option
+  bool sync_nfs = true;
+  bool reread_on_open = false;  // for strictatime: reads from the kernel's cache go unseen
   // Called when the kernel lets a change through to a read-only volume. True if that was because
   // of a remount, and the volume is writable now.
   std::function<bool()> catch_up_with_remount;
   // Discards free space within a range of the device, and says how much.
   std::function<uint64_t(Extent range, uint64_t least_bytes, const Progress& progress)> trim;
+  std::unique_ptr<SyncTrap> sync_trap;  // only where the kernel does not pass sync on
   Wire wire;
   fuse_session* session = nullptr;
   std::unique_ptr<Cookies> cookies = std::make_unique<Cookies>();
@@ -60,6 +64,11 @@ class Request {
 
   fuse_entry_param entry_for(const Stat& stat) const;
 
+  // Before the reply: these commit a change if the mount's options, or an NFS client, count on
+  // that.
+  void commit_names_if_promised(InodeNumber directory) const;
+  void commit_inode_if_promised(InodeNumber inode) const;
+
   void reply_done() const { fuse_reply_err(handle_, 0); }
   void reply_error(int code) const { fuse_reply_err(handle_, code); }
   bool reply_bytes(std::string_view bytes) const;  // false if the kernel did not take them
@@ -85,6 +94,7 @@ class Request {
   }
 
  private:
+  bool is_for_nfs() const;
   struct stat attributes_for(const Stat& stat) const;
   // Call it from a catch block. Zero if the work should be tried again.
   int lasting_error();

@@ -75,6 +75,7 @@ void on_setxattr(Request& request, fuse_ino_t inode, const char* name, const cha
     change.xattrs.push_back({name, std::string(value, size), expectation_for(flags)});
   }
   request.inodes().change({inode}, change);
+  request.commit_inode_if_promised({inode});
   request.reply_done();
 }
 
@@ -83,6 +84,7 @@ void on_removexattr(Request& request, fuse_ino_t inode, const char* name) {
   const XattrEdit edit{.name = name,
                        .expect = expectation_for(is_acl_name(name) ? 0 : XATTR_REPLACE)};
   request.inodes().change({inode}, {.xattrs = {edit}});
+  request.commit_inode_if_promised({inode});
   request.reply_done();
 }
 
