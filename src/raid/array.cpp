@@ -122,8 +122,10 @@ void Array::submit_to(IoRequest& request, std::optional<size_t> mirror) {
 
 void Array::wait(IoRequest& request) {
   transfers_.finish(request);
-  if (request.kind == IoRequest::Kind::kFlush) {
-    roster_.store_counts();  // so with every checkpoint, and the last one too
+  // So with every checkpoint, and the last one too. A drive that fails a durable write may have
+  // lost its cache, so that counts as the flush's failure.
+  if (request.kind == IoRequest::Kind::kFlush && request.error == 0 && !roster_.store_counts()) {
+    request.error = EIO;
   }
   if (request.error == EIO && request.kind == IoRequest::Kind::kRead &&
       request.start >= map_.start() && read_around_errors(request.extent(), request.data)) {

@@ -113,12 +113,13 @@ bool Roster::counts_are_stored() const {
                             &ArrayLabel::Member::counts);
 }
 
-// A failure that matters will meet the next write too.
-void Roster::store_counts() {
-  if (announced_ && repairing() && !counts_are_stored()) {
-    const std::lock_guard writing(label_mutex_);
-    write_labels(1);
+// After a failure the counts still differ, so the next flush tries again.
+bool Roster::store_counts() {
+  if (!announced_ || !repairing() || counts_are_stored()) {
+    return true;
   }
+  const std::lock_guard writing(label_mutex_);
+  return write_labels(1);
 }
 
 void Roster::clear_counts() {

@@ -56,7 +56,8 @@ class Roster {
   // `culprit` is the member whose fault it was, where that is known.
   void count_repair(std::optional<size_t> culprit, uint64_t blocks);
   // Brings the counts in the labels up to date, unless that would be this opening's first write.
-  void store_counts();
+  // False if the labels could not be written.
+  bool store_counts();
   void clear_counts();
   // Of all drives that have been members since the array was opened.
   uint64_t repaired_blocks() const { return repaired_blocks_; }

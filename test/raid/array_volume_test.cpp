@@ -221,6 +221,15 @@ TEST_F(ArrayVolume, ErrorCountsLastUntilTheyAreClearedOrTheMemberIsReplaced) {
   EXPECT_EQ(array->members()[2].total(), 0U);
 }
 
+TEST_F(ArrayVolume, AFlushFailsIfAMemberThatIsNeededFailsToStoreTheCounts) {
+  format(3);
+  mount(all_but(drives, 0));
+  array->roster().note_read_error(1);
+  drives[2]->before_write = [&](const IoRequest&) { drives[2]->dead = true; };
+  EXPECT_THROW(array->flush(), Error);
+  EXPECT_TRUE(drives[2]->dead);
+}
+
 TEST_F(ArrayVolume, EveryMemberCanBeReplacedInTurnWhileMounted) {
   format(4);
   for (size_t member = 0; member < drives.size(); ++member) {
