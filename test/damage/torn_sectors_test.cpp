@@ -1,5 +1,6 @@
 // A power cut can leave the sector under the head unreadable until it is written again.
 #include "damage/damage_fixture.hpp"
+#include "lfs/check/scrub.hpp"
 
 namespace lfs {
 namespace {
@@ -40,6 +41,13 @@ TEST_F(TornSectors, ARepairRewritesThem) {
     EXPECT_TRUE(bad_sectors.empty());
     EXPECT_EQ(harmed_paths(), Words{});
   }
+}
+
+TEST_F(TornSectors, ASlotThatFailsUnderAWritableMountIsDamageToAScrub) {
+  Volume volume(*drive, clock, kForWriting);
+  bad_sectors = {kCheckpointSectors[1]};
+  EXPECT_TRUE(mentions(scrub_volume(volume).text(), "checkpoint slot"));
+  EXPECT_EQ(scrub_volume(volume).text(), "");
 }
 
 TEST_F(TornSectors, OneInTheLastCommitEndsTheJournalAndIsLogged) {

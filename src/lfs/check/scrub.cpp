@@ -69,11 +69,15 @@ class Scrubber {
 
   // A checkpoint may be writing a slot just as it is read.
   void scrub_anchors() {
-    read_anchors(parts_.device, report_);
-    if (!report_.clean()) {
+    Anchors anchors = read_anchors(parts_.device, report_);
+    if (!report_.clean() || anchors.has_unreadable_slot) {
       report_ = {};
       volume_.checkpointer().wait();
-      read_anchors(parts_.device, report_);
+      anchors = read_anchors(parts_.device, report_);
+    }
+    // A writable mount has written both slots, so no power cut explains this.
+    if (anchors.has_unreadable_slot && volume_.mutator().is_writable()) {
+      report_.findings.push_back({"", "a checkpoint slot cannot be read"});
     }
     report_.notes.clear();
     for (const std::string& problem : volume_.replayed().problems) {
