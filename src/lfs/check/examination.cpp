@@ -35,6 +35,11 @@ Examination::Examination(BlockDevice& device, Clock& clock, const CheckOptions& 
   for (const InodeNumber number : replayed.outdated) {
     take_in({{survey_->census.path_of(number), "its latest changes are lost", true}});
   }
+  // The missing end may be the cause, and may still be had.
+  if (report_.has_losses() && anchors_.super.volume_sectors > device.info().whole().sectors &&
+      !is_badly_truncated(anchors_.super, device.info())) {
+    take_in({{"", describe_truncation(anchors_.super, device.info())}});
+  }
   unreadable_ = replayed.unreadable;
   if (replayed.problems.empty() && !unreadable_.empty()) {
     report_.notes.push_back(describe_unreadable(replayed) + "; a mount or repair rewrites them");
