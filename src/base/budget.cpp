@@ -26,18 +26,24 @@ Budget::Share::Share(Budget& budget, uint64_t amount)
   waiter.wake.wait(lock, [&] { return waiter.granted; });
 }
 
-Budget::Share::~Share() {
-  if (amount_ == 0) {
+void Budget::Share::shrink_to(uint64_t amount) {
+  if (amount_ <= amount) {
     return;
   }
   const std::lock_guard lock(budget_.mutex_);
-  budget_.left_ += amount_;
+  budget_.left_ += amount_ - amount;
+  amount_ = amount;
   for (auto& waiters = budget_.waiters_;
        !waiters.empty() && waiters.front()->amount <= budget_.left_; waiters.pop_front()) {
     budget_.left_ -= waiters.front()->amount;
     waiters.front()->granted = true;
     waiters.front()->wake.notify_one();
   }
+}
+
+bool Budget::is_mostly_lent() {
+  const std::lock_guard lock(mutex_);
+  return left_ < whole_ / 2;
 }
 
 }  // namespace lfs

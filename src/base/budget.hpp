@@ -16,14 +16,19 @@ class Budget {
     Share(Budget& budget, uint64_t amount);
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
-    ~Share();
+    ~Share() { shrink_to(0); }
+
+    // Gives back what it has beyond `amount`.
+    void shrink_to(uint64_t amount);
 
    private:
     Budget& budget_;
-    const uint64_t amount_;
+    uint64_t amount_;
   };
 
   explicit Budget(uint64_t whole) : whole_(whole), left_(whole) {}
+
+  bool is_mostly_lent();
 
  private:
   struct Waiter;

@@ -7,8 +7,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <optional>
-
 #include "base/aligned_buffer.hpp"
 #include "base/clock.hpp"
 #include "base/log.hpp"
@@ -21,6 +19,7 @@ constexpr size_t kMaxReceiverThreads = 64;
 constexpr size_t kOwnBufferBytes = 40 * kKiB;
 // A request may be rewritten into a slightly longer one.
 constexpr size_t kLongestShortRequestBytes = kOwnBufferBytes - kBlockBytes;
+constexpr size_t kLongestMovedRequestBytes = kMaxRequestBytes / 4;
 constexpr Duration kPollTime = std::chrono::microseconds(150);
 constexpr unsigned kMaxPollsSkipped = 63;
 
@@ -37,6 +36,18 @@ bool set_epoll_entry(int epoll, int operation, int descriptor, uint32_t events) 
   return epoll_ctl(epoll, operation, descriptor, &entry) == 0;
 }
 
+// Moves a request of `size` bytes to a buffer that just fits it. False if memory is short.
+bool try_to_shrink(AlignedBuffer& buffer, size_t size) {
+  try {
+    AlignedBuffer smaller(size + kBlockBytes);
+    copy_bytes(smaller.bytes(), buffer.bytes().first(size));
+    buffer = std::move(smaller);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Receiver::Receiver(int channel, size_t large_buffers, Handler handler)
@@ -45,7 +56,7 @@ Receiver::Receiver(int channel, size_t large_buffers, Handler handler)
       may_poll_(has_several_processors()),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       stop_event_(eventfd(0, EFD_CLOEXEC)),
-      large_buffers_(large_buffers) {
+      buffer_bytes_(large_buffers * kMaxRequestBytes) {
   if (fcntl(channel_, F_SETFL, O_NONBLOCK) != 0 ||
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, stop_event_.get(), EPOLLIN) ||
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, channel_, EPOLLIN | EPOLLONESHOT)) {
@@ -142,7 +153,7 @@ void Receiver::work(MutableBytes own_buffer) {
 
 // False if no request is waiting.
 bool Receiver::serve_next(MutableBytes own_buffer, bool may_poll) {
-  std::optional<Budget::Share> share(std::in_place, large_buffers_, 1);
+  Budget::Share share(buffer_bytes_, kMaxRequestBytes);
   AlignedBuffer buffer;
   try {
     buffer = AlignedBuffer(kMaxRequestBytes);
@@ -159,7 +170,11 @@ bool Receiver::serve_next(MutableBytes own_buffer, bool may_poll) {
     copy_bytes(own_buffer, request);
     request = own_buffer.first(size);
     buffer = {};
-    share.reset();
+    share.shrink_to(0);
+  } else if (size <= kLongestMovedRequestBytes && buffer_bytes_.is_mostly_lent() &&
+             try_to_shrink(buffer, size)) {
+    request = buffer.bytes().first(size);
+    share.shrink_to(2 * size);  // serving it takes as much again
   }
   stop_listening();
   if (!handler_(request)) {

@@ -6,7 +6,8 @@
 // otherwise have to wait.
 //
 // The kernel wants room for the largest write at every read. Only a few such buffers are lent at
-// once, and a short request is moved out of its buffer before it is served.
+// once, and a short request is moved out of its buffer before it is served. So is one of
+// middling size when they run short, since no request can be read while all are lent.
 #pragma once
 
 #include <atomic>
@@ -56,7 +57,7 @@ class Receiver {
   const FileDescriptor epoll_;
   const FileDescriptor stop_event_;
 
-  Budget large_buffers_;
+  Budget buffer_bytes_;
   std::atomic<bool> stopping_ = false;
   std::atomic<unsigned> sleepers_ = 0;
   std::atomic<unsigned> listeners_ = 0;  // threads that will look for a request before they block

@@ -85,6 +85,7 @@ Session::~Session() {
 }
 
 void Session::stop() {
+  backend_.page_dropper->stop();
   receiver_.reset();
   if (backend_.sync_trap) {
     backend_.sync_trap->stop();

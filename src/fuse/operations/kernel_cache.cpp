@@ -1,13 +1,10 @@
 #include "fuse/operations/kernel_cache.hpp"
 
-#include <condition_variable>
 #include <thread>
 
 namespace lfs {
 namespace {
 
-// Each of them waits for requests that other threads must be left to serve.
-constexpr unsigned kMostDroppingThreads = 8;
 // Waiting threads may be all that there are, so in the end they give up.
 constexpr Duration kLongestWaitForOthers = std::chrono::seconds(2);
 constexpr size_t kMostAwaitedOrphans = 4096;
@@ -15,22 +12,7 @@ constexpr size_t kMostAwaitedOrphans = 4096;
 }  // namespace
 
 bool drop_pages(const Backend& backend, InodeNumber inode, uint64_t offset, uint64_t length) {
-  static std::mutex mutex;
-  static std::condition_variable turn;
-  static unsigned dropping = 0;
-
-  std::unique_lock lock(mutex);
-  if (!turn.wait_for(lock, kLongestWaitForOthers, [] { return dropping < kMostDroppingThreads; })) {
-    return false;
-  }
-  ++dropping;
-  lock.unlock();
-  const int result = fuse_lowlevel_notify_inval_inode(
-      backend.session, inode.value, static_cast<off_t>(offset), static_cast<off_t>(length));
-  lock.lock();
-  --dropping;
-  turn.notify_one();
-  return result == 0;
+  return backend.page_dropper->drop(backend.session, inode, offset, length);
 }
 
 bool drop_attributes(const Backend& backend, InodeNumber inode) {

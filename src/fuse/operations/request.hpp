@@ -10,6 +10,7 @@
 #include "fuse/cookies.hpp"
 #include "fuse/errands.hpp"
 #include "fuse/lost_writes.hpp"
+#include "fuse/page_dropper.hpp"
 #include "fuse/permissions.hpp"
 #include "fuse/recent_writers.hpp"
 #include "fuse/sync_trap.hpp"
@@ -37,6 +38,7 @@ struct Backend {
   std::unique_ptr<Cookies> cookies = std::make_unique<Cookies>();
   std::unique_ptr<Errands> errands = std::make_unique<Errands>();
   std::unique_ptr<LostWrites> lost_writes = std::make_unique<LostWrites>();
+  std::unique_ptr<PageDropper> page_dropper = std::make_unique<PageDropper>();
   std::unique_ptr<RecentWriters> recent_writers = std::make_unique<RecentWriters>();
 };
 

@@ -22,14 +22,20 @@ constexpr unsigned kWantedCapabilities =
     FUSE_CAP_IOCTL_DIR | FUSE_CAP_READDIRPLUS | FUSE_CAP_READDIRPLUS_AUTO |
     FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_POSIX_ACL | FUSE_CAP_CACHE_SYMLINKS;
 
-// Read-ahead and write-back of mappings may take up to half of the receiver's threads.
-constexpr unsigned kMaxBackgroundRequests = 32;
+// Read-ahead, direct I/O and write-back of mappings may take up to half of the receiver's threads,
+// and all but a few of its buffers. One program can send any number of those at once, and the
+// kernel holds the rest back where they are in no other request's way.
+constexpr uint64_t kMaxBackgroundRequests = 32;
+constexpr uint64_t kForegroundBuffers = 2;
+static_assert(Limits::kLeastRequestBuffers > kForegroundBuffers);
 
-void on_init(void* /*backend*/, fuse_conn_info* connection) {
+void on_init(void* backend, fuse_conn_info* connection) {
+  const uint64_t buffers = static_cast<Backend*>(backend)->volume.parts().limits.request_buffers;
   connection->want = connection->capable & kWantedCapabilities;
   connection->max_write = kMaxTransferBytes;
-  connection->max_background = kMaxBackgroundRequests;
-  connection->congestion_threshold = kMaxBackgroundRequests;
+  connection->max_background =
+      static_cast<unsigned>(std::min(buffers - kForegroundBuffers, kMaxBackgroundRequests));
+  connection->congestion_threshold = connection->max_background;
   connection->time_gran = 1;
 }
 
