@@ -1,4 +1,6 @@
 #include <gtest/gtest.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
@@ -127,6 +129,27 @@ TEST(ControlAddress, IsTheOwnersAloneAndLeavesNothingBehind) {
   EXPECT_NO_THROW(ControlSocket::connect(mount));
   second.reset();
   EXPECT_TRUE(ControlAddress::candidates(mount).empty());
+}
+
+TEST(ControlAddress, TheFirstReleasesIsStillReachedButIsSentNoFiles) {
+  const MountEntry mount{.device_number = fmt::format("old:{}", getpid()), .owner = geteuid()};
+  const std::string name = fmt::format("tracklfs/{}/0123456789abcdef", mount.device_number);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 +
+                                           name.copy(address.sun_path + 1, name.size()));
+  const FileDescriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  ASSERT_EQ(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), size), 0);
+  ASSERT_EQ(listen(listener.get(), 1), 0);
+
+  OpenFiles files;
+  files["name"] = FileDescriptor::open("/dev/null", O_RDWR);
+  const json sent = {{"command", "rebuild"}};
+  ASSERT_TRUE(ControlSocket::connect(mount).send(sent, files));
+  ControlSocket daemon(FileDescriptor(accept(listener.get(), nullptr, nullptr)));
+  json received;
+  ASSERT_TRUE(daemon.receive(received));
+  EXPECT_EQ(received, sent);
+  EXPECT_TRUE(daemon.take_files().empty());
 }
 
 TEST(MountTable, ReadsEscapesOwnersAndStackedMounts) {

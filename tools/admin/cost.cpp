@@ -58,11 +58,12 @@ std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
   const auto factor = [&](const char* key) {
     return cost.at(key) == 0 ? "-" : fmt::format("{:.2f}", cost[key].get<double>());
   };
+  const bool timed = cost.value("timed", true);  // a daemon of release 0.1 sends neither key
   const auto timed_factor = [&](const char* key) -> std::string {
-    if (cost.at("rotating") == false) {
+    if (!cost.value("rotating", true)) {
       return "does not apply: mklfs found nothing that rotates";
     }
-    return cost.at("timed") == true ? factor(key) : "not known yet: too little has been written";
+    return timed ? factor(key) : "not known yet: too little has been written";
   };
   std::string cleaner = size("cleaner_written_bytes");
   if (cost.at("migrated_bytes") != 0) {
@@ -82,7 +83,7 @@ std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
       {"Write cost", factor("write_cost")},
       {"Transfer inefficiency", timed_factor("transfer_inefficiency")},
       {"Overall write cost", timed_factor("overall_write_cost")}};
-  if (cost.at("timed") == true && cost.at("unrated_bytes") != 0) {
+  if (timed && cost.at("unrated_bytes") != 0) {
     rows.emplace_back("Media rate",
                       fmt::format("unknown for {}; the streaming read rate at mklfs stands in",
                                   size("unrated_bytes")));

@@ -69,8 +69,8 @@ void watch_cost(Target& target, Duration interval, bool json) {
     const Json reading = target.call("cost");
     const CostTotals later = cost_totals(reading);
     const TimePoint now = system_clock().now();
-    Json cost =
-        cost_json(cost_between(std::exchange(earlier, later), later), reading.at("rotating"));
+    Json cost = cost_json(cost_between(std::exchange(earlier, later), later),
+                          reading.value("rotating", true));
     cost["seconds"] = to_seconds(now - std::exchange(began, now));
     if (json) {
       fmt::print("{}\n", json_text(cost));

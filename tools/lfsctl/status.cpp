@@ -79,6 +79,9 @@ int show_health(const Arguments& arguments) {
       arguments.has("clear-errors")
           ? Target(name, Target::Access::kWrite).call("health", {{"clear_errors", true}})
           : Target(name).call("health");
+  if (arguments.has("clear-errors") && !health.contains("failing_members")) {
+    fail(ENOTSUP, "{}: its daemon is of an older release; mount it anew to clear the counts", name);
+  }
   print_result(arguments, health, health_rows);
   return health.at("healthy") == true ? 0 : 1;
 }

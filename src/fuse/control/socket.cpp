@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstring>
+#include <fstream>
 #include <span>
 
 #include "base/error.hpp"
@@ -21,13 +22,15 @@ constexpr Duration kConnectInterval = std::chrono::milliseconds(10);
 
 using FileSpace = std::array<std::byte, CMSG_SPACE(kMostOpenFiles * sizeof(int))>;
 
-// Applies bind() or connect() to a new socket. The result is closed if that fails.
+// Applies bind() or connect() to a new socket. The result is closed if that fails. A path that
+// begins with a zero byte is an abstract name.
 FileDescriptor open_unix_socket(std::string_view path,
                                 int (*attach)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{.sun_family = AF_UNIX};
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const auto size = static_cast<socklen_t>(
+      offsetof(sockaddr_un, sun_path) + path.copy(address.sun_path, sizeof address.sun_path - 1));
   FileDescriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+  if (attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0) {
     return {};
   }
   return socket;
@@ -104,6 +107,24 @@ std::optional<ControlSocket> ControlSocket::find(const MountEntry& mount) {
   return std::nullopt;
 }
 
+std::optional<ControlSocket> ControlSocket::find_abstract(const MountEntry& mount) {
+  const std::string prefix = fmt::format("@tracklfs/{}/", mount.device_number);
+  std::ifstream sockets("/proc/net/unix");
+  for (std::string line; std::getline(sockets, line);) {
+    const size_t at = line.find(prefix);
+    if (at == std::string::npos) {
+      continue;
+    }
+    line[at] = '\0';
+    ControlSocket candidate(open_unix_socket(line.substr(at), ::connect));
+    if (candidate.peer_uid() == mount.owner) {
+      candidate.carries_files_ = false;
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
 ControlSocket ControlSocket::connect(const MountEntry& mount) {
   // A mount is listed a moment before its daemon can listen.
   for (int attempt = 0; attempt < kConnectAttempts; ++attempt) {
@@ -112,9 +133,12 @@ ControlSocket ControlSocket::connect(const MountEntry& mount) {
     }
     system_clock().sleep_for(kConnectInterval);
   }
+  if (std::optional<ControlSocket> socket = find_abstract(mount)) {
+    return std::move(*socket);
+  }
   fail(ENOTCONN,
-       "{}: its daemon has died, is of an older release, or has its socket in a /run or /tmp that "
-       "is hidden from here; run this where the volume was mounted, or mount it anew",
+       "{}: its daemon has died, or has its socket in a /run or /tmp that is hidden from here; run "
+       "this where the volume was mounted, or mount it anew",
        mount.directory);
 }
 
@@ -129,7 +153,9 @@ bool ControlSocket::send(const nlohmann::json& message, const OpenFiles& files) 
   invariant(files.size() <= kMostOpenFiles, "a command names few files");
   std::vector<int> unsent_files;
   for (const auto& [name, file] : files) {
-    unsent_files.push_back(file.get());
+    if (carries_files_) {
+      unsent_files.push_back(file.get());
+    }
   }
   // File names need not be UTF-8.
   const std::string line =

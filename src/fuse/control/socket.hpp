@@ -46,8 +46,12 @@ class ControlSocket {
 
  private:
   static std::optional<ControlSocket> find(const MountEntry& mount);
+  // A daemon of release 0.1, which outlives an upgrade, listens on an abstract name. Nothing guards
+  // such a name, so it is sent no files. That daemon opens them itself.
+  static std::optional<ControlSocket> find_abstract(const MountEntry& mount);
 
   FileDescriptor socket_;
+  bool carries_files_ = true;
   std::string received_;
   std::vector<FileDescriptor> received_files_;
 };
