@@ -9,7 +9,7 @@ include(cmake/Targets.cmake)
 
 # Each layer may use only those before it.
 tracklfs_layer(base PUBLIC fmt::fmt Boost::headers Threads::Threads PRIVATE PkgConfig::isal)
-tracklfs_layer(device PUBLIC lfs_base PRIVATE PkgConfig::uring PkgConfig::blkid)
+tracklfs_layer(device PUBLIC lfs_base PRIVATE PkgConfig::uring PkgConfig::blkid PkgConfig::mount)
 tracklfs_layer(geom PUBLIC lfs_device PRIVATE nlohmann_json::nlohmann_json)
 tracklfs_layer(sim PUBLIC lfs_geom)
 tracklfs_layer(raid PUBLIC lfs_sim PRIVATE PkgConfig::isal)

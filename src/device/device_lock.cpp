@@ -1,17 +1,16 @@
 #include "device/device_lock.hpp"
 
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
-#include <fstream>
+#include <algorithm>
 #include <mutex>
 #include <set>
-#include <sstream>
 #include <thread>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "device/loop_device.hpp"
+#include "device/mountinfo.hpp"
 #include "device/sysfs_disk.hpp"
 
 namespace lfs {
@@ -71,17 +70,14 @@ bool is_same_storage(const std::string& path, const struct stat& status) {
 }
 
 bool appears_in_mount_table(const SysfsDisk& disk) {
-  const std::string number = fmt::format("{}:{}", major(disk.number()), minor(disk.number()));
-  const std::string source = fmt::format(" {} ", disk.node());
-  std::ifstream table("/proc/self/mountinfo");
-  for (std::string line; std::getline(table, line);) {
-    std::string field;
-    std::istringstream(line) >> field >> field >> field;
-    if (field == number || line.find(source, line.find(" - ")) != std::string::npos) {
-      return true;
-    }
+  try {
+    return std::ranges::any_of(read_mount_table(), [&](const MountEntry& mount) {
+      return mount.device_number == device_number_text(disk.number()) ||
+             mount.source == disk.node();
+    });
+  } catch (const Error&) {
+    return false;  // as in a chroot without /proc
   }
-  return false;
 }
 
 // Mounts, swap, md and device-mapper all claim a device exclusively. Someone who may not open the

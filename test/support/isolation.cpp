@@ -1,15 +1,14 @@
 #include "support/isolation.hpp"
 
-#include <mntent.h>
 #include <sched.h>
 #include <sys/mount.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
-#include <vector>
 
 #include "base/error.hpp"
+#include "device/mountinfo.hpp"
 
 namespace lfs {
 namespace {
@@ -25,21 +24,10 @@ bool is_needed_by_tests(const std::string& mount_point) {
 
 // Our copies of other programs' FUSE mounts would keep their daemons from ending.
 void let_go_of_inherited_daemons() {
-  std::vector<std::string> mount_points;
-  FILE* table = setmntent("/proc/self/mounts", "re");
-  if (table == nullptr) {
-    return;
-  }
-  while (const mntent* entry = getmntent(table)) {
-    const std::string_view type = entry->mnt_type;
-    if (type.ends_with(".lfs") || type.ends_with(".lfsdisk")) {
-      mount_points.emplace_back(entry->mnt_dir);
-    }
-  }
-  endmntent(table);
-  for (const std::string& mount_point : mount_points) {
-    if (!is_needed_by_tests(mount_point)) {
-      umount2(mount_point.c_str(), MNT_DETACH);
+  for (const MountEntry& entry : read_mount_table()) {
+    const bool ours = entry.type.ends_with(".lfs") || entry.type.ends_with(".lfsdisk");
+    if (ours && !is_needed_by_tests(entry.directory)) {
+      umount2(entry.directory.c_str(), MNT_DETACH);
     }
   }
 }

@@ -1,15 +1,14 @@
 #include "common/mounted.hpp"
 
-#include <mntent.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "device/mountinfo.hpp"
 
 namespace lfs {
 namespace {
@@ -20,18 +19,7 @@ constexpr Duration kMountPollInterval = std::chrono::milliseconds(5);
 }  // namespace
 
 bool is_mount_point(const std::string& path) {
-  FILE* table = setmntent("/proc/self/mounts", "re");
-  if (table == nullptr) {
-    fail_errno("cannot read the mount table");
-  }
-  mntent entry{};
-  std::array<char, 4 * PATH_MAX> line{};
-  bool found = false;
-  while (!found && getmntent_r(table, &entry, line.data(), line.size()) != nullptr) {
-    found = path == entry.mnt_dir;
-  }
-  endmntent(table);
-  return found;
+  return std::ranges::count(read_mount_table(), path, &MountEntry::directory) > 0;
 }
 
 Mounted::Mounted(const Words& command, std::string path, Kind kind)

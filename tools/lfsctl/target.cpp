@@ -1,10 +1,8 @@
 #include "lfsctl/target.hpp"
 
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include <filesystem>
-#include <fstream>
 
 #include "admin/admin.hpp"
 #include "cleaner/housekeeper.hpp"
@@ -17,23 +15,11 @@
 namespace lfs {
 namespace {
 
-std::string device_number_text(dev_t number) {
-  return fmt::format("{}:{}", major(number), minor(number));
-}
-
 bool is_one_file(const std::string& first, const std::string& second) {
   struct stat one{};
   struct stat other{};
   return stat(first.c_str(), &one) == 0 && stat(second.c_str(), &other) == 0 &&
          one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
-// Root's mount of an image or an array shows a loop device as its source.
-std::string file_behind(const MountEntry& mount) {
-  std::string path;
-  std::ifstream loop(fmt::format("/sys/dev/block/{}/loop/backing_file", mount.device_number));
-  std::getline(loop, path);
-  return path;
 }
 
 // A copy of an array has the same tag, so none is chosen where there is doubt.

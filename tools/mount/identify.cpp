@@ -3,7 +3,6 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/aligned_buffer.hpp"
 #include "fuse/mount_table.hpp"
@@ -92,12 +91,11 @@ bool is_array_mounted_on(const std::string& spec, const std::string& directory) 
   if (!mount || !mount->is_tracklfs()) {
     return false;
   }
-  std::string stand_in;
-  std::ifstream(fmt::format("/sys/dev/block/{}/loop/backing_file", mount->device_number)) >>
-      stand_in;
+  const std::string stand_in = file_behind(*mount);
   return std::ranges::any_of(resolve_drives(spec), [&](const std::string& drive) {
     const std::optional<MemberLabel> label = peek_at_label(drive);
-    return label && stand_in.ends_with(label->array.mount_tag()) && is_in_use(drive);
+    return label && stand_in.find(label->array.mount_tag()) != std::string::npos &&
+           is_in_use(drive);
   });
 }
 
