@@ -35,6 +35,12 @@ TEST(MountOptions, AQuotedContextKeepsItsCommasAndCase) {
             std::vector<std::string>{"context=\"u:r:T:s0:c1,c2\""});
 }
 
+TEST(MountOptions, AQuoteThatIsNeverClosedDropsNothingInSilence) {
+  for (const char* list : {"cache=\"1G,ro", "rw,,\"ro", "noatime,ro\""}) {
+    EXPECT_THROW(parse_mount_options(list), UsageError) << list;
+  }
+}
+
 TEST(MountOptions, AWrongOneIsNamedInTheError) {
   for (const char* option :
        {"cahce=1G", "cache", "cache=128", "cache=-1M", "commit=0", "commit=soon", "journal=fast",

@@ -1,5 +1,5 @@
 add_library(lfs_mount_options STATIC options.cpp)
-target_link_libraries(lfs_mount_options PUBLIC lfs_cleaner lfs_cli)
+target_link_libraries(lfs_mount_options PUBLIC lfs_cleaner lfs_cli PRIVATE PkgConfig::mount)
 
 tracklfs_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 list(FILTER sources EXCLUDE REGEX "/options\\.cpp$")

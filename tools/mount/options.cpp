@@ -1,9 +1,12 @@
 #include "mount/options.hpp"
 
+#include <libmount.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cstring>
 
 #include "base/quantity.hpp"
 #include "common/arguments.hpp"
@@ -74,18 +77,20 @@ std::string lowered(std::string_view text) {
   return result;
 }
 
-// A comma within double quotes does not count.
+// A comma within double quotes does not count. libmount stops at an option whose quote is never
+// closed, so the rest of the list is the last item, and is judged like any other.
 std::vector<std::string> split_options(std::string_view list) {
-  std::vector<std::string> items(1);
-  bool quoted = false;
-  for (const char character : list) {
-    quoted ^= character == '"';
-    if (character == ',' && !quoted) {
-      items.emplace_back();
-    } else {
-      items.back() += character;
-    }
+  std::string text(list);
+  std::vector<std::string> items;
+  char* rest = text.data();
+  char* name = nullptr;
+  char* value = nullptr;
+  size_t name_length = 0;
+  size_t value_length = 0;
+  while (mnt_optstr_next_option(&rest, &name, &name_length, &value, &value_length) == 0) {
+    items.emplace_back(name, value != nullptr ? value + value_length : name + name_length);
   }
+  items.emplace_back(rest + std::strspn(rest, ","));
   return items;
 }
 
