@@ -1,8 +1,10 @@
 #include "mount/identify.hpp"
 
+#include <blkid.h>
 #include <strings.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "base/aligned_buffer.hpp"
 #include "fuse/mount_table.hpp"
@@ -47,15 +49,12 @@ std::string name_if_wanted(const std::string& path, bool by_label, const std::st
 }
 
 // As udev names the links in /dev/disk/by-label.
-std::string encode_for_udev(std::string_view text) {
-  std::string encoded;
-  for (const char character : text) {
-    const auto code = static_cast<unsigned char>(character);
-    const bool plain =
-        std::isalnum(code) != 0 || code >= 0x80 || std::strchr("#+-.:=@_", code) != nullptr;
-    encoded += plain ? std::string(1, character) : fmt::format("\\x{:02x}", code);
-  }
-  return encoded;
+std::string encode_for_udev(const std::string& text) {
+  // A byte may become \xNN, and libblkid wants room for one more.
+  std::vector<char> encoded(4 * (text.size() + 1));
+  const int result = blkid_encode_string(text.c_str(), encoded.data(), encoded.size());
+  invariant(result == 0, "the encoded label fits");
+  return encoded.data();
 }
 
 }  // namespace
