@@ -151,12 +151,7 @@ void name_volume(Superblock& super, Clock& clock, const FormatOptions& options) 
   super.identity = draw();
   super.hash_seed = draw();
   super.created_seconds = clock.calendar().seconds;
-  for (uint8_t& byte : super.uuid) {
-    byte = static_cast<uint8_t>(draw());
-  }
-  super.uuid[6] = (super.uuid[6] & 0x0f) | 0x40;  // a random UUID, by RFC 4122
-  super.uuid[8] = (super.uuid[8] & 0x3f) | 0x80;
-  super.uuid = options.uuid.value_or(super.uuid);
+  super.uuid = options.uuid.value_or(random_uuid(draw));
 }
 
 void note_media_rates(Superblock& super, const TrackMap& tracks) {

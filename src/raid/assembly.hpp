@@ -12,7 +12,7 @@ struct NewMember {
 };
 
 struct ArrayOptions {
-  std::array<uint8_t, 16> uuid{};
+  Uuid uuid{};
   uint64_t mirrored_bytes = 0;
   uint64_t fixed_chunk_bytes = 0;  // where no tracks are known; 0 to suit the members' size
   std::optional<uint64_t> seed;    // for the identities

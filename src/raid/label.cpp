@@ -27,7 +27,7 @@ struct StoredLabel {
   std::array<char, 16> magic;
   le32 checksum;  // of the rest of the block
   le32 version;
-  std::array<uint8_t, 16> uuid;
+  Uuid uuid;
   le64 identity;
   le32 member_count;
   le32 index;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/aligned_buffer.hpp"
+#include "base/uuid.hpp"
 #include "device/block_device.hpp"
 #include "raid/stripe_map.hpp"
 
@@ -42,7 +43,7 @@ struct ArrayLabel {
     ErrorCounts counts;
   };
 
-  std::array<uint8_t, 16> uuid{};  // the volume's, which users can set
+  Uuid uuid{};  // the volume's, which users can set
   uint64_t identity = 0;
   Sector mirror_start;  // where on each member the array's address 0 lies
   uint64_t mirrored_sectors = 0;

@@ -1,10 +1,10 @@
 #include "raid/open_device.hpp"
 
-#include <boost/uuid/string_generator.hpp>
-
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
+#include "base/uuid.hpp"
 #include "geom/settings.hpp"
 #include "raid/assembly.hpp"
 #include "raid/path_list.hpp"
@@ -69,23 +69,19 @@ std::vector<std::string> add_members(std::vector<std::string> found, std::string
   return found;
 }
 
-std::array<uint8_t, 16> uuid_in(std::string_view spec) {
-  try {
-    const auto parsed =
-        boost::uuids::string_generator()(std::string(spec.substr(kUuidPrefix.size())));
-    std::array<uint8_t, 16> uuid{};
-    std::ranges::copy(parsed, uuid.begin());
-    return uuid;
-  } catch (const std::runtime_error&) {
+Uuid uuid_in(std::string_view spec) {
+  const std::optional<Uuid> uuid = parse_uuid(spec.substr(kUuidPrefix.size()));
+  if (!uuid) {
     fail(EINVAL, "{}: that is not a UUID; lfsctl stat shows a volume's", spec);
   }
+  return *uuid;
 }
 
 std::vector<std::string> resolve_among(
     std::string_view spec, const std::function<std::vector<std::string>()>& candidates) {
   std::error_code ignored;
   if ((spec.starts_with(kUuidPrefix) || spec.starts_with("uuid=")) && !fs::exists(spec, ignored)) {
-    const std::array<uint8_t, 16> uuid = uuid_in(spec);
+    const Uuid uuid = uuid_in(spec);
     return add_members({}, spec, candidates(),
                        [&](const ArrayLabel& label) { return label.uuid == uuid; });
   }

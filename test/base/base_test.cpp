@@ -6,6 +6,7 @@
 #include "base/crc32c.hpp"
 #include "base/quantity.hpp"
 #include "base/units.hpp"
+#include "base/uuid.hpp"
 
 namespace lfs {
 namespace {
@@ -47,6 +48,22 @@ TEST(VirtualClock, NeverGoesBack) {
   clock.sleep_for(2s);
   clock.sleep_until(TimePoint(1s));
   EXPECT_EQ(clock.now(), TimePoint(2s));
+}
+
+TEST(Uuid, ARandomOneTakesTheLowByteOfSixteenDraws) {
+  uint64_t next = 0xabf0;
+  EXPECT_EQ(format_uuid(random_uuid([&] { return next++; })),
+            "f0f1f2f3-f4f5-46f7-b8f9-fafbfcfdfeff");
+  EXPECT_EQ(next, 0xabf0 + 16);
+}
+
+TEST(Uuid, IsReadInEitherCaseAndOnlyWhole) {
+  EXPECT_EQ(format_uuid(parse_uuid("0F1C0B1E-52d4-4a57-9d0e-3b8a1c7e9f00").value()),
+            "0f1c0b1e-52d4-4a57-9d0e-3b8a1c7e9f00");
+  for (const char* text : {"", "0f1c0b1e", "gf1c0b1e-52d4-4a57-9d0e-3b8a1c7e9f00",
+                           "0f1c0b1e-52d4-4a57-9d0e-3b8a1c7e9f000"}) {
+    EXPECT_FALSE(parse_uuid(text)) << text;
+  }
 }
 
 }  // namespace

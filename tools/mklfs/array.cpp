@@ -1,6 +1,6 @@
 #include "array.hpp"
 
-#include <boost/uuid/random_generator.hpp>
+#include <algorithm>
 #include <deque>
 #include <mutex>
 #include <numeric>
@@ -8,6 +8,8 @@
 
 #include "base/log.hpp"
 #include "base/quantity.hpp"
+#include "base/random.hpp"
+#include "base/uuid.hpp"
 #include "common/interrupt.hpp"
 #include "common/progress_bar.hpp"
 #include "summary.hpp"
@@ -78,7 +80,7 @@ std::vector<Survey> survey_members(const std::deque<Target>& members, const Requ
 ArrayPlan plan_for(const std::deque<Target>& members, const std::vector<Survey>& surveys,
                    FormatOptions& format) {
   if (!format.uuid) {
-    std::ranges::copy(boost::uuids::random_generator()(), format.uuid.emplace().begin());
+    format.uuid = random_uuid(entropy);
   }
   const uint64_t journal_bytes =
       format.journal_bytes.value_or(default_journal_bytes(smallest_bytes(members)));

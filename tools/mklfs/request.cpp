@@ -3,23 +3,22 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include <boost/uuid/string_generator.hpp>
+#include <algorithm>
 
+#include "base/uuid.hpp"
 #include "raid/open_device.hpp"
 #include "raid/path_list.hpp"
 
 namespace lfs {
 namespace {
 
-Uuid parse_uuid(const std::string& text) {
-  try {
-    Uuid uuid;
-    std::ranges::copy(boost::uuids::string_generator()(text), uuid.begin());
-    return uuid;
-  } catch (const std::runtime_error&) {
+Uuid requested_uuid(const std::string& text) {
+  const std::optional<Uuid> uuid = parse_uuid(text);
+  if (!uuid) {
     throw UsageError(
         fmt::format("'{}' is not a UUID such as 6f1c0b1e-52d4-4a57-9d0e-3b8a1c7e9f20", text));
   }
+  return *uuid;
 }
 
 std::string parse_geometry(const std::string& text) {
@@ -85,7 +84,7 @@ Request parse_request(const Arguments& arguments) {
   FormatOptions& format = request.format;
   format.label = arguments.text("label").value_or("");
   if (const std::optional<std::string> uuid = arguments.text("uuid")) {
-    format.uuid = parse_uuid(*uuid);
+    format.uuid = requested_uuid(*uuid);
   }
   format.segment_bytes = arguments.size("segment-size");
   format.journal_bytes = arguments.size("journal-size");

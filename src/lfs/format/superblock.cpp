@@ -31,12 +31,7 @@ std::string Superblock::label_text() const {
 }
 
 std::string Superblock::uuid_text() const {
-  std::string text;
-  for (size_t index = 0; index < uuid.size(); ++index) {
-    const bool starts_group = index == 4 || index == 6 || index == 8 || index == 10;
-    text += fmt::format("{}{:02x}", starts_group ? "-" : "", uuid[index]);
-  }
-  return text;
+  return format_uuid(uuid);
 }
 
 JournalRegion Superblock::journal_region() const {

@@ -7,6 +7,7 @@
 
 #include "base/bytes.hpp"
 #include "base/units.hpp"
+#include "base/uuid.hpp"
 #include "journal/journal.hpp"
 
 namespace lfs {
@@ -28,8 +29,6 @@ inline constexpr uint64_t kMaxVolumeSectors = uint64_t{1} << 48;
 
 // Incompatible features.
 inline constexpr uint64_t kFeatureArray = 1;
-
-using Uuid = std::array<uint8_t, 16>;
 
 struct Superblock {
   std::array<char, 8> magic;
