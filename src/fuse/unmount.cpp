@@ -1,7 +1,6 @@
 #include "fuse/unmount.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/spawn.hpp"
 #include "device/file_descriptor.hpp"
 #include "fuse/mount_table.hpp"
 
@@ -18,27 +18,21 @@ namespace {
 constexpr Duration kUnmountRetryInterval = std::chrono::milliseconds(100);
 
 // Throws with what the program said, if it fails.
-void run_system_program(std::vector<const char*> words) {
-  words.push_back(nullptr);
+void run_system_program(const Words& words) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
     fail_errno("cannot run {}", words[0]);
   }
   const FileDescriptor complaints(ends[0]);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-  pid_t child = 0;
-  const int error =
-      posix_spawnp(&child, words[0], &actions, nullptr, const_cast<char**>(words.data()), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
-  if (error != 0) {
-    fail(error, "cannot run {}: {}", words[0], error_text(error));
+  FileDescriptor child_end(ends[1]);
+  const std::optional<pid_t> child = try_spawn(words[0], words, {.errors = child_end.get()});
+  if (!child) {
+    fail_errno("cannot run {}", words[0]);
   }
+  child_end = {};
 
   int status = 0;
-  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status != 0) {
+  if (TEMP_FAILURE_RETRY(waitpid(*child, &status, 0)) == *child && status != 0) {
     std::array<char, 4096> text{};
     const std::string_view said(
         text.data(), std::max<ssize_t>(read(complaints.get(), text.data(), text.size()), 0));
@@ -46,7 +40,7 @@ void run_system_program(std::vector<const char*> words) {
   }
 }
 
-bool system_program_succeeds(const std::vector<const char*>& words) {
+bool system_program_succeeds(const Words& words) {
   try {
     run_system_program(words);
     return true;
@@ -55,11 +49,11 @@ bool system_program_succeeds(const std::vector<const char*>& words) {
   }
 }
 
-std::vector<const char*> unmount_command(const std::string& directory, bool even_if_busy) {
+Words unmount_command(const std::string& directory, bool even_if_busy) {
   if (geteuid() == 0) {
-    return {"umount", even_if_busy ? "-cl" : "-c", directory.c_str()};
+    return {"umount", even_if_busy ? "-cl" : "-c", directory};
   }
-  return {"fusermount3", even_if_busy ? "-uz" : "-u", directory.c_str()};
+  return {"fusermount3", even_if_busy ? "-uz" : "-u", directory};
 }
 
 std::optional<std::string> visible_directory_of(const std::string& device_number) {
@@ -82,7 +76,7 @@ void unmount_directory(const std::string& directory) {
 void unmount_everywhere(const std::string& device_number, Duration grace) {
   const TimePoint deadline = system_clock().now() + grace;
   while (const std::optional<std::string> directory = visible_directory_of(device_number)) {
-    system_program_succeeds({"sync", "--file-system", directory->c_str()});
+    system_program_succeeds({"sync", "--file-system", *directory});
     const bool too_late = system_clock().now() >= deadline;
     if (system_program_succeeds(unmount_command(*directory, too_late))) {
       continue;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -41,33 +40,16 @@ std::string memory_file_contents(const FileDescriptor& file) {
   return text;
 }
 
-pid_t spawn(const Words& words, const std::array<int, 3>& streams) {
+pid_t find_and_spawn(const Words& words, const SpawnOptions& options) {
   const std::optional<std::string> program = find_program(words.front());
   if (!program) {
     fail(ENOENT, "{}: not found; install it or put it on PATH", words.front());
   }
-  std::vector<char*> argv;
-  for (const std::string& word : words) {
-    argv.push_back(const_cast<char*>(word.c_str()));
+  const std::optional<pid_t> id = try_spawn(*program, words, options);
+  if (!id) {
+    fail_errno("{}: cannot run", *program);
   }
-  argv.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (int number = 0; number < std::ssize(streams); ++number) {
-    posix_spawn_file_actions_adddup2(&actions, streams[number], number);
-  }
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  pid_t id = 0;
-  const int error = posix_spawn(&id, program->c_str(), &actions, &attributes, argv.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    fail(error, "{}: cannot run: {}", *program, error_text(error));
-  }
-  return id;
+  return *id;
 }
 
 }  // namespace
@@ -97,7 +79,10 @@ Process::Process(const Words& words, const std::string& input)
     : name_(words.front()),
       output_(memory_file()),
       errors_(memory_file()),
-      id_(spawn(words, {memory_file(input).get(), output_.get(), errors_.get()})),
+      id_(find_and_spawn(words, {.input = memory_file(input).get(),
+                                 .output = output_.get(),
+                                 .errors = errors_.get(),
+                                 .own_process_group = true})),
       ending_(static_cast<int>(syscall(SYS_pidfd_open, id_, 0))) {}
 
 Process::~Process() {

@@ -3,14 +3,12 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/clock.hpp"
+#include "base/spawn.hpp"
 #include "device/file_descriptor.hpp"
 
 namespace lfs {
-
-using Words = std::vector<std::string>;
 
 // Looks beside the running program, then on PATH, then in the system's sbin folders.
 std::optional<std::string> find_program(const std::string& name);
