@@ -1,7 +1,7 @@
 // The one error convention: whatever can go wrong throws Error; a bug stops the process.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <source_location>

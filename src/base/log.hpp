@@ -1,7 +1,7 @@
 // Messages for the administrator. Safe from any thread.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <string_view>

@@ -1,6 +1,6 @@
 #include "device/sysfs_disk.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/sysmacros.h>
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // Seeded random operations, compared with a file system made of maps and strings.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/printable.hpp"
 #include "base/quantity.hpp"
