@@ -140,10 +140,10 @@ bool Inodes::is_referenced(InodeNumber number) {
 bool Inodes::note_read(InodeNumber number) {
   return parts_.store.transact([&] {
     const auto found = references_.find(number.value);
-    if (found == references_.end() || found->second.was_read != 0) {
+    if (found == references_.end() || found->second.was_read) {
       return false;
     }
-    found->second.was_read = 1;
+    found->second.was_read = true;
     return true;
   });
 }
@@ -151,7 +151,7 @@ bool Inodes::note_read(InodeNumber number) {
 bool Inodes::was_read(InodeNumber number) {
   return parts_.store.transact([&] {
     const auto found = references_.find(number.value);
-    return found != references_.end() && found->second.was_read != 0;
+    return found != references_.end() && found->second.was_read;
   });
 }
 

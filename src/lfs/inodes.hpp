@@ -44,8 +44,8 @@ class Inodes {
 
  private:
   struct References {
-    uint64_t count : 63;
-    uint64_t was_read : 1;
+    uint64_t count = 0;
+    bool was_read = false;
   };
 
   Parts& parts_;
