@@ -3,10 +3,10 @@
 #include <atomic>
 
 #include "base/progress.hpp"
-#include "cleaner/mover.hpp"
-#include "cleaner/segment_reader.hpp"
 #include "cleaner/stuck_retrier.hpp"
 #include "cleaner/victims.hpp"
+#include "lfs/upkeep/mover.hpp"
+#include "lfs/upkeep/segment_reader.hpp"
 
 namespace lfs {
 

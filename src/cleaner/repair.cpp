@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cleaner/cleaner.hpp"
-#include "cleaner/mover.hpp"
 #include "lfs/check/examination.hpp"
+#include "lfs/upkeep/mover.hpp"
 
 namespace lfs {
 namespace {

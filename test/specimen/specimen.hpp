@@ -3,11 +3,11 @@
 
 #include <functional>
 
-#include "cleaner/live_block.hpp"
 #include "crash_simulator/model.hpp"
 #include "device/memory_device.hpp"
 #include "lfs/check/check.hpp"
 #include "lfs/mkfs.hpp"
+#include "lfs/upkeep/live_block.hpp"
 #include "lfs/volume.hpp"
 
 namespace lfs {

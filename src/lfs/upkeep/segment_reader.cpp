@@ -1,4 +1,4 @@
-#include "cleaner/segment_reader.hpp"
+#include "lfs/upkeep/segment_reader.hpp"
 
 #include <algorithm>
 #include <deque>

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "cleaner/live_block.hpp"
+#include "lfs/upkeep/live_block.hpp"
 #include "lfs/volume.hpp"
 
 namespace lfs {

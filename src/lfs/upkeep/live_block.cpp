@@ -1,4 +1,4 @@
-#include "cleaner/live_block.hpp"
+#include "lfs/upkeep/live_block.hpp"
 
 #include "base/error.hpp"
 #include "lfs/store/tree.hpp"

@@ -1,4 +1,4 @@
-#include "cleaner/mover.hpp"
+#include "lfs/upkeep/mover.hpp"
 
 #include "lfs/store/tree.hpp"
 #include "lfs/tables/inode_table.hpp"

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "base/aligned_buffer.hpp"
-#include "cleaner/live_block.hpp"
 #include "lfs/parts.hpp"
+#include "lfs/upkeep/live_block.hpp"
 
 namespace lfs {
 
