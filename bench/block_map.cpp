@@ -19,12 +19,12 @@ void block_map_find(benchmark::State& state) {
   constexpr int kFindsInATransaction = 256;
   BenchVolume bench(64 * kGiB);
   const InodeNumber file = create_mapped_file(bench, state.range());
-  bench.volume.checkpointer().run();
-  Store& store = bench.volume.parts().store;
+  bench.volume.checkpoint(CheckpointReason::kRequest);
+  Store& store = parts_for_testing(bench.volume).store;
   Random random(1);
   while (state.KeepRunningBatch(kFindsInATransaction)) {
-    store.transact([&] {
-      const TreeReader tree(store, InodeTable(store).get(file).contents);
+    store.transact([&](const Transaction& tx) {
+      const TreeReader tree(tx, InodeReader(tx).get(file).contents);
       for (int count = 0; count < kFindsInATransaction; ++count) {
         benchmark::DoNotOptimize(tree.find({random.below(state.range())}));
       }
@@ -36,11 +36,11 @@ BENCHMARK(block_map_find)->ArgName("blocks")->Arg(8)->Arg(1 << 10)->Arg(1 << 21)
 void block_map_set(benchmark::State& state) {
   BenchVolume bench(64 * kGiB);
   const InodeNumber file = create_mapped_file(bench, state.range());
-  Store& store = bench.volume.parts().store;
+  Store& store = parts_for_testing(bench.volume).store;
   Random random(1);
   while (state.KeepRunning()) {
-    store.transact([&] {
-      TreeWriter(store, InodeTable(store).edit(file).contents, Content::kData)
+    store.transact([&](Transaction& tx) {
+      TreeWriter(tx, {InodeTable(tx).edit(file).contents, Content::kData})
           .set({random.below(state.range())}, Pointer::reserved());
     });
   }

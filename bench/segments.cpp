@@ -12,7 +12,7 @@ void write_in_order(BenchVolume& bench, InodeNumber file, Bytes data) {
   for (uint64_t offset = 0; offset < kSegmentsFileBytes; offset += data.size()) {
     bench.volume.files().write(file, offset, data);
   }
-  bench.volume.checkpointer().run();
+  bench.volume.checkpoint(CheckpointReason::kRequest);
 }
 
 void segment_building(benchmark::State& state) {

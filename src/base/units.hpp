@@ -75,6 +75,12 @@ struct Extent {
     return start <= other.start && other.end() <= end();
   }
   constexpr bool overlaps(Extent other) const { return start < other.end() && other.start < end(); }
+  // The whole units of `unit_bytes` that it touches.
+  constexpr Extent widened_to(uint64_t unit_bytes) const {
+    const uint64_t unit = unit_bytes / kSectorBytes;
+    const Sector first{round_down(start.value, unit)};
+    return {first, round_up(end() - first, unit)};
+  }
   constexpr auto operator<=>(const Extent&) const = default;
 };
 

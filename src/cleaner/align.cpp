@@ -17,17 +17,17 @@ constexpr Duration kTimeBetweenCheckpoints = std::chrono::seconds(30);
 constexpr Duration kSliceTime = std::chrono::seconds(3);
 constexpr uint64_t kSliceSectors = 8 * kGiB / kSectorBytes;
 
-using Segments = std::vector<SegmentEntry>;
+using SegmentList = std::vector<SegmentEntry>;
 
 class Aligner {
  public:
   Aligner(Volume& volume, Cleaner& cleaner, const AlignOptions& options)
-      : volume_(volume), parts_(volume.parts()), cleaner_(cleaner), options_(options) {}
+      : volume_(volume), cleaner_(cleaner), options_(options) {}
 
   AlignResult run() {
     cleaner_.clean(0, options_.progress);  // frees what has been deleted, and moves nothing
     const uint64_t aligned_before = aligned_sectors();
-    const uint64_t pages = parts_.super.usage_pages();
+    const uint64_t pages = volume_.shape().usage_pages;
     // What has been probed is put to use, even when time is up.
     for (; page_ < pages && (page_start() < probed_to_ || may_go_on()) && result_.rotating;
          ++page_) {
@@ -36,7 +36,7 @@ class Aligner {
         while (unnoticed([&] { return recut(tracks); })) {
         }
       }
-      if (parts_.clock.now() - saved_at_ > kTimeBetweenCheckpoints) {
+      if (volume_.clock().now() - saved_at_ > kTimeBetweenCheckpoints) {
         save();
       }
     }
@@ -52,60 +52,48 @@ class Aligner {
   std::invoke_result_t<Work> unnoticed(const Work& work) {
     const bool was_quiet = is_quiet();
     const auto result = work();
-    own_read_ = was_quiet ? parts_.reader.last_read() : own_read_;
+    own_read_ = was_quiet ? volume_.last_device_read() : own_read_;
     return result;
   }
 
-  uint64_t aligned_sectors() {
-    return parts_.store.transact([&] { return parts_.store.totals().aligned_sectors.value(); });
-  }
+  uint64_t aligned_sectors() { return volume_.totals().aligned_sectors.value(); }
 
-  Sector page_start() const { return {page_ * parts_.super.page_sectors}; }
-  Sector page_end() const { return {(page_ + 1) * parts_.super.page_sectors}; }
+  Sector page_start() const { return volume_.segments().page_start(page_); }
+  Sector page_end() const { return volume_.segments().page_start(page_ + 1); }
 
   bool may_go_on() {
-    stopped_ = stopped_ || parts_.clock.now() - began_ >= options_.budget ||
-               !carry_on(options_.progress, page_start().value, parts_.super.volume_sectors);
+    stopped_ = stopped_ || volume_.clock().now() - began_ >= options_.budget ||
+               !carry_on(options_.progress, page_start().value, volume_.shape().volume_sectors);
     return !stopped_;
   }
 
   void save() {
     if (std::exchange(unsaved_, false)) {
       const std::unique_lock lock = cleaner_.lock_with_room(0);
-      volume_.checkpointer().run();
+      volume_.checkpoint(CheckpointReason::kUpkeep);
     }
-    saved_at_ = parts_.clock.now();
+    saved_at_ = volume_.clock().now();
   }
 
-  // Of this page and the next, since a track may reach across.
-  Segments nearby_segments() const {
-    Segments segments;
-    for (uint64_t page = page_; page < std::min(page_ + 2, parts_.super.usage_pages()); ++page) {
-      std::ranges::copy(parts_.usage.page(page).segments(), std::back_inserter(segments));
-    }
-    return segments;
-  }
-
-  bool may_recut(const SegmentEntry& segment) const {
-    return segment.is_empty() && !segment.is_aligned() && !parts_.usage.is_open(segment);
+  static bool may_recut(const SegmentStatus& segment) {
+    return segment.entry.is_empty() && !segment.entry.is_aligned() && !segment.open;
   }
 
   std::optional<Extent> extent_to_map() {
-    return parts_.store.transact([&] {
-      parts_.usage.settle();
-      std::optional<Extent> extent;
-      const PageSummary summary = parts_.usage.summaries_from(page_).front();
-      if (summary.empty_segments == 0 || summary.unaligned_segments == 0) {
-        return extent;
-      }
-      for (const SegmentEntry& segment : parts_.usage.page(page_).segments()) {
-        if (may_recut(segment)) {
-          const Sector start = extent ? extent->start : segment.extent().start;
-          extent = {start, std::min(segment.extent().end(), page_end()) - start};
-        }
-      }
+    Segments& segments = volume_.segments();
+    segments.update();
+    std::optional<Extent> extent;
+    const PageSummary summary = segments.index_entry(page_);
+    if (summary.empty_segments == 0 || summary.unaligned_segments == 0) {
       return extent;
+    }
+    segments.visit_page(page_, [&](const SegmentStatus& segment) {
+      if (may_recut(segment)) {
+        const Sector start = extent ? extent->start : segment.entry.extent().start;
+        extent = {start, std::min(segment.entry.extent().end(), page_end()) - start};
+      }
     });
+    return extent;
   }
 
   // Other requests spoil the timings, so it waits for quiet, and drops a step that is disturbed.
@@ -113,7 +101,7 @@ class Aligner {
     const Progress undisturbed = [this](uint64_t, uint64_t) { return may_go_on() && is_quiet(); };
     while (probed_to_ < extent.end() && may_go_on()) {
       if (!is_quiet()) {
-        parts_.clock.sleep_for(kIdlePoll);
+        volume_.clock().sleep_for(kIdlePoll);
       } else if (!prober_) {
         start_prober(undisturbed);
       } else if (prober_->method() == ProbeMethod::kNone) {
@@ -137,15 +125,14 @@ class Aligner {
   }
 
   bool is_quiet() const {
-    const TimePoint since = parts_.clock.now() - kQuietBeforeProbing;
-    const TimePoint last_read = parts_.reader.last_read();
-    return volume_.mutator().last_change() <= since &&
-           (last_read <= since || last_read == own_read_);
+    const TimePoint since = volume_.clock().now() - kQuietBeforeProbing;
+    const TimePoint last_read = volume_.last_device_read();
+    return volume_.last_change() <= since && (last_read <= since || last_read == own_read_);
   }
 
   void start_prober(const Progress& undisturbed) {
     try {
-      prober_.emplace(parts_.device, parts_.clock, undisturbed);
+      prober_.emplace(volume_.device(), volume_.clock(), undisturbed);
     } catch (const Error& error) {
       if (error.code() != EINTR) {
         throw;
@@ -154,29 +141,33 @@ class Aligner {
   }
 
   // The same segments, with each run that may be recut cut by `tracks`, if that aligns any.
-  Segments cut_anew(const Segments& segments, const TrackMap& tracks, int64_t budget) const {
+  SegmentList cut_anew(std::span<const SegmentStatus> segments, const TrackMap& tracks,
+                       int64_t budget, Generation now) const {
     // One more fixed segment than the tracks need, so that the rest of the last is not left out.
     const std::optional<Extent> last = tracks.track_at(page_end() - 1);
-    const Sector limit = (last ? last->end() : page_end()) + parts_.super.fixed_segment_sectors;
-    Segments result;
+    const Sector limit =
+        (last ? last->end() : page_end()) + volume_.superblock().fixed_segment_sectors;
+    SegmentList result;
     for (auto first = segments.begin(); first != segments.end();) {
       auto end = first;
-      while (end != segments.end() && may_recut(*end) && end->extent().start < limit &&
-             budget > static_cast<int64_t>(end->sectors / kSectorsPerBlock)) {
-        budget -= static_cast<int64_t>(end++->sectors / kSectorsPerBlock);
+      while (end != segments.end() && may_recut(*end) && end->entry.extent().start < limit &&
+             budget > static_cast<int64_t>(end->entry.sectors / kSectorsPerBlock)) {
+        budget -= static_cast<int64_t>(end++->entry.sectors / kSectorsPerBlock);
       }
-      Segments cut;
+      SegmentList cut;
       if (end != first) {
-        const Extent run{first->extent().start, (end - 1)->extent().end() - first->extent().start};
-        cut = SegmentCutter(parts_.super, tracks, run).cut_before(run.end());
+        const Extent run{first->entry.extent().start,
+                         (end - 1)->entry.extent().end() - first->entry.extent().start};
+        cut = SegmentCutter(volume_.superblock(), tracks, run).cut_before(run.end());
       }
       end = std::max(end, first + 1);
       if (std::ranges::none_of(cut, &SegmentEntry::is_aligned)) {
-        cut.assign(first, end);
+        cut.resize(static_cast<size_t>(end - first));
+        std::ranges::transform(first, end, cut.begin(), &SegmentStatus::entry);
       } else {
         // The journal may point into a segment only once a checkpoint knows its bounds.
         for (SegmentEntry& segment : cut) {
-          segment.emptied = parts_.store.generation();
+          segment.emptied = now;
         }
       }
       result.insert(result.end(), cut.begin(), cut.end());
@@ -188,56 +179,30 @@ class Aligner {
   // Recut segments are out of use until a checkpoint, so one call may do only a part of the page.
   // False if it found nothing to do.
   bool recut(const TrackMap& tracks) {
-    const auto page_blocks = static_cast<int64_t>(parts_.super.page_sectors / kSectorsPerBlock);
-    const auto budget = [&] { return parts_.space.headroom() - parts_.space.marks().bulk_reserve; };
-    if (parts_.store.transact(budget) < 2 * page_blocks) {
+    const auto page_blocks =
+        static_cast<int64_t>(volume_.superblock().page_sectors / kSectorsPerBlock);
+    const Space::Gauge space = volume_.segments().gauge();
+    if (space.headroom - space.marks.bulk_reserve < 2 * page_blocks) {
       save();
     }
-    const std::unique_lock lock = cleaner_.lock_with_room(0);
-    return parts_.store.transact([&] {
-      parts_.usage.settle();
-      const Segments before = nearby_segments();
-      const Segments after = cut_anew(before, tracks, budget());
-      const auto count_aligned = [](const Segments& segments) {
-        return std::ranges::count_if(segments, &SegmentEntry::is_aligned);
-      };
-      if (count_aligned(after) <= count_aligned(before) || !fits(after)) {
-        return false;
-      }
-      write_pages(before);  // may miss; afterwards both pages are dirty, so the change is whole
-      write_pages(after);
-      parts_.allocator.reset();
-      unsaved_ = true;
-      return true;
-    });
-  }
-
-  std::span<const SegmentEntry> part_in(uint64_t page, const Segments& segments) const {
-    const auto page_of = [this](const SegmentEntry& segment) {
-      return parts_.usage.page_of(segment.extent().start);
+    const auto recutter = [&](std::span<const SegmentStatus> before, int64_t budget,
+                              Generation now) {
+      SegmentList after = cut_anew(before, tracks, budget, now);
+      const bool gains =
+          std::ranges::count_if(after, &SegmentEntry::is_aligned) >
+          std::ranges::count_if(before, &SegmentEntry::is_aligned, &SegmentStatus::entry);
+      return gains ? std::optional(std::move(after)) : std::nullopt;
     };
-    return std::ranges::equal_range(segments, page, {}, page_of);
-  }
-
-  bool fits(const Segments& segments) const {
-    const size_t here = part_in(page_, segments).size();
-    const size_t next = part_in(page_ + 1, segments).size();
-    const uint64_t longest = std::ranges::max(segments, {}, &SegmentEntry::sectors).sectors;
-    return here + next == segments.size() && std::max(here, next) <= kSegmentsPerPage &&
-           parts_.space.allows_segments_of(longest);
-  }
-
-  void write_pages(const Segments& segments) {
-    for (uint64_t page = page_; page < std::min(page_ + 2, parts_.super.usage_pages()); ++page) {
-      parts_.usage.recut(page, part_in(page, segments));
-    }
+    const std::unique_lock lock = cleaner_.lock_with_room(0);
+    const bool changed = volume_.segments().recut(page_, recutter);
+    unsaved_ = unsaved_ || changed;
+    return changed;
   }
 
   Volume& volume_;
-  Parts& parts_;
   Cleaner& cleaner_;
   const AlignOptions& options_;
-  const TimePoint began_ = parts_.clock.now();
+  const TimePoint began_ = volume_.clock().now();
   TimePoint saved_at_ = began_;
   TimePoint own_read_;
   std::optional<TrackProber> prober_;

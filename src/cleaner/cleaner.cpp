@@ -6,8 +6,6 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "lfs/log/patience.hpp"
-#include "lfs/stuck_space.hpp"
-#include "lfs/tables/graveyard.hpp"
 
 namespace lfs {
 namespace {
@@ -18,26 +16,19 @@ constexpr uint64_t kNodesReclaimedPerRound = 256;
 constexpr size_t kVictimsTriedFromReserve = 32;
 
 int64_t live_blocks(const SegmentEntry& segment) {
-  return static_cast<int64_t>(segment.live_sectors / kSectorsPerBlock);
-}
-
-Space::Gauge read_gauge(Parts& parts) {
-  return parts.store.transact([&] {
-    parts.usage.settle();
-    return parts.space.gauge();
-  });
+  return static_cast<int64_t>(divide_up(segment.live_sectors, kSectorsPerBlock));
 }
 
 }  // namespace
 
 Cleaner::Cleaner(Volume& volume, const Policy& policy, HotTest is_hot)
-    : volume_(volume), parts_(volume.parts()), policy_(policy), is_hot_(std::move(is_hot)) {}
+    : volume_(volume), policy_(policy), is_hot_(std::move(is_hot)) {}
 
 // A mutex goes to whoever asks first after it is released, which would always be a loop of rounds.
 // The turnstile makes that loop queue behind a thread that is waiting.
 std::unique_lock<std::mutex> Cleaner::lock_in_turn() {
   const std::lock_guard next_in_line(turnstile_);
-  return std::unique_lock(parts_.upkeep);
+  return std::unique_lock(volume_.upkeep_mutex());
 }
 
 bool Cleaner::make_room(int64_t headroom) {
@@ -46,14 +37,14 @@ bool Cleaner::make_room(int64_t headroom) {
   if (rounds_ != rounds_before) {
     return true;  // the round that was waited for may have been enough
   }
-  return volume_.mutator().is_writable() && work_toward(headroom);
+  return volume_.is_writable() && work_toward(headroom);
 }
 
 bool Cleaner::work_toward(int64_t headroom, double most_utilisation) {
   retrier_.retry_if_due(headroom);
   // What lies in the graveyard counts as live and cannot be moved, so that goes first.
-  const bool reclaiming = volume_.mutator().reclaim(kNodesReclaimedPerRound);
-  const Space::Gauge space = read_gauge(parts_);
+  const bool reclaiming = volume_.backlog().free_deleted(kNodesReclaimedPerRound);
+  const Space::Gauge space = volume_.segments().updated_gauge();
   const int64_t wanted = std::max(headroom, space.marks.bulk_reserve);
   const bool is_short = space.headroom < wanted;
   const bool checkpoint_suffices =
@@ -62,11 +53,11 @@ bool Cleaner::work_toward(int64_t headroom, double most_utilisation) {
 
   bool gained = true;
   if (is_short && checkpoint_suffices) {
-    volume_.checkpointer().run();
+    volume_.checkpoint(CheckpointReason::kFreeSpace);
   } else if (!reclaiming) {
     gained = budget >= space.segment ? clean_batch(budget, most_utilisation) : clean_from_reserve();
     if (!gained && is_short && (headroom > space.headroom || space.pending > 0)) {
-      volume_.checkpointer().run();
+      volume_.checkpoint(CheckpointReason::kFreeSpace);
       gained = space.pending > 0;
     }
   }
@@ -80,7 +71,7 @@ bool Cleaner::clean_batch(int64_t budget, double most_utilisation) {
     return false;
   }
   // Half of the budget is left for the metadata that moving dirties.
-  int64_t left = std::min(budget / 2, static_cast<int64_t>(parts_.limits.cleaning_batch_blocks));
+  int64_t left = std::min(budget / 2, static_cast<int64_t>(volume_.limits().cleaning_batch_blocks));
   size_t taken = 0;
   while (taken < victims.size() && ((left -= live_blocks(victims[taken])) >= 0 || taken == 0)) {
     ++taken;
@@ -88,8 +79,8 @@ bool Cleaner::clean_batch(int64_t budget, double most_utilisation) {
   victims.resize(taken);
 
   std::ranges::sort(victims, {}, &SegmentEntry::extent);
-  std::vector<LiveBlock> live = reader_.read_segments(victims);
-  empty(victims, std::move(live), read_gauge(parts_).marks.reserve);
+  std::vector<LiveBlock> live = relocator_.reader().read_segments(victims);
+  empty(victims, std::move(live), volume_.segments().updated_gauge().marks.reserve);
   return true;
 }
 
@@ -98,15 +89,16 @@ bool Cleaner::clean_batch(int64_t budget, double most_utilisation) {
 bool Cleaner::clean_from_reserve() {
   const std::unique_ptr<Policy> greedy = make_greedy_policy(1);
   for (const SegmentEntry& victim : finder_.find(*greedy, kVictimsTriedFromReserve)) {
-    const Space::Gauge space = read_gauge(parts_);
+    const Space::Gauge space = volume_.segments().updated_gauge();
     const int64_t half_reserve = space.marks.reserve / 2;
     const bool may_lose = space.cleaner_headroom - half_reserve > live_blocks(victim);
     if (live_blocks(victim) >= space.cleaner_headroom || (!may_lose && space.pending > 0)) {
       return false;
     }
-    std::vector<LiveBlock> live = reader_.read_segment(victim);
-    const auto freed = static_cast<int64_t>(blocks_fitting(victim.sectors, parts_.super));
-    const bool sure_gain = cost_of_moving(live) < std::min(freed, space.cleaner_headroom);
+    std::vector<LiveBlock> live = relocator_.reader().read_segment(victim);
+    const auto freed = static_cast<int64_t>(blocks_fitting(victim.sectors, volume_.superblock()));
+    const bool sure_gain = static_cast<int64_t>(relocator_.cost_of_moving(live)) <
+                           std::min(freed, space.cleaner_headroom);
     if (sure_gain || may_lose) {
       empty({&victim, 1}, std::move(live), sure_gain ? 0 : half_reserve);
       return true;
@@ -115,70 +107,38 @@ bool Cleaner::clean_from_reserve() {
   return false;
 }
 
-int64_t Cleaner::cost_of_moving(std::span<const LiveBlock> live) {
-  std::set<Sector> rewritten;
-  for (const LiveBlock& block : live) {
-    parts_.store.transact([&] {
-      if (look_up(parts_.store, block.owner).pointer == block.pointer) {
-        add_clean_ancestors(parts_.store, block.owner, rewritten);
-        rewritten.insert(block.pointer.sector());
-      }
-    });
-  }
-  return static_cast<int64_t>(rewritten.size());
-}
-
 void Cleaner::empty(std::span<const SegmentEntry> victims, std::vector<LiveBlock> live,
                     int64_t floor) {
   // The heads sort survivors by age, so within a head they go by file.
   std::ranges::sort(live, {}, [](const LiveBlock& block) {
-    return std::tuple(block.owner.inode, block.owner.index, block.pointer.sector());
+    return std::tuple(block.owner.inode, block.owner.index, block.location.start());
   });
-  const auto head_for = [this](const LiveBlock& block) {
-    if (is_hot_ && is_hot_(block.owner)) {
-      return HeadId::kFastBand;
-    }
-    const Generation now = parts_.store.generation();
-    const Generation age = now - std::min<Generation>(block.pointer.birth, now);
-    return parts_.placer.head_for({Arrival::Cause::kSurvivor, age});
+  const auto destination_of = [this](const LiveBlock& block) {
+    return is_hot_ && is_hot_(block.owner) ? Relocator::Destination::kFastBand
+                                           : Relocator::Destination::kByAge;
   };
-  move_blocks(volume_, live, head_for, floor);
+  relocator_.move(live, destination_of, floor);
 
   for (const SegmentEntry& victim : victims) {
     note_outcome(victim, live);
   }
 }
 
-// A victim that offered nothing to move, and is still as full, holds only damage.
 void Cleaner::note_outcome(const SegmentEntry& victim, std::span<const LiveBlock> live) {
   const Extent extent = victim.extent();
   uint64_t movable = 0;
   uint64_t damaged = 0;
   for (const LiveBlock& block : live) {
-    if (extent.contains(block.pointer.sector())) {
+    if (extent.contains(block.location.start())) {
       ++(block.contents ? movable : damaged);
     }
   }
-  const bool stuck = parts_.store.transact([&] {
-    parts_.usage.settle();
-    const SegmentEntry now = parts_.usage.segment_at(extent.start);
-    if (now.is_empty() || now.emptied != victim.emptied) {
-      parts_.meter.add(&CostTotals::cleaned_segments, 1);
-      return false;
-    }
-    if (movable > 0 || now.live_sectors != victim.live_sectors ||
-        !Graveyard(parts_.store).empty()) {
-      return false;
-    }
-    parts_.usage.set_stuck(extent.start, true);
-    return true;
-  });
-  if (!stuck) {
+  if (relocator_.note_outcome(victim, movable > 0) != Relocator::Outcome::kStuck) {
     return;
   }
   retrier_.note_stuck();
   // A damaged block has been reported already, but a summary that hides blocks has not.
-  if (damaged == 0 && parts_.health.note_damage(extent.start)) {
+  if (damaged == 0 && volume_.health().note_damage(extent.start)) {
     log(Severity::kError,
         "the segment at offset {} cannot be cleaned, since its summary or an index node cannot be "
         "read; run lfsctl scrub",
@@ -189,41 +149,41 @@ void Cleaner::note_outcome(const SegmentEntry& victim, std::span<const LiveBlock
 std::unique_lock<std::mutex> Cleaner::lock_with_room(uint64_t blocks) {
   for (Patience patience;;) {
     std::unique_lock lock = lock_in_turn();
-    if (!volume_.mutator().is_writable()) {
-      fail(EROFS, "{}: the volume is read-only", parts_.device.info().name);
+    if (!volume_.is_writable()) {
+      fail(EROFS, "{}: the volume is read-only", volume_.device().info().name);
     }
-    const Space::Gauge space = read_gauge(parts_);
+    const Space::Gauge space = volume_.segments().updated_gauge();
     const int64_t wanted = space.marks.cleaning_reserve + static_cast<int64_t>(blocks);
     if (blocks == 0 || space.headroom >= wanted) {
       return lock;
     }
     if (!patience.lasts(space)) {
-      fail(ENOSPC, "{}: cleaning cannot free enough segments", parts_.device.info().name);
+      fail(ENOSPC, "{}: cleaning cannot free enough segments", volume_.device().info().name);
     }
     work_toward(wanted);
   }
 }
 
 CleanResult Cleaner::clean(double most_utilisation, const Progress& progress) {
-  const CostTotals before = parts_.meter.totals();
+  const CostTotals before = volume_.meter().totals();
   const auto cleaned = [&] {
-    return parts_.meter.totals().cleaned_segments - before.cleaned_segments;
+    return volume_.meter().totals().cleaned_segments - before.cleaned_segments;
   };
-  retry_stuck_space(volume_);
+  volume_.backlog().retry_stuck_space();
   // Writers may make new victims for ever, so it stops after one volume's worth.
-  const uint64_t most = parts_.store.transact([&] { return parts_.store.totals().segments; });
+  const uint64_t most = volume_.totals().segments;
   for (Patience patience; carry_on(progress, cleaned(), 0) && cleaned() < most;) {
     const std::unique_lock lock = lock_with_room(0);
-    if (!patience.lasts(read_gauge(parts_)) || !work_toward(0, most_utilisation)) {
+    if (!patience.lasts(volume_.segments().updated_gauge()) || !work_toward(0, most_utilisation)) {
       break;
     }
   }
   const std::unique_lock lock = lock_with_room(0);
-  if (read_gauge(parts_).pending > 0) {
-    volume_.checkpointer().run();
+  if (volume_.segments().updated_gauge().pending > 0) {
+    volume_.checkpoint(CheckpointReason::kFreeSpace);
   }
-  return {cleaned(), parts_.meter.totals().cleaner_written_bytes - before.cleaner_written_bytes,
-          parts_.store.transact([&] { return parts_.usage.free_blocks(); }) * kBlockBytes};
+  return {cleaned(), volume_.meter().totals().cleaner_written_bytes - before.cleaner_written_bytes,
+          volume_.segments().free_blocks() * kBlockBytes};
 }
 
 }  // namespace lfs

@@ -5,8 +5,6 @@
 #include "base/progress.hpp"
 #include "cleaner/stuck_retrier.hpp"
 #include "cleaner/victims.hpp"
-#include "lfs/upkeep/mover.hpp"
-#include "lfs/upkeep/segment_reader.hpp"
 
 namespace lfs {
 
@@ -16,42 +14,40 @@ struct CleanResult {
   uint64_t free_bytes = 0;  // in free segments, afterwards
 };
 
-// Turns dead blocks into free segments, one short round at a time. Call it outside transactions.
+// Turns dead blocks into free segments, one short round at a time.
 class Cleaner final : public RoomMaker {
  public:
-  // Says, inside a transaction, whether a survivor belongs in the fast band.
+  // Says, under the volume's lock, whether a survivor belongs in the fast band.
   using HotTest = std::function<bool(const Owner&)>;
 
   Cleaner(Volume& volume, const Policy& policy, HotTest is_hot = {});
 
-  // These take Parts::upkeep, and are safe from any thread.
+  // These take the upkeep mutex, and are safe from any thread.
   std::unique_lock<std::mutex> lock_in_turn();
   bool make_room(int64_t headroom) override;
   // Cleans the segments that are at most `most_utilisation` full. Throws EROFS if it may not.
   CleanResult clean(double most_utilisation, const Progress& progress = {});
-  // Returns holding Parts::upkeep, with room to move `blocks`. Throws EROFS or ENOSPC.
+  // Returns holding the upkeep mutex, with room to move `blocks`. Throws EROFS or ENOSPC.
   std::unique_lock<std::mutex> lock_with_room(uint64_t blocks);
 
-  // For the rest, the caller holds Parts::upkeep and has found the volume writable.
+  // For the rest, the caller holds the upkeep mutex and has found the volume writable.
   // One round of whatever is due: freeing deleted files, cleaning, or a checkpoint. False if
   // that gained nothing.
   bool work_toward(int64_t headroom, double most_utilisation = 1);
   // Moves what `live` lists out of `victims`.
   void empty(std::span<const SegmentEntry> victims, std::vector<LiveBlock> live, int64_t floor);
-  SegmentReader& reader() { return reader_; }
 
  private:
   bool clean_batch(int64_t budget, double most_utilisation);
   bool clean_from_reserve();
-  int64_t cost_of_moving(std::span<const LiveBlock> live);
+
   void note_outcome(const SegmentEntry& victim, std::span<const LiveBlock> live);
 
   Volume& volume_;
-  Parts& parts_;
   const Policy& policy_;
   const HotTest is_hot_;
-  VictimFinder finder_{parts_};
-  SegmentReader reader_{parts_};
+  Relocator& relocator_ = volume_.relocator();
+  VictimFinder finder_{volume_};
   StuckRetrier retrier_{volume_};
   std::mutex turnstile_;
   std::atomic<uint64_t> rounds_ = 0;

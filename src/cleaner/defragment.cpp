@@ -1,8 +1,6 @@
 #include "cleaner/defragment.hpp"
 
 #include "base/error.hpp"
-#include "lfs/store/tree.hpp"
-#include "lfs/tables/inode_table.hpp"
 
 namespace lfs {
 namespace {
@@ -15,7 +13,7 @@ constexpr uint64_t kSegmentsPerStretch = 4;
 class Defragmenter {
  public:
   Defragmenter(Volume& volume, Cleaner& cleaner, const Progress& progress)
-      : volume_(volume), parts_(volume.parts()), cleaner_(cleaner), progress_(progress) {}
+      : volume_(volume), cleaner_(cleaner), progress_(progress) {}
 
   DefragmentResult run(InodeNumber top) {
     cleaner_.lock_with_room(0);
@@ -29,7 +27,7 @@ class Defragmenter {
     }
     if (result_.moved_bytes > 0) {
       const std::unique_lock lock = cleaner_.lock_with_room(0);
-      volume_.checkpointer().run();
+      volume_.checkpoint(CheckpointReason::kUpkeep);
     }
     return result_;
   }
@@ -78,70 +76,48 @@ class Defragmenter {
   }
 
   void rewrite(FileId file) {
-    parts_.place([&] { parts_.placer.place_data(file.inode); });
+    volume_.relocator().place_data(file.inode);
     for (std::optional<BlockIndex> next = BlockIndex{0}; next && report();) {
-      std::vector<LiveBlock> stretch = next_stretch(file, next);
+      segment_blocks_ = static_cast<uint64_t>(volume_.segments().gauge().segment);
+      const std::vector<LiveBlock> stretch =
+          volume_.relocator().find_in_file(file, next, kSegmentsPerStretch * segment_blocks_);
       seen_bytes_ += stretch.size() * kBlockBytes;
       if (is_scattered(stretch)) {
-        move(file, stretch);
+        move(stretch);
       }
     }
-  }
-
-  // The stored blocks from `next` on, which it moves past them.
-  std::vector<LiveBlock> next_stretch(FileId file, std::optional<BlockIndex>& next) {
-    std::vector<LiveBlock> stretch;
-    uint64_t seen = 0;  // outside the transaction, which starts again at each node that it reads
-    parts_.store.transact([&] {
-      segment_blocks_ = parts_.space.segment_blocks();
-      const TreeReader tree(parts_.store, InodeTable(parts_.store).get(file).contents);
-      for (; seen < kSegmentsPerStretch * segment_blocks_ && (next = tree.next_present(*next));
-           ++seen, ++*next) {
-        if (const Pointer pointer = tree.find(*next); pointer.is_stored()) {
-          stretch.push_back({{TreeKind::kContents, file.inode, file.generation, 0, *next},
-                             pointer,
-                             Content::kData});
-        }
-      }
-    });
-    return stretch;
   }
 
   // Inner tracks are half as long as outer ones, and a stretch may begin in the middle of one.
   bool is_scattered(std::span<const LiveBlock> stretch) const {
     uint64_t breaks = 0;
     for (size_t index = 1; index < stretch.size(); ++index) {
-      breaks +=
-          stretch[index].pointer.sector() == stretch[index - 1].pointer.extent().end() ? 0 : 1;
+      breaks += stretch[index].location.start() == stretch[index - 1].location.extent.end() ? 0 : 1;
     }
     return breaks > 1 + 2 * stretch.size() / segment_blocks_;
   }
 
-  void move(FileId file, std::span<LiveBlock> stretch) {
-    const auto head_for = [&](const LiveBlock&) {
-      const std::optional<HeadId> stream = parts_.log.stream_of(file.inode);
-      return stream ? *stream : parts_.log.begin_stream(file.inode);
-    };
+  void move(std::span<const LiveBlock> stretch) {
+    Relocator& relocator = volume_.relocator();
+    const auto in_order = [](const LiveBlock&) { return Relocator::Destination::kStream; };
     while (!stretch.empty() && report()) {
       const auto part = stretch.first(std::min(stretch.size(), kBlocksMovedAtOnce));
       stretch = stretch.subspan(part.size());
       const std::unique_lock lock = cleaner_.lock_with_room(part.size());
       // Making room may have moved them.
-      for (LiveBlock& block : part) {
-        block = parts_.store.transact([&] { return look_up(parts_.store, block.owner); });
+      std::vector<LiveBlock> stored;
+      for (const LiveBlock& block : part) {
+        if (std::optional<LiveBlock> now = relocator.find(block.owner)) {
+          stored.push_back(std::move(*now));
+        }
       }
-      const std::span stored(part.begin(),
-                             std::stable_partition(part.begin(), part.end(), [](const auto& block) {
-                               return block.pointer.is_stored();
-                             }));
-      cleaner_.reader().read_blocks(stored);
-      const int64_t floor = parts_.store.transact([&] { return parts_.space.marks().reserve; });
-      result_.moved_bytes += move_blocks(volume_, stored, head_for, floor) * kBlockBytes;
+      relocator.reader().read_blocks(stored);
+      const int64_t floor = volume_.segments().gauge().marks.reserve;
+      result_.moved_bytes += relocator.move(stored, in_order, floor) * kBlockBytes;
     }
   }
 
   Volume& volume_;
-  Parts& parts_;
   Cleaner& cleaner_;
   const Progress& progress_;
   std::vector<InodeNumber> directories_;

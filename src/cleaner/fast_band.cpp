@@ -8,29 +8,26 @@ namespace {
 constexpr size_t kObjectsPerStep = 32;
 constexpr uint64_t kMostSpareBlocks = 64 * kMiB / kBlockBytes;
 
-Extent outer_tenth(const Superblock& super) {
-  const Extent area = super.segment_area();
+Extent outer_tenth(Extent area) {
   return {area.start, area.sectors / 10};
 }
 
 // The hot list is as long as nine tenths of the band can hold, if memory allows.
-size_t tracker_places(const Parts& parts, Extent band) {
+size_t tracker_places(uint64_t cache_bytes, Extent band) {
   const uint64_t fitting = band.sectors / 10 * 9 / kSectorsPerBlock / ReadObject::kBlocks;
-  return std::clamp<uint64_t>(fitting, 1,
-                              parts.options.cache_bytes / 4 / ReadTracker::kBytesPerPlace);
+  return std::clamp<uint64_t>(fitting, 1, cache_bytes / 4 / ReadTracker::kBytesPerPlace);
 }
 
 }  // namespace
 
 FastBand::FastBand(Volume& volume, Cleaner& cleaner)
     : volume_(volume),
-      parts_(volume.parts()),
       cleaner_(cleaner),
-      band_(outer_tenth(parts_.super)),
+      band_(outer_tenth(volume.shape().segment_area)),
       spare_blocks_(std::min(band_.sectors / 10 / kSectorsPerBlock, kMostSpareBlocks)),
-      tracker_(tracker_places(parts_, band_)),
+      tracker_(tracker_places(volume.options().cache_bytes, band_)),
       eviction_hand_(band_.start) {
-  parts_.store.transact([&] { parts_.allocator.set_fast_band(band_.end()); });
+  volume_.segments().set_fast_band(band_.end());
   volume_.files().set_read_observer(this);
 }
 
@@ -40,7 +37,7 @@ FastBand::~FastBand() {
 
 void FastBand::note_read(FileId file, BlockIndex index, Sector place) {
   if (tracker_.note_read(ReadObject::holding(file, index), band_.contains(place))) {
-    parts_.signals.upkeep.ring();
+    volume_.backlog().signals().upkeep.ring();
   }
 }
 
@@ -48,28 +45,21 @@ bool FastBand::is_hot(const Owner& owner) const {
   return tracker_.is_hot(ReadObject::holding({owner.inode, owner.generation}, owner.index));
 }
 
-uint64_t FastBand::free_room(uint64_t wanted) {
-  return parts_.store.transact([&] {
-    parts_.allocator.gather(wanted, Allocator::Zone::kFastBand);
-    return parts_.allocator.gathered_blocks(Allocator::Zone::kFastBand);
-  });
-}
-
 bool FastBand::step() {
   if (!tracker_.has_promotions()) {
     const bool unsaved = has_unsaved_moves_.exchange(false);
     if (unsaved) {
-      volume_.checkpointer().run();
+      volume_.checkpoint(CheckpointReason::kUpkeep);
     }
     return unsaved;
   }
-  const CostTotals before = parts_.meter.totals();
-  const Space::Gauge space = parts_.store.transact([&] { return parts_.space.gauge(); });
+  const CostTotals before = volume_.meter().totals();
+  const Space::Gauge space = volume_.segments().gauge();
   const int64_t wanted = space.marks.cleaning_reserve + 2 * space.segment;
   bool proceeds = true;
   if (space.headroom < wanted) {
     proceeds = cleaner_.work_toward(wanted) && patience_.lasts(space);
-  } else if (const uint64_t room = free_room(spare_blocks_);
+  } else if (const uint64_t room = volume_.segments().fast_band_room(spare_blocks_);
              room < spare_blocks_ && tracker_.cooled() >= next_lap_at_) {
     make_room();
   } else if (room >= ReadObject::kBlocks) {
@@ -82,8 +72,9 @@ bool FastBand::step() {
   if (!proceeds) {
     tracker_.take_promotions(SIZE_MAX);
   }
-  const uint64_t moved = parts_.meter.totals().cleaner_written_bytes - before.cleaner_written_bytes;
-  parts_.meter.add(&CostTotals::migrated_bytes, moved);
+  const uint64_t moved =
+      volume_.meter().totals().cleaner_written_bytes - before.cleaner_written_bytes;
+  volume_.meter().add(&CostTotals::migrated_bytes, moved);
   has_unsaved_moves_ = has_unsaved_moves_ || moved > 0;
   return true;
 }
@@ -92,17 +83,16 @@ void FastBand::bring_in(const std::vector<ReadObject>& objects, int64_t floor) {
   std::vector<LiveBlock> blocks;
   for (const ReadObject& object : objects) {
     Owner owner{TreeKind::kContents, object.inode, object.generation, 0, object.first};
-    parts_.store.transact([&] {
-      for (; owner.index < object.first + ReadObject::kBlocks; ++owner.index) {
-        LiveBlock block = look_up(parts_.store, owner);
-        if (block.pointer.is_stored() && !band_.contains(block.pointer.sector())) {
-          blocks.push_back(std::move(block));
-        }
+    for (; owner.index < object.first + ReadObject::kBlocks; ++owner.index) {
+      std::optional<LiveBlock> block = volume_.relocator().find(owner);
+      if (block && !band_.contains(block->location.start())) {
+        blocks.push_back(std::move(*block));
       }
-    });
+    }
   }
-  cleaner_.reader().read_blocks(blocks);
-  move_blocks(volume_, blocks, [](const LiveBlock&) { return HeadId::kFastBand; }, floor);
+  volume_.relocator().reader().read_blocks(blocks);
+  volume_.relocator().move(
+      blocks, [](const LiveBlock&) { return Relocator::Destination::kFastBand; }, floor);
 }
 
 // Moves the hand on to the next closed segment with something live, within one page of the IFILE.
@@ -110,21 +100,17 @@ std::optional<SegmentEntry> FastBand::next_used_segment() {
   if (!band_.contains(eviction_hand_)) {
     eviction_hand_ = band_.start;
   }
-  const uint64_t page = parts_.usage.page_of(eviction_hand_);
-  const auto found = parts_.store.transact([&]() -> std::optional<SegmentEntry> {
-    parts_.usage.settle();
-    for (const SegmentEntry& segment : parts_.usage.page(page).segments()) {
-      const Extent extent = segment.extent();
-      if (extent.start >= eviction_hand_ && band_.contains(extent.start) && !segment.is_empty() &&
-          !segment.is_stuck() && !parts_.usage.is_open(segment) &&
-          !extent.contains(Sector{parts_.store.state().log_copy})) {
-        return segment;
-      }
+  const uint64_t page = volume_.segments().page_of(eviction_hand_);
+  std::optional<SegmentEntry> found;
+  for (const SegmentStatus& segment : volume_.segments().updated_page(page)) {
+    const Sector start = segment.entry.extent().start;
+    if (start >= eviction_hand_ && band_.contains(start) && !segment.entry.is_empty() &&
+        !segment.entry.is_stuck() && segment.may_be_emptied()) {
+      found = segment.entry;
+      break;
     }
-    return std::nullopt;
-  });
-  const Sector next =
-      found ? found->extent().end() : Sector{(page + 1) * parts_.super.page_sectors};
+  }
+  const Sector next = found ? found->extent().end() : volume_.segments().page_start(page + 1);
   lap_sectors_ += std::min(next, band_.end()) - eviction_hand_;
   eviction_hand_ = next;
   return found;
@@ -140,7 +126,7 @@ void FastBand::make_room() {
   }
   if (lapped || evicted_blocks_ > spare_blocks_ / 2) {
     if (std::exchange(evicted_blocks_, 0) > 0) {
-      volume_.checkpointer().run();
+      volume_.checkpoint(CheckpointReason::kUpkeep);
     }
     return;
   }
@@ -148,12 +134,12 @@ void FastBand::make_room() {
   if (!segment) {
     return;
   }
-  std::vector<LiveBlock> live = cleaner_.reader().read_segment(*segment);
+  std::vector<LiveBlock> live = volume_.relocator().reader().read_segment(*segment);
   const auto hot =
       std::ranges::count_if(live, [this](const LiveBlock& block) { return is_hot(block.owner); });
-  const uint64_t capacity = blocks_fitting(segment->sectors, parts_.super);
+  const uint64_t capacity = blocks_fitting(segment->sectors, volume_.superblock());
   if (static_cast<uint64_t>(hot) < capacity * 3 / 4) {
-    const int64_t floor = parts_.store.transact([&] { return parts_.space.marks().reserve; });
+    const int64_t floor = volume_.segments().gauge().marks.reserve;
     cleaner_.empty({&*segment, 1}, std::move(live), floor);
     evicted_blocks_ += capacity;
   }

@@ -17,18 +17,15 @@ class FastBand final : public ReadObserver {
   bool is_hot(const Owner& owner) const;
 
   bool has_work() const { return tracker_.has_promotions() || has_unsaved_moves_; }
-  // One short round of moving. The caller holds Parts::upkeep and has found the volume writable.
+  // One short round of moving. The caller holds the upkeep mutex and has found the volume writable.
   bool step();
 
  private:
-  // In blocks, as far as it matters.
-  uint64_t free_room(uint64_t wanted);
   void make_room();
   std::optional<SegmentEntry> next_used_segment();
   void bring_in(const std::vector<ReadObject>& objects, int64_t floor);
 
   Volume& volume_;
-  Parts& parts_;
   Cleaner& cleaner_;
   const Extent band_;
   const uint64_t spare_blocks_;  // with less room than this, the band counts as full

@@ -3,7 +3,6 @@
 #include "cleaner/cleaner.hpp"
 #include "cleaner/fast_band.hpp"
 #include "lfs/log/patience.hpp"
-#include "lfs/tables/graveyard.hpp"
 
 namespace lfs {
 namespace {
@@ -17,23 +16,15 @@ constexpr Duration kIdleAfter = std::chrono::seconds(2);
 constexpr double kMostIdleUtilisation = 0.8;
 constexpr uint64_t kNodesReclaimedPerStep = 64;
 
-Signal& signal_of(Parts& parts, Duty duty) {
+Signal& signal_of(Backlog& backlog, Duty duty) {
   switch (duty) {
     case Duty::kWriteBack:
-      return parts.signals.write_back;
+      return backlog.signals().write_back;
     case Duty::kCommit:
-      return parts.signals.commit;
+      return backlog.signals().commit;
     default:
-      return parts.signals.upkeep;
+      return backlog.signals().upkeep;
   }
-}
-
-bool needs_checkpoint(Parts& parts) {
-  return parts.stream.journal_fullness() > Limits::kJournalFullness || parts.store.transact([&] {
-    return parts.store.dirty().count(Content::kMetadata) >
-               parts.limits.dirty_metadata_blocks.soft ||
-           parts.space.replay_is_large();
-  });
 }
 
 }  // namespace
@@ -61,26 +52,20 @@ Housekeeper::Housekeeper(Volume& volume, const CleanerOptions& options)
   if (options.fast_band) {
     fast_band_ = std::make_unique<FastBand>(volume, *cleaner_);
   }
-  Parts& parts = volume.parts();
-  parts.store.transact([&] {
-    parts.placer.set_placement(policy_.get());
-    upkeep_->tidied_after = parts.space.gauge().changes;
-  });
-  volume.mutator().set_room_maker(cleaner_.get());
+  upkeep_->tidied_after = volume.backlog().changes();
+  volume.attach_cleaner(cleaner_.get(), policy_.get());
 }
 
 Housekeeper::~Housekeeper() {
-  Parts& parts = volume_.parts();
-  volume_.mutator().set_room_maker(nullptr);
-  parts.store.transact([&] { parts.placer.set_placement(nullptr); });
+  volume_.attach_cleaner(nullptr, nullptr);
 }
 
 void Housekeeper::serve(Duty duty) {
-  Parts& parts = volume_.parts();
   while (!stopping_) {
     if (!perform(duty)) {
       const std::optional<TimePoint> time = due(duty);
-      signal_of(parts, duty).wait(time ? std::optional(*time - parts.clock.now()) : std::nullopt);
+      signal_of(volume_.backlog(), duty)
+          .wait(time ? std::optional(*time - volume_.clock().now()) : std::nullopt);
     }
   }
 }
@@ -88,7 +73,7 @@ void Housekeeper::serve(Duty duty) {
 void Housekeeper::stop() {
   stopping_ = true;
   for (const Duty duty : kAllDuties) {
-    signal_of(volume_.parts(), duty).ring();
+    signal_of(volume_.backlog(), duty).ring();
   }
 }
 
@@ -107,7 +92,7 @@ std::optional<TimePoint> Housekeeper::next_due() const {
 }
 
 void Housekeeper::rest(TimePoint deadline) {
-  Clock& clock = volume_.parts().clock;
+  Clock& clock = volume_.clock();
   while (clock.now() < deadline) {
     if (step()) {
       continue;
@@ -121,7 +106,7 @@ void Housekeeper::rest(TimePoint deadline) {
 }
 
 std::optional<TimePoint> Housekeeper::due(Duty duty) const {
-  if (!volume_.mutator().is_writable() || duty == Duty::kWriteBack) {
+  if (!volume_.is_writable() || duty == Duty::kWriteBack) {
     return std::nullopt;
   }
   if (duty == Duty::kCommit) {
@@ -130,27 +115,26 @@ std::optional<TimePoint> Housekeeper::due(Duty duty) const {
     if (!deadline || lull == Duration::zero()) {
       return deadline;
     }
-    return std::min(*deadline, volume_.mutator().last_change() + lull);
+    return std::min(*deadline, volume_.last_change() + lull);
   }
-  Parts& parts = volume_.parts();
-  const uint64_t changes = parts.store.transact([&] { return parts.space.changes(); });
+  const uint64_t changes = volume_.backlog().changes();
   if (changes == upkeep_->tidied_after && !(fast_band_ && fast_band_->has_work())) {
     return std::nullopt;
   }
-  return std::max(volume_.mutator().last_change(), parts.reader.last_read()) + kIdleAfter;
+  return std::max(volume_.last_change(), volume_.last_device_read()) + kIdleAfter;
 }
 
 // Nobody is there to be told of a failure, so it stops the volume.
 bool Housekeeper::perform(Duty duty) {
-  if (!volume_.mutator().is_writable()) {
+  if (!volume_.is_writable()) {
     return false;
   }
   try {
     switch (duty) {
       case Duty::kWriteBack:
-        return write_back();
+        return volume_.backlog().write_back();
       case Duty::kCommit:
-        return commit();
+        return volume_.backlog().commit();
       default:
         return keep_up();
     }
@@ -160,72 +144,30 @@ bool Housekeeper::perform(Duty duty) {
   }
 }
 
-bool Housekeeper::write_back() {
-  Parts& parts = volume_.parts();
-  const auto has_closed_pieces = [&] {
-    return parts.store.transact([&] { return parts.log.closed_blocks() > 0; });
-  };
-  parts.store.transact([&] {
-    if (parts.store.dirty().count(Content::kData) > parts.limits.dirty_data_blocks.soft &&
-        parts.log.closed_blocks() < parts.limits.unwritten_blocks) {
-      parts.place_within([&] { parts.placer.place_all_data(); });
-    }
-  });
-  if (!has_closed_pieces()) {
-    return false;
-  }
-  parts.writer.write_all();
-  parts.writer.relieve(0);
-  return true;
-}
-
-bool Housekeeper::commit() {
-  Parts& parts = volume_.parts();
-  const std::optional<TimePoint> deadline = due(Duty::kCommit);
-  const uint64_t unsynced = parts.store.transact([&] { return parts.unsynced.memory_bytes(); });
-  if ((deadline && *deadline <= parts.clock.now()) || unsynced > parts.limits.unsynced_bytes.soft) {
-    volume_.syncer().sync_all();
-    return true;
-  }
-  if (parts.stream.pending_bytes() > parts.limits.pending_record_bytes.soft) {
-    volume_.syncer().commit();
-    return true;
-  }
-  return false;
-}
-
 bool Housekeeper::keep_up() {
-  Parts& parts = volume_.parts();
   const std::unique_lock lock = cleaner_->lock_in_turn();
-  if (!volume_.mutator().is_writable()) {
+  if (!volume_.is_writable()) {
     return false;
   }
-  if (needs_checkpoint(parts)) {
-    volume_.checkpointer().run();
+  if (const std::optional<CheckpointReason> reason = volume_.backlog().checkpoint_due()) {
+    volume_.checkpoint(*reason);
     return true;
   }
-  const auto [space, has_chores] = parts.store.transact([&] {
-    const bool chores = !Graveyard(parts.store).empty() ||
-                        parts.store.usage_changes().size() > parts.limits.usage_changes.soft;
-    return std::pair(parts.space.gauge(), chores);
-  });
+  const bool has_frees = volume_.backlog().has_frees();
+  const Space::Gauge space = volume_.segments().gauge();
   if (space.wants_cleaning() && upkeep_->patience.lasts(space) && cleaner_->work_toward(0)) {
     return true;
   }
-  if (has_chores) {
-    volume_.mutator().reclaim(kNodesReclaimedPerStep);
+  if (has_frees) {
+    volume_.backlog().free_deleted(kNodesReclaimedPerStep);
     return true;
   }
   const std::optional<TimePoint> idle_from = due(Duty::kUpkeep);
-  return idle_from && *idle_from <= parts.clock.now() && use_idle_time();
+  return idle_from && *idle_from <= volume_.clock().now() && use_idle_time();
 }
 
 bool Housekeeper::use_idle_time() {
-  Parts& parts = volume_.parts();
-  const Space::Gauge space = parts.store.transact([&] {
-    parts.usage.settle();
-    return parts.space.gauge();
-  });
+  const Space::Gauge space = volume_.segments().updated_gauge();
   if (space.changes == upkeep_->tidied_after) {
     return fast_band_ && fast_band_->step();
   }
@@ -235,7 +177,7 @@ bool Housekeeper::use_idle_time() {
     return true;
   }
   if (std::exchange(upkeep_->cleaned_while_idle, false)) {
-    volume_.checkpointer().run();
+    volume_.checkpoint(CheckpointReason::kFreeSpace);
   }
   upkeep_->tidied_after = space.changes;
   return true;

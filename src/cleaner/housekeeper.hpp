@@ -45,8 +45,7 @@ class Housekeeper {
   struct Upkeep;
 
   bool perform(Duty duty);
-  bool write_back();
-  bool commit();
+
   bool keep_up();
   bool use_idle_time();
   std::optional<TimePoint> due(Duty duty) const;

@@ -4,7 +4,6 @@
 
 #include "cleaner/cleaner.hpp"
 #include "lfs/check/examination.hpp"
-#include "lfs/upkeep/mover.hpp"
 
 namespace lfs {
 namespace {
@@ -13,7 +12,6 @@ namespace {
 bool rehouse(Volume& volume, Cleaner& cleaner, std::span<const Owner> owners) {
   // A block of a sparse file may take index nodes and an inode's block with it.
   static constexpr uint64_t kRoomPerBlock = 4;
-  Parts& parts = volume.parts();
   std::unique_lock<std::mutex> lock;
   try {
     lock = cleaner.lock_with_room(owners.size() * kRoomPerBlock);
@@ -25,16 +23,13 @@ bool rehouse(Volume& volume, Cleaner& cleaner, std::span<const Owner> owners) {
   }
   std::vector<LiveBlock> blocks;
   for (const Owner& owner : owners) {
-    LiveBlock block = parts.store.transact([&] { return look_up(parts.store, owner); });
-    if (block.pointer.is_stored()) {
-      blocks.push_back(std::move(block));
+    if (std::optional<LiveBlock> block = volume.relocator().find(owner)) {
+      blocks.push_back(std::move(*block));
     }
   }
-  cleaner.reader().read_blocks(blocks);
-  const auto head_for = [&](const LiveBlock&) {
-    return parts.placer.head_for({Arrival::Cause::kSurvivor});
-  };
-  move_blocks(volume, blocks, head_for, 0);
+  volume.relocator().reader().read_blocks(blocks);
+  volume.relocator().move(
+      blocks, [](const LiveBlock&) { return Relocator::Destination::kByAge; }, 0);
   return true;
 }
 

@@ -10,35 +10,25 @@ constexpr size_t kMostPagesOpened = 96;
 
 }  // namespace
 
-double VictimFinder::age_since(Generation written) const {
-  const Generation now = parts_.store.generation();
-  return now - std::min(written, now) + 1.0;
-}
-
 std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
-  const uint64_t end = std::min(window_start_ + kWindowPages, parts_.super.usage_pages());
+  const uint64_t end = std::min(window_start_ + kWindowPages, volume_.shape().usage_pages);
   std::vector<Page> pages;
   const auto consider = [&](uint64_t number, const PageSummary& summary) {
-    const Candidate best{summary.least_utilisation / PageSummary::kFull, age_since(summary.oldest)};
+    const Candidate best{summary.least_utilisation / PageSummary::kFull,
+                         query.age_since(summary.oldest)};
     if (summary.cleanable_segments > 0 && best.utilisation <= query.most_utilisation) {
       pages.push_back({query.policy.merit(best), number});
     }
   };
-  parts_.store.transact([&] {
-    parts_.usage.settle();
-    pages.clear();
-    for (uint64_t number = window_start_; number < end;) {
-      for (const PageSummary& summary : parts_.usage.summaries_from(number)) {
-        consider(number++, summary);
-      }
+  Segments& segments = volume_.segments();
+  segments.update();
+  segments.visit_index(window_start_, end, consider);
+  for (const uint64_t number : shortlist_) {
+    if (number < window_start_ || number >= end) {
+      segments.visit_index(number, number + 1, consider);
     }
-    for (const uint64_t number : shortlist_) {
-      if (number < window_start_ || number >= end) {
-        consider(number, parts_.usage.summaries_from(number).front());
-      }
-    }
-  });
-  window_start_ = end == parts_.super.usage_pages() ? 0 : end;
+  }
+  window_start_ = end == volume_.shape().usage_pages ? 0 : end;
 
   std::ranges::stable_sort(pages, std::greater(), &Page::merit_bound);
   pages.resize(std::min(pages.size(), kMostPagesOpened));
@@ -50,27 +40,24 @@ std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
 }
 
 void VictimFinder::add_victims_of(uint64_t page, const Query& query, std::vector<Victim>& best) {
-  parts_.store.transact([&] {
-    // The checkpoint's copy cannot be moved, and dies with the next checkpoint anyway.
-    const Sector log_copy{parts_.store.state().log_copy};
-    for (const SegmentEntry& segment : parts_.usage.page(page).segments()) {
-      const Candidate candidate{segment.utilisation(), age_since(segment.written)};
-      const double merit = query.policy.merit(candidate);
-      if ((best.size() < query.count || merit > best.back().merit) &&
-          candidate.utilisation <= query.most_utilisation && is_cleanable(segment, parts_.super) &&
-          !parts_.usage.is_open(segment) && !segment.extent().contains(log_copy)) {
-        best.insert(std::ranges::upper_bound(best, merit, std::greater(), &Victim::merit),
-                    {merit, segment});
-        best.resize(std::min(best.size(), query.count));
-      }
+  volume_.segments().visit_page(page, [&](const SegmentStatus& status) {
+    const SegmentEntry& segment = status.entry;
+    const Candidate candidate{segment.utilisation(), query.age_since(segment.written)};
+    const double merit = query.policy.merit(candidate);
+    if ((best.size() < query.count || merit > best.back().merit) &&
+        candidate.utilisation <= query.most_utilisation &&
+        is_cleanable(segment, volume_.superblock()) && status.may_be_emptied()) {
+      best.insert(std::ranges::upper_bound(best, merit, std::greater(), &Victim::merit),
+                  {merit, segment});
+      best.resize(std::min(best.size(), query.count));
     }
   });
 }
 
 std::vector<SegmentEntry> VictimFinder::find(const Policy& policy, size_t count,
                                              double most_utilisation) {
-  const Query query{policy, count, most_utilisation};
-  const uint64_t windows = divide_up(parts_.super.usage_pages(), kWindowPages);
+  const Query query{policy, count, most_utilisation, volume_.segments().gauge().generation};
+  const uint64_t windows = divide_up(volume_.shape().usage_pages, kWindowPages);
   std::vector<Victim> best;
   for (uint64_t window = 0; window < windows && best.empty(); ++window) {
     for (const Page& page : next_pages(query)) {

@@ -3,16 +3,16 @@
 #include <vector>
 
 #include "cleaner/policy.hpp"
-#include "lfs/parts.hpp"
+#include "lfs/volume.hpp"
 
 namespace lfs {
 
 // Finds good segments to clean in a time that does not depend on the volume's size. Each search
 // looks at the next window of the IFILE's index, and at the pages that were best before. Call it
-// outside transactions, from one thread at a time.
+// from one thread at a time.
 class VictimFinder {
  public:
-  explicit VictimFinder(Parts& parts) : parts_(parts) {}
+  explicit VictimFinder(Volume& volume) : volume_(volume) {}
 
   // Up to `count`, the best first. Empty only if the volume has none.
   std::vector<SegmentEntry> find(const Policy& policy, size_t count, double most_utilisation = 1);
@@ -22,6 +22,9 @@ class VictimFinder {
     const Policy& policy;
     size_t count;
     double most_utilisation;
+    Generation now;
+
+    double age_since(Generation written) const { return now - std::min(written, now) + 1.0; }
   };
   struct Page {
     double merit_bound;
@@ -35,9 +38,8 @@ class VictimFinder {
   // The most promising pages first.
   std::vector<Page> next_pages(const Query& query);
   void add_victims_of(uint64_t page, const Query& query, std::vector<Victim>& best);
-  double age_since(Generation written) const;
 
-  Parts& parts_;
+  Volume& volume_;
   uint64_t window_start_ = 0;
   std::vector<uint64_t> shortlist_;
 };

@@ -66,14 +66,14 @@ fuse_session* new_fuse_session(FileDescriptor channel, Backend& backend) {
 Session::Session(FileDescriptor channel, Backend backend)
     : backend_(std::move(backend)),
       session_(new_fuse_session(std::move(channel), backend_), fuse_session_destroy),
-      gate_(backend_.volume.parts().limits.served_read_bytes) {
+      gate_(backend_.volume.limits().served_read_bytes) {
   backend_.session = session_.get();
   greet();
   shrinker_ = std::jthread([](const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "lfs-memory");
     BufferPool::shared().shrink_when_idle(stop);
   });
-  receiver_.emplace(fuse_session_fd(session_.get()), backend_.volume.parts().limits.request_buffers,
+  receiver_.emplace(fuse_session_fd(session_.get()), backend_.volume.limits().request_buffers,
                     [this](MutableBytes request) { return receive(request); });
 }
 

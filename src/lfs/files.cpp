@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "lfs/tables/contents.hpp"
 #include "lfs/tables/inode_table.hpp"
 
 namespace lfs {
@@ -34,9 +33,9 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
   BlockRange range;
   std::vector<FoundBlock> found;
   std::vector<Extent> ahead;
-  std::optional<Store::ReadPass> pass;
-  const size_t length = parts_.store.transact([&] {
-    const InodeTable table(parts_.store);
+  std::optional<ReadPass> pass;
+  const size_t length = parts_.store.transact([&](Irreversible& tx) {
+    const InodeReader table(tx);
     const Inode& inode = table.get(number);
     require_file(inode);
     stat = table.stat(number);
@@ -45,10 +44,10 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
       range = blocks_of(offset, wanted);
       found.clear();
       for (BlockIndex index = range.first; index < range.end; ++index) {
-        found.push_back(find_block(parts_.store, inode, index));
+        found.push_back(find_block(tx, inode, index));
       }
-      ahead = read_ahead_.plan(number, inode, range);
-      pass.emplace(parts_.store);
+      ahead = read_ahead_.plan(tx, number, inode, range);
+      pass.emplace(tx);
     }
     return wanted;
   });
@@ -63,11 +62,11 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
   std::vector<BlockIndex> read_indices;
   for (BlockIndex index = range.first; index < range.end; ++index) {
     const auto [part, skip] = part_in_block(out.first(length), offset, index);
-    const auto& [block, pointer] = found[index - range.first];
+    const auto& [block, pointer, location] = found[index - range.first];
     if (block) {
       copy_bytes(part, Bytes(*block).subspan(skip, part.size()));
     } else if (pointer.has_contents()) {
-      reads.push_back({pointer, part, skip});
+      reads.push_back({location, part, skip});
       read_indices.push_back(index);
     } else {
       zero_bytes(part);
@@ -80,14 +79,14 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
 
   for (size_t slot = 0; slot < reads.size(); ++slot) {
     if (!reads[slot].intact) {
-      report_damage(number, read_indices[slot], reads[slot].pointer);
+      report_damage(number, read_indices[slot], found[read_indices[slot] - range.first]);
     }
   }
   if (ReadObserver* observer = observer_) {
     for (size_t slot = 0; slot < reads.size(); ++slot) {
       if (!reads[slot].read_ahead) {
         observer->note_read({number, stat.generation}, read_indices[slot],
-                            reads[slot].pointer.sector());
+                            reads[slot].location.start());
       }
     }
   }
@@ -95,10 +94,10 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
   return length;
 }
 
-void Files::report_damage(InodeNumber number, BlockIndex index, const Pointer& pointer) {
-  if (!pointer.is_lost() && parts_.health.note_damage_in_file(pointer.sector())) {
+void Files::report_damage(InodeNumber number, BlockIndex index, const FoundBlock& found) {
+  if (!found.pointer.is_lost() && parts_.health.note_damage_in_file(found.location.start())) {
     log(Severity::kError, "{}: the block at byte {} is damaged (offset {} on the device)",
-        names_.path_of(number), byte_offset(index), byte_offset(pointer.sector()));
+        names_.path_of(number), byte_offset(index), byte_offset(found.location.start()));
   }
   fail(EIO, "inode {}: the block at byte {} is damaged", number.value, byte_offset(index));
 }
@@ -132,13 +131,13 @@ size_t Files::write(InodeNumber number, uint64_t offset, Bytes data, Shortage sh
 }
 
 bool Files::has_space_for(InodeNumber number, BlockRange range) {
-  return parts_.store.transact([&] {
-    const TreeReader tree(parts_.store, InodeTable(parts_.store).get(number).contents);
+  return parts_.store.transact([&](const Transaction& tx) {
+    const TreeReader tree(tx, InodeReader(tx).get(number).contents);
     uint64_t holes = 0;
     for (BlockIndex index = range.first; index < range.end; ++index) {
       holes += tree.find(index).is_hole() ? 1 : 0;
     }
-    return holes <= parts_.space.usage().available_blocks;
+    return holes <= parts_.space.usage(tx).available_blocks;
   });
 }
 
@@ -152,13 +151,13 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
     }
   }
   bool displaces_inline_bytes = false;
-  const auto change = [&] {
-    Inode& inode = InodeTable(parts_.store).edit(number);
+  const auto change = [&](Transaction& tx) {
+    Inode& inode = InodeTable(tx).edit(number);
     require_file(inode);
     displaces_inline_bytes = inode.contents.is_inline() && range.first.value > 0;
     inode.size = std::max<uint64_t>(inode.size, offset + data.size());
     inode.mtime = inode.ctime = DiskTime::of(parts_.clock.calendar());
-    ContentsWriter contents(parts_.store, inode);
+    ContentsWriter contents(tx, inode);
     for (BlockIndex index = range.first; index < range.end; ++index) {
       if (const std::shared_ptr<Block>& block = whole[index - range.first]) {
         contents.put(index, block);
@@ -168,33 +167,34 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
       }
     }
   };
-  const uint64_t unsynced = parts_.store.transact([&] { return parts_.unsynced.blocks(number); });
+  const uint64_t unsynced = parts_.store.transact(
+      [&](const Transaction& tx) { return parts_.unsynced.in(tx).blocks(number); });
   const bool bulk = unsynced + whole.size() >= kBulkBlocks;
-  mutator_.run(bulk ? Mutator::Demand::kBulk : Mutator::Demand::kOrdinary, std::ref(change), [&] {
-    if (displaces_inline_bytes) {
-      parts_.unsynced.note_write(number, blocks_of(0, kBlockBytes));
-    }
-    parts_.unsynced.note_write(number, range);
-    parts_.meter.add(&CostTotals::user_bytes, data.size());
-  });
+  mutator_.run(bulk ? Mutator::Demand::kBulk : Mutator::Demand::kOrdinary, std::ref(change),
+               [&](Irreversible& tx) {
+                 if (displaces_inline_bytes) {
+                   parts_.unsynced.edit(tx).note_write(number, blocks_of(0, kBlockBytes));
+                 }
+                 parts_.unsynced.edit(tx).note_write(number, range);
+                 parts_.meter.add(&CostTotals::user_bytes, data.size());
+               });
 }
 
 void Files::reserve_in_steps(InodeNumber number, RangeRecord range) {
   if (range.offset > kMaxFileBytes || range.length > kMaxFileBytes - range.offset) {
     fail(EFBIG);
   }
-  const InodeTable table(parts_.store);
-  parts_.store.transact([&] {
+  parts_.store.transact([&](const Transaction& tx) {
     if (range.length / kBlockBytes >
-        table.stat(number).blocks + parts_.space.usage().available_blocks) {
+        InodeReader(tx).stat(number).blocks + parts_.space.usage(tx).available_blocks) {
       fail(ENOSPC);  // at once, rather than after filling the volume
     }
   });
   for (const uint64_t end = range.offset + range.length; range.offset < end;
        range.offset += range.length) {
     range.length = std::min(end, round_up(range.offset + 1, kMaxReservationBytes)) - range.offset;
-    mutator_.apply(Mutator::Demand::kOrdinary, [&] {
-      range.file = table.id_of(number);
+    mutator_.apply(Mutator::Demand::kOrdinary, [&](const Transaction& tx) {
+      range.file = InodeReader(tx).id_of(number);
       return range;
     });
   }
@@ -212,19 +212,19 @@ void Files::zero_range(InodeNumber number, uint64_t offset, uint64_t length, boo
 }
 
 void Files::punch_hole(InodeNumber number, uint64_t offset, uint64_t length) {
-  mutator_.apply(Mutator::Demand::kFreeing, [&] {
-    return RangeRecord{InodeTable(parts_.store).id_of(number), offset, length, true, false, true};
+  mutator_.apply(Mutator::Demand::kFreeing, [&](const Transaction& tx) {
+    return RangeRecord{InodeReader(tx).id_of(number), offset, length, true, false, true};
   });
 }
 
 std::optional<uint64_t> Files::seek_data(InodeNumber number, uint64_t offset) {
-  return parts_.store.transact([&]() -> std::optional<uint64_t> {
-    const Inode& inode = InodeTable(parts_.store).get(number);
+  return parts_.store.transact([&](const Transaction& tx) -> std::optional<uint64_t> {
+    const Inode& inode = InodeReader(tx).get(number);
     require_file(inode);
     const std::optional<BlockIndex> index =
         inode.contents.is_inline() && offset < kBlockBytes
             ? BlockIndex{0}
-            : TreeReader(parts_.store, inode.contents).next_present(block_at(offset));
+            : TreeReader(tx, inode.contents).next_present(block_at(offset));
     if (!index || std::max(offset, byte_offset(*index)) >= inode.size) {
       return std::nullopt;
     }
@@ -233,18 +233,35 @@ std::optional<uint64_t> Files::seek_data(InodeNumber number, uint64_t offset) {
 }
 
 std::optional<uint64_t> Files::seek_hole(InodeNumber number, uint64_t offset) {
-  return parts_.store.transact([&]() -> std::optional<uint64_t> {
-    const Inode& inode = InodeTable(parts_.store).get(number);
+  return parts_.store.transact([&](const Transaction& tx) -> std::optional<uint64_t> {
+    const Inode& inode = InodeReader(tx).get(number);
     require_file(inode);
     if (offset >= inode.size) {
       return std::nullopt;
     }
-    const BlockIndex index =
-        inode.contents.is_inline()
-            ? BlockIndex{1}
-            : TreeReader(parts_.store, inode.contents).next_hole(block_at(offset));
+    const BlockIndex index = inode.contents.is_inline()
+                                 ? BlockIndex{1}
+                                 : TreeReader(tx, inode.contents).next_hole(block_at(offset));
     return std::clamp<uint64_t>(byte_offset(index), offset, inode.size);
   });
+}
+
+std::vector<MappedBlock> Files::map(InodeNumber number, BlockIndex from, size_t most) {
+  return parts_.store.transact([&](const Transaction& tx) {
+    const TreeReader tree(tx, InodeReader(tx).get(number).contents);
+    std::vector<MappedBlock> blocks;
+    for (auto index = tree.next_present(from); index && blocks.size() < most;
+         index = tree.next_present(*index + 1)) {
+      const Pointer pointer = tree.find(*index);
+      blocks.push_back({*index, pointer.kind, tx.locate(pointer).extent});
+    }
+    return blocks;
+  });
+}
+
+bool Files::is_inline(InodeNumber number) {
+  return parts_.store.transact(
+      [&](const Transaction& tx) { return InodeReader(tx).get(number).contents.is_inline(); });
 }
 
 }  // namespace lfs

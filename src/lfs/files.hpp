@@ -2,6 +2,7 @@
 
 #include "lfs/namespace.hpp"
 #include "lfs/read_ahead.hpp"
+#include "lfs/tables/contents.hpp"
 
 namespace lfs {
 
@@ -10,6 +11,13 @@ class ReadObserver {
  public:
   virtual ~ReadObserver() = default;
   virtual void note_read(FileId file, BlockIndex index, Sector place) = 0;
+};
+
+// A block of a file that is no hole.
+struct MappedBlock {
+  BlockIndex index;
+  Pointer::Kind kind = Pointer::Kind::kHole;
+  Extent extent;  // empty unless it is stored
 };
 
 // The contents of regular files. Safe from any thread.
@@ -36,13 +44,17 @@ class Files {
   std::optional<uint64_t> seek_data(InodeNumber number, uint64_t offset);
   std::optional<uint64_t> seek_hole(InodeNumber number, uint64_t offset);
 
+  // Where the next `most` blocks from `from` on lie. A file that lives in its inode has none.
+  std::vector<MappedBlock> map(InodeNumber number, BlockIndex from, size_t most);
+  bool is_inline(InodeNumber number);
+
   void set_read_observer(ReadObserver* observer) { observer_ = observer; }
 
  private:
   void write_whole(InodeNumber number, uint64_t offset, Bytes data);
   bool has_space_for(InodeNumber number, BlockRange range);
   void reserve_in_steps(InodeNumber number, RangeRecord range);
-  [[noreturn]] void report_damage(InodeNumber number, BlockIndex index, const Pointer& pointer);
+  [[noreturn]] void report_damage(InodeNumber number, BlockIndex index, const FoundBlock& found);
 
   Parts& parts_;
   Mutator& mutator_;

@@ -5,6 +5,8 @@
 #include <set>
 #include <string>
 
+#include <cerrno>
+#include <exception>
 #include "base/units.hpp"
 
 namespace lfs {
@@ -20,6 +22,18 @@ class Health {
   std::string failure() const;
   // Throws `code` if the volume has failed.
   void require_working(int code) const;
+  // Runs work that an error would leave half done. The volume then fails, before the caller gives
+  // up its lock, and this throws EIO.
+  template <typename Work>
+  void run_or_fail(const Work& work) {
+    require_working(EIO);
+    try {
+      work();
+    } catch (const std::exception& error) {
+      fail(error.what());
+      require_working(EIO);
+    }
+  }
 
   // Counts a block that could not be read back. True the first time that it is met.
   bool note_damage(Sector sector);

@@ -22,41 +22,41 @@ bool access_time_is_due(const Stat& stat, AtimeMode mode, Timestamp now) {
 }  // namespace
 
 Stat Inodes::stat(InodeNumber number) {
-  return parts_.store.transact([&] { return InodeTable(parts_.store).stat(number); });
+  return parts_.store.transact([&](const Transaction& tx) { return InodeReader(tx).stat(number); });
 }
 
 Stat Inodes::change(InodeNumber number, const InodeChange& change) {
   Stat result;
-  const InodeTable table(parts_.store);
   // Only new attributes can take space, and a truncation must work on a full volume.
   const bool adds = std::ranges::any_of(
       change.xattrs, [](const XattrEdit& edit) { return edit.value.has_value(); });
   const auto demand = adds ? Mutator::Demand::kOrdinary : Mutator::Demand::kFreeing;
   mutator_.apply(
-      demand, [&] { return ChangeRecord{table.id_of(number), change}; },
-      [&](const Operation&) {
+      demand,
+      [&](const Transaction& tx) { return ChangeRecord{InodeReader(tx).id_of(number), change}; },
+      [&](Irreversible& tx, const Operation&) {
         if (change.size == 0) {
-          parts_.unsynced.forget_through(number, UINT64_MAX);
+          parts_.unsynced.edit(tx).forget_through(number, UINT64_MAX);
         }
-        result = table.stat(number);
+        result = InodeReader(tx).stat(number);
       });
   return result;
 }
 
 std::vector<Xattr> Inodes::xattrs(InodeNumber number) {
   return parts_.store.transact(
-      [&] { return read_xattrs(parts_.store, InodeTable(parts_.store).get(number)); });
+      [&](const Transaction& tx) { return read_xattrs(tx, InodeReader(tx).get(number)); });
 }
 
 std::string Inodes::read_link(InodeNumber number) {
   Stat stat;
-  std::string target = parts_.store.transact([&] {
-    const InodeTable table(parts_.store);
+  std::string target = parts_.store.transact([&](const Transaction& tx) {
+    const InodeReader table(tx);
     const Inode& inode = table.get(number);
     if (!inode.is_symlink()) {
       fail(EINVAL);
     }
-    const BlockRef block = load_block(parts_.store, inode, {0});
+    const BlockRef block = load_block(tx, inode, {0});
     if (!block || inode.size > kMaxSymlinkBytes) {
       fail(EIO, "symbolic link {} is malformed", number.value);
     }
@@ -79,35 +79,36 @@ void Inodes::note_access(const Stat& stat) {
   }
   try {
     mutator_.apply(Mutator::Demand::kOptional,
-                   [&] { return AccessRecord{{stat.inode, stat.generation}}; });
+                   [&](const Transaction&) { return AccessRecord{{stat.inode, stat.generation}}; });
   } catch (const Error&) {
     return;  // the file has gone, or the volume has turned read-only; the read itself succeeded
   }
 }
 
 Stat Inodes::hold(InodeNumber number) {
-  return parts_.store.transact([&] {
-    const Stat stat = InodeTable(parts_.store).stat(number);
-    if (stat.links == 0 && !references_.contains(number.value)) {
+  return parts_.store.transact([&](Irreversible& tx) {
+    const Stat stat = InodeReader(tx).stat(number);
+    if (stat.links == 0 && !references_.in(tx).contains(number.value)) {
       fail(ESTALE);
     }
-    add_reference(number);
+    add_reference(tx, number);
     return stat;
   });
 }
 
 void Inodes::forget(InodeNumber number, uint64_t count) {
-  const bool may_be_orphan = parts_.store.transact([&] {
-    const auto found = references_.find(number.value);
-    if (found == references_.end()) {
+  const bool may_be_orphan = parts_.store.transact([&](Irreversible& tx) {
+    auto& references = references_.edit(tx);
+    const auto found = references.find(number.value);
+    if (found == references.end()) {
       return false;
     }
     if (found->second.count > count) {
       found->second.count -= count;
       return false;
     }
-    references_.erase(found);
-    return parts_.store.totals().orphans > 0;
+    references.erase(found);
+    return tx.totals().orphans > 0;
   });
   if (may_be_orphan) {
     free_if_unused(number);
@@ -115,15 +116,15 @@ void Inodes::forget(InodeNumber number, uint64_t count) {
 }
 
 bool Inodes::has_orphans() {
-  return parts_.store.transact([&] { return parts_.store.totals().orphans > 0; });
+  return parts_.store.transact([&](const Transaction& tx) { return tx.totals().orphans > 0; });
 }
 
 std::vector<InodeNumber> Inodes::orphans(size_t most) {
-  return parts_.store.transact([&] {
+  return parts_.store.transact([&](const Transaction& tx) {
     std::vector<InodeNumber> found;
-    most = mutator_.is_writable() ? std::min<size_t>(most, parts_.store.totals().orphans) : 0;
+    most = mutator_.is_writable() ? std::min<size_t>(most, tx.totals().orphans) : 0;
     for (InodeNumber from; found.size() < most; from = found.back() + 1) {
-      const std::optional<InodeNumber> orphan = InodeTable(parts_.store).next_orphan(from);
+      const std::optional<InodeNumber> orphan = InodeReader(tx).next_orphan(from);
       if (!orphan) {
         break;
       }
@@ -134,13 +135,15 @@ std::vector<InodeNumber> Inodes::orphans(size_t most) {
 }
 
 bool Inodes::is_referenced(InodeNumber number) {
-  return parts_.store.transact([&] { return references_.contains(number.value); });
+  return parts_.store.transact(
+      [&](const Transaction& tx) { return references_.in(tx).contains(number.value); });
 }
 
 bool Inodes::note_read(InodeNumber number) {
-  return parts_.store.transact([&] {
-    const auto found = references_.find(number.value);
-    if (found == references_.end() || found->second.was_read) {
+  return parts_.store.transact([&](Irreversible& tx) {
+    auto& references = references_.edit(tx);
+    const auto found = references.find(number.value);
+    if (found == references.end() || found->second.was_read) {
       return false;
     }
     found->second.was_read = true;
@@ -149,17 +152,16 @@ bool Inodes::note_read(InodeNumber number) {
 }
 
 bool Inodes::was_read(InodeNumber number) {
-  return parts_.store.transact([&] {
-    const auto found = references_.find(number.value);
-    return found != references_.end() && found->second.was_read;
+  return parts_.store.transact([&](const Transaction& tx) {
+    const auto& references = references_.in(tx);
+    const auto found = references.find(number.value);
+    return found != references.end() && found->second.was_read;
   });
 }
 
 void Inodes::free_if_unused(InodeNumber number) {
-  const InodeTable table(parts_.store);
-  const auto is_unused = [&] {
-    return !references_.contains(number.value) &&
-           Bitmap(parts_.store, parts_.store.state().orphans).contains(number);
+  const auto is_unused = [&](const Transaction& tx) {
+    return !references_.in(tx).contains(number.value) && InodeReader(tx).is_orphan(number);
   };
   try {
     if (!mutator_.is_writable() || !parts_.store.transact(is_unused)) {
@@ -167,13 +169,15 @@ void Inodes::free_if_unused(InodeNumber number) {
     }
     mutator_.apply(
         Mutator::Demand::kFreeing,
-        [&] {
-          if (!is_unused()) {
+        [&](const Transaction& tx) {
+          if (!is_unused(tx)) {
             fail(ESTALE);  // another thread got there first
           }
-          return DeleteRecord{table.id_of(number)};
+          return DeleteRecord{InodeReader(tx).id_of(number)};
         },
-        [&](const Operation&) { parts_.unsynced.forget_through(number, UINT64_MAX); });
+        [&](Irreversible& tx, const Operation&) {
+          parts_.unsynced.edit(tx).forget_through(number, UINT64_MAX);
+        });
   } catch (const Error& error) {
     if (error.code() != ESTALE) {
       log(Severity::kWarning, "cannot free inode {} yet: {}", number.value, error.what());
@@ -182,10 +186,10 @@ void Inodes::free_if_unused(InodeNumber number) {
 }
 
 void Inodes::free_all_orphans() {
-  parts_.store.transact([&] { references_.clear(); });
+  parts_.store.transact([&](Irreversible& tx) { references_.edit(tx).clear(); });
   InodeNumber from;
-  while (const auto orphan =
-             parts_.store.transact([&] { return InodeTable(parts_.store).next_orphan(from); })) {
+  while (const auto orphan = parts_.store.transact(
+             [&](const Transaction& tx) { return InodeReader(tx).next_orphan(from); })) {
     free_if_unused(*orphan);
     from = *orphan + 1;
   }

@@ -35,8 +35,9 @@ class Inodes {
   bool note_read(InodeNumber number);
   bool was_read(InodeNumber number);
 
-  // Inside a transaction, after everything that may fail.
-  void add_reference(InodeNumber number) { ++references_[number.value].count; }
+  void add_reference(Irreversible& tx, InodeNumber number) {
+    ++references_.edit(tx)[number.value].count;
+  }
   // Frees the inode if it has neither name nor reference. Never fails.
   void free_if_unused(InodeNumber number);
   // For mounting and unmounting, when no reference counts.
@@ -52,7 +53,7 @@ class Inodes {
   Mutator& mutator_;
   std::atomic<AtimeMode> atime_ = parts_.options.atime;
   std::atomic<bool> directory_atime_ = parts_.options.directory_atime;
-  std::unordered_map<uint64_t, References> references_;  // guarded by the store's lock
+  Guarded<std::unordered_map<uint64_t, References>> references_;
 };
 
 }  // namespace lfs

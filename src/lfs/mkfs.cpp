@@ -6,9 +6,10 @@
 #include "base/quantity.hpp"
 #include "lfs/format/seal.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/io/stripes.hpp"
 #include "lfs/log/cutter.hpp"
+#include "lfs/raw_access.hpp"
 #include "lfs/tables/inode_table.hpp"
-#include "lfs/volume.hpp"
 
 namespace lfs {
 namespace {
@@ -49,8 +50,8 @@ uint64_t choose_page_sectors(const Superblock& super, const TrackMap& tracks) {
   if (tracks.empty()) {
     return 120 * super.fixed_segment_sectors;
   }
-  const bool nearly_complete =
-      tracks.known_sectors() + 16 * longest >= super.segment_area().sectors;
+  const bool nearly_complete = tracks.known_sectors() + 16 * longest >=
+                               Sector{super.volume_sectors} - super.journal_region().extent.end();
   if (shortest == UINT64_MAX || !nearly_complete) {
     shortest = std::min<uint64_t>(shortest / 2, super.fixed_segment_sectors);
   }
@@ -106,7 +107,7 @@ void check_segment_count(const DeviceInfo& info, const Superblock& super, const 
   for (const TrackRun& run : cut_by.runs()) {
     longest = std::max(longest, std::min(run.track_sectors, kMaxSegmentBytes / kSectorBytes));
   }
-  const Extent area = super.segment_area();
+  const Extent area = super.shape().segment_area;
   const uint64_t needed = std::max(kFewestSegments * longest * kSectorBytes, kMinVolumeBytes / 2);
   if (area.bytes() < needed) {
     fail(EINVAL, "{}: {} is too small; with this journal and segments of {}, a volume needs {}",
@@ -118,17 +119,6 @@ void check_segment_count(const DeviceInfo& info, const Superblock& super, const 
 const TrackMap& tracks_to_cut_by(const FormatOptions& options) {
   static const TrackMap kNone;
   return options.segment_bytes ? kNone : options.tracks;
-}
-
-TrackMap stripes_of(BlockDevice& array) {
-  TrackMap stripes;
-  for (Sector next = sector_at(array.info().mirrored_bytes); next < array.info().whole().end();) {
-    const std::optional<Extent> stripe = array.track_at(next);
-    invariant(stripe && stripe->start == next, "an array's stripes follow one another");
-    stripes.append(*stripe);
-    next = stripe->end();
-  }
-  return stripes;
 }
 
 uint64_t measure_streaming(BlockDevice& device, Clock& clock, Extent area) {
@@ -164,32 +154,29 @@ void note_media_rates(Superblock& super, const TrackMap& tracks) {
 }
 
 void fill_usage_table(Volume& volume, const TrackMap& cut_by, const Progress& progress) {
-  Parts& parts = volume.parts();
-  const Superblock& super = parts.super;
-  SegmentCutter cutter(super, cut_by, super.segment_area());
-  for (uint64_t page = 0; page < super.usage_pages(); ++page) {
-    if (!carry_on(progress, page, super.usage_pages())) {
-      fail(EINTR, "{}: interrupted; the device holds no volume", parts.device.info().name);
+  const RawAccess raw(volume);
+  const Superblock& super = volume.superblock();
+  SegmentCutter cutter(super, cut_by, super.shape().segment_area);
+  for (uint64_t page = 0; page < super.shape().usage_pages; ++page) {
+    if (!carry_on(progress, page, super.shape().usage_pages)) {
+      fail(EINTR, "{}: interrupted; the device holds no volume", volume.device().info().name);
     }
     std::vector<SegmentEntry> segments = cutter.cut_before({(page + 1) * super.page_sectors});
     segments.resize(std::min(segments.size(), kSegmentsPerPage));
-    parts.store.transact([&] { parts.usage.recut(page, segments); });
-    if (parts.store.transact([&] { return parts.store.dirty().count(); }) >
-        parts.limits.dirty_metadata_blocks.soft) {
-      volume.checkpointer().run();
-    }
+    raw.store.transact([&](Irreversible& tx) { raw.usage.recut(tx, page, segments); });
+    raw.limit_dirty_metadata();
   }
 }
 
-void make_root(Parts& parts, const FormatOptions& options) {
-  parts.store.transact([&] {
-    Inode& root = InodeTable(parts.store).allocate({kRootInode, 1});
+void make_root(Volume& volume, const FormatOptions& options) {
+  RawAccess(volume).store.transact([&](Transaction& tx) {
+    Inode& root = InodeTable(tx).allocate({kRootInode, 1});
     root.mode = S_IFDIR | 0755;
     root.links = 2;
     root.uid = options.uid;
     root.gid = options.gid;
     root.parent = kRootInode.value;
-    root.atime = root.mtime = root.ctime = DiskTime::of(parts.clock.calendar());
+    root.atime = root.mtime = root.ctime = DiskTime::of(volume.clock().calendar());
   });
 }
 
@@ -205,7 +192,7 @@ FormatResult write_volume(BlockDevice& device, Clock& clock, const FormatOptions
   device.flush();
   const Calibration calibration = format_journal(device, clock, super.journal_region());
   super.revolution_nanoseconds = static_cast<uint64_t>(calibration.revolution.count());
-  super.streaming_bytes_per_second = measure_streaming(device, clock, super.segment_area());
+  super.streaming_bytes_per_second = measure_streaming(device, clock, super.shape().segment_area);
   if (cut_by.empty() && calibration.revolution > Duration::zero()) {
     shorten_pages_for_unknown_tracks(super);
   }
@@ -216,16 +203,15 @@ FormatResult write_volume(BlockDevice& device, Clock& clock, const FormatOptions
                                  .next_piece_sequence = 1,
                                  .journal_nonce = super.identity};
   Volume volume(device, clock, {}, super, nothing);
-  Parts& parts = volume.parts();
+
   fill_usage_table(volume, cut_by, options.progress);
-  make_root(parts, options);
-  volume.checkpointer().run();
-  parts.meter.reset();
-  volume.checkpointer().run_clean();
+  make_root(volume, options);
+  volume.checkpoint(CheckpointReason::kRequest);
+  volume.meter().reset();
+  volume.checkpoint(CheckpointReason::kClose);
   write_fixed_block(device, kSuperblockSectors[1], bytes_of(super));
   write_fixed_block(device, kSuperblockSectors[0], bytes_of(super));
-  return {super, parts.store.transact([&] { return parts.store.totals(); }), volume.space(),
-          calibration};
+  return {super, volume.totals(), volume.space(), calibration};
 }
 
 }  // namespace
@@ -268,7 +254,8 @@ FormatResult format_volume(BlockDevice& device, Clock& clock, const FormatOption
     return write_volume(device, clock, options);
   }
   FormatOptions striped = options;
-  striped.tracks = stripes_of(device);
+  const Sector start = sector_at(device.info().mirrored_bytes);
+  striped.tracks = list_stripes(device, {start, device.info().whole().end() - start});
   return write_volume(device, clock, striped);
 }
 

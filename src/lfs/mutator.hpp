@@ -30,10 +30,12 @@ class Mutator {
 
   // Runs `change` in a transaction, and undoes it if the result does not fit. Once it is sure to
   // stay, `finish` runs in the same transaction; it must not fail.
-  void run(Demand demand, const std::function<void()>& change, const std::function<void()>& finish);
+  void run(Demand demand, const std::function<void(Transaction&)>& change,
+           const std::function<void(Irreversible&)>& finish);
   // Applies and journals an operation. Returns the inode that lost its last name, if any.
-  std::optional<InodeNumber> apply(Demand demand, const std::function<Operation()>& draw_up,
-                                   const std::function<void(const Operation&)>& finish = {});
+  std::optional<InodeNumber> apply(
+      Demand demand, const std::function<Operation(const Transaction&)>& draw_up,
+      const std::function<void(Irreversible&, const Operation&)>& finish = {});
 
   // Frees up to `nodes` index nodes of the graveyard. False once it is empty.
   bool reclaim(uint64_t nodes);
@@ -61,9 +63,10 @@ class Mutator {
     bool only_pacing;  // it has that, but is ahead of the cleaner
   };
 
-  void admit(Demand demand, bool paced, uint64_t charged_before, int64_t headroom_before);
-  void announce_change();
-  Overload measure_load(Demand demand) const;
+  void admit(const Transaction& tx, Demand demand, bool paced, uint64_t charged_before,
+             int64_t headroom_before);
+  void announce_change(Irreversible& tx);
+  Overload measure_load(const Transaction& tx, Demand demand) const;
   void relieve(const Overload& overload);
   bool make_room(int64_t headroom);
 

@@ -12,10 +12,10 @@ constexpr uint64_t kFirstKeyCookie = 2;
 
 }  // namespace
 
-// Inside a transaction.
-std::optional<InodeNumber> Namespace::find(InodeNumber directory, std::string_view name) {
-  const Inode& inode = InodeTable(parts_.store).get(directory);
-  const DirectoryReader reader(parts_.store, inode, parts_.super.hash_seed);
+std::optional<InodeNumber> Namespace::find(const Transaction& tx, InodeNumber directory,
+                                           std::string_view name) {
+  const Inode& inode = InodeReader(tx).get(directory);
+  const DirectoryReader reader(tx, inode, parts_.super.hash_seed);
   if (name == "..") {
     return inode.links > 0 ? std::optional(InodeNumber{inode.parent}) : std::nullopt;
   }
@@ -28,23 +28,23 @@ std::optional<Stat> Namespace::lookup(InodeNumber directory, std::string_view na
   if (name == ".") {
     return inodes_.hold(directory);
   }
-  return parts_.store.transact([&]() -> std::optional<Stat> {
-    const std::optional<InodeNumber> found = find(directory, name);
+  return parts_.store.transact([&](Irreversible& tx) -> std::optional<Stat> {
+    const std::optional<InodeNumber> found = find(tx, directory, name);
     if (!found) {
       return std::nullopt;
     }
-    const Stat stat = InodeTable(parts_.store).stat(*found);
-    inodes_.add_reference(*found);
+    const Stat stat = InodeReader(tx).stat(*found);
+    inodes_.add_reference(tx, *found);
     return stat;
   });
 }
 
 std::vector<DirectoryEntry> Namespace::list(InodeNumber directory, uint64_t cookie, size_t most) {
   std::vector<DirectoryEntry> listed;
-  const Stat stat = parts_.store.transact([&] {
-    const InodeTable table(parts_.store);
+  const Stat stat = parts_.store.transact([&](const Transaction& tx) {
+    const InodeReader table(tx);
     const Inode& inode = table.get(directory);
-    const DirectoryReader reader(parts_.store, inode, parts_.super.hash_seed);
+    const DirectoryReader reader(tx, inode, parts_.super.hash_seed);
     listed.clear();
     if (cookie == 0) {
       listed.push_back({".", directory, S_IFDIR, 1});
@@ -73,13 +73,13 @@ std::vector<DirectoryEntry> Namespace::list(InodeNumber directory, uint64_t cook
 }
 
 Stat Namespace::create_entry(const EntryName& entry, const NewInode& inode) {
-  const InodeTable table(parts_.store);
   Stat stat;
   mutator_.apply(
-      Mutator::Demand::kOrdinary, [&] { return CreateRecord{entry, table.choose_free(), inode}; },
-      [&](const Operation& operation) {
-        stat = table.stat(std::get<CreateRecord>(operation).file.inode);
-        inodes_.add_reference(stat.inode);
+      Mutator::Demand::kOrdinary,
+      [&](const Transaction& tx) { return CreateRecord{entry, choose_free_inode(tx), inode}; },
+      [&](Irreversible& tx, const Operation& operation) {
+        stat = InodeReader(tx).stat(std::get<CreateRecord>(operation).file.inode);
+        inodes_.add_reference(tx, stat.inode);
       });
   return stat;
 }
@@ -94,20 +94,22 @@ Stat Namespace::create_unnamed(InodeNumber directory, const NewInode& inode) {
 }
 
 Stat Namespace::link(InodeNumber inode, InodeNumber directory, std::string_view name) {
-  const InodeTable table(parts_.store);
   Stat stat;
   mutator_.apply(
       Mutator::Demand::kOrdinary,
-      [&] { return LinkRecord{{directory, std::string(name)}, table.id_of(inode)}; },
-      [&](const Operation&) {
-        stat = table.stat(inode);
-        inodes_.add_reference(inode);
+      [&](const Transaction& tx) {
+        return LinkRecord{{directory, std::string(name)}, InodeReader(tx).id_of(inode)};
+      },
+      [&](Irreversible& tx, const Operation&) {
+        stat = InodeReader(tx).stat(inode);
+        inodes_.add_reference(tx, inode);
       });
   return stat;
 }
 
 void Namespace::remove(Mutator::Demand demand, const Operation& operation) {
-  if (const std::optional<InodeNumber> orphan = mutator_.apply(demand, [&] { return operation; })) {
+  if (const std::optional<InodeNumber> orphan =
+          mutator_.apply(demand, [&](const Transaction&) { return operation; })) {
     inodes_.free_if_unused(*orphan);
   }
 }
@@ -125,8 +127,9 @@ void Namespace::rename(InodeNumber from_directory, std::string_view from, InodeN
   // Programs replace a file by renaming over it, often without fsync. A crash must not leave the
   // name with neither the old contents nor the new.
   if (mode != RenameMode::kNoReplace && mutator_.is_writable()) {
-    const auto [moved, replaced] = parts_.store.transact(
-        [&] { return std::pair(find(from_directory, from), find(to_directory, to)); });
+    const auto [moved, replaced] = parts_.store.transact([&](const Transaction& tx) {
+      return std::pair(find(tx, from_directory, from), find(tx, to_directory, to));
+    });
     if (moved && replaced) {
       syncer_.record_data(*moved);
       if (mode == RenameMode::kExchange) {
@@ -141,9 +144,8 @@ void Namespace::rename(InodeNumber from_directory, std::string_view from, InodeN
 std::optional<std::string> Namespace::name_in(InodeNumber directory, InodeNumber inode) {
   std::optional<std::string> name;
   uint64_t key = 0;
-  const auto search_bucket = [&] {
-    const DirectoryReader reader(parts_.store, InodeTable(parts_.store).get(directory),
-                                 parts_.super.hash_seed);
+  const auto search_bucket = [&](const Transaction& tx) {
+    const DirectoryReader reader(tx, InodeReader(tx).get(directory), parts_.super.hash_seed);
     const auto entries = reader.read_on(key);
     for (const BucketEntry& entry : entries.value_or(std::vector<BucketEntry>())) {
       if (entry.inode == inode) {
@@ -164,7 +166,8 @@ std::string Namespace::path_of(InodeNumber inode) {
     std::optional<std::string> name;
     InodeNumber parent;
     try {
-      parent = {parts_.store.transact([&] { return InodeTable(parts_.store).get(inode).parent; })};
+      parent = {parts_.store.transact(
+          [&](const Transaction& tx) { return InodeReader(tx).get(inode).parent; })};
       name = name_in(parent, inode);
     } catch (const Error&) {
       name.reset();

@@ -26,30 +26,30 @@ BlockIndex end_of(const Inode& inode) {
 
 }  // namespace
 
-std::optional<Extent> ReadAhead::request_from(const Inode& inode, BlockIndex& index,
-                                              uint64_t most_blocks) {
-  const TreeReader tree(parts_.store, inode.contents);
-  const Pointer first = tree.find(index);
+std::optional<Extent> ReadAhead::request_from(const Transaction& tx, const Inode& inode,
+                                              BlockIndex& index, uint64_t most_blocks) {
+  const TreeReader tree(tx, inode.contents);
+  const Location first = tx.locate(tree.find(index));
   ++index;
-  if (!first.is_stored() || parts_.store.find(first)) {
+  if (first.extent.sectors == 0 || tx.find(first)) {
     return std::nullopt;
   }
-  const Extent segment = parts_.usage.segment_at(first.sector()).extent();
-  Extent run = first.extent();
+  const Extent segment = parts_.usage.segment_at(tx, first.start()).extent();
+  Extent run = first.extent;
   for (; run.sectors / kSectorsPerBlock < most_blocks; ++index) {
-    const Pointer next = tree.find(index);
-    if (!next.is_stored() || !segment.contains(next.extent()) || next.sector() < run.end() ||
-        next.sector() > run.end() + kBridgedSectors) {
+    const Extent next = tx.locate(tree.find(index)).extent;
+    if (!segment.contains(next) || next.start < run.end() ||
+        next.start > run.end() + kBridgedSectors) {
       break;
     }
-    run.sectors = next.extent().end() - run.start;
+    run.sectors = next.end() - run.start;
   }
   // Whole tracks follow one another without a gap for the drive to stop at.
   return run.sectors + segment.sectors / 16 >= segment.sectors ? segment : run;
 }
 
 // The scans under way share the windows' memory, lest one's read-ahead push out another's unread.
-ReadAhead::Stride ReadAhead::stride_of(const Reader& reader) const {
+ReadAhead::Stride ReadAhead::stride_of(const Transaction& tx, const Reader& reader) const {
   const uint64_t budget = parts_.reader.window_budget_bytes() / kBlockBytes;
   const uint64_t rivals = std::ranges::count_if(readers_, [&](const Reader& other) {
     return &other != &reader && other.run_blocks >= kScanBlocks && !other.finished &&
@@ -60,7 +60,7 @@ ReadAhead::Stride ReadAhead::stride_of(const Reader& reader) const {
   };
   const uint64_t share = share_of(budget);
   const uint64_t cap = parts_.options.read_ahead_cap_bytes / kBlockBytes;
-  const uint64_t segment = parts_.space.segment_blocks();
+  const uint64_t segment = parts_.space.segment_blocks(tx);
   const uint64_t request = std::min({segment, cap, share * 2 / 5});
   // The drive stays with one scan while that has requests queued, so a long lead saves seeks.
   const uint64_t wanted = rivals == 0 ? 2 * segment : kLongestLeadBlocks;
@@ -69,23 +69,23 @@ ReadAhead::Stride ReadAhead::stride_of(const Reader& reader) const {
           std::min(share_of(BlockReader::kMostWindows), kMostPendingRequests)};
 }
 
-bool ReadAhead::was_dropped(const Inode& inode, BlockIndex index) const {
-  const Pointer pointer = TreeReader(parts_.store, inode.contents).find(index);
-  return pointer.is_stored() && !parts_.reader.holds(pointer.extent());
+bool ReadAhead::was_dropped(const Transaction& tx, const Inode& inode, BlockIndex index) const {
+  const Pointer pointer = TreeReader(tx, inode.contents).find(index);
+  return pointer.is_stored() && !parts_.reader.holds(tx.locate(pointer).extent);
 }
 
-std::vector<Extent> ReadAhead::extend(Reader& reader, Stride stride, const Inode& inode,
-                                      BlockRange range) {
+std::vector<Extent> ReadAhead::extend(const Transaction& tx, Reader& reader, Stride stride,
+                                      const Inode& inode, BlockRange range) {
   reader.planned = std::max(reader.planned, range.first);
   std::erase_if(reader.pending, [&](BlockIndex end) { return end <= range.first; });
   // With so little memory, the reader's own requests are the larger.
-  if (stride.request < std::min(range.end - range.first, parts_.space.segment_blocks())) {
+  if (stride.request < std::min(range.end - range.first, parts_.space.segment_blocks(tx))) {
     return {};
   }
   const BlockIndex end = std::min(reader.next + stride.lead, end_of(inode));
   std::vector<Extent> requests;
   const auto add_request = [&](BlockIndex& index) {
-    if (const std::optional<Extent> request = request_from(inode, index, stride.request)) {
+    if (const std::optional<Extent> request = request_from(tx, inode, index, stride.request)) {
       requests.push_back(*request);
       reader.pending.push_back(index);
     }
@@ -93,7 +93,7 @@ std::vector<Extent> ReadAhead::extend(Reader& reader, Stride stride, const Inode
   try {
     // Otherwise what other reads have pushed out would come back in the reader's small pieces.
     if (BlockIndex index = range.first;
-        range.end == reader.next && index < reader.planned && was_dropped(inode, index)) {
+        range.end == reader.next && index < reader.planned && was_dropped(tx, inode, index)) {
       add_request(index);
     }
     while (reader.planned < end && reader.pending.size() < stride.windows) {
@@ -105,7 +105,8 @@ std::vector<Extent> ReadAhead::extend(Reader& reader, Stride stride, const Inode
   return requests;
 }
 
-std::vector<Extent> ReadAhead::plan(InodeNumber number, const Inode& inode, BlockRange range) {
+std::vector<Extent> ReadAhead::plan(Irreversible& tx, InodeNumber number, const Inode& inode,
+                                    BlockRange range) {
   const auto known = std::ranges::find_if(readers_, [&](const Reader& reader) {
     const uint64_t slack =
         reader.run_blocks >= kScanBlocks ? std::min(reader.run_blocks, kDisorderBlocks) : 0;
@@ -121,7 +122,7 @@ std::vector<Extent> ReadAhead::plan(InodeNumber number, const Inode& inode, Bloc
   // This may miss, so nothing changes before it.
   std::vector<Extent> requests;
   if (scanning) {
-    requests = extend(reader, stride_of(*known), inode, range);
+    requests = extend(tx, reader, stride_of(tx, *known), inode, range);
   }
 
   blocks_read_ += range.end - range.first;

@@ -8,13 +8,14 @@
 namespace lfs {
 
 // Recognises sequential readers, and plans their next requests: each within one segment, so within
-// one track, and one always queued behind the other. Use it inside a transaction.
+// one track, and one always queued behind the other.
 class ReadAhead {
  public:
   explicit ReadAhead(Parts& parts) : parts_(parts) {}
 
   // What to start reading, given that `range` of the file is wanted now. Last in the transaction.
-  std::vector<Extent> plan(InodeNumber number, const Inode& inode, BlockRange range);
+  std::vector<Extent> plan(Irreversible& tx, InodeNumber number, const Inode& inode,
+                           BlockRange range);
 
  private:
   struct Reader {
@@ -33,12 +34,14 @@ class ReadAhead {
   };
 
   // `reader` is one of readers_.
-  Stride stride_of(const Reader& reader) const;
-  bool was_dropped(const Inode& inode, BlockIndex index) const;
-  std::vector<Extent> extend(Reader& reader, Stride stride, const Inode& inode, BlockRange range);
+  Stride stride_of(const Transaction& tx, const Reader& reader) const;
+  bool was_dropped(const Transaction& tx, const Inode& inode, BlockIndex index) const;
+  std::vector<Extent> extend(const Transaction& tx, Reader& reader, Stride stride,
+                             const Inode& inode, BlockRange range);
 
   // The request that holds block `index`; moves `index` past it.
-  std::optional<Extent> request_from(const Inode& inode, BlockIndex& index, uint64_t most_blocks);
+  std::optional<Extent> request_from(const Transaction& tx, const Inode& inode, BlockIndex& index,
+                                     uint64_t most_blocks);
 
   Parts& parts_;
   std::deque<Reader> readers_;  // the most recent first

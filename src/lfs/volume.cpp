@@ -32,7 +32,7 @@ Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options,
 
 Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options)
     : Volume(device, clock, options, load_superblock(device, !options.read_only)) {
-  replayed_ = replay_journal(parts_);
+  replay();
   if (replayed_.problems.empty() && !replayed_.unreadable.empty()) {
     log(Severity::kWarning, "{}: {}; a commit that lay there counts as torn", device.info().name,
         describe_unreadable(replayed_));
@@ -52,6 +52,10 @@ Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options)
   inodes_.free_all_orphans();
 }
 
+const Replay& Volume::replay() {
+  return replayed_ = replay_journal(parts_);
+}
+
 void Volume::require_whole_journal() const {
   if (!replayed_.problems.empty()) {
     fail(EUCLEAN, "{}: {}; mount it with -o ro to copy files off, or run fsck.lfs -y",
@@ -60,16 +64,16 @@ void Volume::require_whole_journal() const {
 }
 
 void Volume::start_writing() {
-  Store& store = parts_.store;
   if (parts_.stream.journal() != nullptr) {
-    checkpointer_.run();  // the last one claimed that the journal was empty
+    checkpointer_.run(CheckpointReason::kMount);  // the last one claimed that the journal was empty
   } else {
     // Before any segment is taken, those that the journal points to must count as used.
-    store.transact([&] { parts_.usage.settle(); });
+    parts_.store.transact([&](Irreversible& tx) { parts_.usage.settle(tx); });
     retire_missing_segments(parts_);
     // The loaded checkpoint must be the newest that the slots show, or the next one would overwrite
     // what they refer to. Only mklfs starts without one.
-    if (const Generation loaded = store.transact([&] { return store.generation() - 1; });
+    if (const Generation loaded =
+            parts_.store.transact([&](const Transaction& tx) { return tx.generation() - 1; });
         loaded > 0) {
       const CheckpointCopies copies = read_checkpoints(parts_.device, parts_.super);
       if ((!copies[0] && !copies[1]) ||
@@ -79,15 +83,15 @@ void Volume::start_writing() {
       }
       equalise_checkpoints(parts_.device, copies);
     }
-    const JournalPosition start = store.transact([&] {
+    const JournalPosition start = parts_.store.transact([&](Irreversible& tx) {
       const std::optional<uint64_t> seed = parts_.options.seed;
-      CheckpointRecord& state = store.state();
+      CheckpointRecord& state = tx.state();
       state.journal_nonce = seed ? Random(*seed ^ state.journal_nonce).next() : entropy();
       state.journal_sequence = 1;
       state.journal_checksum = 0;
       return state.journal_position();
     });
-    checkpointer_.run();
+    checkpointer_.run(CheckpointReason::kMount);
     rewrite_unreadable(parts_.device, parts_.super.journal_region(), replayed_.unreadable);
     parts_.stream.attach(std::make_unique<Journal>(
         parts_.device, parts_.clock, parts_.super.journal_region(), parts_.options.journal, start));
@@ -99,8 +103,8 @@ void Volume::start_writing() {
 void Volume::stop_writing() {
   mutator_.set_writable(false);
   // Background work looks at is_writable() while it holds this, so none is left after it.
-  const std::lock_guard quiet(parts_.upkeep);
-  checkpointer_.run_clean();
+  const std::lock_guard quiet(upkeep_mutex_);
+  checkpointer_.run(CheckpointReason::kClose);
   writing_ = false;
 }
 
@@ -113,9 +117,10 @@ void Volume::set_read_only(bool read_only) {
     require_whole_journal();
     start_writing();
     // A crash may have left orphans, and those closed meanwhile could not be freed.
-    const InodeTable table(parts_.store);
+
     InodeNumber from;
-    while (const auto orphan = parts_.store.transact([&] { return table.next_orphan(from); })) {
+    while (const auto orphan = parts_.store.transact(
+               [&](const Transaction& tx) { return InodeReader(tx).next_orphan(from); })) {
       inodes_.free_if_unused(*orphan);
       from = *orphan + 1;
     }
@@ -139,7 +144,16 @@ void Volume::close() {
 }
 
 SpaceUsage Volume::space() {
-  return parts_.store.transact([&] { return parts_.space.usage(); });
+  return parts_.store.transact([&](const Transaction& tx) { return parts_.space.usage(tx); });
+}
+
+Totals Volume::totals() {
+  return parts_.store.transact([](const Transaction& tx) { return tx.totals(); });
+}
+
+void Volume::attach_cleaner(RoomMaker* maker, Placement* placement) {
+  parts_.store.transact([&](Irreversible& tx) { parts_.placer.set_placement(tx, placement); });
+  mutator_.set_room_maker(maker);
 }
 
 }  // namespace lfs

@@ -2,6 +2,9 @@
 
 #include "lfs/files.hpp"
 #include "lfs/sync/recovery.hpp"
+#include "lfs/upkeep/backlog.hpp"
+#include "lfs/upkeep/relocator.hpp"
+#include "lfs/upkeep/segments.hpp"
 
 namespace lfs {
 
@@ -18,23 +21,62 @@ class Volume {
   // Frees the orphans and writes a last checkpoint. Nothing else may be using the volume.
   void close();
   void set_read_only(bool read_only);
-  // Gives up the old journal, so whatever was not replayed from it is lost.
+  // These finish what the second constructor began. Starting to write gives up the old journal, so
+  // whatever was not replayed from it is lost.
+  const Replay& replay();
   void start_writing();
 
+  // What programs use.
   Namespace& names() { return names_; }
   Inodes& inodes() { return inodes_; }
   Files& files() { return files_; }
   Syncer& syncer() { return syncer_; }
-  Checkpointer& checkpointer() { return checkpointer_; }
-  Mutator& mutator() { return mutator_; }
-  Health& health() { return parts_.health; }
-  Parts& parts() { return parts_; }
-
-  const Superblock& superblock() const { return parts_.super; }
-  const Replay& replayed() const { return replayed_; }
   SpaceUsage space();
 
+  // What background work uses.
+  Segments& segments() { return segments_; }
+  Relocator& relocator() { return relocator_; }
+  Backlog& backlog() { return backlog_; }
+  // Returns once a checkpoint that began after the call is complete.
+  void checkpoint(CheckpointReason reason) { checkpointer_.run(reason); }
+  // For a caller with one thread, which can then do other things during a checkpoint: begins one,
+  // or
+  // takes it one stage further. False once it is complete.
+  bool advance_checkpoint() {
+    checkpointer_.advance();
+    return checkpointer_.is_under_way();
+  }
+  bool checkpoint_is_under_way() const { return checkpointer_.is_under_way(); }
+  // Writers that are short of free segments call on `maker`, and `placement` sorts their data.
+  // Both may be null.
+  void attach_cleaner(RoomMaker* maker, Placement* placement);
+  // Held by whoever is cleaning or moving blocks. The volume does not turn read-only meanwhile,
+  // unless it fails.
+  std::mutex& upkeep_mutex() { return upkeep_mutex_; }
+  // While it lives, no commit competes for the disk's arm. For one request.
+  Arbiter::Turn background_turn() { return parts_.arbiter.background_turn(); }
+
+  BlockDevice& device() const { return parts_.device; }
+  Clock& clock() const { return parts_.clock; }
+  const VolumeOptions& options() const { return parts_.options; }
+  const Limits& limits() const { return parts_.limits; }
+  const Superblock& superblock() const { return parts_.super; }
+  const Shape& shape() const { return parts_.shape; }
+  Health& health() { return parts_.health; }
+  CostMeter& meter() { return parts_.meter; }
+  const Replay& replayed() const { return replayed_; }
+  // Null on a volume that has never been writable.
+  const Journal* journal() const { return parts_.stream.journal(); }
+  uint64_t checkpoints_for(CheckpointReason reason) const { return checkpointer_.count(reason); }
+  Totals totals();
+  bool is_writable() const { return mutator_.is_writable(); }
+  TimePoint last_change() const { return mutator_.last_change(); }
+  TimePoint last_device_read() const { return parts_.reader.last_read(); }
+
  private:
+  friend class RawAccess;
+  friend Parts& parts_for_testing(Volume& volume) { return volume.parts_; }
+
   Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options, const Superblock& super);
 
   void require_whole_journal() const;
@@ -47,8 +89,12 @@ class Volume {
   Inodes inodes_{parts_, mutator_};
   Namespace names_{parts_, mutator_, syncer_, inodes_};
   Files files_{parts_, mutator_, inodes_, names_};
+  Segments segments_{parts_};
+  Relocator relocator_{parts_, checkpointer_};
+  Backlog backlog_{parts_, checkpointer_, syncer_, mutator_};
   Replay replayed_;
   std::mutex remounting_;
+  std::mutex upkeep_mutex_;
   bool writing_ = false;
 };
 

@@ -51,7 +51,7 @@ TEST(Cleaner, FreesEmptySegmentsWithoutReadingThem) {
 TEST(Cleaner, ReadsOnlyTheLiveBlocksOfNearlyEmptySegments) {
   TestVolume disk({.device_bytes = 64 * kMiB, .format = {.segment_bytes = 512 * kKiB}});
   StampedFile file(disk, "sparse", 4096);
-  disk->checkpointer().run();
+  disk->checkpoint(CheckpointReason::kRequest);
   for (uint64_t index = 0; index < file.blocks(); index += 128) {
     disk->files().punch_hole(file.inode(), (index + 1) * kBlockBytes, 127 * kBlockBytes);
   }

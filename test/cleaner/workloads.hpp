@@ -58,8 +58,8 @@ class StampedFile {
 
   Sector place_of(uint64_t index) {
     Store& store = disk_.parts().store;
-    return store.transact([&] {
-      return TreeReader(store, InodeTable(store).get(inode_).contents).find({index}).sector();
+    return store.transact([&](const Transaction& tx) {
+      return TreeReader(tx, InodeReader(tx).get(inode_).contents).find({index}).sector();
     });
   }
 

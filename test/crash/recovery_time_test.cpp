@@ -15,7 +15,7 @@ double time_to_recover(uint64_t device_bytes, uint64_t files) {
   for (uint64_t number = 0; number < files; ++number) {
     made.push_back(disk.create(std::to_string(number)));
   }
-  disk->checkpointer().run();
+  disk->checkpoint(CheckpointReason::kRequest);
   for (uint64_t commit = 0; commit < 500; ++commit) {
     disk.write(made[commit], 0, block);
     disk->syncer().sync_file(made[commit]);
@@ -45,7 +45,8 @@ double time_to_recover_scattered_writes(uint64_t device_bytes, uint64_t cache_by
   }
   disk.remount();
   const auto dirty_blocks = [&store = disk.parts().store] {
-    return store.transact([&] { return store.dirty().count(Content::kMetadata); });
+    return store.transact(
+        [&](const Transaction& tx) { return tx.dirty().count(Content::kMetadata); });
   };
   Random random(1);
   while (dirty_blocks() < disk.parts().limits.dirty_metadata_blocks.hard) {

@@ -112,15 +112,15 @@ class Simulation {
     }
 
     std::optional<std::pair<Drives, Oracle>> ending;
-    CostTotals saved = volume.parts().meter.totals();
+    CostTotals saved = volume.meter().totals();
     const auto maybe_cut = [&](std::string_view phase, double chance) {
-      const CostTotals now = volume.parts().meter.totals();
+      const CostTotals now = volume.meter().totals();
       const bool moved = now.cleaner_written_bytes > saved.cleaner_written_bytes;
       if (ending || !random_.chance(moved ? 2 * chance : chance)) {
         return;
       }
       const bool migrated = now.migrated_bytes > saved.migrated_bytes;
-      const bool overlaps = phase == "commit" && volume.checkpointer().is_under_way();
+      const bool overlaps = phase == "commit" && volume.checkpoint_is_under_way();
       cut(machine,
           {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : "",
            overlaps ? "commit during a checkpoint" : ""},
@@ -133,9 +133,9 @@ class Simulation {
       const Sector start = in_volume(write.start);
       if (std::ranges::count(kCheckpointSectors, start) > 0) {
         maybe_cut("checkpoint", 0.1);
-        saved = start == kCheckpointSectors.back() ? volume.parts().meter.totals() : saved;
+        saved = start == kCheckpointSectors.back() ? volume.meter().totals() : saved;
       } else if (super_.journal_region().extent.contains(start)) {
-        maybe_cut("commit", volume.checkpointer().is_under_way() ? 0.25 : 0.1);
+        maybe_cut("commit", volume.checkpoint_is_under_way() ? 0.25 : 0.1);
       } else {
         maybe_cut("segment write", 0.025);
       }
@@ -162,7 +162,7 @@ class Simulation {
       if (met_read_error) {
         tally_.note(excused ? "read error reported" : "read error absorbed");
       }
-      if (met_read_error && !volume.mutator().is_writable()) {
+      if (met_read_error && !volume.is_writable()) {
         cut(machine, {"read-only after a read error"}, 1);
         ending.emplace(machine.crash(random_, false), oracle_);
       } else if (volume.health().failed() || failure_began_) {
@@ -221,7 +221,7 @@ class Simulation {
         } else if (std::ranges::count(kCheckpointSectors,
                                       Sector{round_down(sector.value, kSectorsPerBlock)}) > 0) {
           places.insert("torn checkpoint slot");
-        } else if (super_.segment_area().contains(sector)) {
+        } else if (super_.shape().segment_area.contains(sector)) {
           places.insert("torn segment");
         }
       }

@@ -71,7 +71,7 @@ void Workload::step() {
       {"trim", 3, false, &Workload::trim},
       {"remount", 2, false, &Workload::remount},
   });
-  if (volume_.checkpointer().is_under_way() && random_.chance(0.2)) {
+  if (volume_.checkpoint_is_under_way() && random_.chance(0.2)) {
     doing_ = "stage of a checkpoint";
     advance_checkpoint();
     return;
@@ -486,12 +486,12 @@ void Workload::read_repeatedly() {
 }
 
 void Workload::keep_house() {
-  volume_.parts().clock.sleep_for(std::chrono::milliseconds(random_.below(200)));
+  volume_.clock().sleep_for(std::chrono::milliseconds(random_.below(200)));
   housekeeper_.step();
 }
 
 void Workload::wait_for_commit() {
-  Parts& parts = volume_.parts();
+  Parts& parts = parts_for_testing(volume_);
   const TimePoint deadline = parts.clock.now() + parts.options.commit_interval;
   housekeeper_.rest(deadline);
   if (!parts.health.failed()) {
@@ -500,13 +500,13 @@ void Workload::wait_for_commit() {
 }
 
 void Workload::checkpoint() {
-  volume_.checkpointer().run();
+  volume_.checkpoint(CheckpointReason::kRequest);
   oracle_.acknowledge_all();
 }
 
 // Other operations come between the stages, as they do with threads.
 void Workload::advance_checkpoint() {
-  volume_.checkpointer().advance();
+  volume_.advance_checkpoint();
 }
 
 // A file without a name holds the space meanwhile, so a crash gives it back.
@@ -550,7 +550,7 @@ void Workload::align() {
 
 void Workload::trim() {
   try {
-    trim_free_segments(volume_, housekeeper_.cleaner(), volume_.superblock().segment_area(), 0);
+    trim_free_segments(volume_, housekeeper_.cleaner(), volume_.shape().segment_area, 0);
   } catch (const Error& error) {
     if (error.code() != EOPNOTSUPP) {
       throw;

@@ -30,7 +30,7 @@ TEST_F(Faults, DamagedDataGivesEioForThatBlockAloneAndTheLogNamesTheFile) {
   EXPECT_TRUE(mentions(logged, "/home/big: the block at byte 20480"));
   EXPECT_TRUE(mentions(logged, "/home/big: the block at byte 122880"));
   EXPECT_EQ(volume.health().damaged_blocks(), 2U);
-  EXPECT_TRUE(volume.mutator().is_writable());
+  EXPECT_TRUE(volume.is_writable());
 }
 
 TEST_F(Faults, TheLogNamesTheFileOnceEvenIfTheCleanerMetTheDamageFirst) {
@@ -110,7 +110,7 @@ TEST_F(Faults, LostAndMisdirectedWritesGiveErrorsAndNeverOldOrForeignBytes) {
     Random random(seed);
     drive->choose_fates([&](const IoRequest& request) {
       const bool strays = request.kind == IoRequest::Kind::kWrite &&
-                          specimen->super.segment_area().contains(request.start) &&
+                          specimen->super.shape().segment_area.contains(request.start) &&
                           random.chance(0.15);
       const Fate stray = seed % 2 == 0 ? Fate::kLost : Fate::kMisdirected;
       return strays ? stray : Fate::kDone;

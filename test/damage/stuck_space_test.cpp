@@ -38,16 +38,15 @@ class StuckSpace : public DamageFixture {
   }
 
   Sector place_of(const Stat& file, uint64_t index, unsigned level = 0) {
-    Store& store = volume->parts().store;
     const Owner owner{TreeKind::kContents, file.inode, file.generation, level, {index}};
-    return store.transact([&] { return look_up(store, owner).pointer.sector(); });
+    return volume->relocator().find(owner).value().location.start();
   }
 
   // Leaves half of the volume in segments that hold little, and that the cleaner has given up on.
   void get_stuck() {
     const uint64_t blocks = volume->space().available_blocks * 9 / 10;
     const Stat file = write_file("thinned", blocks);
-    volume->checkpointer().run();
+    volume->checkpoint(CheckpointReason::kRequest);
     const Extent range{place_of(file, 0), place_of(file, blocks * 3 / 4) - place_of(file, 0)};
     for (uint64_t index = 0; index < blocks; index += 8) {
       volume->files().punch_hole(file.inode, (index + 1) * kBlockBytes, 7 * kBlockBytes);
@@ -62,20 +61,21 @@ class StuckSpace : public DamageFixture {
   }
 
   uint64_t stuck_segments() {
-    Parts& parts = volume->parts();
+    Parts& parts = parts_for_testing(*volume);
     uint64_t stuck = 0;
-    for (uint64_t page = 0; page < parts.super.usage_pages(); ++page) {
-      stuck += parts.store.transact([&] {
-        return std::ranges::count_if(parts.usage.page(page).segments(), &SegmentEntry::is_stuck);
+    for (uint64_t page = 0; page < parts.super.shape().usage_pages; ++page) {
+      stuck += parts.store.transact([&](const Transaction& tx) {
+        return std::ranges::count_if(parts.usage.page(tx, page).segments(),
+                                     &SegmentEntry::is_stuck);
       });
     }
     return stuck;
   }
 
   uint64_t live_blocks() {
-    volume->checkpointer().run();
-    Store& store = volume->parts().store;
-    return store.transact([&] { return store.totals().live_sectors / kSectorsPerBlock; });
+    volume->checkpoint(CheckpointReason::kRequest);
+
+    return volume->totals().live_sectors / kSectorsPerBlock;
   }
 
   Extent failing;
@@ -128,7 +128,7 @@ TEST_F(StuckSpace, ADeletedFileWhoseIndexCouldNotBeReadIsFreedLater) {
     const Stat file = write_file("doomed", 4 * blocks_under(1));
     remount();
     failing = {place_of(file, 2 * blocks_under(1), 1), 1};
-    volume->parts().reader.forget(failing);
+    parts_for_testing(*volume).reader.forget(failing);
     volume->names().unlink(kRootInode, "doomed");
     housekeeper->rest();
     EXPECT_EQ((live_blocks() - before) / blocks_under(1), 1U);

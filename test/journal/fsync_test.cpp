@@ -120,7 +120,7 @@ TEST(Fsync, WhileTheyAreComingBackgroundWorkGoesOneShortRequestAtATime) {
   for (uint64_t index = 0; index < blocks; ++index) {
     rig.write(bulk, index * kBlockBytes, block);
   }
-  rig->checkpointer().run();
+  rig->checkpoint(CheckpointReason::kRequest);
 
   TimePoint last_request = rig.clock.now();
   Duration longest{};

@@ -7,14 +7,14 @@ namespace lfs {
 namespace {
 
 void expect_apart_and_inside(const std::vector<SegmentEntry>& segments, const Superblock& super) {
-  Sector earliest = super.segment_area().start;
+  Sector earliest = super.shape().segment_area.start;
   for (const SegmentEntry& segment : segments) {
     ASSERT_GE(segment.extent().start, earliest);
     ASSERT_EQ(byte_offset(segment.extent().start) % super.write_unit_bytes, 0U);
     ASSERT_EQ(segment.extent().bytes() % super.write_unit_bytes, 0U);
     earliest = segment.extent().end();
   }
-  EXPECT_LE(earliest, super.segment_area().end());
+  EXPECT_LE(earliest, super.shape().segment_area.end());
 }
 
 TEST(Formatting, MakesEachTrackASegment) {

@@ -54,7 +54,7 @@ TEST(Replaying, FindsRoomThoughTheCleanerWasDeepInTheReserve) {
   Parts& parts = disk.parts();
   const InodeNumber ballast = disk.create("ballast");
   disk.write(ballast, 0, std::string(14 * kMiB, 'x'));
-  disk->checkpointer().run();
+  disk->checkpoint(CheckpointReason::kRequest);
   std::vector<InodeNumber> files(46);
   for (size_t number = 0; number < files.size(); ++number) {
     files[number] = disk.create(std::to_string(number));
@@ -62,7 +62,7 @@ TEST(Replaying, FindsRoomThoughTheCleanerWasDeepInTheReserve) {
   }
   const uint32_t generation = disk->inodes().stat(ballast).generation;
   const auto headroom = [&] {
-    return parts.store.transact([&] { return parts.space.headroom(); });
+    return parts.store.transact([&](const Transaction& tx) { return parts.space.headroom(tx); });
   };
   int64_t least_headroom = headroom();
   uint64_t next = 0;
@@ -71,10 +71,11 @@ TEST(Replaying, FindsRoomThoughTheCleanerWasDeepInTheReserve) {
     for (LiveBlock& block : blocks) {
       const Owner owner{
           TreeKind::kContents, ballast, generation, 0, {next++ % (14 * kMiB / kBlockBytes)}};
-      block = parts.store.transact([&] { return look_up(parts.store, owner); });
+      block = disk->relocator().find(owner).value();
     }
-    disk.housekeeper->cleaner().reader().read_blocks(blocks);
-    move_blocks(*disk.volume, blocks, [](const LiveBlock&) { return HeadId::kFirstData; }, 0);
+    disk->relocator().reader().read_blocks(blocks);
+    disk->relocator().move(
+        blocks, [](const LiveBlock&) { return Relocator::Destination::kByAge; }, 0);
     least_headroom = std::min(least_headroom, headroom());
     disk->syncer().sync_file(file);
 
@@ -84,7 +85,9 @@ TEST(Replaying, FindsRoomThoughTheCleanerWasDeepInTheReserve) {
     EXPECT_EQ(recovered.inodes().stat(file).size, 33 * kBlockBytes);
     EXPECT_EQ(recovered.files().write(ballast, 0, text_bytes(kFullBlock)), kBlockBytes);
   }
-  EXPECT_LT(least_headroom, parts.store.transact([&] { return parts.space.marks().reserve / 2; }));
+  EXPECT_LT(least_headroom, parts.store.transact([&](const Transaction& tx) {
+    return parts.space.marks(tx).reserve / 2;
+  }));
 }
 
 TEST(Replaying, FreesAReservationExactlyIfTheTruncationDid) {
@@ -184,7 +187,8 @@ TEST(Replaying, NeedNotRebuildTheFirstBlockOfATinyFileThatGrewElsewhere) {
   disk.setup.volume.read_only = true;
   disk.mount();
   Store& store = disk.parts().store;
-  EXPECT_EQ(store.transact([&] { return store.dirty().count(Content::kData); }), 0U);
+  EXPECT_EQ(store.transact([&](const Transaction& tx) { return tx.dirty().count(Content::kData); }),
+            0U);
   EXPECT_EQ(disk.read(file, 0, 4), "tiny");
 }
 

@@ -57,12 +57,12 @@ class TestVolume {
 
   BlockDevice& device() { return drive ? static_cast<BlockDevice&>(*drive) : memory; }
   Volume* operator->() { return &*volume; }
-  Parts& parts() { return volume->parts(); }
+  Parts& parts() { return parts_for_testing(*volume); }
   CostTotals cost() { return parts().meter.totals(); }
   Totals totals() {
-    return parts().store.transact([&] {
-      parts().usage.settle();
-      return parts().store.totals();
+    return parts().store.transact([&](Irreversible& tx) {
+      parts().usage.settle(tx);
+      return tx.totals();
     });
   }
 
@@ -99,10 +99,10 @@ class TestVolume {
 
   std::vector<SegmentEntry> segments() {
     std::vector<SegmentEntry> all;
-    for (uint64_t page = 0; page < parts().super.usage_pages(); ++page) {
-      parts().store.transact([&] {
-        parts().usage.settle();
-        std::ranges::copy(parts().usage.page(page).segments(), std::back_inserter(all));
+    for (uint64_t page = 0; page < parts().super.shape().usage_pages; ++page) {
+      parts().store.transact([&](Irreversible& tx) {
+        parts().usage.settle(tx);
+        std::ranges::copy(parts().usage.page(tx, page).segments(), std::back_inserter(all));
       });
     }
     return all;

@@ -76,7 +76,7 @@ class ArrayCrash : public testing::TestWithParam<size_t> {
 
   void interlude(Volume& volume, std::span<FallibleDrive* const> drives, Random& random,
                  const std::function<void()>& step) {
-    Array& array = *as_array(volume.parts().device);
+    Array& array = *as_array(volume.device());
     const std::optional<size_t> lacking = array.roster().lacking();
     if (!lacking && random.chance(0.01)) {
       ++deaths;

@@ -97,7 +97,7 @@ TEST_F(ArrayVolume, SyncedFilesSurviveACrashAndTheLossOfAnyMember) {
     format(members);
     EXPECT_EQ(volume->superblock().incompatible_features, kFeatureArray);
     add_files();
-    volume->checkpointer().run();
+    volume->checkpoint(CheckpointReason::kRequest);
     add_files();
     EXPECT_TRUE(survives_any_loss());
   }
@@ -105,11 +105,11 @@ TEST_F(ArrayVolume, SyncedFilesSurviveACrashAndTheLossOfAnyMember) {
 
 TEST_F(ArrayVolume, EverySegmentIsAStripe) {
   format(5);
-  Parts& parts = volume->parts();
-  parts.store.transact([&] {
-    EXPECT_EQ(parts.store.totals().segments, array->map().stripe_count());
-    for (uint64_t page = 0; page < parts.super.usage_pages(); ++page) {
-      for (const SegmentEntry& segment : parts.usage.page(page).segments()) {
+  Parts& parts = parts_for_testing(*volume);
+  parts.store.transact([&](const Transaction& tx) {
+    EXPECT_EQ(tx.totals().segments, array->map().stripe_count());
+    for (uint64_t page = 0; page < parts.super.shape().usage_pages; ++page) {
+      for (const SegmentEntry& segment : parts.usage.page(tx, page).segments()) {
         EXPECT_EQ(segment.extent(), array->track_at(segment.extent().start));
       }
     }
@@ -145,7 +145,7 @@ TEST_F(ArrayVolume, AMemberThatRotsThroughoutIsHealedByReading) {
   for (size_t member = 0; member < 3; ++member) {
     format(3);
     add_files();
-    volume->checkpointer().run();
+    volume->checkpoint(CheckpointReason::kRequest);
     add_files();
     for (const Extent stored : drives[member]->memory.stored_extents()) {
       for (Sector next = std::max(stored.start, array->roster().mirror_start());
@@ -172,12 +172,12 @@ TEST_F(ArrayVolume, AfterAScrubAnyMemberMayBeLostThoughDeadPiecesHadRotted) {
       const std::string name = round % 4 == 3 ? fmt::format("kept{}", round) : "replaced";
       files[name] = seeded_text(round, 20'000);
       write_file(name, files[name]);
-      volume->checkpointer().run();
+      volume->checkpoint(CheckpointReason::kRequest);
     }
     write_file("deleted", seeded_text(1, 6 * kMiB));
-    volume->checkpointer().run();
+    volume->checkpoint(CheckpointReason::kRequest);
     volume->names().unlink(kRootInode, "deleted");
-    volume->checkpointer().run();
+    volume->checkpoint(CheckpointReason::kRequest);
     overwrite_chunks_of(member);
     ParityScrub parity(*array);
     EXPECT_EQ(scrub_volume(*volume, {}, parity.checker()).text(), "");
@@ -194,7 +194,7 @@ TEST_F(ArrayVolume, AfterAScrubAnyMemberMayBeLostThoughDeadPiecesHadRotted) {
 
 TEST_F(ArrayVolume, ErrorCountsLastUntilTheyAreClearedOrTheMemberIsReplaced) {
   const auto rot_and_heal = [&](size_t member) {
-    volume->checkpointer().run();
+    volume->checkpoint(CheckpointReason::kRequest);
     overwrite_chunks_of(member);
     ParityScrub parity(*array);
     scrub_volume(*volume, {}, parity.checker());
@@ -253,7 +253,7 @@ TEST_F(ArrayVolume, EveryMemberCanBeReplacedInTurnWhileMounted) {
 TEST_F(ArrayVolume, ARebuildAfterACrashCopiesWhatOnlyTheJournalOrTheCheckpointPointsTo) {
   format(3);
   add_files();
-  volume->checkpointer().run();
+  volume->checkpoint(CheckpointReason::kRequest);
   volume->names().unlink(kRootInode, "file2");
   files["file2"] = seeded_text(99, 800'000);
   write_file("file2", files["file2"]);
@@ -268,14 +268,14 @@ TEST_F(ArrayVolume, ADamagedUsageTableMakesARebuildCopyAllThatItCovers) {
   format(3);
   add_files();
   volume->close();
-  Parts& parts = volume->parts();
+  Parts& parts = parts_for_testing(*volume);
   const Pointer page = parts.store.transact(
-      [&] { return TreeReader(parts.store, parts.store.state().usage_table).find({0}); });
+      [&](const Transaction& tx) { return TreeReader(tx, tx.state().usage_table).find({0}); });
   const Sector place = place_of(page.sector()).second;
   const size_t member = place_of(page.sector()).first;
   drives[member]->corrupt(place);
   mount(all_but(drives, (member + 1) % 3), true);
-  const Extent area = volume->superblock().segment_area();
+  const Extent area = volume->shape().segment_area;
   EXPECT_TRUE(extents_in_use(*volume).at(0).contains(
       Extent{area.start, volume->superblock().page_sectors - area.start.value}));
 }

@@ -42,7 +42,7 @@ class TheFastBand : public testing::Test {
   TheFastBand() { disk.remount(); }
 
   bool is_in_band(uint64_t block) {
-    const Extent area = disk.parts().super.segment_area();
+    const Extent area = disk.parts().super.shape().segment_area;
     return file.place_of(block) < area.start + area.sectors / 10;
   }
 
@@ -117,7 +117,7 @@ TEST_F(TheFastBand, TakesBackHotDataThatWasOverwritten) {
   for (uint64_t block = 0; block < 6000; block += 10) {
     file.overwrite(block + 8 - block % 8 + 1);  // pushes them out of the cache
   }
-  disk->checkpointer().run();
+  disk->checkpoint(CheckpointReason::kRequest);
   ASSERT_FALSE(is_in_band(80));
   read_and_rest(0, 2);
   EXPECT_TRUE(is_in_band(80));

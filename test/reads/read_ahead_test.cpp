@@ -141,7 +141,7 @@ TEST_F(Reading, AScanSeesWhatIsWrittenAheadOfIt) {
     ASSERT_TRUE(file.is_right(index)) << index;
     if (index % 97 == 0) {
       file.overwrite(index + 40);
-      disk->checkpointer().run();
+      disk->checkpoint(CheckpointReason::kRequest);
     }
   }
 }
@@ -178,12 +178,13 @@ TEST_F(Reading, ALogThatFillsHolesSweepsThemInOneDirection) {
   disk.catch_up();
   disk.remount();
   StampedFile file(disk, "new", kScannedBlocks);
-  disk->checkpointer().run();
+  disk->checkpoint(CheckpointReason::kRequest);
   uint64_t steps_back = 0;
   for (uint64_t index = 1; index < kScannedBlocks; ++index) {
     steps_back += file.place_of(index) < file.place_of(index - 1) ? 1 : 0;
   }
-  EXPECT_LT(file.place_of(0), disk.parts().super.segment_area().start + sector_at(8 * kMiB).value);
+  EXPECT_LT(file.place_of(0),
+            disk.parts().super.shape().segment_area.start + sector_at(8 * kMiB).value);
   EXPECT_LE(steps_back, 1U);
 }
 

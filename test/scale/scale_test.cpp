@@ -45,23 +45,24 @@ class Scale : public testing::Test {
   // Marks nine tenths of the segments, from the start, as partly used. The pages take their turns
   // in a random order, with checkpoints between, so that the table itself lies scattered.
   void scatter_usage() {
-    Parts& parts = volume->parts();
-    const uint64_t pages = parts.super.usage_pages() * 9 / 10;
+    Parts& parts = parts_for_testing(*volume);
+    const uint64_t pages = parts.super.shape().usage_pages * 9 / 10;
     constexpr uint64_t kStride = 1'000'003;  // a prime, so that every page comes once
     Random random(1);
     for (uint64_t step = 1; step <= pages; ++step) {
-      parts.store.transact([&] {
-        for (const SegmentEntry& segment : parts.usage.page(step * kStride % pages).segments()) {
+      parts.store.transact([&](Irreversible& tx) {
+        for (const SegmentEntry& segment :
+             parts.usage.page(tx, step * kStride % pages).segments()) {
           if (parts.usage.is_free(segment)) {
             const Extent live{segment.extent().start, random.between(1, 400) * kSectorsPerBlock};
-            parts.store.usage_changes().push_back({.extent = live});
+            tx.edit_usage_changes().push_back({.extent = live});
           }
         }
       });
-      parts.store.transact([&] { parts.usage.settle(); });
+      parts.store.transact([&](Irreversible& tx) { parts.usage.settle(tx); });
       if (step % (pages / 20) == 0) {
-        parts.store.transact([&] { parts.allocator.reset(); });
-        volume->checkpointer().run();
+        parts.store.transact([&](Irreversible& tx) { parts.allocator.reset(tx); });
+        volume->checkpoint(CheckpointReason::kRequest);
       }
     }
   }
@@ -83,7 +84,7 @@ TEST_F(Scale, MountingAndCheckpointingTouchLittleOfALargeUsageTable) {
 
   device->reset_counts();
   create("file", kBlockBytes);
-  volume->checkpointer().run();
+  volume->checkpoint(CheckpointReason::kRequest);
   EXPECT_LT(device->read_bytes, 4 * kMiB);
   EXPECT_LT(device->written_bytes, 256 * kKiB);
 }

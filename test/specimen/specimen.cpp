@@ -5,7 +5,7 @@
 #include "cleaner/cleaner.hpp"
 #include "cleaner/housekeeper.hpp"
 #include "lfs/io/fixed_area.hpp"
-#include "lfs/tables/inode_table.hpp"
+#include "lfs/tables/owner.hpp"
 
 namespace lfs {
 namespace {
@@ -33,7 +33,7 @@ class Furnisher {
     volume_.files().reserve(make(home, "reserved"), 0, 12 * kBlockBytes, false);
     const InodeNumber doomed = make(home, "doomed");
     write(doomed, 0, 20 * kBlockBytes);
-    volume_.checkpointer().run();
+    volume_.checkpoint(CheckpointReason::kRequest);
 
     // These leave older versions of data and metadata lying in the log.
     for (uint64_t block = 1; block < 60; block += 3) {
@@ -42,7 +42,7 @@ class Furnisher {
     volume_.inodes().forget(doomed, 1);
     volume_.names().unlink(home, "doomed");
     write(volume_.names().create_unnamed(kRootInode, {S_IFREG | 0600}).inode, 0, 5000);
-    volume_.checkpointer().run();
+    volume_.checkpoint(CheckpointReason::kRequest);
   }
 
   void fill_journal() {
@@ -118,13 +118,15 @@ void Specimen::take_stock() {
   checkpoint = read_checkpoints(image, super)[0].value();
   commits = scan_journal(image, super.journal_region(), checkpoint.journal_position()).commits;
   Volume volume(image, clock, kForReading, super, checkpoint);
-  Parts& parts = volume.parts();
-  for (uint64_t number = 0; number < super.usage_pages(); ++number) {
-    const UsagePage page = parts.store.transact([&] { return parts.usage.page(number); });
+  Parts& parts = parts_for_testing(volume);
+  for (uint64_t number = 0; number < super.shape().usage_pages; ++number) {
+    const UsagePage page =
+        parts.store.transact([&](const Transaction& tx) { return parts.usage.page(tx, number); });
     for (const SegmentEntry& segment : page.segments()) {
       if (!segment.is_empty()) {
         segments.push_back(segment.extent());
-        std::ranges::copy(SegmentReader(parts).read_segment(segment), std::back_inserter(blocks));
+        std::ranges::copy(volume.relocator().reader().read_segment(segment),
+                          std::back_inserter(blocks));
       }
     }
   }
@@ -146,17 +148,11 @@ const LiveBlock& Specimen::block(TreeKind tree, InodeNumber inode, uint64_t inde
 void forge_block(BlockDevice& device, const Owner& owner, const std::function<void(Block&)>& edit) {
   VirtualClock clock;
   Volume volume(device, clock, kForWriting);
-  Store& store = volume.parts().store;
-  const auto tree = [&]() -> TreeWriter {
-    if (WideRoot* root = store.state().root_of(owner.tree)) {
-      return {store, *root};
-    }
-    Inode& inode = InodeTable(store).edit(owner.inode);
-    return owner.tree == TreeKind::kXattrs ? TreeWriter(store, inode.xattrs)
-                                           : TreeWriter(store, inode.contents);
-  };
-  store.transact([&] { edit(*tree().touch(owner.index, owner.level).block); });
-  volume.checkpointer().run_clean();
+  Store& store = parts_for_testing(volume).store;
+  store.transact([&](Transaction& tx) {
+    edit(*TreeWriter(tx, *edit_root(tx, owner)).touch(owner.index, owner.level).block);
+  });
+  volume.checkpoint(CheckpointReason::kClose);
 }
 
 Sightings look_at_damaged(BlockDevice& device) {

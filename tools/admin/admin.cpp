@@ -62,9 +62,8 @@ ControlCommands admin_commands(const Subject& subject) {
 }
 
 void settle_usage(Volume& volume) {
-  Parts& parts = volume.parts();
   try {
-    parts.store.transact([&] { parts.usage.settle(); });
+    volume.segments().update();
   } catch (const Error& error) {
     if (error.code() != EIO) {
       throw;

@@ -92,8 +92,8 @@ std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
 }
 
 Json handle_cost(const AdminRequest& request) {
-  const Parts& parts = request.volume().parts();
-  Json cost = cost_json(parts.meter.totals(), parts.super.revolution_nanoseconds > 0);
+  Volume& volume = request.volume();
+  Json cost = cost_json(volume.meter().totals(), volume.superblock().revolution_nanoseconds > 0);
   cost["emulated"] = request.device.info().emulated;
   return cost;
 }

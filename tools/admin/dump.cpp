@@ -2,15 +2,13 @@
 #include "admin/handlers.hpp"
 #include "admin/segments.hpp"
 #include "lfs/io/fixed_area.hpp"
-#include "lfs/store/tree.hpp"
-#include "lfs/tables/inode_table.hpp"
 
 namespace lfs {
 namespace {
 
 constexpr size_t kMostListedRecords = 100'000;
 constexpr size_t kExtentsPerBatch = 4096;
-constexpr uint64_t kBlocksPerTransaction = 256;
+constexpr uint64_t kBlocksPerLook = 256;
 
 // As text, because readers of JSON round numbers of more than 53 bits.
 std::string hexadecimal(uint64_t value) {
@@ -80,9 +78,8 @@ Json list_copies(const std::array<std::optional<Structure>, 2>& copies,
 
 Json piece_fields(const Summary& summary) {
   Json blocks = Json::array();
-  for (size_t slot = 0; slot < summary.owners.size(); ++slot) {
-    const Owner& owner = summary.owners[slot];
-    blocks.push_back({{"offset", byte_offset(summary.block_sector(slot))},
+  for (const auto& [owner, extent] : summary.entries) {
+    blocks.push_back({{"offset", byte_offset(extent.start)},
                       {"tree", tree_name(owner.tree)},
                       {"inode", owner.inode.value},
                       {"generation", owner.generation},
@@ -127,58 +124,56 @@ std::vector<std::string> describe_commit(const RecoveredCommit& commit) {
   return lines;
 }
 
-struct FileExtent {
-  BlockIndex first;
-  uint64_t blocks = 0;
-  Pointer pointer{};  // to the first
-
-  bool goes_on_with(const FileExtent& next) const {
-    return next.first == first + blocks && next.pointer.kind == pointer.kind &&
-           (!pointer.is_stored() ||
-            next.pointer.sector() == pointer.sector() + blocks * kSectorsPerBlock);
+// A segment may reach into the range of the next page.
+std::optional<SegmentEntry> segment_holding(Segments& segments, Sector sector) {
+  const uint64_t own = segments.page_of(sector);
+  for (const uint64_t page : {own, std::max<uint64_t>(own, 1) - 1}) {
+    for (const SegmentStatus& segment : segments.page(page)) {
+      if (segment.entry.extent().contains(sector)) {
+        return segment.entry;
+      }
+    }
   }
+  return std::nullopt;
+}
 
+struct FileExtent {
+  MappedBlock first;
+  uint64_t blocks = 1;
+
+  bool is_stored() const { return first.kind == Pointer::Kind::kStored; }
+  bool goes_on_with(const MappedBlock& next) const {
+    return next.index == first.index + blocks && next.kind == first.kind &&
+           (!is_stored() || next.extent.start == first.extent.start + blocks * kSectorsPerBlock);
+  }
   Json fields() const {
-    const char* unstored = pointer.is_dirty() ? "in-memory" : "reserved";
-    return {{"file_offset", byte_offset(first)},
+    const char* unstored = first.kind == Pointer::Kind::kDirty ? "in-memory" : "reserved";
+    return {{"file_offset", byte_offset(first.index)},
             {"length", blocks * kBlockBytes},
-            {"state", pointer.is_stored() ? "stored" : unstored},
-            {"offset", pointer.is_stored() ? Json(byte_offset(pointer.sector())) : Json()}};
+            {"state", is_stored() ? "stored" : unstored},
+            {"offset", is_stored() ? Json(byte_offset(first.extent.start)) : Json()}};
   }
 };
-
-// The next few blocks that are no holes, each as an extent of its own.
-std::vector<FileExtent> blocks_from(Store& store, InodeNumber inode, BlockIndex from) {
-  return store.transact([&] {
-    const TreeReader tree(store, InodeTable(store).get(inode).contents);
-    std::vector<FileExtent> blocks;
-    for (auto index = tree.next_present(from); index && blocks.size() < kBlocksPerTransaction;
-         index = tree.next_present(*index + 1)) {
-      blocks.push_back({*index, 1, tree.find(*index)});
-    }
-    return blocks;
-  });
-}
 
 // Moves `from` on, to nothing at the file's end.
 std::vector<FileExtent> extents_from(const AdminRequest& request, const Stat& file,
                                      std::optional<BlockIndex>& from) {
   std::vector<FileExtent> extents;
   while (carry_on(request.progress, from->value, block_at(file.size).value)) {
-    const auto blocks = blocks_from(request.volume().parts().store, file.inode, *from);
+    const auto blocks = request.volume().files().map(file.inode, *from, kBlocksPerLook);
     if (blocks.empty()) {
       from.reset();
       return extents;
     }
-    for (const FileExtent& block : blocks) {
+    for (const MappedBlock& block : blocks) {
       if (!extents.empty() && extents.back().goes_on_with(block)) {
         ++extents.back().blocks;
       } else if (extents.size() == kExtentsPerBatch) {
         return extents;
       } else {
-        extents.push_back(block);
+        extents.push_back({block});
       }
-      from = block.first + 1;
+      from = block.index + 1;
     }
   }
   fail(EINTR, "{}: interrupted", request.device.info().name);
@@ -202,25 +197,14 @@ Json handle_dump_checkpoint(const AdminRequest& request) {
 
 Json handle_dump_segment(const AdminRequest& request) {
   Volume& volume = request.volume();
-  Parts& parts = volume.parts();
   const uint64_t offset = request.arguments.at("offset");
-  const Extent area = parts.super.segment_area();
+  const Extent area = volume.shape().segment_area;
   if (!area.contains(sector_at(offset))) {
     fail(EINVAL, "{}: no segment holds offset {}; they lie from {} to {}",
          request.device.info().name, offset, byte_offset(area.start), byte_offset(area.end()));
   }
   settle_usage(volume);
-  const std::optional<SegmentEntry> segment = parts.store.transact([&] {
-    const uint64_t own = parts.usage.page_of(sector_at(offset));
-    for (const uint64_t page : {own, std::max<uint64_t>(own, 1) - 1}) {
-      for (const SegmentEntry& entry : parts.usage.page(page).segments()) {
-        if (entry.extent().contains(sector_at(offset))) {
-          return std::optional(entry);
-        }
-      }
-    }
-    return std::optional<SegmentEntry>();
-  });
+  const std::optional<SegmentEntry> segment = segment_holding(volume.segments(), sector_at(offset));
   if (!segment) {
     fail(EINVAL, "{}: offset {} lies between segments; lfsctl segments lists them",
          request.device.info().name, offset);
@@ -231,7 +215,7 @@ Json handle_dump_segment(const AdminRequest& request) {
           {"aligned", segment->is_aligned()},
           {"stuck", segment->is_stuck()},
           {"temperature", temperature_name(*segment)},
-          {"pieces", list_pieces(request.device, parts.super, segment->extent())}};
+          {"pieces", list_pieces(request.device, volume.superblock(), segment->extent())}};
 }
 
 Json handle_dump_journal(const AdminRequest& request) {
@@ -259,7 +243,6 @@ Json handle_dump_journal(const AdminRequest& request) {
 }
 
 Json handle_dump_file(const AdminRequest& request) {
-  Store& store = request.volume().parts().store;
   const InodeNumber inode = requested_file(request);
   const Stat file = request.volume().inodes().stat(inode);
   std::optional from = BlockIndex{request.arguments.value("from", uint64_t{0})};
@@ -271,14 +254,13 @@ Json handle_dump_file(const AdminRequest& request) {
   if (from) {
     next = uint64_t{from->value};
   }
-  return {
-      {"inode", inode.value},
-      {"generation", file.generation},
-      {"size", file.size},
-      {"inline", store.transact([&] { return InodeTable(store).get(inode).contents.is_inline(); })},
-      {"extents", std::move(extents)},
-      {"next", next},
-      {"end", block_at(file.size).value}};
+  return {{"inode", inode.value},
+          {"generation", file.generation},
+          {"size", file.size},
+          {"inline", request.volume().files().is_inline(inode)},
+          {"extents", std::move(extents)},
+          {"next", next},
+          {"end", block_at(file.size).value}};
 }
 
 }  // namespace lfs

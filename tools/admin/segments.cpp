@@ -47,16 +47,14 @@ std::string_view temperature_name(const SegmentEntry& segment) {
 // The lock is held for one page at a time, so a busy volume changes between pages.
 Json handle_segments(const AdminRequest& request) {
   Volume& volume = request.volume();
-  Parts& parts = volume.parts();
-  const uint64_t pages = parts.super.usage_pages();
+  const uint64_t pages = volume.shape().usage_pages;
   const uint64_t first = std::min(request.arguments.value("from", uint64_t{0}), pages);
   const uint64_t end = std::min(first + kPagesPerBatch, pages);
   settle_usage(volume);
   std::vector<uint64_t> numbers;
   for (uint64_t number = first; number < end; ++number) {
-    const UsagePage page = parts.store.transact([&] { return parts.usage.page(number); });
-    for (const SegmentEntry& segment : page.segments()) {
-      pack_segment(segment, numbers);
+    for (const SegmentStatus& segment : volume.segments().page(number)) {
+      pack_segment(segment.entry, numbers);
     }
   }
   return {{"segments", numbers}, {"next", end < pages ? Json(end) : Json()}, {"end", pages}};

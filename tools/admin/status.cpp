@@ -8,13 +8,13 @@ namespace {
 
 // A volume that nothing writes to has no commits, but shows the model that a mount would use.
 JournalStats journal_stats_of(Volume& volume, bool mounted) {
-  const Parts& parts = volume.parts();
-  if (const Journal* journal = parts.stream.journal(); journal != nullptr && mounted) {
+  if (const Journal* journal = volume.journal(); journal != nullptr && mounted) {
     return journal->stats();
   }
   const Calibration stored =
-      stored_calibration(parts.device, parts.super.journal_region()).value_or(Calibration{});
-  if (!stored.skipping_pays || parts.options.journal == JournalMode::kSequential) {
+      stored_calibration(volume.device(), volume.superblock().journal_region())
+          .value_or(Calibration{});
+  if (!stored.skipping_pays || volume.options().journal == JournalMode::kSequential) {
     return {.revolution = stored.revolution};
   }
   return {.mode = JournalMode::kSkip, .revolution = stored.revolution, .curve = stored.curve};
@@ -68,10 +68,10 @@ void clear_error_counts(BlockDevice& device) {
 Json handle_stat(const AdminRequest& request) {
   look_for_pulled_members(request.device);
   Volume& volume = request.volume();
-  Store& store = volume.parts().store;
+
   settle_usage(volume);
   const Superblock& super = volume.superblock();
-  const Totals totals = store.transact([&] { return store.totals(); });
+  const Totals totals = volume.totals();
   const SpaceUsage space = volume.space();
   const JournalStats journal = journal_stats_of(volume, request.mounted);
   const double revolution = to_seconds(journal.revolution);
@@ -79,11 +79,11 @@ Json handle_stat(const AdminRequest& request) {
       {"device", request.device.info().name},
       {"emulated", request.device.info().emulated},
       {"mounted", request.mounted},
-      {"read_only", request.mounted && !volume.mutator().is_writable()},
+      {"read_only", request.mounted && !volume.is_writable()},
       {"label", super.label_text()},
       {"uuid", super.uuid_text()},
       {"format_version", super.version.value()},
-      {"volume_bytes", super.volume_sectors * kSectorBytes},
+      {"volume_bytes", volume.shape().volume_sectors * kSectorBytes},
       {"total_bytes", space.total_blocks * kBlockBytes},
       {"available_bytes", space.available_blocks * kBlockBytes},
       {"inodes", space.used_inodes},

@@ -21,12 +21,11 @@ Json handle_defrag(const AdminRequest& request) {
 }
 
 Json handle_align(const AdminRequest& request) {
-  Store& store = request.volume().parts().store;
   const AlignOptions options{.budget = Duration(request.arguments.at("nanoseconds").get<int64_t>()),
                              .progress = request.progress};
   const AlignResult result =
       align_segments(request.volume(), request.housekeeper().cleaner(), options);
-  const Totals totals = store.transact([&] { return store.totals(); });
+  const Totals totals = request.volume().totals();
   return {{"rotating", result.rotating},
           {"complete", result.complete},
           {"newly_aligned_bytes", result.aligned_bytes},

@@ -61,7 +61,7 @@ class BandReader {
     Burst burst{ratio(to_milliseconds(testbed_.take_drive_counters().seek), reads),
                 ratio(to_milliseconds(testbed_.now() - began), reads)};
 
-    const CostMeter& meter = testbed_.volume().parts().meter;
+    const CostMeter& meter = testbed_.volume().meter();
     const uint64_t moved_before = meter.totals().migrated_bytes;
     testbed_.idle_until(testbed_.now() + std::chrono::hours(1));
     burst.moved_bytes = meter.totals().migrated_bytes - moved_before;

@@ -27,7 +27,7 @@ class RecordBank {
     for (const uint64_t records : kBankTableRecords) {
       append(table_bytes(records));
     }
-    testbed_.volume().checkpointer().run();
+    testbed_.volume().checkpoint(CheckpointReason::kRequest);
   }
 
   // Returns the time of its fsync.

@@ -167,8 +167,7 @@ void Testbed::read(InodeNumber file, uint64_t offset, uint64_t length) {
 }
 
 int64_t Testbed::blocks_missing(double utilisation) {
-  Store& store = volume().parts().store;
-  const Totals totals = store.transact([&] { return store.totals(); });
+  const Totals totals = volume().totals();
   const double wanted = utilisation * ratio(totals.segment_sectors.value(), kSectorsPerBlock);
   return std::llround(wanted) - static_cast<int64_t>(totals.data_blocks + totals.metadata_blocks);
 }
@@ -199,14 +198,14 @@ void Testbed::idle_until(TimePoint time) {
 }
 
 CostTotals Testbed::cost() {
-  volume().checkpointer().run();
-  return volume().parts().meter.totals();
+  volume().checkpoint(CheckpointReason::kRequest);
+  return volume().meter().totals();
 }
 
 double Testbed::utilisation() {
-  volume().checkpointer().run();
-  Store& store = volume().parts().store;
-  const Totals totals = store.transact([&] { return store.totals(); });
+  volume().checkpoint(CheckpointReason::kRequest);
+
+  const Totals totals = volume().totals();
   return ratio(totals.live_sectors.value(), totals.segment_sectors.value());
 }
 

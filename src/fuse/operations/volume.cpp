@@ -30,7 +30,7 @@ constexpr uint64_t kForegroundBuffers = 2;
 static_assert(Limits::kLeastRequestBuffers > kForegroundBuffers);
 
 void on_init(void* backend, fuse_conn_info* connection) {
-  const uint64_t buffers = static_cast<Backend*>(backend)->volume.parts().limits.request_buffers;
+  const uint64_t buffers = static_cast<Backend*>(backend)->volume.limits().request_buffers;
   connection->want = connection->capable & kWantedCapabilities;
   connection->max_write = kMaxTransferBytes;
   connection->max_background =
@@ -91,7 +91,7 @@ void on_ioctl(Request& request, fuse_ino_t /*inode*/, unsigned command, void* /*
   }
   TrimRange range{};
   std::memcpy(&range, input, sizeof range);
-  const uint64_t size = request.backend().volume.parts().device.info().size_bytes;
+  const uint64_t size = request.backend().volume.device().info().size_bytes;
   if (range.start >= size || range.length < kBlockBytes || range.minimum > size) {
     fail(EINVAL);
   }

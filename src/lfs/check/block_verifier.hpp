@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "lfs/check/check.hpp"
-#include "lfs/parts.hpp"
+#include "lfs/raw_access.hpp"
 
 namespace lfs {
 
@@ -15,7 +15,7 @@ class BlockVerifier {
   enum class Fault { kDamaged, kUnlisted };
 
   struct Item {
-    Pointer pointer;
+    Location location;
     Owner owner;
   };
   struct Hooks {
@@ -25,21 +25,20 @@ class BlockVerifier {
     PieceVisitor visit_pieces;
   };
 
-  BlockVerifier(Parts& parts, size_t batch_blocks, Hooks hooks)
-      : parts_(parts), batch_blocks_(batch_blocks), hooks_(std::move(hooks)) {}
+  BlockVerifier(Volume& volume, size_t batch_blocks, Hooks hooks)
+      : volume_(volume), batch_blocks_(batch_blocks), hooks_(std::move(hooks)) {}
 
-  void add(const Pointer& pointer, const Owner& owner);
+  void add(const Location& location, const Owner& owner);
   void finish();
 
  private:
-  // Empty if the read fails.
-  Bytes read(Extent extent);
   std::optional<Summary> summary_at(Extent room, Bytes bytes);
   void verify(Extent segment, std::span<const Item> items);
   // Whether the block is sound and listed.
   bool judge(const Item& item, Bytes bytes, bool listed);
 
-  Parts& parts_;
+  Volume& volume_;
+  RawAccess raw_{volume_};
   const size_t batch_blocks_;
   const Hooks hooks_;
   std::vector<Item> items_;

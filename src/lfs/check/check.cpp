@@ -29,7 +29,7 @@ bool needs_check(BlockDevice& device, Clock& clock) {
     return true;
   }
   Volume volume(device, clock, {.read_only = true}, anchors.super, *anchors.checkpoint);
-  return !replay_journal(volume.parts()).problems.empty();
+  return !volume.replay().problems.empty();
 }
 
 }  // namespace lfs

@@ -5,7 +5,6 @@
 #include "lfs/check/mender.hpp"
 #include "lfs/check/salvage.hpp"
 #include "lfs/io/fixed_area.hpp"
-#include "lfs/stuck_space.hpp"
 
 namespace lfs {
 namespace {
@@ -23,7 +22,7 @@ Examination::Examination(BlockDevice& device, Clock& clock, const CheckOptions& 
     anchors_.checkpoint = salvage_checkpoint();
   }
   const Replay replayed = replay();
-  survey_.emplace(take_survey(volume_->parts(), *segments_, options_, replayed.outdated));
+  survey_.emplace(take_survey(*volume_, *segments_, options_, replayed.outdated));
   take_in(survey_->findings);
   // After other damage, wrong counts are no news.
   if (survey_->findings.empty() && !mended_for_replay_) {
@@ -68,11 +67,10 @@ void Examination::open(const CheckpointRecord& checkpoint) {
 
 bool Examination::is_flawless(const CheckpointRecord& checkpoint) {
   open(checkpoint);
-  Parts& parts = volume_->parts();
   std::vector<Finding> findings;
-  SegmentMap segments(parts, options_.progress, findings);
-  return findings.empty() && replay_journal(parts).problems.empty() &&
-         take_survey(parts, segments, options_).findings.empty();
+  SegmentMap segments(*volume_, options_.progress, findings);
+  return findings.empty() && volume_->replay().problems.empty() &&
+         take_survey(*volume_, segments, options_).findings.empty();
 }
 
 // The newest one in the log may be one that a power cut left unfinished.
@@ -96,37 +94,35 @@ CheckpointRecord Examination::salvage_checkpoint() {
 Replay Examination::replay() {
   std::vector<Finding> findings;
   open(*anchors_.checkpoint);
-  Replay replayed = replay_journal(volume_->parts());
+  Replay replayed = volume_->replay();
   const bool obstructed = !replayed.outdated.empty();
   if (obstructed) {
     open(*anchors_.checkpoint);
   }
-  Parts& parts = volume_->parts();
-  segments_.emplace(parts, options_.progress, findings);
+  segments_.emplace(*volume_, options_.progress, findings);
   take_in(findings);
   if (!obstructed) {
     return replayed;
   }
-  const Survey before = take_survey(parts, *segments_, metadata_only(options_));
+  const Survey before = take_survey(*volume_, *segments_, metadata_only(options_));
   take_in(before.findings);
-  Mender(parts, before).mend_structures();
+  Mender(*volume_, before).mend_structures();
   mended_for_replay_ = true;
-  return replay_journal(parts);
+  return volume_->replay();
 }
 
 std::vector<Owner> Examination::repair() {
-  Parts& parts = volume_->parts();
-  Mender mender(parts, *survey_);
+  Mender mender(*volume_, *survey_);
   mender.mend_structures();
   mender.fill_lost_and_found();
   mender.move_strays();
 
   mender.drop_usage_table();
-  const Totals counted = take_survey(parts, *segments_, metadata_only(options_)).totals;
-  parts.store.transact([&] {
+  const Totals counted = take_survey(*volume_, *segments_, metadata_only(options_)).totals;
+  RawAccess(*volume_).store.transact([&](Transaction& tx) {
     for (const auto field :
          {&Totals::data_blocks, &Totals::metadata_blocks, &Totals::inodes, &Totals::orphans}) {
-      parts.store.edit_totals().*field = counted.*field;
+      tx.edit_totals().*field = counted.*field;
     }
   });
   segments_->install();
@@ -148,7 +144,7 @@ void Examination::write_checkpoint() {
   volume_->health().forget_damage();
   volume_->start_writing();
   rewrite_unreadable(device_, anchors_.super.journal_region(), unreadable_);
-  retry_stuck_space(*volume_);
+  volume_->backlog().retry_stuck_space();
   volume_->close();
 }
 

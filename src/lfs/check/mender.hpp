@@ -8,8 +8,7 @@ namespace lfs {
 // usage table have to be counted anew afterwards.
 class Mender {
  public:
-  Mender(Parts& parts, const Survey& survey)
-      : parts_(parts), store_(parts.store), survey_(survey) {}
+  Mender(Volume& volume, const Survey& survey) : volume_(volume), survey_(survey) {}
 
   // Makes every structure usable. It takes no inode number, so the journal can be replayed after
   // it.
@@ -21,19 +20,14 @@ class Mender {
   void move_strays();
 
  private:
-  MutableEntries root_of(const Owner& owner);
-  void drop_dirty(const Pointer& pointer, unsigned level);
-  template <size_t kBytes>
-  void clear(TreeRoot<kBytes>& root);
-  void apply(const Mend& mend);
   void mend_inodes();
   void rebuild_bitmaps();
   void rebuild_directory(InodeNumber number, const std::vector<Census::Entry>& entries);
-  InodeNumber lost_and_found();
-  std::string unused_name(InodeNumber directory, std::string name);
+  InodeNumber lost_and_found(Transaction& tx);
+  std::string unused_name(const Transaction& tx, InodeNumber directory, std::string name);
 
-  Parts& parts_;
-  Store& store_;
+  Volume& volume_;
+  RawAccess raw_{volume_};
   const Survey& survey_;
 };
 

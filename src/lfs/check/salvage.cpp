@@ -5,6 +5,7 @@
 
 #include "base/aligned_buffer.hpp"
 #include "lfs/format/summary.hpp"
+#include "lfs/io/stripes.hpp"
 #include "lfs/log/cutter.hpp"
 
 namespace lfs {
@@ -84,20 +85,6 @@ std::map<Sector, Extent> segments_in_summaries(BlockDevice& device, const Superb
   return segments;
 }
 
-// An array's segments must be its stripes. Elsewhere tracks affect only speed.
-TrackMap stripes_in(BlockDevice& device, Extent range) {
-  TrackMap stripes;
-  for (Sector next = range.start; device.info().mirrored_bytes > 0 && next < range.end();) {
-    const std::optional<Extent> stripe = device.track_at(next);
-    if (!stripe) {
-      break;
-    }
-    stripes.append(*stripe);
-    next = stripe->end();
-  }
-  return stripes;
-}
-
 }  // namespace
 
 std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const Superblock& super,
@@ -107,14 +94,16 @@ std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const
   const auto age = [](const CheckpointRecord& record) {
     return std::pair(record.generation.value(), record.written_seconds.value());
   };
-  sweep(device, super, super.segment_area(), kBlockBytes, progress, [&](Sector at, Bytes bytes) {
-    const auto record = bytes.size() >= kBlockBytes ? parse_checkpoint(bytes, super) : std::nullopt;
-    if (record && record->log_copy == at.value) {
-      found.push_back(*record);
-      std::ranges::stable_sort(found, std::greater(), age);
-      found.resize(std::min(found.size(), kMostKept));
-    }
-  });
+  sweep(device, super, super.shape().segment_area, kBlockBytes, progress,
+        [&](Sector at, Bytes bytes) {
+          const auto record =
+              bytes.size() >= kBlockBytes ? parse_checkpoint(bytes, super) : std::nullopt;
+          if (record && record->log_copy == at.value) {
+            found.push_back(*record);
+            std::ranges::stable_sort(found, std::greater(), age);
+            found.resize(std::min(found.size(), kMostKept));
+          }
+        });
   // A crash may abandon a checkpoint, whose number the next mount uses again, with a new nonce.
   if (found.size() >= 3 && found[0].generation == found[1].generation &&
       found[2].generation < found[0].generation &&
@@ -126,7 +115,8 @@ std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const
 
 std::vector<SegmentEntry> find_segments(BlockDevice& device, const Superblock& super, Extent range,
                                         const Progress& progress) {
-  const TrackMap stripes = stripes_in(device, range);
+  // An array's segments must be its stripes. Elsewhere tracks affect only speed.
+  const TrackMap stripes = list_stripes(device, range);
   std::vector<SegmentEntry> segments;
   Sector next = range.start;
   const auto cut_until = [&](Sector end) {

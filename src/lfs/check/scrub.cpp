@@ -7,10 +7,9 @@
 #include "lfs/check/anchors.hpp"
 #include "lfs/check/block_verifier.hpp"
 #include "lfs/check/owners.hpp"
-#include "lfs/stuck_space.hpp"
 #include "lfs/tables/directory.hpp"
 #include "lfs/tables/inode_table.hpp"
-#include "lfs/volume.hpp"
+#include "lfs/tables/owner.hpp"
 
 namespace lfs {
 namespace {
@@ -21,31 +20,32 @@ class Scrubber {
  public:
   Scrubber(Volume& volume, const Progress& progress, const PieceVisitor& visit_pieces)
       : volume_(volume),
-        parts_(volume.parts()),
-        store_(parts_.store),
+
         progress_(progress),
         visit_pieces_(visit_pieces) {}
 
   CheckReport run() {
     scrub_anchors();
-    if (volume_.mutator().is_writable()) {
-      volume_.checkpointer().run();  // after which nothing depends on the journal
+    if (volume_.is_writable()) {
+      volume_.checkpoint(CheckpointReason::kRequest);  // after which nothing depends on the journal
     }
-    state_ = store_.transact([&] { return store_.state(); });
+    state_ = raw_.store.transact([&](const Transaction& tx) { return tx.state(); });
     for (const TreeKind kind :
          {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans, TreeKind::kGraveyard,
           TreeKind::kUsageTable, TreeKind::kUsageIndex}) {
-      walk_root(store_.transact([&] { return *store_.state().root_of(kind); }), {kind});
+      const WideRoot root =
+          raw_.store.transact([&](const Transaction& tx) { return *tx.state().root_of(kind); });
+      walk_root(root, {kind});
     }
     verifier_.finish();
     confirm_suspects();
     name_damage();
 
-    parts_.health.forget_damage();
+    volume_.health().forget_damage();
     for (const Sector sector : damaged_sectors_) {
-      parts_.health.note_damage(sector);
+      volume_.health().note_damage(sector);
     }
-    retry_stuck_space(volume_);
+    volume_.backlog().retry_stuck_space();
     return std::move(report_);
   }
 
@@ -63,20 +63,20 @@ class Scrubber {
   void show_progress() const {
     const uint64_t total = state_.totals.live_sectors / kSectorsPerBlock;
     if (!carry_on(progress_, std::min(report_.stored_blocks, total), total)) {
-      fail(EINTR, "{}: interrupted", parts_.device.info().name);
+      fail(EINTR, "{}: interrupted", volume_.device().info().name);
     }
   }
 
   // A checkpoint may be writing a slot just as it is read.
   void scrub_anchors() {
-    Anchors anchors = read_anchors(parts_.device, report_);
+    Anchors anchors = read_anchors(volume_.device(), report_);
     if (!report_.clean() || anchors.has_unreadable_slot) {
       report_ = {};
-      volume_.checkpointer().wait();
-      anchors = read_anchors(parts_.device, report_);
+      raw_.wait_for_checkpoint();
+      anchors = read_anchors(volume_.device(), report_);
     }
     // A writable mount has written both slots, so no power cut explains this.
-    if (anchors.has_unreadable_slot && volume_.mutator().is_writable()) {
+    if (anchors.has_unreadable_slot && volume_.is_writable()) {
       report_.findings.push_back({"", "a checkpoint slot cannot be read"});
     }
     report_.notes.clear();
@@ -85,33 +85,21 @@ class Scrubber {
     }
   }
 
-  // Inside a transaction.
-  Pointer pointer_at(const Owner& owner) {
-    if (const WideRoot* root = store_.state().root_of(owner.tree)) {
-      return TreeReader(store_, *root).find(owner.index, owner.level);
-    }
-    const Inode& inode = InodeTable(store_).get(FileId{owner.inode, owner.generation});
-    const TreeReader tree = owner.tree == TreeKind::kXattrs ? TreeReader(store_, inode.xattrs)
-                                                            : TreeReader(store_, inode.contents);
-    return tree.find(owner.index, owner.level);
-  }
-
   // None if it is gone, or is damaged, which the verifier finds too.
   template <typename Body>
-  auto look(const Body& body) -> std::optional<decltype(body())> {
+  auto look(const Body& body) -> std::optional<std::invoke_result_t<Body, const Transaction&>> {
     try {
-      return store_.transact(body);
+      return raw_.store.transact(body);
     } catch (const Error&) {
       return std::nullopt;
     }
   }
 
-  template <size_t kBytes>
-  void walk_root(const TreeRoot<kBytes>& root, const Owner& owner) {
-    if (root.level <= kMaxLevel) {
-      walk({root.bytes, root.level}, owner);
-    }
+  Location locate(const Pointer& pointer) {
+    return raw_.store.transact([&](const Transaction& tx) { return tx.locate(pointer); });
   }
+
+  void walk_root(Root root, const Owner& owner) { walk(root.entries(), owner); }
 
   void walk(Entries entries, const Owner& parent) {
     for (size_t slot = 0; slot < entries.size(); ++slot) {
@@ -129,14 +117,15 @@ class Scrubber {
 
   void visit(const Pointer& pointer, const Owner& owner) {
     if (pointer.is_stored()) {
-      verifier_.add(pointer, owner);
+      verifier_.add(locate(pointer), owner);
     }
     if (owner.level == 0 && owner.tree != TreeKind::kInodeTable &&
         owner.tree != TreeKind::kGraveyard) {
       return;
     }
     show_progress();
-    const std::optional<Block> block = look([&] { return store_.read(pointer_at(owner)); });
+    const std::optional<Block> block =
+        look([&](const Transaction& tx) { return tx.read(find_pointer(tx, tx.live(), owner)); });
     if (block && owner.level > 0) {
       walk({*block, owner.level - 1}, owner);
     } else if (block && owner.tree == TreeKind::kGraveyard) {
@@ -163,7 +152,7 @@ class Scrubber {
       return;
     }
     show_progress();
-    if (const std::shared_ptr<Block> node = parts_.reader.read(pointer)) {
+    if (const std::shared_ptr<Block> node = raw_.reader.read(locate(pointer))) {
       const Entries entries{*node, level - 1};
       for (size_t slot = 0; slot < entries.size(); ++slot) {
         heal_deleted_index(entries.pointer(slot), level - 1);
@@ -172,7 +161,8 @@ class Scrubber {
   }
 
   std::optional<Extent> segment_of(Extent block) {
-    const auto segment = look([&] { return parts_.usage.segment_at(block.start).extent(); });
+    const auto segment = look(
+        [&](const Transaction& tx) { return raw_.usage.segment_at(tx, block.start).extent(); });
     return segment && segment->contains(block) ? segment : std::nullopt;
   }
 
@@ -188,33 +178,35 @@ class Scrubber {
     if (suspects_.empty()) {
       return;
     }
-    std::optional<Store::ReadPass> pass;
-    store_.transact([&] { pass.emplace(store_); });
-    BlockVerifier again(parts_, SIZE_MAX,
+    std::optional<ReadPass> pass;
+    raw_.store.transact([&](const Transaction& tx) { pass.emplace(tx); });
+    BlockVerifier again(volume_, SIZE_MAX,
                         {[this](Extent block) { return segment_of(block); },
                          [this](const Item& item, Fault fault) { record(item, fault); },
                          [this](uint64_t) { show_progress(); }});
     for (const Item& item : std::exchange(suspects_, {})) {
-      if (look([&] { return pointer_at(item.owner); }) == item.pointer) {
-        again.add(item.pointer, item.owner);
+      if (look([&](const Transaction& tx) {
+            return tx.locate(find_pointer(tx, tx.live(), item.owner));
+          }) == item.location) {
+        again.add(item.location, item.owner);
       }
     }
-    if (!parts_.health.failed()) {
-      parts_.writer.write_through(store_.transact([&] { return parts_.log.close_pieces(); }));
+    if (!volume_.health().failed()) {
+      raw_.write_placed_blocks();
     }
     again.finish();
   }
 
   void record(const Item& item, Fault fault) {
     if (fault == Fault::kUnlisted) {
-      if (const std::optional<Extent> segment = segment_of(item.pointer.extent())) {
+      if (const std::optional<Extent> segment = segment_of(item.location.extent)) {
         unlisted_segments_.insert(segment->start);
         damaged_sectors_.insert(segment->start);
       }
       return;
     }
     const Owner& owner = item.owner;
-    damaged_sectors_.insert(item.pointer.sector());
+    damaged_sectors_.insert(item.location.start());
     Damage& damage = damage_[{owner.inode, owner.tree}];
     damage.blocks += 1;
     damage.first = std::min(damage.first, owner.index);
@@ -244,9 +236,9 @@ class Scrubber {
         continue;
       }
       uint64_t key = 0;
-      const auto list_bucket = [&] {
+      const auto list_bucket = [&](const Transaction& tx) {
         const auto entries =
-            DirectoryReader(store_, InodeTable(store_).get(entry.inode), parts_.super.hash_seed)
+            DirectoryReader(tx, InodeReader(tx).get(entry.inode), volume_.superblock().hash_seed)
                 .read_on(key);
         for (const BucketEntry& child : entries.value_or(std::vector<BucketEntry>())) {
           if (is_wanted(child.inode) ||
@@ -267,8 +259,8 @@ class Scrubber {
   void find_hard_links() {
     std::set<InodeNumber> linked;
     const auto consider = [&](InodeNumber number) {
-      const auto has_other_names = [&] {
-        const Inode& inode = InodeTable(store_).get(number);
+      const auto has_other_names = [&](const Transaction& tx) {
+        const Inode& inode = InodeReader(tx).get(number);
         return !inode.is_directory() && inode.links > 1;
       };
       if (look(has_other_names).value_or(false)) {
@@ -333,8 +325,7 @@ class Scrubber {
   }
 
   Volume& volume_;
-  Parts& parts_;
-  Store& store_;
+  RawAccess raw_{volume_};
   const Progress& progress_;
   const PieceVisitor& visit_pieces_;
   CheckpointRecord state_{};
@@ -348,8 +339,8 @@ class Scrubber {
   std::set<InodeNumber> lost_earlier_;
   std::multimap<InodeNumber, std::string> hard_links_;  // of the files that are to be named
 
-  BlockVerifier verifier_{parts_,
-                          parts_.options.cache_bytes / 8 / sizeof(Item),
+  BlockVerifier verifier_{volume_,
+                          volume_.options().cache_bytes / 8 / sizeof(Item),
                           {[this](Extent block) { return segment_of(block); },
                            [this](const Item& item, Fault) { suspect(item); },
                            [this](uint64_t blocks) {

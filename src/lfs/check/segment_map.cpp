@@ -7,11 +7,11 @@
 
 namespace lfs {
 
-SegmentMap::SegmentMap(Parts& parts, const Progress& progress, std::vector<Finding>& findings)
-    : parts_(parts) {
+SegmentMap::SegmentMap(Volume& volume, const Progress& progress, std::vector<Finding>& findings)
+    : volume_(volume) {
   const size_t earlier_findings = findings.size();
   bool in_gap = false;
-  for (uint64_t number = 0; number < parts.super.usage_pages(); ++number) {
+  for (uint64_t number = 0; number < volume_.shape().usage_pages; ++number) {
     const size_t first = segments_.size();
     if (!read_page(number, findings)) {
       if (!std::exchange(in_gap, true)) {
@@ -27,7 +27,7 @@ SegmentMap::SegmentMap(Parts& parts, const Progress& progress, std::vector<Findi
     }
   }
   if (in_gap) {
-    salvage_until(parts.super.segment_area().end(), progress);
+    salvage_until(volume_.shape().segment_area.end(), progress);
   }
   if (findings.size() == earlier_findings) {
     compare_totals(findings);
@@ -35,18 +35,18 @@ SegmentMap::SegmentMap(Parts& parts, const Progress& progress, std::vector<Findi
 }
 
 Sector SegmentMap::end() const {
-  return segments_.empty() ? parts_.super.segment_area().start
+  return segments_.empty() ? volume_.shape().segment_area.start
                            : segments_.back().entry.extent().end();
 }
 
 bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
   UsagePage page;
   try {
-    page = parts_.store.transact([&] {
-      if (TreeReader(parts_.store, parts_.store.state().usage_table).find({number}).is_hole()) {
+    page = raw_.store.transact([&](const Transaction& tx) {
+      if (TreeReader(tx, tx.state().usage_table).find({number}).is_hole()) {
         fail(EIO);
       }
-      return parts_.usage.page(number);
+      return raw_.usage.page(tx, number);
     });
   } catch (const Error&) {
     return false;
@@ -58,8 +58,9 @@ bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
     segments_.push_back({entry});
   }
   try {
-    if (parts_.store.transact([&] { return parts_.usage.summaries_from(number).front(); }) !=
-        summarise(page, parts_.super)) {
+    if (raw_.store.transact([&](const Transaction& tx) {
+          return raw_.usage.summaries_from(tx, number).front();
+        }) != summarise(page, volume_.superblock())) {
       findings.push_back({"", "the usage table's index disagrees with the table"});
     }
   } catch (const Error&) {
@@ -70,12 +71,12 @@ bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
 
 void SegmentMap::salvage_until(Sector limit, const Progress& progress) {
   for (const SegmentEntry& entry :
-       find_segments(parts_.device, parts_.super, {end(), limit - end()}, progress)) {
+       find_segments(volume_.device(), volume_.superblock(), {end(), limit - end()}, progress)) {
     const size_t size = segments_.size();
     const bool page_is_full =
         size >= kSegmentsPerPage &&
-        parts_.usage.page_of(segments_[size - kSegmentsPerPage].entry.extent().start) ==
-            parts_.usage.page_of(entry.extent().start);
+        raw_.usage.page_of(segments_[size - kSegmentsPerPage].entry.extent().start) ==
+            raw_.usage.page_of(entry.extent().start);
     if (!page_is_full) {
       segments_.push_back({.entry = entry, .salvaged = true});
     }
@@ -86,7 +87,7 @@ void SegmentMap::compare_totals(std::vector<Finding>& findings) const {
   Totals sums{.segments = segments_.size()};
   for (const Segment& segment : segments_) {
     const SegmentEntry& entry = segment.entry;
-    const uint64_t capacity = blocks_fitting(entry.sectors, parts_.super);
+    const uint64_t capacity = blocks_fitting(entry.sectors, volume_.superblock());
     sums.longest_segment_sectors = std::max(sums.longest_segment_sectors, entry.sectors);
     sums.segment_sectors += entry.sectors;
     sums.aligned_sectors += entry.is_aligned() ? entry.sectors.value() : 0;
@@ -94,7 +95,7 @@ void SegmentMap::compare_totals(std::vector<Finding>& findings) const {
     sums.empty_blocks += entry.is_empty() ? capacity : 0;
     sums.live_sectors += entry.live_sectors;
   }
-  const Totals totals = parts_.store.transact([&] { return parts_.store.totals(); });
+  const Totals totals = raw_.store.transact([&](const Transaction& tx) { return tx.totals(); });
   bool agree = totals.longest_segment_sectors >= sums.longest_segment_sectors;
   for (const auto field :
        {&Totals::segments, &Totals::segment_sectors, &Totals::aligned_sectors,
@@ -138,33 +139,33 @@ void SegmentMap::start_counting() {
   for (Segment& segment : segments_) {
     segment.counted_sectors = 0;
   }
-  parts_.store.transact([&] {
-    for (const UsageChange& change : parts_.store.usage_changes()) {
+  raw_.store.transact([&](const Transaction& tx) {
+    for (const UsageChange& change : tx.usage_changes()) {
       pin(change.extent);
     }
   });
 }
 
-void SegmentMap::count(const Pointer& pointer) {
-  if (const std::optional<size_t> index = index_of(pointer.extent())) {
+void SegmentMap::count(Extent block, Generation birth) {
+  if (const std::optional<size_t> index = index_of(block)) {
     Segment& segment = segments_[*index];
-    segment.counted_sectors += kSectorsPerBlock;
+    segment.counted_sectors += static_cast<uint32_t>(block.sectors);
     segment.pinned = true;
-    segment.entry.written = std::max(segment.entry.written, pointer.birth);
+    segment.entry.written = std::max(segment.entry.written, le32(birth));
   } else {
-    pin(pointer.extent());
+    pin(block);
   }
 }
 
 void SegmentMap::compare(std::vector<Finding>& findings) {
   std::map<size_t, int64_t> pending;
-  const Generation generation = parts_.store.transact([&] {
-    for (const UsageChange& change : parts_.store.usage_changes()) {
+  const Generation generation = raw_.store.transact([&](const Transaction& tx) {
+    for (const UsageChange& change : tx.usage_changes()) {
       const auto sectors = static_cast<int64_t>(change.extent.sectors);
       pending[index_from(change.extent.start)] +=
           change.kind == UsageChange::Kind::kClaim ? sectors : -sectors;
     }
-    return parts_.store.generation();
+    return tx.generation();
   });
   std::string first;
   uint64_t wrong = 0;
@@ -185,14 +186,14 @@ void SegmentMap::compare(std::vector<Finding>& findings) {
 }
 
 void SegmentMap::install() {
-  const Generation generation = parts_.store.transact([&] {
-    parts_.usage.clear();
-    return parts_.store.generation();
+  const Generation generation = raw_.store.transact([&](Irreversible& tx) {
+    raw_.usage.clear(tx);
+    return tx.generation();
   });
   auto next = segments_.begin();
-  for (uint64_t number = 0; number < parts_.super.usage_pages(); ++number) {
+  for (uint64_t number = 0; number < volume_.shape().usage_pages; ++number) {
     std::vector<SegmentEntry> page;
-    for (; next != segments_.end() && parts_.usage.page_of(next->entry.extent().start) == number;
+    for (; next != segments_.end() && raw_.usage.page_of(next->entry.extent().start) == number;
          ++next) {
       SegmentEntry& entry = page.emplace_back(next->entry);
       entry.live_sectors = next->counted_sectors;
@@ -200,7 +201,7 @@ void SegmentMap::install() {
       entry.written = entry.is_empty() ? 0 : entry.written.value();
       entry.emptied = next->pinned || entry.emptied == generation ? generation : 0;
     }
-    parts_.store.transact([&] { parts_.usage.recut(number, page); });
+    raw_.store.transact([&](Irreversible& tx) { raw_.usage.recut(tx, number, page); });
   }
 }
 

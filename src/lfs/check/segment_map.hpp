@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "lfs/check/check.hpp"
-#include "lfs/parts.hpp"
+#include "lfs/raw_access.hpp"
 
 namespace lfs {
 
@@ -11,7 +11,7 @@ namespace lfs {
 class SegmentMap {
  public:
   // Reads the table. The segments of a page that is lost are worked out from their summaries.
-  SegmentMap(Parts& parts, const Progress& progress, std::vector<Finding>& findings);
+  SegmentMap(Volume& volume, const Progress& progress, std::vector<Finding>& findings);
 
   // The segment that holds all of `extent`.
   std::optional<Extent> segment_of(Extent extent) const;
@@ -19,7 +19,7 @@ class SegmentMap {
 
   void start_counting();
   // Also pins it.
-  void count(const Pointer& pointer);
+  void count(Extent block, Generation birth);
   // Compares the table, and the changes that it has yet to take in, with the count.
   void compare(std::vector<Finding>& findings);
   // Gives the volume a table made from the count. A pinned segment is not reused before the next
@@ -43,7 +43,8 @@ class SegmentMap {
   std::optional<size_t> index_of(Extent extent) const;
   void pin(Extent extent);
 
-  Parts& parts_;
+  Volume& volume_;
+  RawAccess raw_{volume_};
   std::vector<Segment> segments_;
 };
 

@@ -11,11 +11,6 @@
 namespace lfs {
 namespace {
 
-template <size_t kBytes>
-Entries root_entries(const TreeRoot<kBytes>& root) {
-  return root.level <= kMaxLevel ? Entries{root.bytes, root.level} : Entries{};
-}
-
 bool is_usable(InodeNumber number, const Inode& inode) {
   const bool may_be_inline = inode.is_file() || inode.is_symlink();
   if (number < kRootInode || (number == kRootInode && !inode.is_directory()) ||
@@ -41,11 +36,11 @@ bool is_usable(InodeNumber number, const Inode& inode) {
 
 class Surveyor {
  public:
-  Surveyor(Parts& parts, SegmentMap& segments, const CheckOptions& options)
-      : parts_(parts),
+  Surveyor(Volume& volume, SegmentMap& segments, const CheckOptions& options)
+      : volume_(volume),
         segments_(segments),
         options_(options),
-        state_(parts.store.transact([&] { return parts.store.state(); })) {}
+        state_(raw_.store.transact([&](const Transaction& tx) { return tx.state(); })) {}
 
   Survey run(const std::vector<InodeNumber>& of_interest) {
     for (const InodeNumber number : of_interest) {
@@ -67,7 +62,7 @@ class Surveyor {
       // Replay has changed the state since, but all sealed blocks have the same checksum.
       Block sealed{};
       seal(sealed);
-      note_stored(Pointer::stored({state_.log_copy}, crc32c(sealed), 0), {TreeKind::kCheckpoint});
+      note_stored({state_.log_copy_extent(), crc32c(sealed)}, 0, {TreeKind::kCheckpoint});
     }
     verifier_.finish();
     report_files();
@@ -94,26 +89,26 @@ class Surveyor {
   void show_progress(uint64_t blocks) const {
     const uint64_t total = state_.totals.live_sectors / kSectorsPerBlock;
     if (!carry_on(options_.progress, std::min(blocks, total), total)) {
-      fail(EINTR, "{}: interrupted", parts_.device.info().name);
+      fail(EINTR, "{}: interrupted", volume_.device().info().name);
     }
   }
 
-  void note_stored(const Pointer& pointer, const Owner& owner) {
-    segments_.count(pointer);
+  void note_stored(const Location& location, Generation birth, const Owner& owner) {
+    segments_.count(location.extent, birth);
     if (++survey_.stored_blocks % kInodesPerBlock == 0) {
       show_progress(options_.verify_data ? verified_blocks_ : survey_.stored_blocks);
     }
     if (options_.verify_data) {
-      verifier_.add(pointer, owner);
-    } else if (!segments_.segment_of(pointer.extent())) {
-      note_fault({pointer, owner}, BlockVerifier::Fault::kUnlisted);
+      verifier_.add(location, owner);
+    } else if (!segments_.segment_of(location.extent)) {
+      note_fault({location, owner}, BlockVerifier::Fault::kUnlisted);
     }
   }
 
   void note_fault(const BlockVerifier::Item& item, BlockVerifier::Fault fault) {
     const Owner& owner = item.owner;
     if (fault == BlockVerifier::Fault::kUnlisted) {
-      const bool in_segment = segments_.segment_of(item.pointer.extent()).has_value();
+      const bool in_segment = segments_.segment_of(item.location.extent).has_value();
       (in_segment ? survey_.unlisted : survey_.strays).push_back(owner);
     } else if (const Census::Member* member = std::as_const(survey_.census).find(owner.inode);
                member != nullptr && member->type == S_IFREG && owner.tree == TreeKind::kContents &&
@@ -139,8 +134,9 @@ class Surveyor {
 
   TreeWalker::Result walk(Entries root, const Owner& owner, Census::BucketVisitor read,
                           BlockIndex end = {UINT64_MAX}) {
-    const auto stored = [this](const Pointer& pointer, const Owner& its_owner) {
-      note_stored(pointer, its_owner);
+    const auto stored = [this](const Pointer& pointer, const Location& location,
+                               const Owner& its_owner) {
+      note_stored(location, pointer.birth, its_owner);
     };
     return walker_.walk(root, owner, {stored, std::move(read), end});
   }
@@ -149,7 +145,7 @@ class Surveyor {
   template <size_t kBytes>
   bool walk_metadata(const TreeRoot<kBytes>& root, const Owner& owner,
                      const Census::BucketVisitor& read) {
-    TreeWalker::Result result = walk(root_entries(root), owner, read);
+    TreeWalker::Result result = walk(Root(root).entries(), owner, read);
     survey_.totals.metadata_blocks += result.counts.blocks + result.counts.index_nodes;
     if (owner.tree == TreeKind::kInodeTable) {
       survey_.table_mends = result.mends;
@@ -203,7 +199,7 @@ class Surveyor {
   void survey_file(InodeNumber number, const Inode& inode) {
     const BlockIndex end = block_at(round_up(inode.size, kBlockBytes));
     const TreeWalker::Result result =
-        walk(root_entries(inode.contents), owner_in(TreeKind::kContents, number, inode), {}, end);
+        walk(Root(inode.contents).entries(), owner_in(TreeKind::kContents, number, inode), {}, end);
     survey_.totals.data_blocks += result.counts.blocks;
     survey_.totals.metadata_blocks += result.counts.index_nodes;
     if (result.lost_earlier) {
@@ -265,7 +261,9 @@ class Surveyor {
   // What lies in the graveyard has no owner, and no one will read it. It only takes up space.
   void survey_graveyard() {
     const TreeWalker::Visitor count_only{
-        [this](const Pointer& pointer, const Owner&) { segments_.count(pointer); }};
+        [this](const Pointer& pointer, const Location& location, const Owner&) {
+          segments_.count(location.extent, pointer.birth);
+        }};
     uint64_t seen = 0;
     bool sound = true;
     const auto read = [&](BlockIndex index, const Block& block) {
@@ -343,15 +341,16 @@ class Surveyor {
     segments_.compare(survey_.miscounts);
   }
 
-  Parts& parts_;
+  Volume& volume_;
+  RawAccess raw_{volume_};
   SegmentMap& segments_;
   const CheckOptions& options_;
   CheckpointRecord state_;
-  Survey survey_{Census(parts_.super.hash_seed)};
+  Survey survey_{Census(volume_.superblock().hash_seed)};
   std::map<InodeNumber, FileDamage> damage_;
   uint64_t verified_blocks_ = 0;
-  TreeWalker walker_{parts_};
-  BlockVerifier verifier_{parts_,
+  TreeWalker walker_{volume_};
+  BlockVerifier verifier_{volume_,
                           options_.cache_bytes / 2 / sizeof(BlockVerifier::Item),
                           {[this](Extent block) { return segments_.segment_of(block); },
                            [this](const BlockVerifier::Item& item, BlockVerifier::Fault fault) {
@@ -363,9 +362,9 @@ class Surveyor {
 
 }  // namespace
 
-Survey take_survey(Parts& parts, SegmentMap& segments, const CheckOptions& options,
+Survey take_survey(Volume& volume, SegmentMap& segments, const CheckOptions& options,
                    const std::vector<InodeNumber>& of_interest) {
-  return Surveyor(parts, segments, options).run(of_interest);
+  return Surveyor(volume, segments, options).run(of_interest);
 }
 
 }  // namespace lfs

@@ -29,7 +29,7 @@ struct Survey {
 };
 
 // Leaves its count in `segments`. The census knows the paths of the inodes in `of_interest`.
-Survey take_survey(Parts& parts, SegmentMap& segments, const CheckOptions& options,
+Survey take_survey(Volume& volume, SegmentMap& segments, const CheckOptions& options,
                    const std::vector<InodeNumber>& of_interest = {});
 
 }  // namespace lfs

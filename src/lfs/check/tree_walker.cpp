@@ -2,9 +2,9 @@
 
 namespace lfs {
 
-TreeWalker::TreeWalker(Parts& parts)
-    : parts_(parts),
-      area_(parts.super.segment_area()),
+TreeWalker::TreeWalker(Volume& volume)
+    : volume_(volume),
+      area_(volume.shape().segment_area),
       reads_left_(2 * area_.sectors / kSectorsPerBlock) {}
 
 TreeWalker::Result TreeWalker::walk(Entries root, const Owner& owner, const Visitor& visitor) {
@@ -13,39 +13,40 @@ TreeWalker::Result TreeWalker::walk(Entries root, const Owner& owner, const Visi
   return result;
 }
 
-// Whether it leads to a block at all.
-bool TreeWalker::is_sound(const Pointer& pointer, bool is_data) {
-  if (!pointer.is_dirty()) {
-    return (is_data && pointer.kind == Pointer::Kind::kReserved) ||
-           (pointer.is_stored() && area_.contains(pointer.extent()));
-  }
-  return parts_.store.transact([&] { return parts_.store.dirty().holds(pointer); });
-}
+std::vector<TreeWalker::Child> TreeWalker::fetch(Entries entries, bool with_blocks) {
+  std::vector<Child> children(entries.size());
+  raw_.store.transact([&](const Transaction& tx) {
+    for (size_t slot = 0; slot < entries.size(); ++slot) {
+      const Pointer& pointer = entries.pointer(slot);
+      if (tx.dirty().holds(pointer)) {
+        children[slot] = {.block = tx.find(pointer), .sound = true};
+      } else {
+        const Location location = tx.locate(pointer);
+        children[slot] = {
+            .location = location,
+            .sound = pointer.kind == Pointer::Kind::kReserved || location.is_block_in(area_)};
+      }
+    }
+  });
 
-// The block behind each entry, or null.
-std::vector<BlockRef> TreeWalker::fetch(Entries entries) {
-  std::vector<BlockRef> blocks(entries.size());
   std::vector<BlockRead> reads;
-  std::vector<size_t> slots;
-  for (size_t slot = 0; slot < entries.size(); ++slot) {
-    const Pointer& pointer = entries.pointer(slot);
-    if (pointer.is_dirty() && is_sound(pointer, false)) {
-      blocks[slot] = parts_.store.transact([&] { return parts_.store.find(pointer); });
-    } else if (pointer.is_stored() && reads_left_ > 0) {
+  std::vector<Child*> readers;
+  for (size_t slot = 0; with_blocks && slot < entries.size() && reads_left_ > 0; ++slot) {
+    if (entries.pointer(slot).is_stored()) {
       --reads_left_;
       const std::shared_ptr<Block> block = allocate_block();
-      blocks[slot] = block;
-      reads.push_back({pointer, *block});
-      slots.push_back(slot);
+      children[slot].block = block;
+      reads.push_back({children[slot].location, *block});
+      readers.push_back(&children[slot]);
     }
   }
-  parts_.reader.read(reads, BlockReader::Neighbours::kRelated);
+  raw_.reader.read(reads, BlockReader::Neighbours::kRelated);
   for (size_t index = 0; index < reads.size(); ++index) {
     if (!reads[index].intact) {
-      blocks[slots[index]] = nullptr;
+      readers[index]->block = nullptr;
     }
   }
-  return blocks;
+  return children;
 }
 
 BlockCounts TreeWalker::walk(Entries entries, const Owner& parent, const Visitor& visitor,
@@ -54,15 +55,13 @@ BlockCounts TreeWalker::walk(Entries entries, const Owner& parent, const Visitor
   if (all_zero(entries.bytes)) {
     return counts;
   }
-  const std::vector<BlockRef> blocks =
-      entries.level > 0 || visitor.read ? fetch(entries) : std::vector<BlockRef>();
+  const std::vector<Child> children = fetch(entries, entries.level > 0 || visitor.read);
   for (size_t slot = 0; slot < entries.size(); ++slot) {
     Owner owner = parent;
     owner.level = entries.level;
     owner.index += slot * entries.blocks_each();
     if (!entries.pointer(slot).is_hole()) {
-      const Block* block = blocks.empty() ? nullptr : blocks[slot].get();
-      const BlockCounts under = visit(entries, slot, block, owner, visitor, result);
+      const BlockCounts under = visit(entries, slot, children[slot], owner, visitor, result);
       counts.blocks += under.blocks;
       counts.index_nodes += under.index_nodes;
     } else if (!all_zero(entries.bytes.subspan(slot * entries.stride(), entries.stride()))) {
@@ -72,7 +71,7 @@ BlockCounts TreeWalker::walk(Entries entries, const Owner& parent, const Visitor
   return counts;
 }
 
-BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Block* block, const Owner& owner,
+BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Child& child, const Owner& owner,
                               const Visitor& visitor, Result& result) {
   const Pointer& pointer = entries.pointer(slot);
   const bool in_file = !visitor.read;
@@ -81,17 +80,17 @@ BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Block* block, 
 
   if (in_file && pointer.is_lost()) {
     result.lost_earlier = true;
-  } else if (is_data ? !is_sound(pointer, true) : block == nullptr) {
+  } else if (is_data ? !child.sound : !child.block) {
     const bool matters = in_file && owner.index < visitor.end;
     result.mends.push_back({matters ? Mend::Kind::kLose : Mend::Kind::kCut, owner, counts});
     return matters ? counts : BlockCounts{};
   } else if (is_data && pointer.has_contents() && owner.index >= visitor.end) {
     counts.blocks = 0;
   } else if (entries.level > 0) {
-    counts = walk({*block, entries.level - 1}, owner, visitor, result);
+    counts = walk({*child.block, entries.level - 1}, owner, visitor, result);
     ++counts.index_nodes;
   } else if (!in_file) {
-    visitor.read(owner.index, *block);
+    visitor.read(owner.index, *child.block);
   }
 
   if (counts.blocks == 0) {
@@ -99,7 +98,7 @@ BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Block* block, 
     return {};
   }
   if (pointer.is_stored()) {
-    visitor.stored(pointer, owner);
+    visitor.stored(pointer, child.location, owner);
   }
   if (entries.level > 0 && (entries.branch(slot).blocks != counts.blocks ||
                             entries.branch(slot).index_nodes != counts.index_nodes)) {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "lfs/parts.hpp"
+#include "lfs/raw_access.hpp"
 #include "lfs/store/tree.hpp"
 
 namespace lfs {
@@ -27,7 +27,7 @@ class TreeWalker {
  public:
   struct Visitor {
     // Every stored block that can be reached, index nodes included.
-    std::function<void(const Pointer&, const Owner&)> stored;
+    std::function<void(const Pointer&, const Location&, const Owner&)> stored;
     // The blocks of level 0, in order. Without this they are file data, and are not read.
     std::function<void(BlockIndex, const Block&)> read;
     // File data from here on is wrong to have.
@@ -39,19 +39,26 @@ class TreeWalker {
     bool lost_earlier = false;
   };
 
-  explicit TreeWalker(Parts& parts);
+  explicit TreeWalker(Volume& volume);
 
   // Visitors may start other walks.
   Result walk(Entries root, const Owner& owner, const Visitor& visitor);
 
  private:
-  bool is_sound(const Pointer& pointer, bool is_data);
-  std::vector<BlockRef> fetch(Entries entries);
+  // What an entry leads to.
+  struct Child {
+    Location location;
+    BlockRef block;      // null if it is not wanted, or cannot be had
+    bool sound = false;  // it leads to a block at all, or is a reservation
+  };
+
+  std::vector<Child> fetch(Entries entries, bool with_blocks);
   BlockCounts walk(Entries entries, const Owner& parent, const Visitor& visitor, Result& result);
-  BlockCounts visit(Entries entries, size_t slot, const Block* block, const Owner& owner,
+  BlockCounts visit(Entries entries, size_t slot, const Child& child, const Owner& owner,
                     const Visitor& visitor, Result& result);
 
-  Parts& parts_;
+  Volume& volume_;
+  RawAccess raw_{volume_};
   const Extent area_;
   uint64_t reads_left_;  // nodes that point to each other many times over must not take forever
 };

@@ -81,6 +81,10 @@ struct CheckpointRecord {
   }
   // Null for a kind that has no root here.
   WideRoot* root_of(TreeKind kind);
+  const WideRoot* root_of(TreeKind kind) const {
+    return const_cast<CheckpointRecord*>(this)->root_of(kind);
+  }
+  Extent log_copy_extent() const { return {Sector{log_copy}, kSectorsPerBlock}; }
 };
 static_assert(sizeof(CheckpointRecord) == kBlockBytes);
 

@@ -26,24 +26,39 @@ struct Pointer {
   Kind kind;
   le8 stored_sectors;
   le32 checksum;
-  le32 birth;  // the generation in which the contents were written; moving keeps it
+  le32 birth;  // the generation in which the contents were written; moving file data keeps it
 
   bool is_hole() const { return kind == Kind::kHole; }
   bool is_stored() const { return kind == Kind::kStored; }
   bool is_lost() const { return kind == Kind::kLost; }
   bool is_dirty() const { return kind == Kind::kDirty; }
   bool has_contents() const { return !is_hole() && kind != Kind::kReserved; }
+  // As recorded. To read the block, ask Transaction::locate() where it is.
   Sector sector() const { return {address}; }
-  Extent extent() const { return {sector(), kSectorsPerBlock}; }
+  Extent extent() const { return {sector(), stored_sectors}; }
   bool operator==(const Pointer&) const = default;
 
   static Pointer reserved() { return {0, Kind::kReserved, 0, 0, 0}; }
   static Pointer lost() { return {0, Kind::kLost, 0, 0, 0}; }
-  static Pointer stored(Sector sector, uint32_t checksum, Generation birth) {
-    return {sector.value, Kind::kStored, kSectorsPerBlock, checksum, birth};
+  static Pointer stored(Extent extent, uint32_t checksum, Generation birth) {
+    return {extent.start.value, Kind::kStored, static_cast<uint8_t>(extent.sectors), checksum,
+            birth};
   }
 };
 static_assert(sizeof(Pointer) == 16);
+
+// Where a block's stored bytes lie, and how to tell that they are the right ones.
+struct Location {
+  Extent extent;  // empty for a block that is not stored
+  uint32_t checksum = 0;
+
+  Sector start() const { return extent.start; }
+  // Every block is stored as it is, so any other length is damage.
+  bool is_block_in(Extent area) const {
+    return extent.sectors == kSectorsPerBlock && area.contains(extent);
+  }
+  bool operator==(const Location&) const = default;
+};
 
 // Points to an index node. With the counts, a subtree can be detached without reading it.
 struct Branch {
@@ -120,6 +135,7 @@ struct Owner {
   unsigned level = 0;
   BlockIndex index;  // the first block under it
 
+  bool belongs_to_inode() const { return tree == TreeKind::kContents || tree == TreeKind::kXattrs; }
   auto operator<=>(const Owner&) const = default;
 };
 

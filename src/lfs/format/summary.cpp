@@ -61,17 +61,17 @@ void write_summary(const Summary& summary, const Superblock& super, MutableBytes
       .start = summary.piece.start.value,
       .piece_sectors = static_cast<uint32_t>(summary.piece.sectors),
       .summary_sectors = static_cast<uint32_t>(summary.summary_sectors),
-      .blocks = static_cast<uint32_t>(summary.owners.size()),
+      .blocks = static_cast<uint32_t>(summary.entries.size()),
       .generation = summary.generation,
       .sectors_before = static_cast<uint32_t>(summary.piece.start - summary.segment.start),
       .segment_sectors = static_cast<uint32_t>(summary.segment.sectors)};
-  for (size_t slot = 0; slot < summary.owners.size(); ++slot) {
-    const Owner& owner = summary.owners[slot];
+  for (size_t slot = 0; slot < summary.entries.size(); ++slot) {
+    const auto& [owner, extent] = summary.entries[slot];
     edit_as<SummaryEntry>(out.subspan(summary_entry_offset(slot))) = {
         .inode = owner.inode.value,
         .tree_and_level =
             static_cast<uint8_t>(static_cast<unsigned>(owner.tree) << 4 | owner.level),
-        .stored_sectors = kSectorsPerBlock,
+        .stored_sectors = static_cast<uint8_t>(extent.sectors),
         .generation = owner.generation,
         .index = owner.index.value};
   }
@@ -84,13 +84,12 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
   }
   const auto& header = view_as<SummaryHeader>(bytes);
   const uint64_t length = header.summary_sectors * kSectorBytes;
-  const bool intact =
-      header.magic == kSummaryMagic && header.identity == super.identity &&
-      header.start == room.start.value && header.piece_sectors <= room.sectors &&
-      header.sectors_before <= room.start.value &&
-      header.summary_sectors + header.blocks * kSectorsPerBlock <= header.piece_sectors &&
-      summary_bytes(header.blocks) <= length && length <= bytes.size() &&
-      is_sealed(bytes.first(length));
+  const bool intact = header.magic == kSummaryMagic && header.identity == super.identity &&
+                      header.start == room.start.value && header.piece_sectors <= room.sectors &&
+                      header.sectors_before <= room.start.value &&
+
+                      summary_bytes(header.blocks) <= length && length <= bytes.size() &&
+                      is_sealed(bytes.first(length));
   if (!intact) {
     return std::nullopt;
   }
@@ -99,16 +98,18 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
                   header.sequence,
                   header.generation};
   summary.segment = {room.start - header.sectors_before, header.segment_sectors};
-  summary.owners.reserve(header.blocks);
+  summary.entries.reserve(header.blocks);
   for (size_t slot = 0; slot < header.blocks; ++slot) {
     const auto& entry = view_as<SummaryEntry>(bytes.subspan(summary_entry_offset(slot)));
-    summary.owners.push_back({.tree = static_cast<TreeKind>(entry.tree_and_level >> 4),
-                              .inode = {entry.inode},
-                              .generation = entry.generation,
-                              .level = entry.tree_and_level & 0xfU,
-                              .index = {entry.index}});
+    summary.add({.tree = static_cast<TreeKind>(entry.tree_and_level >> 4),
+                 .inode = {entry.inode},
+                 .generation = entry.generation,
+                 .level = entry.tree_and_level & 0xfU,
+                 .index = {entry.index}},
+                entry.stored_sectors);
   }
-  return summary;
+  return summary.blocks_end() <= summary.piece.end() ? std::optional(std::move(summary))
+                                                     : std::nullopt;
 }
 
 }  // namespace lfs

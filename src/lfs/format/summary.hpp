@@ -10,15 +10,24 @@
 namespace lfs {
 
 struct Summary {
+  struct Entry {
+    Owner owner;
+    Extent extent;
+  };
+
   Extent piece;
   uint64_t summary_sectors = 0;
   uint64_t sequence = 0;
   Generation generation = 0;
-  std::vector<Owner> owners;  // one for each block
-  Extent segment;             // lets fsck.lfs work out a lost page of the usage table
+  std::vector<Entry> entries;  // one for each block, in order and with no gaps
+  Extent segment;              // lets fsck.lfs work out a lost page of the usage table
 
-  Sector block_sector(size_t slot) const {
-    return piece.start + summary_sectors + slot * kSectorsPerBlock;
+  // Where the blocks end, and the padding begins.
+  Sector blocks_end() const {
+    return entries.empty() ? piece.start + summary_sectors : entries.back().extent.end();
+  }
+  void add(const Owner& owner, uint64_t stored_sectors) {
+    entries.push_back({owner, {blocks_end(), stored_sectors}});
   }
 };
 

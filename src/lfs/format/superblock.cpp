@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include <algorithm>
 #include "lfs/format/seal.hpp"
 
 namespace lfs {
@@ -38,9 +39,14 @@ JournalRegion Superblock::journal_region() const {
   return {{Sector{journal_start}, journal_sectors}, write_unit_bytes, identity};
 }
 
-Extent Superblock::segment_area() const {
+Shape Superblock::shape() const {
   const Sector start = journal_region().extent.end();
-  return {start, Sector{volume_sectors} - start};
+  return {.compatible_features = compatible_features,
+          .read_only_features = read_only_features,
+          .incompatible_features = incompatible_features,
+          .volume_sectors = volume_sectors,
+          .segment_area = {start, Sector{volume_sectors} - start},
+          .usage_pages = divide_up(volume_sectors, page_sectors)};
 }
 
 std::optional<Superblock> parse_superblock(Bytes block) {
@@ -59,6 +65,16 @@ std::optional<Superblock> parse_superblock(Bytes block) {
          unknown);
   }
   return has_sane_layout(super) ? std::optional(super) : std::nullopt;
+}
+
+bool is_torn_copy(Bytes block, const Superblock& intact) {
+  Superblock torn = view_as<Superblock>(block);
+  for (const auto field : {&Superblock::compatible_features, &Superblock::read_only_features,
+                           &Superblock::incompatible_features, &Superblock::volume_sectors}) {
+    torn.*field = intact.*field;
+  }
+  torn.checksum = intact.checksum;
+  return std::ranges::equal(bytes_of(torn), bytes_of(intact));
 }
 
 }  // namespace lfs

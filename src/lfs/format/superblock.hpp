@@ -1,4 +1,4 @@
-// What mklfs decided. Nothing else changes it.
+// The superblock: what mklfs decided.
 #pragma once
 
 #include <array>
@@ -30,6 +30,17 @@ inline constexpr uint64_t kMaxVolumeSectors = uint64_t{1} << 48;
 // Incompatible features.
 inline constexpr uint64_t kFeatureArray = 1;
 
+// The size and features of a volume, which alone in its superblock may change during its life. An
+// open volume keeps its own, and does not look at those in the superblock that it was opened with.
+struct Shape {
+  uint64_t compatible_features = 0;
+  uint64_t read_only_features = 0;
+  uint64_t incompatible_features = 0;
+  uint64_t volume_sectors = 0;
+  Extent segment_area;
+  uint64_t usage_pages = 0;
+};
+
 struct Superblock {
   std::array<char, 8> magic;
   le32 version;
@@ -60,12 +71,14 @@ struct Superblock {
   std::string label_text() const;
   std::string uuid_text() const;
   JournalRegion journal_region() const;
-  Extent segment_area() const;
-  uint64_t usage_pages() const { return divide_up(volume_sectors, page_sectors); }
+  Shape shape() const;
 };
 static_assert(sizeof(Superblock) == kBlockBytes);
 
 // None unless `block` is an intact superblock. Throws if it is one that this release cannot open.
 std::optional<Superblock> parse_superblock(Bytes block);
+
+// Whether `block` is what a power cut leaves when the shape in it is changed to that of `intact`.
+bool is_torn_copy(Bytes block, const Superblock& intact);
 
 }  // namespace lfs

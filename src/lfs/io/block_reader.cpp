@@ -4,22 +4,17 @@
 #include <atomic>
 
 #include "base/crc32c.hpp"
+#include "lfs/io/merged_reads.hpp"
 
 namespace lfs {
 namespace {
 
-constexpr uint64_t kLongestGapSectors = 32 * kKiB / kSectorBytes;
-constexpr uint64_t kLongestReadSectors = 4 * kMiB / kSectorBytes;
+constexpr ReadMerging kMerging{.max_gap_bytes = 32 * kKiB, .max_read_bytes = 4 * kMiB};
 constexpr uint64_t kNeighbourhoodSectors = kMiB / kSectorBytes;
 constexpr size_t kRememberedMisses = 4;
 
-Extent widen(Extent extent, uint64_t unit_sectors) {
-  const Sector start{round_down(extent.start.value, unit_sectors)};
-  return {start, round_up(extent.end() - start, unit_sectors)};
-}
-
 bool deliver(BlockRead& block, Bytes bytes) {
-  block.intact = !bytes.empty() && crc32c(bytes) == block.pointer.checksum;
+  block.intact = !bytes.empty() && crc32c(bytes) == block.location.checksum;
   if (block.intact) {
     copy_bytes(block.out, bytes.subspan(block.skip_bytes, block.out.size()));
   }
@@ -78,20 +73,16 @@ class BlockReader::Window {
   std::once_flag finished_;
 };
 
-BlockReader::BlockReader(BlockDevice& device, Clock& clock, const Superblock& super,
-                         Arbiter& arbiter, uint64_t window_budget_bytes)
+BlockReader::BlockReader(BlockDevice& device, Clock& clock, const Shape& shape, Arbiter& arbiter,
+                         uint64_t window_budget_bytes)
     : device_(device),
       clock_(clock),
-      area_(super.segment_area()),
+      area_(shape.segment_area),
       arbiter_(arbiter),
       window_budget_bytes_(window_budget_bytes) {}
 
-bool BlockReader::is_plausible(const Pointer& pointer) const {
-  return pointer.is_stored() && area_.contains(pointer.extent());
-}
-
 BlockReader::WindowRef BlockReader::start_window(Extent extent) {
-  extent = widen(extent, device_.info().logical_sector_bytes / kSectorBytes);
+  extent = extent.widened_to(device_.info().logical_sector_bytes);
   arbiter_.note_head(extent.end() - 1);
   last_read_ = clock_.now();
   return std::make_shared<Window>(device_, extent);
@@ -170,10 +161,10 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
   std::vector<size_t> missing;
   WindowRef current;
   for (size_t slot = 0; slot < blocks.size(); ++slot) {
-    if (!is_plausible(blocks[slot].pointer)) {
+    if (!blocks[slot].location.is_block_in(area_)) {
       continue;
     }
-    const Extent extent = blocks[slot].pointer.extent();
+    const Extent extent = blocks[slot].location.extent;
     if (!current || !current->extent().contains(extent)) {
       current = find_window(extent);
     }
@@ -191,23 +182,18 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
     }
   }
 
-  const auto extent_of = [&](size_t slot) { return blocks[slot].pointer.extent(); };
-  std::ranges::sort(missing, {}, extent_of);
-  for (size_t first = 0, end = 0; first < missing.size(); first = end) {
-    Extent run = extent_of(missing[first]);
-    for (end = first + 1; end < missing.size() && run.sectors < kLongestReadSectors &&
-                          extent_of(missing[end]).start <= run.end() + kLongestGapSectors;
-         ++end) {
-      run.sectors = extent_of(missing[end]).end() - run.start;
-    }
-    const WindowRef window = start_window(run);
-    if (end - first < missing.size()) {
-      window->submit();
-    }
-    for (size_t index = first; index < end; ++index) {
-      sources[missing[index]] = window;
-    }
-  }
+  const auto extent_of = [&](size_t slot) { return blocks[slot].location.extent; };
+
+  for_each_merged_read(std::span(missing), extent_of, kMerging,
+                       [&](Extent run, std::span<size_t> slots) {
+                         const WindowRef window = start_window(run);
+                         if (slots.size() < missing.size()) {
+                           window->submit();
+                         }
+                         for (const size_t slot : slots) {
+                           sources[slot] = window;
+                         }
+                       });
 
   for (size_t slot = 0; slot < blocks.size(); ++slot) {
     const WindowRef& window = sources[slot];
@@ -222,21 +208,21 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
 
 // The larger read may have been stale, or have failed for another block's sake.
 void BlockReader::read_alone(BlockRead& block) {
-  const Extent extent = block.pointer.extent();
+  const Extent extent = block.location.extent;
   if (deliver(block, start_window(extent)->bytes(extent))) {
     return;
   }
   AlignedBuffer buffer(kBlockBytes);
-  const auto is_right = [&](Bytes bytes) { return crc32c(bytes) == block.pointer.checksum; };
+  const auto is_right = [&](Bytes bytes) { return crc32c(bytes) == block.location.checksum; };
   if (device_.heal(extent.start, buffer.bytes(), is_right)) {
     deliver(block, buffer.bytes());
     forget(extent);
   }
 }
 
-std::shared_ptr<Block> BlockReader::read(const Pointer& pointer) {
+std::shared_ptr<Block> BlockReader::read(const Location& location) {
   auto contents = std::make_shared<Block>();
-  BlockRead block{pointer, *contents};
+  BlockRead block{location, *contents};
   read({&block, 1});
   return block.intact ? contents : nullptr;
 }

@@ -15,7 +15,7 @@ namespace lfs {
 
 // A block to read, or the part of it from `skip_bytes` on.
 struct BlockRead {
-  Pointer pointer{};
+  Location location;
   MutableBytes out;
   size_t skip_bytes = 0;
   bool intact = false;      // the result; `out` is untouched unless it is true
@@ -30,13 +30,13 @@ class BlockReader {
   enum class Neighbours { kUnrelated, kRelated };
   static constexpr size_t kMostWindows = 256;
 
-  BlockReader(BlockDevice& device, Clock& clock, const Superblock& super, Arbiter& arbiter,
+  BlockReader(BlockDevice& device, Clock& clock, const Shape& shape, Arbiter& arbiter,
               uint64_t window_budget_bytes);
 
   // Merges adjacent blocks into requests, and has them all in flight at once.
   void read(std::span<BlockRead> blocks, Neighbours neighbours = Neighbours::kUnrelated);
   // None if it is damaged.
-  std::shared_ptr<Block> read(const Pointer& pointer);
+  std::shared_ptr<Block> read(const Location& location);
 
   // Starts to read `extent`, and returns.
   void read_ahead(Extent extent);
@@ -53,7 +53,6 @@ class BlockReader {
   class Window;
   using WindowRef = std::shared_ptr<Window>;
 
-  bool is_plausible(const Pointer& pointer) const;
   WindowRef start_window(Extent extent);
   WindowRef find_window(Extent extent);
   void keep_window(WindowRef window);
@@ -62,7 +61,7 @@ class BlockReader {
 
   BlockDevice& device_;
   Clock& clock_;
-  const Extent area_;
+  const Extent& area_;
   Arbiter& arbiter_;
   const uint64_t window_budget_bytes_;
   std::atomic<TimePoint> last_read_{};

@@ -12,7 +12,7 @@ void CostMeter::add(Counter counter, uint64_t amount) {
 void CostMeter::time_transfer(const IoRequest& request, uint64_t track_sectors) {
   if (track_sectors == 0) {
     const auto& zones = super_.zone_track_sectors;
-    track_sectors = zones[request.start.value * zones.size() / super_.volume_sectors];
+    track_sectors = zones[request.start.value * zones.size() / shape_.volume_sectors];
   }
   const Extent extent = request.extent();
   const bool rated = track_sectors > 0 && super_.revolution_nanoseconds > 0;

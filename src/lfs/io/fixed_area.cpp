@@ -26,7 +26,7 @@ auto read_fixed_block(BlockDevice& device, Sector sector, const Parse& parse)
 
 // So little comes out of the slack, and leaves the cleaner room even on a full volume.
 bool is_badly_truncated(const Superblock& super, const DeviceInfo& info) {
-  return info.whole().sectors < super.volume_sectors - super.segment_area().sectors / 64;
+  return info.whole().sectors < super.volume_sectors - super.shape().segment_area.sectors / 64;
 }
 
 std::string describe_truncation(const Superblock& super, const DeviceInfo& info) {
@@ -81,14 +81,17 @@ Superblock load_superblock(BlockDevice& device, bool for_writing) {
   if (!first && !second) {
     fail(EINVAL, "{}: not a trackLFS volume; mklfs makes one", info.name);
   }
-  if (!first && for_writing) {
+  const auto is_torn = [&intact = second](Bytes block) {
+    return is_torn_copy(block, *intact) ? intact : std::nullopt;
+  };
+  if (!first && for_writing && !read_fixed_block(device, kSuperblockSectors[0], is_torn)) {
     fail(EUCLEAN,
          "{}: the superblock is gone, but a trackLFS copy remains; if the device should "
          "still hold this volume, run fsck.lfs -y",
          info.name);
   }
   const Superblock& super = first ? *first : *second;
-  if (super.segment_area().start >= info.whole().end()) {
+  if (super.shape().segment_area.start >= info.whole().end()) {
     fail(EINVAL, "{}: {}", info.name, describe_truncation(super, info));
   }
   if ((super.incompatible_features & kFeatureArray) != 0 && info.mirrored_bytes == 0) {
@@ -96,6 +99,9 @@ Superblock load_superblock(BlockDevice& device, bool for_writing) {
   }
   if (for_writing) {
     require_writable_layout(super, info);
+    if (!first) {
+      write_fixed_block(device, kSuperblockSectors[0], bytes_of(super));
+    }
   }
   return super;
 }

@@ -26,6 +26,7 @@ std::string describe_truncation(const Superblock& super, const DeviceInfo& info)
 void require_writable_layout(const Superblock& super, const DeviceInfo& info);
 // Throws unless the device holds a volume that can be used in the way asked. Only a reader
 // makes do with the second copy: without the first, the device may have been given to another use.
+// But a writer mends a first copy that is merely torn.
 Superblock load_superblock(BlockDevice& device, bool for_writing);
 
 // Throws if both are lost.

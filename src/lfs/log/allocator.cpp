@@ -6,45 +6,48 @@
 
 namespace lfs {
 
-Allocator::Allocator(UsageTable& usage, const Superblock& super) : usage_(usage), super_(super) {
-  set_fast_band(Sector{0});
+Allocator::Allocator(UsageTable& usage, const Superblock& super, const Shape& shape)
+    : usage_(usage), super_(super), shape_(shape) {
+  divide_at(Sector{0});
 }
 
-void Allocator::set_fast_band(Sector end) {
-  pool(Zone::kFastBand).range = {Sector{0}, end.value};
-  pool(Zone::kOrdinary).range = {end, super_.volume_sectors - end.value};
-  reset();
+void Allocator::divide_at(Sector band_end) {
+  pool(Zone::kFastBand) = {{Sector{0}, band_end.value}, 0};
+  pool(Zone::kOrdinary) = {{band_end, shape_.volume_sectors - band_end.value},
+                           usage_.page_of(band_end)};
 }
 
-void Allocator::reset() {
-  for (Pool& each : pools_) {
-    each = {each.range, usage_.page_of(each.range.start)};
-  }
+void Allocator::set_fast_band(Irreversible& /*tx*/, Sector end) {
+  divide_at(end);
 }
 
-void Allocator::gather(uint64_t blocks, Zone zone) {
+void Allocator::reset(Irreversible& /*tx*/) {
+  divide_at(pool(Zone::kFastBand).range.end());
+}
+
+void Allocator::gather(Irreversible& tx, uint64_t blocks, Zone zone) {
   if (const std::optional<Sector> freed = usage_.take_lowest_freed()) {
     for (Pool& each : pools_) {
       each.cursor = std::min(each.cursor, usage_.page_of(std::max(*freed, each.range.start)));
     }
   }
-  fill(pool(zone), blocks);
+  fill(tx, pool(zone), blocks);
   if (zone == Zone::kOrdinary && gathered_blocks(zone) < blocks) {
-    fill(pool(Zone::kFastBand), blocks - gathered_blocks(zone));
+    fill(tx, pool(Zone::kFastBand), blocks - gathered_blocks(zone));
   }
 }
 
-void Allocator::fill(Pool& pool, uint64_t blocks) {
+void Allocator::fill(Irreversible& tx, Pool& pool, uint64_t blocks) {
   const uint64_t end = divide_up(pool.range.end().value, super_.page_sectors);
   while (pool.blocks < blocks && pool.cursor < end && gathered_blocks() < usage_.free_blocks()) {
-    const auto summaries = usage_.summaries_from(pool.cursor);
+    const auto summaries = usage_.summaries_from(tx, pool.cursor);
     const auto hopeful = std::ranges::find_if(
         summaries, [](const PageSummary& summary) { return summary.empty_segments > 0; });
     pool.cursor += hopeful - summaries.begin();
     if (hopeful == summaries.end()) {
       continue;
     }
-    for (const SegmentEntry& segment : usage_.page(pool.cursor).segments()) {
+    for (const SegmentEntry& segment : usage_.page(tx, pool.cursor).segments()) {
       const Sector start = segment.extent().start;
       if (pool.range.contains(start) && usage_.is_free(segment) &&
           pool.segments.emplace(start, segment).second) {
@@ -55,15 +58,15 @@ void Allocator::fill(Pool& pool, uint64_t blocks) {
   }
 }
 
-void Allocator::withdraw(const SegmentEntry& segment) {
+void Allocator::withdraw(Irreversible& tx, const SegmentEntry& segment) {
   for (Pool& each : pools_) {
     each.blocks -=
         each.segments.erase(segment.extent().start) * blocks_fitting(segment.sectors, super_);
   }
-  usage_.open(segment.extent());
+  usage_.open(tx, segment.extent());
 }
 
-std::optional<SegmentEntry> Allocator::take(Zone zone) {
+std::optional<SegmentEntry> Allocator::take(Irreversible& tx, Zone zone) {
   const Zone other = zone == Zone::kOrdinary ? Zone::kFastBand : Zone::kOrdinary;
   Pool& source = pool(pool(zone).segments.empty() ? other : zone);
   if (source.segments.empty()) {
@@ -77,7 +80,7 @@ std::optional<SegmentEntry> Allocator::take(Zone zone) {
   source.last_taken = next->first;
   source.blocks -= blocks_fitting(segment.sectors, super_);
   source.segments.erase(next);
-  usage_.open(segment.extent());
+  usage_.open(tx, segment.extent());
   return segment;
 }
 

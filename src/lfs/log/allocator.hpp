@@ -6,29 +6,28 @@
 
 namespace lfs {
 
-// Finds free segments ahead of need, outermost first, so that taking one cannot miss. Use it inside
-// a transaction.
+// Finds free segments ahead of need, outermost first, so that taking one cannot miss.
 class Allocator {
  public:
   enum class Zone { kOrdinary, kFastBand };
 
-  Allocator(UsageTable& usage, const Superblock& super);
+  Allocator(UsageTable& usage, const Superblock& super, const Shape& shape);
 
   // Sets the segments before `end` aside: ordinary writes go there only when all else is full.
-  void set_fast_band(Sector end);
+  void set_fast_band(Irreversible& tx, Sector end);
 
   // Gathers segments for `blocks`, or as many as there are.
-  void gather(uint64_t blocks, Zone zone);
+  void gather(Irreversible& tx, uint64_t blocks, Zone zone);
   uint64_t gathered_blocks(Zone zone) const { return pool(zone).blocks; }
   uint64_t gathered_blocks() const { return pools_[0].blocks + pools_[1].blocks; }
 
   // Opens the gathered segment that is quickest to reach from the last one: the next inward.
-  std::optional<SegmentEntry> take(Zone zone);
+  std::optional<SegmentEntry> take(Irreversible& tx, Zone zone);
   // Opens a free segment that is not for the log, until UsageTable::give_back().
-  void withdraw(const SegmentEntry& segment);
+  void withdraw(Irreversible& tx, const SegmentEntry& segment);
 
   // Forgets what was gathered, before segments are cut anew.
-  void reset();
+  void reset(Irreversible& tx);
 
  private:
   // No free segment of the range lies before page `cursor`, unless it is in `segments`.
@@ -42,10 +41,12 @@ class Allocator {
 
   const Pool& pool(Zone zone) const { return pools_[static_cast<size_t>(zone)]; }
   Pool& pool(Zone zone) { return pools_[static_cast<size_t>(zone)]; }
-  void fill(Pool& pool, uint64_t blocks);
+  void divide_at(Sector band_end);
+  void fill(Irreversible& tx, Pool& pool, uint64_t blocks);
 
   UsageTable& usage_;
   const Superblock& super_;
+  const Shape& shape_;
   std::array<Pool, 2> pools_;
 };
 

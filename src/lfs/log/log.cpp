@@ -12,13 +12,8 @@ constexpr uint64_t kSegmentsPerStream = 256;
 
 }  // namespace
 
-Log::Log(Store& store, Allocator& allocator, CostMeter& meter, const Superblock& super,
-         uint64_t cache_bytes)
-    : store_(store),
-      allocator_(allocator),
-      meter_(meter),
-      super_(super),
-      cache_bytes_(cache_bytes) {}
+Log::Log(Allocator& allocator, CostMeter& meter, const Superblock& super, uint64_t cache_bytes)
+    : allocator_(allocator), meter_(meter), super_(super), cache_bytes_(cache_bytes) {}
 
 uint64_t Log::room_of(const Head& head) const {
   return head.piece ? head.piece_limit - head.piece->blocks.size()
@@ -33,24 +28,24 @@ uint64_t Log::room_blocks() const {
   return room;
 }
 
-void Log::prepare(uint64_t blocks) {
-  const uint64_t segment_blocks = store_.totals().longest_segment_sectors / kSectorsPerBlock;
-  const uint64_t heads = kMaxDataHeads + 1 + stream_limit();
-  allocator_.gather(blocks + heads * segment_blocks, Allocator::Zone::kOrdinary);
+void Log::prepare(Irreversible& tx, uint64_t blocks) {
+  const uint64_t segment_blocks = tx.totals().longest_segment_sectors / kSectorsPerBlock;
+  const uint64_t heads = kMaxDataHeads + 1 + stream_limit(tx);
+  allocator_.gather(tx, blocks + heads * segment_blocks, Allocator::Zone::kOrdinary);
   if (allocator_.gathered_blocks() + room_blocks() < blocks) {
     fail(ENOSPC, "the log has no free segment left");
   }
 }
 
 // With no free segment left, heads share what room there is.
-Log::Head& Log::head_with_room(HeadId wanted) {
+Log::Head& Log::head_with_room(Irreversible& tx, HeadId wanted) {
   Head& head = heads_[wanted];
   if (room_of(head) > 0) {
     return head;
   }
   const auto zone =
       wanted == HeadId::kFastBand ? Allocator::Zone::kFastBand : Allocator::Zone::kOrdinary;
-  if (const std::optional<SegmentEntry> segment = allocator_.take(zone)) {
+  if (const std::optional<SegmentEntry> segment = allocator_.take(tx, zone)) {
     const Extent extent = segment->extent();
     head = {extent, extent.start, segment->is_aligned() ? extent.sectors : 0};
     return head;
@@ -61,8 +56,9 @@ Log::Head& Log::head_with_room(HeadId wanted) {
   return other->second;
 }
 
-Log::Slot Log::reserve(HeadId id, Generation birth, CostMeter::Counter counter) {
-  Head& head = head_with_room(id);
+Log::Slot Log::reserve(Irreversible& tx, HeadId id, CostMeter::Counter counter,
+                       uint64_t stored_sectors) {
+  Head& head = head_with_room(tx, id);
   if (!head.piece) {
     head.piece = std::make_shared<Piece>();
     head.piece->summary = {{head.room.start, 0}, summary_sectors_for(head.room.sectors, super_)};
@@ -72,56 +68,55 @@ Log::Slot Log::reserve(HeadId id, Generation birth, CostMeter::Counter counter) 
   }
   Slot slot{head.piece, head.piece->blocks.size()};
   head.piece->blocks.emplace_back();
-  head.piece->summary.owners.emplace_back();
-  store_.claim(Pointer::stored(slot.sector(), 0, birth), static_cast<uint8_t>(id));
-  meter_.add(counter, kBlockBytes);
+  head.piece->summary.add({}, stored_sectors);
+  tx.claim(slot.extent(), static_cast<uint8_t>(id));
+  meter_.add(counter, slot.extent().bytes());
   if (room_of(head) == 0) {
-    close_piece(head);
+    close_piece(tx, head);
   }
   return slot;
 }
 
-Pointer Log::fill(const Slot& slot, const Owner& owner, BlockRef block, Content content,
-                  Generation birth) {
-  const Pointer pointer = Pointer::stored(slot.sector(), crc32c(*block), birth);
-  slot.piece->summary.owners[slot.index] = owner;
+Pointer Log::fill(Irreversible& tx, const Slot& slot, const Owner& owner, BlockRef block,
+                  Content content, Generation birth) {
+  const Location location{slot.extent(), crc32c(Bytes(*block).first(slot.extent().bytes()))};
+  slot.piece->summary.entries[slot.index].owner = owner;
   slot.piece->blocks[slot.index] = block;
-  store_.cache(pointer, std::move(block), content);
-  return pointer;
+  tx.cache(location, std::move(block), content);
+  return Pointer::stored(location.extent, location.checksum, birth);
 }
 
-void Log::close_piece(Head& head) {
+void Log::close_piece(Irreversible& tx, Head& head) {
   Summary& summary = head.piece->summary;
-  const uint64_t used = summary.block_sector(summary.owners.size()) - head.room.start;
+  const uint64_t used = summary.blocks_end() - head.room.start;
   const uint64_t padded = round_up(used, super_.write_granule_bytes / kSectorBytes);
   const bool fills_segment =
       padded >= head.room.sectors || blocks_fitting(head.room.sectors - padded, super_) == 0;
   summary.piece.sectors = fills_segment ? head.room.sectors : padded;
-  summary.sequence = store_.state().next_piece_sequence++;
-  summary.generation = store_.generation();
+  summary.sequence = tx.state().next_piece_sequence++;
+  summary.generation = tx.generation();
   meter_.add(&CostTotals::metadata_bytes, summary.summary_sectors * kSectorBytes);
   meter_.add(&CostTotals::padding_bytes, (summary.piece.sectors - used) * kSectorBytes);
 
   head.room = {summary.piece.end(), head.room.sectors - summary.piece.sectors};
   if (fills_segment) {
-    store_.usage_changes().push_back(
-        {.kind = UsageChange::Kind::kSegmentClosed, .extent = {head.segment, 0}});
+    tx.note_segment_closed(head.segment);
   }
-  closed_blocks_ += summary.owners.size();
+  closed_blocks_ += summary.entries.size();
   closed_.push_back(std::exchange(head.piece, nullptr));
 }
 
-uint64_t Log::close_pieces() {
+uint64_t Log::close_pieces(Irreversible& tx) {
   for (auto& [id, head] : heads_) {
     if (head.piece) {
-      close_piece(head);
+      close_piece(tx, head);
     }
   }
-  store_.keep();
-  return last_closed();
+  tx.keep();
+  return last_closed(tx);
 }
 
-std::shared_ptr<Piece> Log::take_closed(uint64_t limit) {
+std::shared_ptr<Piece> Log::take_closed(Irreversible& /*tx*/, uint64_t limit) {
   if (closed_.empty() || closed_.front()->summary.sequence > limit) {
     return nullptr;
   }
@@ -132,8 +127,8 @@ std::shared_ptr<Piece> Log::take_closed(uint64_t limit) {
 }
 
 // Each stream ties up a segment on the disk, and up to a segment of memory.
-uint64_t Log::stream_limit() const {
-  const Totals& totals = store_.totals();
+uint64_t Log::stream_limit(const Transaction& tx) const {
+  const Totals& totals = tx.totals();
   const uint64_t segment_bytes =
       std::max(totals.longest_segment_sectors * kSectorBytes, kBlockBytes);
   const uint64_t limit =
@@ -141,7 +136,7 @@ uint64_t Log::stream_limit() const {
   return std::clamp<uint64_t>(limit, 1, kMostStreams);
 }
 
-std::optional<HeadId> Log::stream_of(InodeNumber inode) {
+std::optional<HeadId> Log::stream_of(Irreversible& /*tx*/, InodeNumber inode) {
   const auto found = std::ranges::find(streams_, inode, &Stream::inode);
   if (found == streams_.end()) {
     return std::nullopt;
@@ -150,9 +145,9 @@ std::optional<HeadId> Log::stream_of(InodeNumber inode) {
   return streams_.front().head;
 }
 
-HeadId Log::begin_stream(InodeNumber inode) {
+HeadId Log::begin_stream(Irreversible& tx, InodeNumber inode) {
   auto head = static_cast<HeadId>(static_cast<size_t>(HeadId::kFirstStream) + streams_.size());
-  if (streams_.size() >= stream_limit()) {
+  if (streams_.size() >= stream_limit(tx)) {
     head = streams_.back().head;
     streams_.pop_back();
   }

@@ -17,8 +17,8 @@ struct Piece {
   uint64_t track_sectors = 0;    // zero where its segment is no track
 };
 
-// Gives blocks their addresses, and gathers them into pieces. Use it inside a transaction. What it
-// does cannot be undone: prepare() first, and keep() before anything that may fail.
+// Gives blocks their addresses, and gathers them into pieces. Call prepare() first, and
+// Irreversible::keep() before anything that may fail.
 class Log {
  public:
   // A place whose contents are yet to come. Fill it before the transaction ends.
@@ -26,29 +26,29 @@ class Log {
     std::shared_ptr<Piece> piece;
     size_t index = 0;
 
-    Sector sector() const { return piece->summary.block_sector(index); }
+    Extent extent() const { return piece->summary.entries[index].extent; }
   };
 
-  Log(Store& store, Allocator& allocator, CostMeter& meter, const Superblock& super,
-      uint64_t cache_bytes);
+  Log(Allocator& allocator, CostMeter& meter, const Superblock& super, uint64_t cache_bytes);
 
   // Makes sure that the next `blocks` can be placed. May miss, or throw ENOSPC.
-  void prepare(uint64_t blocks);
+  void prepare(Irreversible& tx, uint64_t blocks);
 
-  Slot reserve(HeadId head, Generation birth, CostMeter::Counter counter);
-  Pointer fill(const Slot& slot, const Owner& owner, BlockRef block, Content content,
-               Generation birth);
+  Slot reserve(Irreversible& tx, HeadId head, CostMeter::Counter counter,
+               uint64_t stored_sectors = kSectorsPerBlock);
+  Pointer fill(Irreversible& tx, const Slot& slot, const Owner& owner, BlockRef block,
+               Content content, Generation birth);
 
   // A file keeps its stream head until another needs one and all are taken.
-  std::optional<HeadId> stream_of(InodeNumber inode);
-  HeadId begin_stream(InodeNumber inode);
-  uint64_t stream_limit() const;
+  std::optional<HeadId> stream_of(Irreversible& tx, InodeNumber inode);
+  HeadId begin_stream(Irreversible& tx, InodeNumber inode);
+  uint64_t stream_limit(const Transaction& tx) const;
 
   // Closes the unfinished pieces, and returns last_closed().
-  uint64_t close_pieces();
-  uint64_t last_closed() const { return store_.state().next_piece_sequence - 1; }
+  uint64_t close_pieces(Irreversible& tx);
+  uint64_t last_closed(const Transaction& tx) const { return tx.state().next_piece_sequence - 1; }
   // The oldest closed piece, if its sequence is at most `limit`.
-  std::shared_ptr<Piece> take_closed(uint64_t limit);
+  std::shared_ptr<Piece> take_closed(Irreversible& tx, uint64_t limit);
   uint64_t closed_blocks() const { return closed_blocks_; }
 
   // What the open segments can still take.
@@ -68,10 +68,8 @@ class Log {
   };
 
   uint64_t room_of(const Head& head) const;
-  Head& head_with_room(HeadId wanted);
-  void close_piece(Head& head);
-
-  Store& store_;
+  Head& head_with_room(Irreversible& tx, HeadId wanted);
+  void close_piece(Irreversible& tx, Head& head);
   Allocator& allocator_;
   CostMeter& meter_;
   const Superblock& super_;

@@ -14,22 +14,24 @@ using InodeBlock = std::array<Inode, kInodesPerBlock>;
 
 }  // namespace
 
-Placer::Placer(Store& store, UsageTable& usage, Log& log)
-    : store_(store), usage_(usage), log_(log) {}
+Placer::Placer(UsageTable& usage, Log& log, Health& health)
+    : usage_(usage), log_(log), health_(health) {}
 
 HeadId Placer::head_for(const Arrival& arrival) {
   return data_head(placement_ != nullptr ? placement_->head_for(arrival) : 0);
 }
 
 template <size_t kBytes, typename Visit>
-void Placer::visit_dirty(TreeRoot<kBytes>& root, const Owner& owner, const Visit& visit) {
+void Placer::visit_dirty(Irreversible& tx, TreeRoot<kBytes>& root, const Owner& owner,
+                         const Visit& visit) {
   if (root.level <= kMaxLevel) {
-    visit_dirty(MutableEntries{root.bytes, root.level}, owner, visit);
+    visit_dirty(tx, MutableEntries{root.bytes, root.level}, owner, visit);
   }
 }
 
 template <typename Visit>
-void Placer::visit_dirty(MutableEntries entries, const Owner& parent, const Visit& visit) {
+void Placer::visit_dirty(Irreversible& tx, MutableEntries entries, const Owner& parent,
+                         const Visit& visit) {
   for (size_t slot = 0, size = entries.size(); slot < size; ++slot) {
     Pointer& pointer = entries.pointer(slot);
     if (!pointer.is_dirty()) {
@@ -39,18 +41,18 @@ void Placer::visit_dirty(MutableEntries entries, const Owner& parent, const Visi
     owner.level = entries.level;
     owner.index += slot * entries.blocks_each();
     if (entries.level > 0) {
-      visit_dirty(MutableEntries{*store_.dirty().at(pointer).block, entries.level - 1}, owner,
+      visit_dirty(tx, MutableEntries{*tx.dirty_block(pointer).block, entries.level - 1}, owner,
                   visit);
     }
     visit(pointer, owner);
   }
 }
 
-void Placer::visit_dirty_inodes(const InodeVisitor& visit) {
-  visit_dirty(store_.state().inode_table, {}, [&](const Pointer& pointer, const Owner& owner) {
+void Placer::visit_dirty_inodes(Irreversible& tx, const InodeVisitor& visit) {
+  visit_dirty(tx, tx.state().inode_table, {}, [&](const Pointer& pointer, const Owner& owner) {
     if (owner.level == 0) {
       InodeNumber number{owner.index.value * kInodesPerBlock};
-      for (Inode& inode : edit_as<InodeBlock>(*store_.dirty().at(pointer).block)) {
+      for (Inode& inode : edit_as<InodeBlock>(*tx.dirty_block(pointer).block)) {
         visit(number, inode);
         ++number;
       }
@@ -58,135 +60,141 @@ void Placer::visit_dirty_inodes(const InodeVisitor& visit) {
   });
 }
 
-void Placer::place_in(const Log::Slot& slot, Pointer& pointer, const Owner& owner) {
-  DirtyBlock dirty = store_.dirty().remove(pointer);
-  pointer = log_.fill(slot, owner, std::move(dirty.block), dirty.content, store_.generation());
+void Placer::place_in(Irreversible& tx, const Log::Slot& slot, Pointer& pointer,
+                      const Owner& owner) {
+  DirtyBlock dirty = tx.take_dirty(pointer);
+  pointer = log_.fill(tx, slot, owner, std::move(dirty.block), dirty.content, tx.generation());
 }
 
-void Placer::place(Pointer& pointer, const Owner& owner, HeadId head) {
-  const DirtyBlock& dirty = store_.dirty().at(pointer);
+void Placer::place(Irreversible& tx, Pointer& pointer, const Owner& owner, HeadId head) {
+  const DirtyBlock& dirty = tx.dirty().at(pointer);
   const CostMeter::Counter fresh =
       dirty.content == Content::kData ? &CostTotals::data_bytes : &CostTotals::metadata_bytes;
   const CostMeter::Counter counter = dirty.moved ? &CostTotals::cleaner_written_bytes : fresh;
-  place_in(log_.reserve(head, store_.generation(), counter), pointer, owner);
+  place_in(tx, log_.reserve(tx, head, counter), pointer, owner);
 }
 
-void Placer::place_data_of(InodeNumber number, Inode& inode) {
+void Placer::place_data_of(Irreversible& tx, InodeNumber number, Inode& inode) {
   if (!inode.is_file()) {
     return;
   }
   std::vector<std::pair<Pointer*, Owner>> blocks;
   uint64_t overwritten = 0;
-  visit_dirty(inode.contents, {TreeKind::kContents, number, inode.generation},
+  visit_dirty(tx, inode.contents, {TreeKind::kContents, number, inode.generation},
               [&](Pointer& pointer, const Owner& owner) {
                 if (owner.level == 0) {
                   blocks.emplace_back(&pointer, owner);
-                  overwritten += store_.dirty().at(pointer).replaced_birth == 0 ? 0 : 1;
+                  overwritten += tx.dirty().at(pointer).replaced.birth == 0 ? 0 : 1;
                 }
               });
   const uint64_t added = blocks.size() - overwritten;
   std::optional<HeadId> stream;
   if (added > 0 && (placement_ == nullptr || placement_->separates_streams())) {
-    stream = log_.stream_of(number);
+    stream = log_.stream_of(tx, number);
     if (!stream && added >= kStreamBlocks) {
-      stream = log_.begin_stream(number);
+      stream = log_.begin_stream(tx, number);
     }
   }
   for (const auto& [pointer, owner] : blocks) {
     // Appending rewrites the block at the old end, which belongs with the rest.
-    const Generation birth = store_.dirty().at(*pointer).replaced_birth;
+    const Generation birth = tx.dirty().at(*pointer).replaced.birth;
     if (stream && (birth == 0 || overwritten == 1)) {
-      place(*pointer, owner, *stream);
+      place(tx, *pointer, owner, *stream);
     } else if (birth == 0) {
-      place(*pointer, owner, head_for({Arrival::Cause::kNew}));
+      place(tx, *pointer, owner, head_for({Arrival::Cause::kNew}));
     } else {
-      place(*pointer, owner, head_for({Arrival::Cause::kOverwrite, store_.generation() - birth}));
+      place(tx, *pointer, owner, head_for({Arrival::Cause::kOverwrite, tx.generation() - birth}));
     }
   }
 }
 
-void Placer::place_data(InodeNumber number) {
-  const Pointer holder =
-      TreeReader(store_, store_.state().inode_table).find({number.value / kInodesPerBlock});
-  if (holder.is_dirty()) {
-    log_.prepare(store_.dirty().count(Content::kData));
-    auto& inodes = edit_as<InodeBlock>(*store_.dirty().at(holder).block);
-    place_data_of(number, inodes[number.value % kInodesPerBlock]);
-    store_.keep();
-  }
+void Placer::place_data(Irreversible& tx, InodeNumber number) {
+  health_.run_or_fail([&] {
+    const Pointer holder =
+        TreeReader(tx, tx.state().inode_table).find({number.value / kInodesPerBlock});
+    if (holder.is_dirty()) {
+      log_.prepare(tx, tx.dirty().count(Content::kData));
+      auto& inodes = edit_as<InodeBlock>(*tx.dirty_block(holder).block);
+      place_data_of(tx, number, inodes[number.value % kInodesPerBlock]);
+      tx.keep();
+    }
+  });
 }
 
-void Placer::place_all_data() {
-  if (const uint64_t blocks = store_.dirty().count(Content::kData); blocks > 0) {
-    log_.prepare(blocks);
-    visit_dirty_inodes([this](InodeNumber number, Inode& inode) { place_data_of(number, inode); });
-    store_.keep();
-  }
+void Placer::place_all_data(Irreversible& tx) {
+  health_.run_or_fail([&] {
+    if (const uint64_t blocks = tx.dirty().count(Content::kData); blocks > 0) {
+      log_.prepare(tx, blocks);
+      visit_dirty_inodes(
+          tx, [&](InodeNumber number, Inode& inode) { place_data_of(tx, number, inode); });
+      tx.keep();
+    }
+  });
 }
 
-void Placer::place_metadata() {
-  log_.prepare(store_.dirty().count());
-  const auto place_block = [this](Pointer& pointer, const Owner& owner) {
-    place(pointer, owner, HeadId::kMetadata);
+void Placer::place_metadata(Irreversible& tx) {
+  log_.prepare(tx, tx.dirty().count());
+  const auto place_block = [&](Pointer& pointer, const Owner& owner) {
+    place(tx, pointer, owner, HeadId::kMetadata);
   };
-  visit_dirty_inodes([&](InodeNumber number, Inode& inode) {
-    visit_dirty(inode.contents, {TreeKind::kContents, number, inode.generation}, place_block);
-    visit_dirty(inode.xattrs, {TreeKind::kXattrs, number, inode.generation}, place_block);
+  visit_dirty_inodes(tx, [&](InodeNumber number, Inode& inode) {
+    visit_dirty(tx, inode.contents, {TreeKind::kContents, number, inode.generation}, place_block);
+    visit_dirty(tx, inode.xattrs, {TreeKind::kXattrs, number, inode.generation}, place_block);
   });
   for (const TreeKind kind :
        {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans, TreeKind::kGraveyard}) {
-    visit_dirty(*store_.state().root_of(kind), {kind}, place_block);
+    visit_dirty(tx, *tx.state().root_of(kind), {kind}, place_block);
   }
-  store_.keep();
+  tx.keep();
 }
 
 // The IFILE records its own writing: taking places for its blocks may dirty more of them. Returns
 // a slot for each once nothing changes any more, and one to spare.
-std::deque<Log::Slot> Placer::reserve_for_usage_table() {
+std::deque<Log::Slot> Placer::reserve_for_usage_table(Irreversible& tx) {
   std::deque<Log::Slot> slots;
   try {
-    usage_.settle();
-    while (slots.size() <= store_.dirty().count()) {
-      const uint64_t wanted = store_.dirty().count() + 1;
-      log_.prepare(wanted - slots.size());
+    usage_.settle(tx);
+    while (slots.size() <= tx.dirty().count()) {
+      const uint64_t wanted = tx.dirty().count() + 1;
+      log_.prepare(tx, wanted - slots.size());
       while (slots.size() < wanted) {
-        slots.push_back(
-            log_.reserve(HeadId::kMetadata, store_.generation(), &CostTotals::metadata_bytes));
+        slots.push_back(log_.reserve(tx, HeadId::kMetadata, &CostTotals::metadata_bytes));
       }
-      usage_.settle();
+      usage_.settle(tx);
     }
   } catch (const Miss&) {
     // The lock is about to be released, so these go to the disk as unused blocks.
-    store_.undo();
+    tx.undo();
     for (const Log::Slot& slot : slots) {
-      store_.release(Pointer::stored(slot.sector(), 0, 0));
+      tx.release(slot.extent());
     }
-    store_.keep();
+    tx.keep();
     throw;
   }
   return slots;
 }
 
-Log::Slot Placer::place_everything() {
-  le64& log_copy = store_.state().log_copy;
+Log::Slot Placer::place_everything(Irreversible& tx) {
+  le64& log_copy = tx.state().log_copy;
   if (log_copy != 0) {
-    store_.release(Pointer::stored({std::exchange(log_copy, 0)}, 0, 0));
+    tx.release(tx.state().log_copy_extent());
+    log_copy = 0;
   }
-  usage_.settle();
-  place_all_data();
-  place_metadata();
+  usage_.settle(tx);
+  place_all_data(tx);
+  place_metadata(tx);
 
-  std::deque<Log::Slot> slots = reserve_for_usage_table();
+  std::deque<Log::Slot> slots = reserve_for_usage_table(tx);
   for (const TreeKind kind : {TreeKind::kUsageTable, TreeKind::kUsageIndex}) {
-    visit_dirty(*store_.state().root_of(kind), {kind}, [&](Pointer& pointer, const Owner& owner) {
-      place_in(slots.front(), pointer, owner);
+    visit_dirty(tx, *tx.state().root_of(kind), {kind}, [&](Pointer& pointer, const Owner& owner) {
+      place_in(tx, slots.front(), pointer, owner);
       slots.pop_front();
     });
   }
-  if (store_.dirty().count() > 0) {
+  if (tx.dirty().count() > 0) {
     fail(EIO, "the inode table is malformed: some changed blocks belong to no file");
   }
-  log_copy = slots.front().sector().value;
+  log_copy = slots.front().extent().start.value;
   return slots.front();
 }
 

@@ -6,7 +6,7 @@ namespace lfs {
 
 SegmentWriter::SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
                              BlockReader& reader, Arbiter& arbiter, CostMeter& meter,
-                             Health& health, size_t most_in_flight)
+                             Health& health, size_t most_in_flight, uint64_t last_written)
     : device_(device),
       super_(super),
       store_(store),
@@ -16,7 +16,7 @@ SegmentWriter::SegmentWriter(BlockDevice& device, const Superblock& super, Store
       meter_(meter),
       health_(health),
       most_in_flight_(most_in_flight),
-      written_(log.last_closed()),
+      written_(last_written),
       durable_(written_) {}
 
 void SegmentWriter::write_through(uint64_t sequence) {
@@ -45,8 +45,9 @@ void SegmentWriter::write_all() {
 void SegmentWriter::relieve(uint64_t blocks) {
   std::unique_lock lock(mutex_);
   for (;;) {
-    const auto [waiting, last] =
-        store_.transact([&] { return std::pair(log_.closed_blocks(), log_.last_closed()); });
+    const auto [waiting, last] = store_.transact([&](const Transaction& tx) {
+      return std::pair(log_.closed_blocks(), log_.last_closed(tx));
+    });
     if (waiting <= blocks) {
       return;
     }
@@ -76,7 +77,8 @@ void SegmentWriter::advance(std::unique_lock<std::mutex>& lock, uint64_t limit) 
 
 void SegmentWriter::pump(uint64_t limit) {
   while (!health_.failed()) {
-    std::shared_ptr<Piece> piece = store_.transact([&] { return log_.take_closed(limit); });
+    std::shared_ptr<Piece> piece =
+        store_.transact([&](Irreversible& tx) { return log_.take_closed(tx, limit); });
     if (!piece && in_flight_.empty()) {
       return;
     }
@@ -107,9 +109,11 @@ SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<Piece> piece) {
   const MutableBytes bytes = buffer.bytes();
   write_summary(summary, super_, bytes);
   MutableBytes rest = bytes.subspan(summary.summary_sectors * kSectorBytes);
-  for (const BlockRef& block : piece->blocks) {
-    block ? copy_bytes(rest, *block) : zero_bytes(rest.first(kBlockBytes));
-    rest = rest.subspan(kBlockBytes);
+  for (size_t slot = 0; slot < summary.entries.size(); ++slot) {
+    const MutableBytes stored = rest.first(summary.entries[slot].extent.bytes());
+    const BlockRef& block = piece->blocks[slot];
+    block ? copy_bytes(stored, Bytes(*block).first(stored.size())) : zero_bytes(stored);
+    rest = rest.subspan(stored.size());
   }
   zero_bytes(rest);
   const IoRequest request = IoRequest::write(summary.piece.start, bytes);

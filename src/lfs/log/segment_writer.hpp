@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "lfs/log/log.hpp"
+#include "lfs/store/store.hpp"
 
 namespace lfs {
 
@@ -13,7 +14,7 @@ class SegmentWriter {
  public:
   SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
                 BlockReader& reader, Arbiter& arbiter, CostMeter& meter, Health& health,
-                size_t most_in_flight);
+                size_t most_in_flight, uint64_t last_written);
 
   // These return once the pieces up to `sequence` are written, or durable.
   void write_through(uint64_t sequence);

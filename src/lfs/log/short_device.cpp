@@ -8,19 +8,19 @@ namespace lfs {
 void retire_missing_segments(Parts& parts) {
   const DeviceInfo& info = parts.device.info();
   const Sector end = info.whole().end();
-  if (parts.super.volume_sectors <= end.value) {
+  if (parts.shape.volume_sectors <= end.value) {
     return;
   }
   const auto is_missing = [&](const SegmentEntry& segment) { return segment.extent().end() > end; };
   const auto segments_on = [&](uint64_t page) {
-    return parts.store.transact([&] {
-      const auto segments = parts.usage.page(page).segments();
+    return parts.store.transact([&](const Transaction& tx) {
+      const auto segments = parts.usage.page(tx, page).segments();
       return std::vector(segments.begin(), segments.end());
     });
   };
   // A segment may reach into the next page's range.
   const uint64_t first_page = std::max<uint64_t>(parts.usage.page_of(end), 1) - 1;
-  for (uint64_t page = first_page; page < parts.super.usage_pages(); ++page) {
+  for (uint64_t page = first_page; page < parts.shape.usage_pages; ++page) {
     for (const SegmentEntry& segment : segments_on(page)) {
       if (is_missing(segment) && !segment.is_empty()) {
         refuse_truncated_device(parts.super, info);
@@ -28,15 +28,15 @@ void retire_missing_segments(Parts& parts) {
     }
   }
   size_t retired = 0;
-  for (uint64_t page = first_page; page < parts.super.usage_pages(); ++page) {
+  for (uint64_t page = first_page; page < parts.shape.usage_pages; ++page) {
     std::vector<SegmentEntry> segments = segments_on(page);
     if (const size_t missing = std::erase_if(segments, is_missing); missing > 0) {
-      parts.store.transact([&] { parts.usage.recut(page, segments); });
+      parts.store.transact([&](Irreversible& tx) { parts.usage.recut(tx, page, segments); });
       retired += missing;
     }
   }
   if (retired > 0) {
-    parts.store.transact([&] { parts.allocator.reset(); });
+    parts.store.transact([&](Irreversible& tx) { parts.allocator.reset(tx); });
     log(Severity::kWarning, "{}: {}; empty segments given up there: {}", info.name,
         describe_truncation(parts.super, info), retired);
   }

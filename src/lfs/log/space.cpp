@@ -24,60 +24,60 @@ uint64_t data_fitting(uint64_t blocks) {
 
 }  // namespace
 
-uint64_t Space::segment_blocks() const {
-  return store_.totals().longest_segment_sectors / kSectorsPerBlock;
+uint64_t Space::segment_blocks(const Transaction& tx) const {
+  return tx.totals().longest_segment_sectors / kSectorsPerBlock;
 }
 
-uint64_t Space::slack(uint64_t segment_blocks) const {
+uint64_t Space::slack(const Transaction& tx, uint64_t segment_blocks) const {
   static constexpr uint64_t kThousandths = 95;
   static constexpr uint64_t kLeastSegments = 28;
   static constexpr uint64_t kLeastBlocks = 4 * kMiB / kBlockBytes;
-  return std::max({store_.totals().capacity_blocks / 1000 * kThousandths,
+  return std::max({tx.totals().capacity_blocks / 1000 * kThousandths,
                    kLeastSegments * segment_blocks, kLeastBlocks});
 }
 
-uint64_t Space::charged() const {
-  return store_.totals().data_blocks + 2 * store_.totals().metadata_blocks;
+uint64_t Space::charged(const Transaction& tx) const {
+  return tx.totals().data_blocks + 2 * tx.totals().metadata_blocks;
 }
 
-uint64_t Space::logical_limit() const {
-  return minus(store_.totals().capacity_blocks, slack(segment_blocks()));
+uint64_t Space::logical_limit(const Transaction& tx) const {
+  return minus(tx.totals().capacity_blocks, slack(tx, segment_blocks(tx)));
 }
 
-bool Space::allows_segments_of(uint64_t sectors) const {
-  const Totals& totals = store_.totals();
+bool Space::allows_segments_of(const Transaction& tx, uint64_t sectors) const {
+  const Totals& totals = tx.totals();
   return sectors <= totals.longest_segment_sectors ||
          (sectors * kFewestSegments <= totals.segment_sectors &&
-          charged() + slack(sectors / kSectorsPerBlock) <= totals.capacity_blocks);
+          charged(tx) + slack(tx, sectors / kSectorsPerBlock) <= totals.capacity_blocks);
 }
 
-SpaceUsage Space::usage() const {
-  const uint64_t available = data_fitting(minus(logical_limit(), charged()));
-  return {.total_blocks = data_fitting(logical_limit()),
+SpaceUsage Space::usage(const Transaction& tx) const {
+  const uint64_t available = data_fitting(minus(logical_limit(tx), charged(tx)));
+  return {.total_blocks = data_fitting(logical_limit(tx)),
           .available_blocks = available,
-          .used_inodes = store_.totals().inodes,
+          .used_inodes = tx.totals().inodes,
           .available_inodes = available * kInodesPerBlock / 3};
 }
 
-int64_t Space::headroom() const {
-  const uint64_t dirty = store_.dirty().count();
+int64_t Space::headroom(const Transaction& tx) const {
+  const uint64_t dirty = tx.dirty().count();
   // Each usage change, and each segment that the dirty blocks fill, may dirty a page of the IFILE.
-  const uint64_t pages = store_.usage_changes().size() + dirty / 8 + 8;
-  const uint64_t usage_blocks = std::min(2 * pages, super_.usage_pages() * 17 / 16) + 8;
+  const uint64_t pages = tx.usage_changes().size() + dirty / 8 + 8;
+  const uint64_t usage_blocks = std::min(2 * pages, shape_.usage_pages * 17 / 16) + 8;
   // Ending a piece early costs a summary and some padding.
   const uint64_t piece_ends = (kMaxDataHeads + 2) * (super_.write_granule_bytes / kBlockBytes + 1);
   const uint64_t needed = dirty + dirty / 16 + usage_blocks + piece_ends + replay_blocks();
   return static_cast<int64_t>(usage_.free_blocks()) - static_cast<int64_t>(needed);
 }
 
-int64_t Space::prospect() const {
+int64_t Space::prospect(const Transaction& tx) const {
   return static_cast<int64_t>(usage_.free_blocks() + usage_.waiting_blocks() + log_.room_blocks()) -
-         static_cast<int64_t>(store_.dirty().count(Content::kData));
+         static_cast<int64_t>(tx.dirty().count(Content::kData));
 }
 
-Space::Marks Space::marks() const {
-  const Totals& totals = store_.totals();
-  const uint64_t segment = segment_blocks();
+Space::Marks Space::marks(const Transaction& tx) const {
+  const Totals& totals = tx.totals();
+  const uint64_t segment = segment_blocks(tx);
   const uint64_t reserve = kReserveSegments * segment;
   const uint64_t spare =
       minus(totals.capacity_blocks, totals.data_blocks + totals.metadata_blocks + 2 * reserve);
@@ -102,14 +102,14 @@ Space::Marks Space::marks() const {
           .idle_goal = mark(start + std::min(spare / 4, totals.capacity_blocks / 16))};
 }
 
-Space::Gauge Space::gauge() const {
-  return {.headroom = headroom(),
-          .cleaner_headroom = cleaner_headroom(),
+Space::Gauge Space::gauge(const Transaction& tx) const {
+  return {.headroom = headroom(tx),
+          .cleaner_headroom = cleaner_headroom(tx),
           .pending = static_cast<int64_t>(usage_.waiting_blocks() + replay_blocks()),
-          .prospect = prospect(),
-          .segment = static_cast<int64_t>(segment_blocks()),
-          .marks = marks(),
-          .generation = store_.generation(),
+          .prospect = prospect(tx),
+          .segment = static_cast<int64_t>(segment_blocks(tx)),
+          .marks = marks(tx),
+          .generation = tx.generation(),
           .changes = changes_};
 }
 
@@ -122,33 +122,33 @@ uint64_t Space::replay_blocks(uint64_t more_carried, bool points) const {
   return std::min(carried, std::max(even.open_room_blocks, odd.open_room_blocks));
 }
 
-bool Space::has_room_to_replay(uint64_t blocks) const {
-  return headroom() - static_cast<int64_t>(blocks - replay_blocks()) >= marks().reserve / 2;
+bool Space::has_room_to_replay(const Transaction& tx, uint64_t blocks) const {
+  return headroom(tx) - static_cast<int64_t>(blocks - replay_blocks()) >= marks(tx).reserve / 2;
 }
 
-bool Space::may_carry(uint64_t blocks) const {
+bool Space::may_carry(const Transaction& tx, uint64_t blocks) const {
   const uint64_t replayed = replay_blocks(blocks);
-  return replayed == replay_blocks() || has_room_to_replay(replayed);
+  return replayed == replay_blocks() || has_room_to_replay(tx, replayed);
 }
 
-bool Space::may_point() const {
-  return has_room_to_replay(replay_blocks(0, true));
+bool Space::may_point(const Transaction& tx) const {
+  return has_room_to_replay(tx, replay_blocks(0, true));
 }
 
-void Space::checkpoint_frozen() {
-  journalled_[store_.generation() % 2].open_room_blocks = log_.room_blocks();
+void Space::checkpoint_frozen(Irreversible& tx) {
+  journalled_[tx.generation() % 2].open_room_blocks = log_.room_blocks();
 }
 
-void Space::note_carried(uint64_t blocks) {
-  journalled_[store_.generation() % 2].carried_blocks += blocks;
+void Space::note_carried(Irreversible& tx, uint64_t blocks) {
+  journalled_[tx.generation() % 2].carried_blocks += blocks;
 }
 
-void Space::note_pointed() {
-  journalled_[store_.generation() % 2].points = true;
+void Space::note_pointed(Irreversible& tx) {
+  journalled_[tx.generation() % 2].points = true;
 }
 
-bool Space::replay_is_large() const {
-  return journalled_[store_.generation() % 2].carried_blocks >
+bool Space::replay_is_large(const Transaction& tx) const {
+  return journalled_[tx.generation() % 2].carried_blocks >
          super_.journal_sectors / kSectorsPerBlock;
 }
 

@@ -10,7 +10,7 @@ namespace lfs {
 
 inline constexpr uint64_t kFewestSegments = 48;
 
-// Use it inside a transaction. All figures are blocks.
+// All figures are blocks.
 class Space {
  public:
   // From low to high.
@@ -41,44 +41,49 @@ class Space {
     }
   };
 
-  Space(Store& store, UsageTable& usage, Log& log, const Superblock& super, const Limits& limits)
-      : store_(store), usage_(usage), log_(log), super_(super), limits_(limits) {}
+  Space(UsageTable& usage, Log& log, const Superblock& super, const Shape& shape,
+        const Limits& limits)
+      : usage_(usage), log_(log), super_(super), shape_(shape), limits_(limits) {}
 
   // Metadata counts twice: it is rewritten so often that it needs slack of its own.
-  uint64_t charged() const;
-  uint64_t logical_limit() const;
-  SpaceUsage usage() const;
+  uint64_t charged(const Transaction& tx) const;
+  uint64_t logical_limit(const Transaction& tx) const;
+  SpaceUsage usage(const Transaction& tx) const;
   // Whether the volume would keep its slack with segments this long.
-  bool allows_segments_of(uint64_t sectors) const;
+  bool allows_segments_of(const Transaction& tx, uint64_t sectors) const;
 
   // The free space that would remain after a checkpoint, not counting what that frees. The cleaner
   // may also use the room in open segments, which a crash would lose.
-  int64_t headroom() const;
-  int64_t cleaner_headroom() const { return headroom() + static_cast<int64_t>(log_.room_blocks()); }
+  int64_t headroom(const Transaction& tx) const;
+  int64_t cleaner_headroom(const Transaction& tx) const {
+    return headroom(tx) + static_cast<int64_t>(log_.room_blocks());
+  }
   // The space that is free or about to be. Every segment cleaned adds to it at once.
-  int64_t prospect() const;
+  int64_t prospect(const Transaction& tx) const;
 
-  Marks marks() const;
-  Gauge gauge() const;
-  uint64_t segment_blocks() const;
+  Marks marks(const Transaction& tx) const;
+  Gauge gauge(const Transaction& tx) const;
+  uint64_t segment_blocks(const Transaction& tx) const;
 
   // Counts the operations that have been admitted.
-  void note_change() { ++changes_; }
+  void note_change(Irreversible& /*tx*/) { ++changes_; }
   uint64_t changes() const { return changes_; }
 
   // Replay writes anew the blocks that the journal carries. Their first copies may lie where a
   // crash does not give the space back: in a segment that was open at the checkpoint, or in one
   // that the journal points into. Those blocks need room twice.
-  bool may_carry(uint64_t blocks) const;
+  bool may_carry(const Transaction& tx, uint64_t blocks) const;
   // A crash gives back no part of a segment that the journal points into. So the answer is final
   // only once the data has been placed, which may open segments.
-  bool may_point() const;
-  void note_carried(uint64_t blocks);
-  void note_pointed();
-  void checkpoint_frozen();
-  void checkpoint_completed(Generation generation) { journalled_[generation % 2] = {}; }
+  bool may_point(const Transaction& tx) const;
+  void note_carried(Irreversible& tx, uint64_t blocks);
+  void note_pointed(Irreversible& tx);
+  void checkpoint_frozen(Irreversible& tx);
+  void checkpoint_completed(Irreversible& /*tx*/, Generation generation) {
+    journalled_[generation % 2] = {};
+  }
   // Short blocks take little of the journal, but a whole block of memory each when replayed.
-  bool replay_is_large() const;
+  bool replay_is_large(const Transaction& tx) const;
 
  private:
   struct Journalled {
@@ -88,13 +93,12 @@ class Space {
   };
 
   uint64_t replay_blocks(uint64_t more_carried = 0, bool points = false) const;
-  bool has_room_to_replay(uint64_t blocks) const;
-  uint64_t slack(uint64_t segment_blocks) const;
-
-  Store& store_;
+  bool has_room_to_replay(const Transaction& tx, uint64_t blocks) const;
+  uint64_t slack(const Transaction& tx, uint64_t segment_blocks) const;
   UsageTable& usage_;
   Log& log_;
   const Superblock& super_;
+  const Shape& shape_;
   const Limits& limits_;
   uint64_t changes_ = 0;
   std::array<Journalled, 2> journalled_;  // by the parity of their generation

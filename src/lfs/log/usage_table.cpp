@@ -50,11 +50,12 @@ PageSummary summarise(const UsagePage& page, const Superblock& super) {
   return summary;
 }
 
-bool is_well_formed(const UsagePage& page, uint64_t number, const Superblock& super) {
+bool is_well_formed(const UsagePage& page, uint64_t number, const Superblock& super,
+                    const Shape& shape) {
   if (page.count > kSegmentsPerPage) {
     return false;
   }
-  const Extent area = super.segment_area();
+  const Extent area = shape.segment_area;
   const Extent range{Sector{number * super.page_sectors}, super.page_sectors};
   const uint64_t longest = std::min(range.sectors, kMaxSegmentBytes / kSectorBytes);
   Sector earliest;
@@ -69,42 +70,43 @@ bool is_well_formed(const UsagePage& page, uint64_t number, const Superblock& su
   return true;
 }
 
-UsageTable::UsageTable(Store& store, const Superblock& super)
-    : store_(store),
-      super_(super),
-      completed_(store.state().generation),
-      free_blocks_(store.totals().empty_blocks) {}
+UsageTable::UsageTable(const Superblock& super, const Shape& shape,
+                       const CheckpointRecord& checkpoint)
+    : super_(super),
+      shape_(shape),
+      completed_(checkpoint.generation),
+      free_blocks_(checkpoint.totals.empty_blocks) {}
 
-const UsagePage& UsageTable::page(uint64_t number) const {
+const UsagePage& UsageTable::page(const Transaction& tx, uint64_t number) const {
   static const UsagePage kEmpty{};
-  const Pointer pointer = TreeReader(store_, store_.state().usage_table).find({number});
+  const Pointer pointer = TreeReader(tx, tx.state().usage_table).find({number});
   if (pointer.is_hole()) {
     return kEmpty;
   }
-  const auto& page = view_as<UsagePage>(store_.read(pointer));
+  const auto& page = view_as<UsagePage>(tx.read(pointer));
   // A dirty page was checked when it was read.
   if (page.count > kSegmentsPerPage ||
-      (!pointer.is_dirty() && !is_well_formed(page, number, super_))) {
+      (!pointer.is_dirty() && !is_well_formed(page, number, super_, shape_))) {
     fail_usage_mismatch({number * super_.page_sectors});
   }
   return page;
 }
 
-std::span<const PageSummary> UsageTable::summaries_from(uint64_t number) const {
+std::span<const PageSummary> UsageTable::summaries_from(const Transaction& tx,
+                                                        uint64_t number) const {
   using Summaries = std::array<PageSummary, kSummariesPerBlock>;
   static const Summaries kEmpty{};
-  const Block* block =
-      TreeReader(store_, store_.state().usage_index).read({number / kSummariesPerBlock});
+  const Block* block = TreeReader(tx, tx.state().usage_index).read({number / kSummariesPerBlock});
   const auto rest = std::span(block != nullptr ? view_as<Summaries>(*block) : kEmpty)
                         .subspan(number % kSummariesPerBlock);
-  return rest.first(std::min(rest.size(), super_.usage_pages() - number));
+  return rest.first(std::min(rest.size(), shape_.usage_pages - number));
 }
 
-UsageTable::Place UsageTable::locate(Sector sector) const {
+UsageTable::Place UsageTable::locate(const Transaction& tx, Sector sector) const {
   // A segment may reach into the next page's range, but no further.
   const uint64_t own = page_of(sector);
   for (const uint64_t number : {own, own - 1}) {
-    const auto segments = page(number).segments();
+    const auto segments = page(tx, number).segments();
     const auto after = std::ranges::partition_point(
         segments, [&](const SegmentEntry& segment) { return segment.start <= sector.value; });
     if (after != segments.begin() && (after - 1)->extent().contains(sector)) {
@@ -114,13 +116,13 @@ UsageTable::Place UsageTable::locate(Sector sector) const {
   fail_usage_mismatch(sector);
 }
 
-SegmentEntry UsageTable::segment_at(Sector sector) const {
-  const Place place = locate(sector);
-  return page(place.page).entries[place.slot];
+SegmentEntry UsageTable::segment_at(const Transaction& tx, Sector sector) const {
+  const Place place = locate(tx, sector);
+  return page(tx, place.page).entries[place.slot];
 }
 
-UsagePage& UsageTable::edit_page(uint64_t number) {
-  auto& page = edit_as<UsagePage>(TreeWriter(store_, store_.state().usage_table).edit({number}));
+UsagePage& UsageTable::edit_page(Irreversible& tx, uint64_t number) {
+  auto& page = edit_as<UsagePage>(TreeWriter(tx, tx.state().usage_table).edit({number}));
   stale_summaries_.insert(number);
   return page;
 }
@@ -129,10 +131,10 @@ bool UsageTable::is_free(const SegmentEntry& segment) const {
   return segment.is_empty() && segment.emptied <= completed_ && !is_open(segment);
 }
 
-void UsageTable::account(const SegmentEntry& segment, int sign) {
+void UsageTable::account(Irreversible& tx, const SegmentEntry& segment, int sign) {
   const auto scaled = [sign](uint64_t amount) { return sign > 0 ? amount : 0 - amount; };
   const uint64_t capacity = scaled(blocks_fitting(segment.sectors, super_));
-  Totals& totals = store_.edit_totals();
+  Totals& totals = tx.edit_totals();
   totals.segments += scaled(1);
   totals.segment_sectors += scaled(segment.sectors);
   totals.aligned_sectors += scaled(segment.is_aligned() ? segment.sectors.value() : 0);
@@ -152,19 +154,19 @@ void UsageTable::account(const SegmentEntry& segment, int sign) {
   }
 }
 
-void UsageTable::apply(const UsageChange& change) {
-  const Place place = locate(change.extent.start);
-  SegmentEntry& segment = edit_page(place.page).entries[place.slot];
+void UsageTable::apply(Irreversible& tx, const UsageChange& change) {
+  const Place place = locate(tx, change.extent.start);
+  SegmentEntry& segment = edit_page(tx, place.page).entries[place.slot];
   const auto sectors = static_cast<uint32_t>(change.extent.sectors);
   if (change.kind == UsageChange::Kind::kRelease && segment.live_sectors < sectors) {
     fail_usage_mismatch(change.extent.start);
   }
 
   // Nothing below can fail.
-  account(segment, -1);
+  account(tx, segment, -1);
   switch (change.kind) {
     case UsageChange::Kind::kClaim:
-      segment.written = store_.generation();
+      segment.written = tx.generation();
       segment.temperature = change.temperature;
       segment.live_sectors += sectors;
       break;
@@ -177,16 +179,16 @@ void UsageTable::apply(const UsageChange& change) {
       break;
   }
   if (segment.is_empty()) {
-    segment.emptied = store_.generation();
+    segment.emptied = tx.generation();
     segment.written = 0;
   }
-  account(segment, 1);
+  account(tx, segment, 1);
 }
 
 // So that they are read together, not one by one.
-Miss UsageTable::pages_missed_by_changes() const {
+Miss UsageTable::pages_missed_by_changes(const Transaction& tx) const {
   std::set<uint64_t> numbers;
-  for (const UsageChange& change : store_.usage_changes()) {
+  for (const UsageChange& change : tx.usage_changes()) {
     numbers.insert(page_of(change.extent.start));
     if (numbers.size() == kChangesLookedAhead) {
       break;
@@ -195,9 +197,9 @@ Miss UsageTable::pages_missed_by_changes() const {
   Miss miss;
   for (const uint64_t number : numbers) {
     try {
-      const Pointer pointer = TreeReader(store_, store_.state().usage_table).find({number});
-      if (pointer.is_stored() && !store_.find(pointer)) {
-        miss.pointers.push_back(pointer);
+      const Pointer pointer = TreeReader(tx, tx.state().usage_table).find({number});
+      if (pointer.is_stored() && !tx.find(pointer)) {
+        miss.blocks.push_back(tx.locate(pointer));
       }
     } catch (const Miss&) {
       break;
@@ -206,52 +208,51 @@ Miss UsageTable::pages_missed_by_changes() const {
   return miss;
 }
 
-void UsageTable::settle() {
-  store_.keep();
-  std::deque<UsageChange>& changes = store_.usage_changes();
+void UsageTable::settle(Irreversible& tx) {
+  tx.keep();
+  std::deque<UsageChange>& changes = tx.edit_usage_changes();
   while (!changes.empty() || !stale_summaries_.empty()) {
     try {
-      for (; !changes.empty(); store_.keep()) {
-        apply(UsageChange(changes.front()));
+      for (; !changes.empty(); tx.keep()) {
+        apply(tx, UsageChange(changes.front()));
         changes.pop_front();
       }
     } catch (Miss& miss) {
-      for (const Pointer& pointer : pages_missed_by_changes().pointers) {
-        if (pointer != miss.pointers.front()) {
-          miss.pointers.push_back(pointer);
+      for (const Location& block : pages_missed_by_changes(tx).blocks) {
+        if (block != miss.blocks.front()) {
+          miss.blocks.push_back(block);
         }
       }
       throw;
     }
-    refresh_summaries();
+    refresh_summaries(tx);
   }
 }
 
-void UsageTable::refresh_summaries() {
+void UsageTable::refresh_summaries(Irreversible& tx) {
   while (!stale_summaries_.empty()) {
     const uint64_t number = *stale_summaries_.begin();
-    const PageSummary summary = summarise(page(number), super_);
-    if (summary != summaries_from(number).front()) {
-      Block& block =
-          TreeWriter(store_, store_.state().usage_index).edit({number / kSummariesPerBlock});
+    const PageSummary summary = summarise(page(tx, number), super_);
+    if (summary != summaries_from(tx, number).front()) {
+      Block& block = TreeWriter(tx, tx.state().usage_index).edit({number / kSummariesPerBlock});
       edit_as<PageSummary>(
           std::span(block).subspan(number % kSummariesPerBlock * sizeof(summary))) = summary;
-      store_.keep();
+      tx.keep();
     }
     stale_summaries_.erase(number);
   }
 }
 
-void UsageTable::set_stuck(Sector segment, bool stuck) {
-  const Place place = locate(segment);
-  le8& flags = edit_page(place.page).entries[place.slot].flags;
+void UsageTable::set_stuck(Irreversible& tx, Sector segment, bool stuck) {
+  const Place place = locate(tx, segment);
+  le8& flags = edit_page(tx, place.page).entries[place.slot].flags;
   flags =
       static_cast<uint8_t>(stuck ? flags | SegmentEntry::kStuck : flags & ~SegmentEntry::kStuck);
-  store_.keep();
+  tx.keep();
 }
 
-void UsageTable::clear() {
-  Totals& totals = store_.edit_totals();
+void UsageTable::clear(Irreversible& tx) {
+  Totals& totals = tx.edit_totals();
   totals.longest_segment_sectors = 0;
   for (const auto sum : {&Totals::segments, &Totals::segment_sectors, &Totals::aligned_sectors,
                          &Totals::capacity_blocks, &Totals::empty_blocks, &Totals::live_sectors}) {
@@ -260,38 +261,38 @@ void UsageTable::clear() {
   free_blocks_ = 0;
   waiting_ = {};
   stale_summaries_.clear();
-  store_.usage_changes().clear();
-  store_.keep();
+  tx.edit_usage_changes().clear();
+  tx.keep();
 }
 
-void UsageTable::recut(uint64_t number, std::span<const SegmentEntry> segments) {
+void UsageTable::recut(Irreversible& tx, uint64_t number, std::span<const SegmentEntry> segments) {
   invariant(segments.size() <= kSegmentsPerPage, "the segments fit the page");
-  UsagePage& edited = edit_page(number);
+  UsagePage& edited = edit_page(tx, number);
   for (const SegmentEntry& segment : edited.segments()) {
-    account(segment, -1);
+    account(tx, segment, -1);
   }
   edited = {.count = static_cast<uint32_t>(segments.size())};
   std::ranges::copy(segments, edited.entries.begin());
-  invariant(is_well_formed(edited, number, super_), "the segments belong in the page");
+  invariant(is_well_formed(edited, number, super_, shape_), "the segments belong in the page");
   for (const SegmentEntry& segment : segments) {
-    account(segment, 1);
+    account(tx, segment, 1);
   }
   lower_to(lowest_freed_, Sector{number * super_.page_sectors});
-  store_.keep();
+  tx.keep();
 }
 
-void UsageTable::open(Extent segment) {
+void UsageTable::open(Irreversible& /*tx*/, Extent segment) {
   open_.insert(segment.start);
   free_blocks_ -= std::min(free_blocks_, blocks_fitting(segment.sectors, super_));
 }
 
-void UsageTable::give_back(Extent segment) {
+void UsageTable::give_back(Irreversible& /*tx*/, Extent segment) {
   open_.erase(segment.start);
   free_blocks_ += blocks_fitting(segment.sectors, super_);
   lower_to(lowest_freed_, segment.start);
 }
 
-void UsageTable::checkpoint_completed(Generation generation) {
+void UsageTable::checkpoint_completed(Irreversible& /*tx*/, Generation generation) {
   const Waiting freed = std::exchange(waiting_[generation % 2], {});
   completed_ = generation;
   free_blocks_ += freed.blocks;

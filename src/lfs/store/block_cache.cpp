@@ -2,9 +2,9 @@
 
 namespace lfs {
 
-const BlockRef* BlockCache::find(const Pointer& pointer) {
-  const auto found = by_sector_.find(pointer.address);
-  if (found == by_sector_.end() || found->second->checksum != pointer.checksum) {
+const BlockRef* BlockCache::find(const Location& location) {
+  const auto found = by_sector_.find(location.start().value);
+  if (found == by_sector_.end() || found->second->location != location) {
     return nullptr;
   }
   Queue& queue = queue_of(found->second->content);
@@ -12,11 +12,11 @@ const BlockRef* BlockCache::find(const Pointer& pointer) {
   return &found->second->block;
 }
 
-void BlockCache::put(const Pointer& pointer, BlockRef block, Content content) {
-  erase(pointer.sector());
+void BlockCache::put(const Location& location, BlockRef block, Content content) {
+  erase(location.start());
   Queue& queue = queue_of(content);
-  queue.push_front({pointer.sector(), pointer.checksum, content, std::move(block)});
-  by_sector_.emplace(pointer.address, queue.begin());
+  queue.push_front({location, content, std::move(block)});
+  by_sector_.emplace(location.start().value, queue.begin());
 }
 
 void BlockCache::erase(Sector sector) {
@@ -30,7 +30,7 @@ bool BlockCache::evict_from(Queue& queue) {
   static constexpr size_t kMostPinnedPassed = 16;
   for (size_t passed = 0; passed < std::min(kMostPinnedPassed, queue.size()); ++passed) {
     if (queue.back().block.use_count() == 1) {
-      erase(queue.back().sector);
+      erase(queue.back().location.start());
       return true;
     }
     queue.splice(queue.begin(), queue, std::prev(queue.end()));

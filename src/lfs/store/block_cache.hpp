@@ -24,8 +24,8 @@ inline std::shared_ptr<Block> allocate_block() {
 class BlockCache {
  public:
   // Null if it is not here.
-  const BlockRef* find(const Pointer& pointer);
-  void put(const Pointer& pointer, BlockRef block, Content content);
+  const BlockRef* find(const Location& location);
+  void put(const Location& location, BlockRef block, Content content);
   void erase(Sector sector);
 
   // Drops the least recently used. The kernel caches data too, so data goes first.
@@ -34,8 +34,7 @@ class BlockCache {
 
  private:
   struct Entry {
-    Sector sector;
-    uint32_t checksum;
+    Location location;
     Content content;
     BlockRef block;
   };

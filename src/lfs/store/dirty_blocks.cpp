@@ -17,7 +17,7 @@ Pointer DirtyBlocks::add(DirtyBlock block) {
   return name;
 }
 
-DirtyBlock& DirtyBlocks::at(const Pointer& pointer) {
+const DirtyBlock& DirtyBlocks::at(const Pointer& pointer) const {
   if (pointer.address >= slots_.size() || slots_[pointer.address].name != pointer) {
     fail(EIO, "a block pointer is malformed");
   }

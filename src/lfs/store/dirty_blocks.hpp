@@ -4,6 +4,7 @@
 #include <deque>
 #include <vector>
 
+#include <utility>
 #include "base/random.hpp"
 #include "lfs/store/block_cache.hpp"
 
@@ -12,8 +13,8 @@ namespace lfs {
 struct DirtyBlock {
   std::shared_ptr<Block> block;  // metadata changes in place; data is replaced whole
   Content content = Content::kMetadata;
-  Generation replaced_birth = 0;  // of the stored version that it replaces, if any
-  bool moved = false;             // dirty only because the cleaner wants it elsewhere
+  Pointer replaced{};  // the last version that was not dirty; a hole if there was none
+  bool moved = false;  // dirty only because the cleaner wants it elsewhere
 };
 
 // The blocks that have no address yet. A dirty pointer names a slot here, with a random token, so
@@ -26,7 +27,10 @@ class DirtyBlocks {
            slots_[pointer.address].name == pointer;
   }
   // Throws EIO for a pointer that add() did not make.
-  DirtyBlock& at(const Pointer& pointer);
+  const DirtyBlock& at(const Pointer& pointer) const;
+  DirtyBlock& at(const Pointer& pointer) {
+    return const_cast<DirtyBlock&>(std::as_const(*this).at(pointer));
+  }
   DirtyBlock remove(const Pointer& pointer);
 
   uint64_t count(Content content) const { return counts_[static_cast<size_t>(content)]; }

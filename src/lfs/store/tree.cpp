@@ -14,9 +14,10 @@ unsigned checked_level(unsigned level) {
 
 }  // namespace
 
-TreeReader::TreeReader(Store& store, unsigned level, Bytes entries)
-    : store_(store),
-      root_(level == kInlineLevel ? Entries{} : Entries{entries, checked_level(level)}) {}
+TreeReader::TreeReader(const Transaction& tx, Root root)
+    : tx_(tx),
+      root_(root.level == kInlineLevel ? Entries{}
+                                       : Entries{root.bytes, checked_level(root.level)}) {}
 
 Pointer TreeReader::find(BlockIndex index, unsigned level) const {
   if (level > root_.level || index.value >= root_.reach()) {
@@ -29,13 +30,13 @@ Pointer TreeReader::find(BlockIndex index, unsigned level) const {
       return pointer;
     }
     offset %= entries.blocks_each();
-    entries = {store_.read(pointer), entries.level - 1};
+    entries = {tx_.read(pointer), entries.level - 1};
   }
 }
 
 const Block* TreeReader::read(BlockIndex index) const {
   const Pointer pointer = find(index);
-  return pointer.is_hole() ? nullptr : &store_.read(pointer);
+  return pointer.is_hole() ? nullptr : &tx_.read(pointer);
 }
 
 std::optional<uint64_t> TreeReader::search(Entries entries, uint64_t from, bool present) const {
@@ -50,7 +51,7 @@ std::optional<uint64_t> TreeReader::search(Entries entries, uint64_t from, bool 
         return start;
       }
     } else if (const auto found =
-                   search({store_.read(pointer), entries.level - 1}, start - base, present)) {
+                   search({tx_.read(pointer), entries.level - 1}, start - base, present)) {
       return base + *found;
     }
   }
@@ -84,34 +85,34 @@ MutableEntries TreeWriter::root() const {
 }
 
 le64& TreeWriter::total_blocks() {
-  Totals& totals = store_.edit_totals();
+  Totals& totals = tx_.edit_totals();
   return content_ == Content::kData ? totals.data_blocks : totals.metadata_blocks;
 }
 
 void TreeWriter::grow_to_reach(BlockIndex index) {
   while (index.value >= root().reach()) {
     if (!all_zero(entries_)) {
-      const BlockCounts counts = TreeReader(store_, level_, entries_).counts();
+      const BlockCounts counts = reader().counts();
       auto node = std::make_shared<Block>();
       copy_bytes(*node, entries_);
-      store_.will_change(entries_);
+      tx_.will_change(entries_);
       zero_bytes(entries_);
-      edit_as<Branch>(entries_) = {store_.add_dirty({std::move(node)}), counts.blocks,
+      edit_as<Branch>(entries_) = {tx_.add_dirty({std::move(node)}), counts.blocks,
                                    counts.index_nodes + 1};
-      store_.edit_totals().metadata_blocks += 1;
+      tx_.edit_totals().metadata_blocks += 1;
     }
-    store_.change(level_) += 1;
+    tx_.change(level_) += 1;
   }
 }
 
 void TreeWriter::count_in(const Path& path, BlockCounts added) {
   for (Branch* branch : std::span(path.branches).first(path.depth)) {
-    store_.change(*branch);
+    tx_.change(*branch);
     branch->blocks += added.blocks;
     branch->index_nodes += added.index_nodes;
   }
   total_blocks() += added.blocks;
-  store_.edit_totals().metadata_blocks += added.index_nodes;
+  tx_.edit_totals().metadata_blocks += added.index_nodes;
 }
 
 TreeWriter::Path TreeWriter::descend(BlockIndex index, unsigned level) {
@@ -126,7 +127,7 @@ TreeWriter::Path TreeWriter::descend(BlockIndex index, unsigned level) {
       count_in(path, {.index_nodes = 1});
     }
     offset %= entries.blocks_each();
-    entries = {store_.make_dirty(branch.pointer), entries.level - 1};
+    entries = {tx_.make_dirty(branch.pointer), entries.level - 1};
   }
   path.pointer = &entries.pointer(offset / entries.blocks_each());
   return path;
@@ -137,15 +138,15 @@ Block& TreeWriter::edit(BlockIndex index) {
   if (path.pointer->is_hole()) {
     count_in(path, {.blocks = 1});
   }
-  return store_.make_dirty(*path.pointer);
+  return tx_.make_dirty(*path.pointer);
 }
 
 void TreeWriter::replace(const Path& path, const Pointer& pointer) {
   if (path.pointer->is_hole()) {
     count_in(path, {.blocks = 1});
   }
-  store_.release(*path.pointer);
-  store_.change(*path.pointer) = pointer;
+  tx_.release(*path.pointer);
+  tx_.change(*path.pointer) = pointer;
 }
 
 void TreeWriter::set(BlockIndex index, const Pointer& pointer) {
@@ -155,20 +156,17 @@ void TreeWriter::set(BlockIndex index, const Pointer& pointer) {
 void TreeWriter::put(BlockIndex index, std::shared_ptr<Block> block) {
   const Path path = descend(index, 0);
   const Pointer& old = *path.pointer;
-  const Generation birth =
-      old.is_dirty() ? store_.dirty().at(old).replaced_birth : old.birth.value();
-  replace(path, store_.add_dirty({std::move(block), content_, birth}));
+  const Pointer replaced = old.is_dirty() ? tx_.dirty().at(old).replaced : old;
+  replace(path, tx_.add_dirty({std::move(block), content_, replaced}));
 }
 
 void TreeWriter::reserve(BlockIndex first, BlockIndex end) {
-  const auto next_hole = [this](BlockIndex from) {
-    return TreeReader(store_, level_, entries_).next_hole(from);
-  };
-  for (BlockIndex index = next_hole(first); index < end; index = next_hole(index)) {
+  for (BlockIndex index = reader().next_hole(first); index < end;
+       index = reader().next_hole(index)) {
     const Path path = descend(index, 0);
     const uint64_t width = path.depth == 0 ? root().size() : blocks_under(1);
     const std::span run(path.pointer, std::min(end - index, width - index.value % width));
-    store_.will_change(std::as_writable_bytes(run));
+    tx_.will_change(std::as_writable_bytes(run));
     uint64_t added = 0;
     for (Pointer& pointer : run) {
       if (pointer.is_hole()) {
@@ -183,8 +181,8 @@ void TreeWriter::reserve(BlockIndex first, BlockIndex end) {
 
 DirtyBlock& TreeWriter::touch(BlockIndex index, unsigned level) {
   Pointer& pointer = *descend(index, level).pointer;
-  store_.make_dirty(pointer);
-  return store_.dirty().at(pointer);
+  tx_.make_dirty(pointer);
+  return tx_.dirty_block(pointer);
 }
 
 void TreeWriter::erase(BlockIndex index) {
@@ -197,9 +195,9 @@ void TreeWriter::erase(BlockIndex first, BlockIndex end, const Detach& detach) {
   }
   const BlockCounts removed = erase_from(root(), first.value, end.value, detach);
   total_blocks() -= removed.blocks;
-  store_.edit_totals().metadata_blocks -= removed.index_nodes;
+  tx_.edit_totals().metadata_blocks -= removed.index_nodes;
   if (all_zero(entries_)) {
-    store_.change(level_) = 0;
+    tx_.change(level_) = 0;
   }
 }
 
@@ -213,15 +211,15 @@ BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint6
       continue;
     }
     if (entries.level == 0) {
-      store_.release(pointer);
-      store_.change(pointer) = {};
+      tx_.release(pointer);
+      tx_.change(pointer) = {};
       ++removed.blocks;
       continue;
     }
-    Branch& branch = store_.change(entries.branch(slot));
+    Branch& branch = tx_.change(entries.branch(slot));
     const uint64_t base = slot * each;
     if (first > base || end < base + each) {
-      const BlockCounts inner = erase_from({store_.make_dirty(pointer), entries.level - 1},
+      const BlockCounts inner = erase_from({tx_.make_dirty(pointer), entries.level - 1},
                                            std::max(first, base) - base, end - base, detach);
       if (inner.blocks < branch.blocks) {
         branch.blocks -= inner.blocks;
@@ -230,7 +228,7 @@ BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint6
         removed.index_nodes += inner.index_nodes;
         continue;
       }
-      store_.release(pointer);
+      tx_.release(pointer);
     } else {
       discard(pointer, entries.level, detach);
     }
@@ -248,12 +246,12 @@ void TreeWriter::discard(const Pointer& pointer, unsigned level, const Detach& d
     return;
   }
   if (level > 0 && pointer.is_dirty()) {
-    const Entries children{store_.read(pointer), level - 1};
+    const Entries children{tx_.read(pointer), level - 1};
     for (size_t slot = 0; slot < children.size(); ++slot) {
       discard(children.pointer(slot), level - 1, detach);
     }
   }
-  store_.release(pointer);
+  tx_.release(pointer);
 }
 
 }  // namespace lfs

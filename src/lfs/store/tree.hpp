@@ -1,10 +1,10 @@
-// A sparse array of blocks, held by a radix tree. Both classes are views, for one transaction.
+// A sparse array of blocks, held by a radix tree.
 #pragma once
 
 #include <functional>
 #include <optional>
 
-#include "lfs/store/store.hpp"
+#include "lfs/store/transaction.hpp"
 
 namespace lfs {
 
@@ -13,13 +13,37 @@ struct BlockCounts {
   uint64_t index_nodes = 0;
 };
 
+// Refers to a tree's root, of either width.
+template <typename Byte>
+struct BasicRoot {
+  using Level = typename BasicEntries<Byte>::template Element<le8>;
+
+  BasicRoot(Level& its_level, std::span<Byte> its_bytes, Content its_content)
+      : level(its_level), bytes(its_bytes), content(its_content) {}
+  template <typename Stored>
+    requires requires(Stored& root) { root.is_inline(); }
+  BasicRoot(Stored& root, Content its_content = Content::kMetadata)
+      : BasicRoot(root.level, root.bytes, its_content) {}
+
+  // Empty for a root that is inline or malformed.
+  BasicEntries<Byte> entries() const {
+    return level <= kMaxLevel ? BasicEntries<Byte>{bytes, level} : BasicEntries<Byte>{};
+  }
+  Content content_at(unsigned its_level) const {
+    return its_level == 0 ? content : Content::kMetadata;
+  }
+
+  Level& level;
+  std::span<Byte> bytes;
+  Content content;  // of level 0
+};
+using Root = BasicRoot<const std::byte>;
+using MutableRoot = BasicRoot<std::byte>;
+
 // An inline root counts as an empty tree.
 class TreeReader {
  public:
-  template <size_t kBytes>
-  TreeReader(Store& store, const TreeRoot<kBytes>& root)
-      : TreeReader(store, root.level, root.bytes) {}
-  TreeReader(Store& store, unsigned level, Bytes entries);
+  TreeReader(const Transaction& tx, Root root);
 
   // The pointer to the node of `level` above block `index`.
   Pointer find(BlockIndex index, unsigned level = 0) const;
@@ -35,7 +59,7 @@ class TreeReader {
  private:
   std::optional<uint64_t> search(Entries entries, uint64_t from, bool present) const;
 
-  Store& store_;
+  const Transaction& tx_;
   Entries root_;
 };
 
@@ -45,12 +69,12 @@ class TreeWriter {
   // Takes over a stored index node and everything under it.
   using Detach = std::function<void(const Pointer& node, unsigned level)>;
 
-  // `root` is not inline, and lies in a dirty block or in the store's state.
-  template <size_t kBytes>
-  TreeWriter(Store& store, TreeRoot<kBytes>& root, Content content = Content::kMetadata)
-      : store_(store), level_(root.level), entries_(root.bytes), content_(content) {}
+  // `root` is not inline, and lies in a dirty block or in the transaction's state.
+  TreeWriter(Transaction& tx, MutableRoot root)
+      : tx_(tx), level_(root.level), entries_(root.bytes), content_(root.content) {}
 
-  // A dirty block of metadata; zeros where there was a hole. Tell the store before changing it.
+  // A dirty block of metadata; zeros where there was a hole. Tell the transaction before changing
+  // it.
   Block& edit(BlockIndex index);
   // Releases whatever was there. `pointer` is no hole.
   void set(BlockIndex index, const Pointer& pointer);
@@ -72,6 +96,7 @@ class TreeWriter {
   };
 
   MutableEntries root() const;
+  TreeReader reader() const { return {tx_, {level_, entries_, content_}}; }
   void grow_to_reach(BlockIndex index);
   Path descend(BlockIndex index, unsigned level);
   void count_in(const Path& path, BlockCounts added);
@@ -81,7 +106,7 @@ class TreeWriter {
   void discard(const Pointer& pointer, unsigned level, const Detach& detach);
   le64& total_blocks();
 
-  Store& store_;
+  Transaction& tx_;
   le8& level_;
   MutableBytes entries_;
   Content content_;

@@ -13,19 +13,20 @@ constexpr unsigned kPoliteTries = 4;
 
 }  // namespace
 
-void Checkpointer::run() {
+void Checkpointer::run(CheckpointReason reason) {
   const uint64_t begun_before = begun_;
   const std::lock_guard lock(running_);
-  if (begun_ == begun_before) {
-    write(false);
+  if (begun_ == begun_before || reason == CheckpointReason::kClose) {
+    write(reason);
   }
   parts_.health.require_working(EIO);
 }
 
-void Checkpointer::run_clean() {
-  const std::lock_guard lock(running_);
-  write(true);
-  parts_.health.require_working(EIO);
+void Checkpointer::limit_dirty_metadata(uint64_t limit) {
+  if (parts_.store.transact(
+          [](const Transaction& tx) { return tx.dirty().count(Content::kMetadata); }) > limit) {
+    run(CheckpointReason::kMemory);
+  }
 }
 
 void Checkpointer::wait() {
@@ -44,9 +45,9 @@ void Checkpointer::open_gate() {
   gate_closed_.notify_all();
 }
 
-void Checkpointer::write(bool clean) {
+void Checkpointer::write(CheckpointReason reason) {
   finish();
-  run_stage(clean);
+  run_stage(reason);
   finish();
 }
 
@@ -56,11 +57,11 @@ void Checkpointer::finish() {
   }
 }
 
-void Checkpointer::run_stage(bool clean) {
+void Checkpointer::run_stage(CheckpointReason reason) {
   try {
     switch (stage_) {
       case Stage::kFreeze:
-        begin(clean);
+        begin(reason);
         stage_ = Stage::kPieces;
         break;
       case Stage::kPieces:
@@ -88,14 +89,17 @@ void Checkpointer::run_stage(bool clean) {
   }
 }
 
-void Checkpointer::begin(bool clean) {
+void Checkpointer::begin(CheckpointReason reason) {
   parts_.health.require_working(EIO);
   ++begun_;
-  parts_.place([&] { parts_.placer.place_all_data(); });
+  ++counts_[static_cast<size_t>(reason)];
+  parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_all_data(tx); });
   unsigned tries = 0;
-  parts_.place([&] {
-    gate_closed_ = ++tries > kPoliteTries;
-    frozen_ = freeze(clean);
+  parts_.store.transact([&](Irreversible& tx) {
+    parts_.health.run_or_fail([&] {
+      gate_closed_ = ++tries > kPoliteTries;
+      frozen_ = freeze(tx, reason == CheckpointReason::kClose);
+    });
   });
   open_gate();
 }
@@ -111,19 +115,19 @@ void Checkpointer::release() {
   const CheckpointRecord& record = frozen_->record;
   parts_.stream.checkpoint_completed(record);
   parts_.store.wait_for_readers(record.generation);
-  parts_.store.transact([&] {
-    parts_.usage.checkpoint_completed(record.generation);
-    parts_.space.checkpoint_completed(record.generation);
-    parts_.unsynced.forget_all_through(frozen_->last_write);
+  parts_.store.transact([&](Irreversible& tx) {
+    parts_.usage.checkpoint_completed(tx, record.generation);
+    parts_.space.checkpoint_completed(tx, record.generation);
+    parts_.unsynced.edit(tx).forget_all_through(frozen_->last_write);
   });
 }
 
-Checkpointer::Frozen Checkpointer::freeze(bool clean) {
-  const Log::Slot log_copy = parts_.placer.place_everything();
-  const uint64_t last_piece = parts_.log.close_pieces();
+Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
+  const Log::Slot log_copy = parts_.placer.place_everything(tx);
+  const uint64_t last_piece = parts_.log.close_pieces(tx);
   parts_.meter.add(&CostTotals::metadata_bytes, kCheckpointSectors.size() * kBlockBytes);
 
-  CheckpointRecord& state = parts_.store.state();
+  CheckpointRecord& state = tx.state();
   if (const Journal* journal = parts_.stream.journal()) {
     const JournalPosition position = journal->position();
     state.journal_nonce = position.nonce;
@@ -137,13 +141,13 @@ Checkpointer::Frozen Checkpointer::freeze(bool clean) {
       static_cast<uint32_t>(std::min<uint64_t>(parts_.health.damaged_blocks(), UINT32_MAX));
   state.cost = parts_.meter.totals();
   ++state.generation;
-  parts_.space.checkpoint_frozen();
+  parts_.space.checkpoint_frozen(tx);
 
   const std::shared_ptr<Block> block = allocate_block();
   copy_bytes(*block, bytes_of(state));
   seal(*block);
-  parts_.log.fill(log_copy, {TreeKind::kCheckpoint}, block, Content::kData, state.generation);
-  return {view_as<CheckpointRecord>(*block), last_piece, parts_.unsynced.last_write()};
+  parts_.log.fill(tx, log_copy, {TreeKind::kCheckpoint}, block, Content::kData, state.generation);
+  return {view_as<CheckpointRecord>(*block), last_piece, parts_.unsynced.in(tx).last_write()};
 }
 
 }  // namespace lfs

@@ -28,12 +28,12 @@ std::optional<ZeroedRange> range_zeroed_by(const Operation& operation) {
 
 }  // namespace
 
-std::optional<Record> edge_blocks_of(Store& store, const Record& record) {
+std::optional<Record> edge_blocks_of(const Transaction& tx, const Record& record) {
   const std::optional<ZeroedRange> zeroed = range_zeroed_by(record.operation);
   if (!zeroed) {
     return std::nullopt;
   }
-  const Inode& inode = InodeTable(store).get(zeroed->file);
+  const Inode& inode = InodeReader(tx).get(zeroed->file);
   if (!inode.is_file() || zeroed->offset >= std::min<uint64_t>(zeroed->end, inode.size)) {
     return std::nullopt;
   }
@@ -45,10 +45,10 @@ std::optional<Record> edge_blocks_of(Store& store, const Record& record) {
   }
   DataRecord data{zeroed->file, 0, inode.mtime.value()};
   for (const BlockIndex index : edges) {
-    if (find_block(store, inode, index).pointer.is_lost()) {
+    if (find_block(tx, inode, index).pointer.is_lost()) {
       continue;
     }
-    if (const BlockRef block = load_block(store, inode, index)) {
+    if (const BlockRef block = load_block(tx, inode, index)) {
       data.carried.push_back(carry_block(inode, index, *block));
       data.size = std::min<uint64_t>(inode.size, byte_offset(index + 1));
     }

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "lfs/format/records.hpp"
-#include "lfs/store/store.hpp"
+#include "lfs/store/transaction.hpp"
 
 namespace lfs {
 
 // A punch or truncation zeroes part of the block at each of its edges. Replay may hold an older
 // version of such a block, or a damaged one, so this record of the present versions goes first.
 // None if `record` has no such edge. Call it inside a transaction, before applying `record`.
-std::optional<Record> edge_blocks_of(Store& store, const Record& record);
+std::optional<Record> edge_blocks_of(const Transaction& tx, const Record& record);
 
 }  // namespace lfs

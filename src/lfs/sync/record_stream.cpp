@@ -20,7 +20,7 @@ void RecordStream::attach(std::unique_ptr<Journal> journal) {
   count_journal_bytes();
 }
 
-void RecordStream::append(std::string encoded) {
+void RecordStream::append(Irreversible& /*tx*/, std::string encoded) {
   const std::lock_guard lock(mutex_);
   pending_bytes_ += encoded.size();
   pending_.push_back(std::move(encoded));

@@ -10,6 +10,7 @@
 #include "lfs/health.hpp"
 #include "lfs/io/arbiter.hpp"
 #include "lfs/io/cost_meter.hpp"
+#include "lfs/store/transaction.hpp"
 
 namespace lfs {
 
@@ -25,8 +26,8 @@ class RecordStream {
   // Null on a volume that has never been writable.
   Journal* journal() const { return journal_view_; }
 
-  // Inside the transaction that made the change, after everything that may fail.
-  void append(std::string encoded);
+  // In the transaction that made the change, so that records are in the order of the changes.
+  void append(Irreversible& tx, std::string encoded);
   uint64_t last_record() const;
   uint64_t pending_bytes() const { return pending_bytes_; }
   double journal_fullness() const { return fullness_; }

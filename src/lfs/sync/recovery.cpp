@@ -54,7 +54,8 @@ void replay_commit(Parts& parts, const RecoveredCommit& commit, uint64_t& last, 
     ++last;
     ++replay.records;
     try {
-      parts.store.transact([&] { apply_record(parts.store, parts.super.hash_seed, record); });
+      parts.store.transact(
+          [&](Transaction& tx) { apply_record(tx, parts.super.hash_seed, record); });
     } catch (const Error& error) {
       replay.problems.push_back(fmt::format("cannot {}: {}", describe(record), error.what()));
       replay.outdated.push_back(std::visit(SubjectOfRecord{}, record.operation));
@@ -66,7 +67,8 @@ void replay_commit(Parts& parts, const RecoveredCommit& commit, uint64_t& last, 
 }  // namespace
 
 Replay replay_journal(Parts& parts) {
-  const CheckpointRecord checkpoint = parts.store.transact([&] { return parts.store.state(); });
+  const CheckpointRecord checkpoint =
+      parts.store.transact([&](const Transaction& tx) { return tx.state(); });
   Replay replay;
   if (checkpoint.clean != 0) {
     return replay;

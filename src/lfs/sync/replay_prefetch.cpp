@@ -14,16 +14,16 @@ void ReplayPrefetch::want(InodeNumber inode, BlockIndex index) {
 }
 
 // The next block on the way to each place. Places that need no more are dropped.
-std::vector<Pointer> ReplayPrefetch::missing_blocks() {
-  std::vector<Pointer> missing;
-  store_.transact([&] {
+std::vector<Location> ReplayPrefetch::missing_blocks() {
+  std::vector<Location> missing;
+  store_.transact([&](const Transaction& tx) {
     std::erase_if(places_, [&](const auto& place) {
       try {
-        if (const Inode* inode = InodeTable(store_).find(place.first)) {
-          TreeReader(store_, inode->contents).find(place.second);
+        if (const Inode* inode = InodeReader(tx).find(place.first)) {
+          TreeReader(tx, inode->contents).find(place.second);
         }
       } catch (const Miss& miss) {
-        missing.push_back(miss.pointers.front());
+        missing.push_back(miss.blocks.front());
         return false;
       } catch (const Error&) {
         return true;
@@ -31,7 +31,7 @@ std::vector<Pointer> ReplayPrefetch::missing_blocks() {
       return true;
     });
   });
-  std::ranges::sort(missing, {}, &Pointer::sector);
+  std::ranges::sort(missing, {}, &Location::start);
   missing.erase(std::ranges::unique(missing).begin(), missing.end());
   return missing;
 }
@@ -40,17 +40,17 @@ void ReplayPrefetch::run() {
   static constexpr size_t kBlocksAtOnce = 128;
   // Each pass goes one level down the inode table, or down a file.
   for (unsigned pass = 0; pass <= 2 * kMaxLevel && !places_.empty(); ++pass) {
-    const std::vector<Pointer> missing = missing_blocks();
+    const std::vector<Location> missing = missing_blocks();
     for (std::span rest(missing); !rest.empty();) {
       const std::span part = rest.first(std::min(rest.size(), kBlocksAtOnce));
       rest = rest.subspan(part.size());
       bool asked = false;
-      const bool all_read = store_.transact([&] {
+      const bool all_read = store_.transact([&](const Transaction& tx) {
         if (!std::exchange(asked, true)) {
           throw Miss{{part.begin(), part.end()}};
         }
-        return std::ranges::all_of(
-            part, [&](const Pointer& each) { return store_.find(each) != nullptr; });
+        return std::ranges::all_of(part,
+                                   [&](const Location& each) { return tx.find(each) != nullptr; });
       });
       if (!all_read) {
         return;  // a failing drive takes long over each try

@@ -18,7 +18,7 @@ class ReplayPrefetch {
   void run();
 
  private:
-  std::vector<Pointer> missing_blocks();
+  std::vector<Location> missing_blocks();
 
   Store& store_;
   const uint64_t most_places_;

@@ -23,7 +23,8 @@ Syncer::Syncer(Parts& parts, Checkpointer& checkpointer)
           std::min(kMostCarriedBlocks, parts.super.journal_sectors / kSectorsPerBlock / 16)) {}
 
 void Syncer::sync_file(InodeNumber inode) {
-  const uint64_t through = parts_.store.transact([&] { return parts_.unsynced.last_write(); });
+  const uint64_t through = parts_.store.transact(
+      [&](const Transaction& tx) { return parts_.unsynced.in(tx).last_write(); });
   if (record({inode}, through) && parts_.stream.pending_bytes() > 0) {
     parts_.arbiter.note_fsync();
   }
@@ -32,8 +33,9 @@ void Syncer::sync_file(InodeNumber inode) {
 
 void Syncer::sync_all() {
   changed_at_ = TimePoint::max();
-  auto [files, through] = parts_.store.transact(
-      [&] { return std::pair(parts_.unsynced.files(), parts_.unsynced.last_write()); });
+  auto [files, through] = parts_.store.transact([&](const Transaction& tx) {
+    return std::pair(parts_.unsynced.in(tx).files(), parts_.unsynced.in(tx).last_write());
+  });
   try {
     record(std::move(files), through);
     commit();
@@ -45,7 +47,8 @@ void Syncer::sync_all() {
 }
 
 void Syncer::record_data(InodeNumber inode) {
-  record({inode}, parts_.store.transact([&] { return parts_.unsynced.last_write(); }));
+  record({inode}, parts_.store.transact(
+                      [&](const Transaction& tx) { return parts_.unsynced.in(tx).last_write(); }));
 }
 
 void Syncer::commit() {
@@ -53,7 +56,7 @@ void Syncer::commit() {
   if (!parts_.stream.commit_through(last)) {
     checkpointer_.wait();
     if (!parts_.stream.commit_through(last)) {
-      checkpointer_.run();
+      checkpointer_.run(CheckpointReason::kJournal);
     }
   }
   if (parts_.stream.journal_fullness() > Limits::kJournalFullness) {
@@ -86,36 +89,36 @@ bool Syncer::record(std::vector<InodeNumber> files, uint64_t through) {
     }
   }
   if (!try_to_carry(files, through)) {
-    checkpointer_.run();
+    checkpointer_.run(CheckpointReason::kSync);
   }
   return false;
 }
 
 // Also drops from `files` those that need nothing more.
 bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
-  return parts_.store.transact([&] {
-    const Unsynced& unsynced = parts_.unsynced;
-    std::erase_if(files,
-                  [&](InodeNumber file) { return !unsynced.has_writes_through(file, through); });
+  return parts_.store.transact([&](Irreversible& tx) {
+    std::erase_if(files, [&](InodeNumber file) {
+      return !parts_.unsynced.in(tx).has_writes_through(file, through);
+    });
     uint64_t blocks = 0;
     for (const InodeNumber file : files) {
-      for (const BlockRange& range : unsynced.ranges(file)) {
+      for (const BlockRange& range : parts_.unsynced.in(tx).ranges(file)) {
         blocks += range.end - range.first;
       }
-      if (blocks > most_carried_blocks_ || !parts_.space.may_carry(blocks)) {
+      if (blocks > most_carried_blocks_ || !parts_.space.may_carry(tx, blocks)) {
         return false;
       }
     }
     std::vector<Draft> drafts;
     drafts.reserve(files.size());
     for (const InodeNumber file : files) {
-      drafts.push_back(draft(file, Transport::kCarry));
+      drafts.push_back(draft(tx, file, Transport::kCarry));
     }
     for (Draft& each : drafts) {
-      append(each, unsynced.last_write());
+      append(tx, each, parts_.unsynced.in(tx).last_write());
     }
-    parts_.space.note_carried(blocks);
-    if (parts_.space.replay_is_large()) {
+    parts_.space.note_carried(tx, blocks);
+    if (parts_.space.replay_is_large(tx)) {
       parts_.signals.upkeep.ring();
     }
     return true;
@@ -125,39 +128,37 @@ bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
 // False if a checkpoint would be cheaper, or replay would lack room. Otherwise it records each file
 // that no other record changes while its data is being written.
 bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
-  Unsynced& unsynced = parts_.unsynced;
   std::vector<Draft> drafts;
   uint64_t last_piece = 0;
   uint64_t through = 0;
   Generation generation = 0;
-  const bool worthwhile = parts_.store.transact([&] {
+  const bool worthwhile = parts_.store.transact([&](const Transaction& tx) {
     uint64_t blocks = 0;
     for (const InodeNumber file : files) {
-      blocks += unsynced.blocks(file) + 2;
+      blocks += parts_.unsynced.in(tx).blocks(file) + 2;
     }
     return blocks * sizeof(PlacedBlock) < parts_.super.journal_region().extent.bytes() / 4 &&
-           parts_.space.may_point();
+           parts_.space.may_point(tx);
   });
   if (!worthwhile) {
     return false;
   }
-  const bool has_room = parts_.store.transact([&] {
-    parts_.place_within([&] {
-      files.size() == 1 ? parts_.placer.place_data(files.front()) : parts_.placer.place_all_data();
-    });
-    if (!parts_.space.may_point()) {
+  const bool has_room = parts_.store.transact([&](Irreversible& tx) {
+    files.size() == 1 ? parts_.placer.place_data(tx, files.front())
+                      : parts_.placer.place_all_data(tx);
+    if (!parts_.space.may_point(tx)) {
       return false;
     }
     drafts.clear();
     for (const InodeNumber file : files) {
-      if (unsynced.blocks(file) > 0) {
-        drafts.push_back(draft(file, Transport::kPoint));
+      if (parts_.unsynced.in(tx).blocks(file) > 0) {
+        drafts.push_back(draft(tx, file, Transport::kPoint));
       }
     }
-    last_piece = parts_.log.close_pieces();
-    through = unsynced.last_write();
-    generation = parts_.store.generation();
-    parts_.space.note_pointed();
+    last_piece = parts_.log.close_pieces(tx);
+    through = parts_.unsynced.in(tx).last_write();
+    generation = tx.generation();
+    parts_.space.note_pointed(tx);
     return true;
   });
   if (!has_room) {
@@ -167,20 +168,20 @@ bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
   parts_.writer.make_durable(last_piece);
 
   // After a freeze the drafts may be older than the checkpoint that they would be replayed on.
-  parts_.store.transact([&] {
+  parts_.store.transact([&](Irreversible& tx) {
     for (Draft& each : drafts) {
-      if (generation == parts_.store.generation() &&
-          each.revision == unsynced.revision(each.inode)) {
-        append(each, through);
+      if (generation == tx.generation() &&
+          each.revision == parts_.unsynced.in(tx).revision(each.inode)) {
+        append(tx, each, through);
       }
     }
   });
   return true;
 }
 
-Syncer::Draft Syncer::draft(InodeNumber number, Transport transport) {
-  const Inode& inode = InodeTable(parts_.store).get(number);
-  Draft draft{number, parts_.unsynced.revision(number)};
+Syncer::Draft Syncer::draft(const Transaction& tx, InodeNumber number, Transport transport) {
+  const Inode& inode = InodeReader(tx).get(number);
+  Draft draft{number, parts_.unsynced.in(tx).revision(number)};
   Record record{inode.ctime.value(),
                 DataRecord{{number, inode.generation}, 0, inode.mtime.value()}};
   auto& data = std::get<DataRecord>(record.operation);
@@ -191,17 +192,17 @@ Syncer::Draft Syncer::draft(InodeNumber number, Transport transport) {
     data.carried.clear();
     data.placed.clear();
   };
-  for (const BlockRange& range : parts_.unsynced.ranges(number)) {
+  for (const BlockRange& range : parts_.unsynced.in(tx).ranges(number)) {
     for (BlockIndex index = range.first; index < range.end && byte_offset(index) < inode.size;
          ++index) {
       if (data.carried.size() == kCarriedPerRecord || data.placed.size() == kPlacedPerRecord) {
         finish_record(byte_offset(index));
       }
       if (transport == Transport::kCarry || inode.contents.is_inline()) {
-        if (const BlockRef block = load_block(parts_.store, inode, index)) {
+        if (const BlockRef block = load_block(tx, inode, index)) {
           data.carried.push_back(carry_block(inode, index, *block));
         }
-      } else if (const Pointer pointer = TreeReader(parts_.store, inode.contents).find(index);
+      } else if (const Pointer pointer = TreeReader(tx, inode.contents).find(index);
                  pointer.is_stored()) {
         data.placed.push_back({index, pointer});
       }
@@ -211,12 +212,12 @@ Syncer::Draft Syncer::draft(InodeNumber number, Transport transport) {
   return draft;
 }
 
-void Syncer::append(Draft& draft, uint64_t through) {
+void Syncer::append(Irreversible& tx, Draft& draft, uint64_t through) {
   for (std::string& record : draft.records) {
-    parts_.stream.append(std::move(record));
+    parts_.stream.append(tx, std::move(record));
   }
-  parts_.unsynced.note_record(draft.inode);
-  parts_.unsynced.forget_through(draft.inode, through);
+  parts_.unsynced.edit(tx).note_record(draft.inode);
+  parts_.unsynced.edit(tx).forget_through(draft.inode, through);
 }
 
 }  // namespace lfs

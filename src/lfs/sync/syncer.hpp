@@ -36,8 +36,8 @@ class Syncer {
   bool record(std::vector<InodeNumber> files, uint64_t through);
   bool try_to_carry(std::vector<InodeNumber>& files, uint64_t through);
   bool try_to_point(const std::vector<InodeNumber>& files);
-  Draft draft(InodeNumber number, Transport transport);
-  void append(Draft& draft, uint64_t through);
+  Draft draft(const Transaction& tx, InodeNumber number, Transport transport);
+  void append(Irreversible& tx, Draft& draft, uint64_t through);
 
   Parts& parts_;
   Checkpointer& checkpointer_;

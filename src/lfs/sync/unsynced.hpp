@@ -13,8 +13,7 @@ struct BlockRange {
 };
 
 // The written blocks that neither the journal nor a finished checkpoint holds yet. Writes are
-// numbered, so that making the earlier ones durable does not lose track of later ones. Use it
-// inside a transaction, after everything that may fail.
+// numbered, so that making the earlier ones durable does not lose track of later ones.
 class Unsynced {
  public:
   void note_write(InodeNumber inode, BlockRange range);

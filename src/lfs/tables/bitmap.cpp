@@ -27,18 +27,18 @@ uint64_t find_bit(const Block& block, uint64_t from, bool wanted) {
 
 }  // namespace
 
-bool Bitmap::contains(InodeNumber number) const {
-  const Block* block = TreeReader(store_, root_).read(block_of_bit(number));
+bool BitmapReader::contains(InodeNumber number) const {
+  const Block* block = tree_.read(block_of_bit(number));
   const uint64_t bit = number.value % kBitsPerBlock;
   return block != nullptr &&
          (view_as<Words>(*block)[bit / kBitsPerWord] >> bit % kBitsPerWord & 1) != 0;
 }
 
-void Bitmap::set(InodeNumber number, bool member) {
-  TreeWriter tree(store_, root_);
+void set_bit(Transaction& tx, WideRoot& bitmap, InodeNumber number, bool member) {
+  TreeWriter tree(tx, bitmap);
   Block& block = tree.edit(block_of_bit(number));
   const uint64_t bit = number.value % kBitsPerBlock;
-  le64& word = store_.change(edit_as<Words>(block)[bit / kBitsPerWord]);
+  le64& word = tx.change(edit_as<Words>(block)[bit / kBitsPerWord]);
   const uint64_t mask = uint64_t{1} << bit % kBitsPerWord;
   word = member ? word | mask : word & ~mask;
   if (word == 0 && all_zero(block)) {
@@ -46,11 +46,10 @@ void Bitmap::set(InodeNumber number, bool member) {
   }
 }
 
-std::optional<InodeNumber> Bitmap::next_member(InodeNumber from) const {
-  const TreeReader tree(store_, root_);
-  while (const std::optional<BlockIndex> index = tree.next_present(block_of_bit(from))) {
+std::optional<InodeNumber> BitmapReader::next_member(InodeNumber from) const {
+  while (const std::optional<BlockIndex> index = tree_.next_present(block_of_bit(from))) {
     const InodeNumber base{index->value * kBitsPerBlock};
-    const Block* block = tree.read(*index);
+    const Block* block = tree_.read(*index);
     const uint64_t bit = block != nullptr ? find_bit(*block, std::max(from, base) - base, true) : 0;
     if (bit < kBitsPerBlock) {
       return std::max(from, base + bit);
@@ -60,8 +59,8 @@ std::optional<InodeNumber> Bitmap::next_member(InodeNumber from) const {
   return std::nullopt;
 }
 
-InodeNumber Bitmap::next_absent(InodeNumber from) const {
-  while (const Block* block = TreeReader(store_, root_).read(block_of_bit(from))) {
+InodeNumber BitmapReader::next_absent(InodeNumber from) const {
+  while (const Block* block = tree_.read(block_of_bit(from))) {
     const uint64_t bit = find_bit(*block, from.value % kBitsPerBlock, false);
     from = {round_down(from.value, kBitsPerBlock) + bit};
     if (bit < kBitsPerBlock) {

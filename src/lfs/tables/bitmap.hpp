@@ -4,21 +4,20 @@
 
 namespace lfs {
 
-// A set of inode numbers, as a sparse file of bits. A view, for one transaction.
-class Bitmap {
+// A set of inode numbers, as a sparse file of bits.
+class BitmapReader {
  public:
-  Bitmap(Store& store, WideRoot& root) : store_(store), root_(root) {}
+  BitmapReader(const Transaction& tx, const WideRoot& root) : tree_(tx, root) {}
 
   bool contains(InodeNumber number) const;
-  void set(InodeNumber number, bool member);
-
   // The first number at or after `from` that is in the set, and the first that is not.
   std::optional<InodeNumber> next_member(InodeNumber from) const;
   InodeNumber next_absent(InodeNumber from) const;
 
  private:
-  Store& store_;
-  WideRoot& root_;
+  TreeReader tree_;
 };
+
+void set_bit(Transaction& tx, WideRoot& bitmap, InodeNumber number, bool member);
 
 }  // namespace lfs

@@ -3,13 +3,10 @@
 #include <algorithm>
 
 #include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/inode_table.hpp"
 
 namespace lfs {
 namespace {
-
-Content content_of(const Inode& inode) {
-  return inode.is_file() ? Content::kData : Content::kMetadata;
-}
 
 std::shared_ptr<Block> block_from_inline(const Inode& inode) {
   auto block = std::make_shared<Block>();
@@ -25,18 +22,18 @@ void require_file(const Inode& inode) {
   }
 }
 
-FoundBlock find_block(Store& store, const Inode& inode, BlockIndex index) {
+FoundBlock find_block(const Transaction& tx, const Inode& inode, BlockIndex index) {
   if (inode.contents.is_inline()) {
     return {index.value == 0 ? block_from_inline(inode) : nullptr};
   }
-  const Pointer pointer = TreeReader(store, inode.contents).find(index);
-  return {store.find(pointer), pointer};
+  const Pointer pointer = TreeReader(tx, inode.contents).find(index);
+  return {tx.find(pointer), pointer, tx.locate(pointer)};
 }
 
-BlockRef load_block(Store& store, const Inode& inode, BlockIndex index) {
-  const FoundBlock found = find_block(store, inode, index);
+BlockRef load_block(const Transaction& tx, const Inode& inode, BlockIndex index) {
+  const FoundBlock found = find_block(tx, inode, index);
   if (!found.block && found.pointer.has_contents()) {
-    store.read(found.pointer, content_of(inode));  // misses, or fails
+    tx.read(found.pointer, content_of(inode));  // misses, or fails
   }
   return found.block;
 }
@@ -53,7 +50,7 @@ CarriedBlock carry_block(const Inode& inode, BlockIndex index, const Block& bloc
 }
 
 TreeWriter ContentsWriter::tree() {
-  TreeWriter writer(store_, inode_.contents, content_of(inode_));
+  TreeWriter writer(tx_, {inode_.contents, content_of(inode_)});
   if (inode_.contents.is_inline()) {
     std::shared_ptr<Block> first = block_from_inline(inode_);
     inode_.contents = {};
@@ -85,7 +82,7 @@ void ContentsWriter::patch(uint64_t offset, Bytes bytes) {
     copy_bytes(std::span(root.bytes).subspan(offset), bytes);  // however long the file has become
     return;
   }
-  const BlockRef old = load_block(store_, inode_, block_at(offset));
+  const BlockRef old = load_block(tx_, inode_, block_at(offset));
   auto block = old ? std::make_shared<Block>(*old) : std::make_shared<Block>();
   copy_bytes(MutableBytes(*block).subspan(offset % kBlockBytes), bytes);
   put(block_at(offset), std::move(block));
@@ -103,10 +100,10 @@ void ContentsWriter::zero_part(uint64_t offset, uint64_t end) {
   static constexpr Block kZeros{};
   // A block that is only unreadable gives EIO: skipping it would leave bytes that may come back.
   if (offset >= std::min<uint64_t>(end, inode_.size) ||
-      find_block(store_, inode_, block_at(offset)).pointer.is_lost()) {
+      find_block(tx_, inode_, block_at(offset)).pointer.is_lost()) {
     return;
   }
-  const BlockRef old = load_block(store_, inode_, block_at(offset));
+  const BlockRef old = load_block(tx_, inode_, block_at(offset));
   if (old && !all_zero(Bytes(*old).subspan(offset % kBlockBytes, end - offset))) {
     patch(offset, Bytes(kZeros).first(end - offset));
   }
@@ -126,7 +123,7 @@ void ContentsWriter::punch(uint64_t offset, uint64_t end) {
   const uint64_t whole_end = round_down(end, kBlockBytes);
   zero_part(offset, std::min(whole_first, end));
   zero_part(std::max(whole_first, whole_end), end);
-  Graveyard(store_).erase(tree(), block_at(whole_first), block_at(whole_end));
+  Graveyard(tx_).erase(tree(), block_at(whole_first), block_at(whole_end));
 }
 
 // Reservations beyond the end go too, unless the file grows.

@@ -11,21 +11,22 @@ namespace lfs {
 struct FoundBlock {
   BlockRef block;
   Pointer pointer{};
+  Location location;
 };
 
 // Throws unless it is a regular file.
 void require_file(const Inode& inode);
 
-FoundBlock find_block(Store& store, const Inode& inode, BlockIndex index);
+FoundBlock find_block(const Transaction& tx, const Inode& inode, BlockIndex index);
 // Brings it into memory. Null for zeros.
-BlockRef load_block(Store& store, const Inode& inode, BlockIndex index);
+BlockRef load_block(const Transaction& tx, const Inode& inode, BlockIndex index);
 // Without its trailing zeros, except that replay puts a first block in the inode if it fits there.
 CarriedBlock carry_block(const Inode& inode, BlockIndex index, const Block& block);
 
-// A view, for one transaction. Set the inode's size before putting blocks.
+// Set the inode's size before putting blocks.
 class ContentsWriter {
  public:
-  ContentsWriter(Store& store, Inode& inode) : store_(store), inode_(inode) {}
+  ContentsWriter(Transaction& tx, Inode& inode) : tx_(tx), inode_(inode) {}
 
   void put(BlockIndex index, std::shared_ptr<Block> block);
   // Makes `bytes`, then zeros, the first block. False unless the inode itself can hold them.
@@ -44,7 +45,7 @@ class ContentsWriter {
   TreeWriter tree();
   void zero_part(uint64_t offset, uint64_t end);
 
-  Store& store_;
+  Transaction& tx_;
   Inode& inode_;
 };
 

@@ -6,8 +6,8 @@
 
 namespace lfs {
 
-DirectoryReader::DirectoryReader(Store& store, const Inode& inode, uint64_t hash_seed)
-    : store_(store), inode_(inode), hash_seed_(hash_seed) {
+DirectoryReader::DirectoryReader(const Transaction& tx, const Inode& inode, uint64_t hash_seed)
+    : tx_(tx), inode_(inode), hash_seed_(hash_seed) {
   if (!inode.is_directory()) {
     fail(ENOTDIR);
   }
@@ -15,7 +15,7 @@ DirectoryReader::DirectoryReader(Store& store, const Inode& inode, uint64_t hash
 
 // A bucket's block exists only once it has been split off, so the deepest that exists is the one.
 std::optional<BlockIndex> DirectoryReader::locate(uint64_t key) const {
-  const TreeReader tree(store_, inode_.contents);
+  const TreeReader tree(tx_, inode_.contents);
   const unsigned deepest = std::min<unsigned>(inode_.directory_depth, kMaxBucketDepth);
   for (unsigned depth = deepest + 1; depth-- > 0;) {
     if (const BlockIndex index = bucket_index(key, depth); !tree.find(index).is_hole()) {
@@ -26,7 +26,7 @@ std::optional<BlockIndex> DirectoryReader::locate(uint64_t key) const {
 }
 
 Bucket DirectoryReader::bucket(BlockIndex index) const {
-  return Bucket(store_.read(TreeReader(store_, inode_.contents).find(index)));
+  return Bucket(tx_.read(TreeReader(tx_, inode_.contents).find(index)));
 }
 
 std::optional<BucketEntry> DirectoryReader::find(std::string_view name) const {
@@ -55,7 +55,7 @@ std::optional<std::vector<BucketEntry>> DirectoryReader::read_on(uint64_t& key) 
 }
 
 Block& DirectoryWriter::edit(BlockIndex index) {
-  return store_.change(TreeWriter(store_, edited_.contents).edit(index));
+  return writing_.change(TreeWriter(writing_, edited_.contents).edit(index));
 }
 
 BucketEntry DirectoryWriter::require(std::string_view name) const {
@@ -124,7 +124,7 @@ bool DirectoryWriter::merge(BlockIndex index) {
   Block joined;
   write_bucket(joined, own.depth() - 1, entries);
   edit(std::min(index, other)) = joined;
-  TreeWriter(store_, edited_.contents).erase(std::max(index, other));
+  TreeWriter(writing_, edited_.contents).erase(std::max(index, other));
   return true;
 }
 
@@ -132,7 +132,7 @@ void DirectoryWriter::erase(std::string_view name) {
   const BucketEntry entry = require(name);
   erase_entry(edit(*locate(entry.key)), entry);
   if (--edited_.size == 0) {
-    Graveyard(store_).erase({store_, edited_.contents});
+    Graveyard(writing_).erase({writing_, edited_.contents});
     edited_.directory_depth = 0;
     return;
   }

@@ -1,4 +1,4 @@
-// The entries of one directory. Both classes are views, for one transaction.
+// The entries of one directory.
 #pragma once
 
 #include "lfs/format/bucket.hpp"
@@ -10,7 +10,7 @@ namespace lfs {
 class DirectoryReader {
  public:
   // Throws ENOTDIR unless `inode` is a directory.
-  DirectoryReader(Store& store, const Inode& inode, uint64_t hash_seed);
+  DirectoryReader(const Transaction& tx, const Inode& inode, uint64_t hash_seed);
 
   std::optional<BucketEntry> find(std::string_view name) const;
   // The entries from `key` to the end of its bucket. Moves `key` on to the next bucket, and
@@ -22,15 +22,15 @@ class DirectoryReader {
   std::optional<BlockIndex> locate(uint64_t key) const;
   Bucket bucket(BlockIndex index) const;
 
-  Store& store_;
+  const Transaction& tx_;
   const Inode& inode_;
   const uint64_t hash_seed_;
 };
 
 class DirectoryWriter : public DirectoryReader {
  public:
-  DirectoryWriter(Store& store, Inode& inode, uint64_t hash_seed)
-      : DirectoryReader(store, inode, hash_seed), edited_(inode) {}
+  DirectoryWriter(Transaction& tx, Inode& inode, uint64_t hash_seed)
+      : DirectoryReader(tx, inode, hash_seed), writing_(tx), edited_(inode) {}
 
   // Throws EEXIST if the name is taken.
   void insert(std::string_view name, InodeNumber inode, uint32_t mode);
@@ -44,6 +44,7 @@ class DirectoryWriter : public DirectoryReader {
   void split(BlockIndex index);
   bool merge(BlockIndex index);
 
+  Transaction& writing_;
   Inode& edited_;
 };
 

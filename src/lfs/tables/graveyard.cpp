@@ -11,7 +11,7 @@ using GraveyardBlock = std::array<GraveyardEntry, kGraveyardEntriesPerBlock>;
 
 GraveyardEntry Graveyard::at(uint64_t position) const {
   const Block* block =
-      TreeReader(store_, store_.state().graveyard).read({position / kGraveyardEntriesPerBlock});
+      TreeReader(tx_, tx_.state().graveyard).read({position / kGraveyardEntriesPerBlock});
   const GraveyardEntry entry =
       block != nullptr ? view_as<GraveyardBlock>(*block)[position % kGraveyardEntriesPerBlock]
                        : GraveyardEntry{};
@@ -23,25 +23,25 @@ GraveyardEntry Graveyard::at(uint64_t position) const {
 
 GraveyardEntry& Graveyard::edit(uint64_t position) {
   Block& block =
-      TreeWriter(store_, store_.state().graveyard).edit({position / kGraveyardEntriesPerBlock});
-  return store_.change(edit_as<GraveyardBlock>(block)[position % kGraveyardEntriesPerBlock]);
+      TreeWriter(tx_, tx_.state().graveyard).edit({position / kGraveyardEntriesPerBlock});
+  return tx_.change(edit_as<GraveyardBlock>(block)[position % kGraveyardEntriesPerBlock]);
 }
 
 void Graveyard::push(const Pointer& node, unsigned level) {
-  edit(store_.edit_totals().graveyard_entries++) = {node, static_cast<uint8_t>(level)};
+  edit(tx_.edit_totals().graveyard_entries++) = {node, static_cast<uint8_t>(level)};
 }
 
 void Graveyard::pop() {
-  const uint64_t position = --store_.edit_totals().graveyard_entries;
+  const uint64_t position = --tx_.edit_totals().graveyard_entries;
   if (position % kGraveyardEntriesPerBlock == 0) {
-    TreeWriter(store_, store_.state().graveyard).erase({position / kGraveyardEntriesPerBlock});
+    TreeWriter(tx_, tx_.state().graveyard).erase({position / kGraveyardEntriesPerBlock});
   } else {
     edit(position) = {};
   }
 }
 
-void Graveyard::defer(uint64_t position) {
-  const uint64_t bottom = store_.change(store_.deferred_graveyard_entries())++;
+void Graveyard::set_aside(uint64_t position) {
+  const uint64_t bottom = tx_.edit_unreadable_graveyard_entries()++;
   if (bottom != position) {
     std::swap(edit(bottom), edit(position));
   }
@@ -52,13 +52,13 @@ void Graveyard::erase(TreeWriter tree, BlockIndex first, BlockIndex end) {
 }
 
 void Graveyard::reclaim_one() {
-  const uint64_t top = store_.totals().graveyard_entries - 1;
+  const uint64_t top = tx_.totals().graveyard_entries - 1;
   const GraveyardEntry entry = at(top);
   Entries children;
   try {
-    children = {store_.read(entry.pointer), entry.level - 1U};
+    children = {tx_.read(entry.pointer), entry.level - 1U};
   } catch (const Error& error) {
-    defer(top);
+    set_aside(top);
     log(Severity::kWarning,
         "{}; the deleted space under it comes back once it can be read, or with fsck.lfs -y",
         error.what());
@@ -68,10 +68,10 @@ void Graveyard::reclaim_one() {
   for (size_t slot = 0; slot < children.size(); ++slot) {
     const Pointer& child = children.pointer(slot);
     if (child.is_stored()) {
-      children.level == 0 ? store_.release(child) : push(child, children.level);
+      children.level == 0 ? tx_.release(child) : push(child, children.level);
     }
   }
-  store_.release(entry.pointer);
+  tx_.release(entry.pointer);
 }
 
 }  // namespace lfs

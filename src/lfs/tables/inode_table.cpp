@@ -17,8 +17,8 @@ size_t offset_of_inode(InodeNumber number) {
 
 }  // namespace
 
-const Inode* InodeTable::find(InodeNumber number) const {
-  const Block* block = TreeReader(store_, store_.state().inode_table).read(block_of_inode(number));
+const Inode* InodeReader::find(InodeNumber number) const {
+  const Block* block = TreeReader(tx_, view_.inode_table).read(block_of_inode(number));
   if (block == nullptr) {
     return nullptr;
   }
@@ -26,7 +26,7 @@ const Inode* InodeTable::find(InodeNumber number) const {
   return inode.is_free() ? nullptr : &inode;
 }
 
-const Inode& InodeTable::get(InodeNumber number) const {
+const Inode& InodeReader::get(InodeNumber number) const {
   const Inode* inode = find(number);
   if (inode == nullptr) {
     fail(ESTALE, "inode {} is not in use", number.value);
@@ -34,7 +34,7 @@ const Inode& InodeTable::get(InodeNumber number) const {
   return *inode;
 }
 
-const Inode& InodeTable::get(FileId file) const {
+const Inode& InodeReader::get(FileId file) const {
   const Inode& inode = get(file.inode);
   if (inode.generation != file.generation) {
     fail(ESTALE, "inode {} belongs to another file", file.inode.value);
@@ -43,8 +43,8 @@ const Inode& InodeTable::get(FileId file) const {
 }
 
 Inode& InodeTable::edit_slot(InodeNumber number) {
-  Block& block = TreeWriter(store_, store_.state().inode_table).edit(block_of_inode(number));
-  return store_.change(edit_as<Inode>(std::span(block).subspan(offset_of_inode(number))));
+  Block& block = TreeWriter(tx_, tx_.state().inode_table).edit(block_of_inode(number));
+  return tx_.change(edit_as<Inode>(std::span(block).subspan(offset_of_inode(number))));
 }
 
 Inode& InodeTable::edit(InodeNumber number) {
@@ -57,10 +57,10 @@ Inode& InodeTable::edit(FileId file) {
   return edit_slot(file.inode);
 }
 
-Stat InodeTable::stat(InodeNumber number) const {
+Stat InodeReader::stat(InodeNumber number) const {
   const Inode& inode = get(number);
-  const BlockCounts contents = TreeReader(store_, inode.contents).counts();
-  const BlockCounts xattrs = TreeReader(store_, inode.xattrs).counts();
+  const BlockCounts contents = TreeReader(tx_, inode.contents).counts();
+  const BlockCounts xattrs = TreeReader(tx_, inode.xattrs).counts();
   const uint64_t blocks =
       contents.blocks + contents.index_nodes + xattrs.blocks + xattrs.index_nodes;
   // Archivers take a file without blocks for a hole, so one that lives in its inode claims one.
@@ -82,22 +82,21 @@ Stat InodeTable::stat(InodeNumber number) const {
 }
 
 // Numbers rise, so that files made together share blocks, and start over once most are free.
-FileId InodeTable::choose_free() const {
+FileId choose_free_inode(const Transaction& tx) {
   static constexpr uint64_t kShortestLap = 4096;
-  const Totals& totals = store_.totals();
+  const Totals& totals = tx.totals();
   const bool start_over = totals.next_inode > 2 * totals.inodes + kShortestLap;
   const InodeNumber from =
       std::max(kRootInode, InodeNumber{start_over ? 0 : totals.next_inode.value()});
-  return {Bitmap(store_, store_.state().inode_bitmap).next_absent(from),
-          totals.next_inode_generation};
+  return {BitmapReader(tx, tx.live().inode_bitmap).next_absent(from), totals.next_inode_generation};
 }
 
 Inode& InodeTable::allocate(FileId file) {
   if (file.inode < kRootInode || file.inode >= kInodeLimit || find(file.inode) != nullptr) {
     fail(EIO, "inode {} is not free", file.inode.value);
   }
-  Bitmap(store_, store_.state().inode_bitmap).set(file.inode, true);
-  Totals& totals = store_.edit_totals();
+  set_bit(tx_, tx_.state().inode_bitmap, file.inode, true);
+  Totals& totals = tx_.edit_totals();
   ++totals.inodes;
   totals.next_inode = file.inode.value + 1;
   totals.next_inode_generation = file.generation + 1;
@@ -106,24 +105,27 @@ Inode& InodeTable::allocate(FileId file) {
 
 void InodeTable::free(InodeNumber number) {
   edit_slot(number) = {};
-  TreeWriter table(store_, store_.state().inode_table);
+  TreeWriter table(tx_, tx_.state().inode_table);
   if (all_zero(table.edit(block_of_inode(number)))) {
     table.erase(block_of_inode(number));
   }
-  Bitmap(store_, store_.state().inode_bitmap).set(number, false);
-  --store_.edit_totals().inodes;
+  set_bit(tx_, tx_.state().inode_bitmap, number, false);
+  --tx_.edit_totals().inodes;
 }
 
 void InodeTable::set_orphan(InodeNumber number, bool orphan) {
-  Bitmap orphans(store_, store_.state().orphans);
-  if (orphans.contains(number) != orphan) {
-    orphans.set(number, orphan);
-    orphan ? ++store_.edit_totals().orphans : --store_.edit_totals().orphans;
+  if (is_orphan(number) != orphan) {
+    set_bit(tx_, tx_.state().orphans, number, orphan);
+    orphan ? ++tx_.edit_totals().orphans : --tx_.edit_totals().orphans;
   }
 }
 
-std::optional<InodeNumber> InodeTable::next_orphan(InodeNumber from) const {
-  return Bitmap(store_, store_.state().orphans).next_member(from);
+std::optional<InodeNumber> InodeReader::next_orphan(InodeNumber from) const {
+  return BitmapReader(tx_, view_.orphans).next_member(from);
+}
+
+bool InodeReader::is_orphan(InodeNumber number) const {
+  return BitmapReader(tx_, view_.orphans).contains(number);
 }
 
 }  // namespace lfs

@@ -6,35 +6,54 @@
 
 namespace lfs {
 
-// The inodes, which of them are in use, and which have no name. A view, for one transaction.
-class InodeTable {
+inline Content content_of(const Inode& inode) {
+  return inode.is_file() ? Content::kData : Content::kMetadata;
+}
+
+// The inodes, which of them are in use, and which have no name.
+class InodeReader {
  public:
-  explicit InodeTable(Store& store) : store_(store) {}
+  InodeReader(const Transaction& tx, View view) : tx_(tx), view_(view) {}
+  explicit InodeReader(const Transaction& tx) : InodeReader(tx, tx.live()) {}
 
   // Null if it is free. After an edit, get it again: the earlier reference is to the old copy.
   const Inode* find(InodeNumber number) const;
   // These throw ESTALE if it is free, or of another generation.
   const Inode& get(InodeNumber number) const;
   const Inode& get(FileId file) const;
-  Inode& edit(InodeNumber number);
-  Inode& edit(FileId file);
-  FileId id_of(InodeNumber number) const { return {number, get(number).generation}; }
 
+  FileId id_of(InodeNumber number) const { return {number, get(number).generation}; }
   Stat stat(InodeNumber number) const;
 
-  FileId choose_free() const;
+  bool is_orphan(InodeNumber number) const;
+  std::optional<InodeNumber> next_orphan(InodeNumber from) const;
+
+ private:
+  const Transaction& tx_;
+  View view_;
+};
+
+// The live version, which alone can change.
+class InodeTable : public InodeReader {
+ public:
+  explicit InodeTable(Transaction& tx) : InodeReader(tx), tx_(tx) {}
+
+  // These throw as get() does.
+  Inode& edit(InodeNumber number);
+  Inode& edit(FileId file);
+
   // Returns it zeroed, but for its generation.
   Inode& allocate(FileId file);
   // Its trees must be empty.
   void free(InodeNumber number);
-
   void set_orphan(InodeNumber number, bool orphan);
-  std::optional<InodeNumber> next_orphan(InodeNumber from) const;
 
  private:
   Inode& edit_slot(InodeNumber number);
 
-  Store& store_;
+  Transaction& tx_;
 };
+
+FileId choose_free_inode(const Transaction& tx);
 
 }  // namespace lfs

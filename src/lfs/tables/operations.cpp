@@ -35,8 +35,8 @@ void check_range(uint64_t offset, uint64_t length) {
 
 class Applier {
  public:
-  Applier(Store& store, uint64_t hash_seed, Timestamp time)
-      : store_(store), inodes_(store), hash_seed_(hash_seed), time_(DiskTime::of(time)) {}
+  Applier(Transaction& tx, uint64_t hash_seed, Timestamp time)
+      : tx_(tx), inodes_(tx), hash_seed_(hash_seed), time_(DiskTime::of(time)) {}
 
   std::optional<InodeNumber> orphaned() const { return orphaned_; }
 
@@ -51,10 +51,10 @@ class Applier {
     inode.atime = inode.mtime = inode.ctime = time_;
     if (inode.is_symlink()) {
       inode.size = wanted.symlink_target.size();
-      ContentsWriter(store_, inode).patch(0, text_bytes(wanted.symlink_target));
+      ContentsWriter(tx_, inode).patch(0, text_bytes(wanted.symlink_target));
     }
     if (!wanted.xattrs.empty()) {
-      write_xattrs(store_, inode, wanted.xattrs);
+      write_xattrs(tx_, inode, wanted.xattrs);
     }
     if (create.entry.name.empty() && inode.is_file()) {
       inodes_.set_orphan(create.file.inode, true);
@@ -118,8 +118,8 @@ class Applier {
     if (inode.links > 0) {
       fail(EIO, "inode {} is listed as an orphan, but has a name", deletion.file.inode.value);
     }
-    ContentsWriter(store_, inode).resize(0);
-    write_xattrs(store_, inode, {});
+    ContentsWriter(tx_, inode).resize(0);
+    write_xattrs(tx_, inode, {});
     inodes_.set_orphan(deletion.file.inode, false);
     inodes_.free(deletion.file.inode);
   }
@@ -129,7 +129,7 @@ class Applier {
     if (change.size) {
       check_range(*change.size, 0);
       Inode& file = edit_file(record.file);
-      ContentsWriter(store_, file).resize(*change.size);
+      ContentsWriter(tx_, file).resize(*change.size);
       file.mtime = time_;
     }
     Inode& inode = inodes_.edit(record.file);
@@ -141,7 +141,7 @@ class Applier {
     inode.mtime = change.mtime ? DiskTime::of(*change.mtime) : inode.mtime;
     inode.ctime = time_;
     if (!change.xattrs.empty()) {
-      edit_xattrs(store_, inode, change.xattrs);
+      edit_xattrs(tx_, inode, change.xattrs);
     }
   }
 
@@ -153,7 +153,7 @@ class Applier {
       fail(EINVAL);
     }
     Inode& inode = edit_file(range.file);
-    ContentsWriter contents(store_, inode);
+    ContentsWriter contents(tx_, inode);
     const uint64_t end = range.offset + range.length;
     if (range.zero) {
       contents.punch(range.offset, end);
@@ -174,7 +174,7 @@ class Applier {
     inode.mtime = DiskTime::of(data.mtime);
     inode.ctime = DiskTime::of(std::max(inode.ctime.value(), time_.value()));
     const BlockIndex end = block_at(round_up(inode.size, kBlockBytes));
-    ContentsWriter contents(store_, inode);
+    ContentsWriter contents(tx_, inode);
     for (const CarriedBlock& carried : data.carried) {
       if (carried.index >= end || carried.bytes.size() > kBlockBytes) {
         fail(EIO, "a data record is malformed");
@@ -187,10 +187,11 @@ class Applier {
       contents.put(carried.index, std::move(block));
     }
     for (const PlacedBlock& placed : data.placed) {
-      if (placed.index >= end || !placed.pointer.is_stored()) {
+      if (placed.index >= end || !placed.pointer.is_stored() ||
+          placed.pointer.stored_sectors != kSectorsPerBlock) {
         fail(EIO, "a data record is malformed");
       }
-      store_.claim(placed.pointer, static_cast<uint8_t>(HeadId::kFirstData));
+      tx_.claim(tx_.locate(placed.pointer).extent, static_cast<uint8_t>(HeadId::kFirstData));
       contents.set(placed.index, placed.pointer);
     }
   }
@@ -206,7 +207,7 @@ class Applier {
   DirectoryWriter directory(const EntryName& entry) {
     check_name(entry.name);
     Inode& inode = inodes_.edit(entry.directory);
-    const DirectoryWriter writer(store_, inode, hash_seed_);
+    const DirectoryWriter writer(tx_, inode, hash_seed_);
     if (inode.links == 0) {
       fail(ENOENT);
     }
@@ -277,7 +278,7 @@ class Applier {
     }
   }
 
-  Store& store_;
+  Transaction& tx_;
   InodeTable inodes_;
   const uint64_t hash_seed_;
   const DiskTime time_;
@@ -296,8 +297,8 @@ void check_name(std::string_view name) {
   }
 }
 
-std::optional<InodeNumber> apply_record(Store& store, uint64_t hash_seed, const Record& record) {
-  Applier applier(store, hash_seed, record.time);
+std::optional<InodeNumber> apply_record(Transaction& tx, uint64_t hash_seed, const Record& record) {
+  Applier applier(tx, hash_seed, record.time);
   std::visit(applier, record.operation);
   return applier.orphaned();
 }

@@ -1,16 +1,16 @@
 #pragma once
 
 #include "lfs/format/records.hpp"
-#include "lfs/store/store.hpp"
+#include "lfs/store/transaction.hpp"
 
 namespace lfs {
 
 // Throws unless `name` may stand in a directory.
 void check_name(std::string_view name);
 
-// Makes the change that `record` describes, inside a transaction, or throws the errno that a caller
+// Makes the change that `record` describes, or throws the errno that a caller
 // should see. Live operations and replay both go through here, so they cannot differ.
 // Returns the inode that lost its last name, if any.
-std::optional<InodeNumber> apply_record(Store& store, uint64_t hash_seed, const Record& record);
+std::optional<InodeNumber> apply_record(Transaction& tx, uint64_t hash_seed, const Record& record);
 
 }  // namespace lfs

@@ -24,7 +24,7 @@ void apply_edit(std::vector<Xattr>& xattrs, const XattrEdit& edit) {
 }
 
 // Block by block, so that a list which does not grow needs no space. The graveyard would.
-void overwrite_xattrs(Store& store, Inode& inode, const std::vector<Xattr>& xattrs) {
+void overwrite_xattrs(Transaction& tx, Inode& inode, const std::vector<Xattr>& xattrs) {
   for (const Xattr& xattr : xattrs) {
     if (xattr.name.empty() || xattr.name.size() > kMaxNameBytes) {
       fail(ERANGE);
@@ -37,7 +37,7 @@ void overwrite_xattrs(Store& store, Inode& inode, const std::vector<Xattr>& xatt
   if (encoded.size() > kMaxXattrTotalBytes) {
     fail(ENOSPC, "the extended attributes of one file may take {} bytes", kMaxXattrTotalBytes);
   }
-  TreeWriter tree(store, inode.xattrs);
+  TreeWriter tree(tx, inode.xattrs);
   BlockIndex index;
   for (; byte_offset(index) < encoded.size(); ++index) {
     auto block = std::make_shared<Block>();
@@ -53,31 +53,31 @@ void overwrite_xattrs(Store& store, Inode& inode, const std::vector<Xattr>& xatt
 
 }  // namespace
 
-std::vector<Xattr> read_xattrs(Store& store, const Inode& inode) {
+std::vector<Xattr> read_xattrs(const Transaction& tx, const Inode& inode) {
   if (inode.xattr_bytes == 0) {
     return {};
   }
-  const TreeReader tree(store, inode.xattrs);
+  const TreeReader tree(tx, inode.xattrs);
   const uint64_t length = std::min<uint64_t>(inode.xattr_bytes, kMaxXattrTotalBytes);
   std::string bytes;
   for (BlockIndex index; bytes.size() < length; ++index) {
-    bytes += as_text(store.read(tree.find(index)));
+    bytes += as_text(tx.read(tree.find(index)));
   }
   return decode_xattrs(text_bytes(bytes));
 }
 
-void write_xattrs(Store& store, Inode& inode, const std::vector<Xattr>& xattrs) {
-  Graveyard(store).erase({store, inode.xattrs});
+void write_xattrs(Transaction& tx, Inode& inode, const std::vector<Xattr>& xattrs) {
+  Graveyard(tx).erase({tx, inode.xattrs});
   inode.xattr_bytes = 0;
-  overwrite_xattrs(store, inode, xattrs);
+  overwrite_xattrs(tx, inode, xattrs);
 }
 
-void edit_xattrs(Store& store, Inode& inode, const std::vector<XattrEdit>& edits) {
-  std::vector<Xattr> xattrs = read_xattrs(store, inode);
+void edit_xattrs(Transaction& tx, Inode& inode, const std::vector<XattrEdit>& edits) {
+  std::vector<Xattr> xattrs = read_xattrs(tx, inode);
   for (const XattrEdit& edit : edits) {
     apply_edit(xattrs, edit);
   }
-  overwrite_xattrs(store, inode, xattrs);
+  overwrite_xattrs(tx, inode, xattrs);
 }
 
 }  // namespace lfs

@@ -6,6 +6,8 @@
 #include "base/crc32c.hpp"
 #include "base/log.hpp"
 #include "lfs/io/background_read.hpp"
+#include "lfs/io/merged_reads.hpp"
+#include "lfs/io/summary_reader.hpp"
 
 namespace lfs {
 namespace {
@@ -15,8 +17,7 @@ constexpr double kSparseOnDisk = 1.0 / 8;
 constexpr double kSparseOnFlash = 1.0 / 2;
 constexpr unsigned kMostSummariesReadAlone = 2;
 
-constexpr uint64_t kLongestSkippedSectors = 64 * kKiB / kSectorBytes;
-constexpr uint64_t kLongestRunSectors = kMiB / kSectorBytes;
+constexpr ReadMerging kMergingOfMoves{.max_gap_bytes = 64 * kKiB, .max_read_bytes = kMiB};
 constexpr size_t kLookupsPerTransaction = 64;
 
 }  // namespace
@@ -57,12 +58,10 @@ bool SegmentReader::fetch(Extent extent) {
     return true;
   }
   buffered_ = {};
-  if (!parts_.super.segment_area().contains(extent)) {
+  if (!parts_.shape.segment_area.contains(extent)) {
     return false;
   }
-  const uint64_t unit = parts_.device.info().logical_sector_bytes / kSectorBytes;
-  const Sector start{round_down(extent.start.value, unit)};
-  extent = {start, round_up(extent.end() - start, unit)};
+  extent = extent.widened_to(parts_.device.info().logical_sector_bytes);
   return take_in(read_in_background(parts_.device, parts_.arbiter, extent, buffer_));
 }
 
@@ -82,26 +81,19 @@ Bytes SegmentReader::fetched(Extent extent) const {
 }
 
 std::optional<Summary> SegmentReader::read_summary(Extent room) {
-  const Extent extent{room.start, summary_sectors_for(room.sectors, parts_.super)};
+  const Extent extent = summary_extent(room, parts_.super);
   fetch(extent);
   std::optional<Summary> summary = parse_summary(fetched(extent), room, parts_.super);
-  if (!summary) {
-    AlignedBuffer healed(extent.bytes());
-    parts_.device.heal(extent.start, healed.bytes(), [&](Bytes bytes) {
-      summary = parse_summary(bytes, room, parts_.super);
-      return summary.has_value();
-    });
-  }
-  return summary;
+  return summary ? std::move(summary) : heal_summary(parts_.device, parts_.super, room);
 }
 
 void SegmentReader::add_live_blocks(const Summary& summary, std::vector<LiveBlock>& live) {
-  for (size_t slot = 0; slot < summary.owners.size();) {
-    const size_t end = std::min(slot + kLookupsPerTransaction, summary.owners.size());
-    parts_.store.transact([&] {
+  for (size_t slot = 0; slot < summary.entries.size();) {
+    const size_t end = std::min(slot + kLookupsPerTransaction, summary.entries.size());
+    parts_.store.transact([&](const Transaction& tx) {
       for (; slot < end; ++slot) {
-        LiveBlock block = look_up(parts_.store, summary.owners[slot]);
-        if (block.pointer.is_stored() && block.pointer.sector() == summary.block_sector(slot)) {
+        LiveBlock block = look_up(tx, tx.live(), summary.entries[slot].owner);
+        if (block.pointer.is_stored() && block.location.extent == summary.entries[slot].extent) {
           live.push_back(std::move(block));
         }
       }
@@ -116,7 +108,8 @@ bool SegmentReader::is_sparse(const SegmentEntry& segment) const {
 
 // With the next read queued, the drive seeks while it still sends the last one to the host.
 std::vector<LiveBlock> SegmentReader::read_segments(std::span<const SegmentEntry> segments) {
-  parts_.writer.write_through(parts_.store.transact([&] { return parts_.log.last_closed(); }));
+  parts_.writer.write_through(
+      parts_.store.transact([&](const Transaction& tx) { return parts_.log.last_closed(tx); }));
   std::vector<LiveBlock> live;
   std::deque<QueuedRead> queue;
   const size_t depth = std::min<size_t>(2, parts_.limits.segments_in_flight);
@@ -145,10 +138,10 @@ std::vector<LiveBlock> SegmentReader::read_segments(std::span<const SegmentEntry
 std::vector<LiveBlock> SegmentReader::collect(const SegmentEntry& segment) {
   const unsigned read_alone = is_sparse(segment) ? kMostSummariesReadAlone : 0;
   std::vector<LiveBlock> live;
-  size_t with_contents = 0;
+  uint64_t found_sectors = 0;
   Extent room = segment.extent();
-  for (unsigned piece = 0; blocks_fitting(room.sectors, parts_.super) > 0 &&
-                           live.size() * kSectorsPerBlock < segment.live_sectors;
+  for (unsigned piece = 0;
+       blocks_fitting(room.sectors, parts_.super) > 0 && found_sectors < segment.live_sectors;
        ++piece) {
     if (piece == read_alone) {
       fetch(room);
@@ -157,8 +150,13 @@ std::vector<LiveBlock> SegmentReader::collect(const SegmentEntry& segment) {
     if (!summary) {
       break;
     }
+    const size_t known = live.size();
     add_live_blocks(*summary, live);
-    read_blocks(std::span(live).subspan(std::exchange(with_contents, live.size())));
+    const std::span added = std::span(live).subspan(known);
+    read_blocks(added);
+    for (const LiveBlock& block : added) {
+      found_sectors += block.location.extent.sectors;
+    }
     room = {summary->piece.end(), room.sectors - summary->piece.sectors};
   }
   buffered_ = {};
@@ -168,53 +166,47 @@ std::vector<LiveBlock> SegmentReader::collect(const SegmentEntry& segment) {
 
 void SegmentReader::read_blocks(std::span<LiveBlock> blocks) {
   std::vector<LiveBlock*> wanted;
-  parts_.store.transact([&] {
+  parts_.store.transact([&](const Transaction& tx) {
     for (LiveBlock& block : blocks) {
-      block.contents = parts_.store.find(block.pointer);
+      block.contents = tx.find(block.location);
       if (!block.contents) {
         wanted.push_back(&block);
       }
     }
   });
-  const auto extent_of = [](const LiveBlock* block) { return block->pointer.extent(); };
-  std::ranges::sort(wanted, {}, extent_of);
-  for (size_t first = 0, end = 0; first < wanted.size(); first = end) {
-    Extent run = extent_of(wanted[first]);
-    for (end = first + 1; end < wanted.size() && run.sectors < kLongestRunSectors &&
-                          extent_of(wanted[end]).start <= run.end() + kLongestSkippedSectors;
-         ++end) {
-      run.sectors = extent_of(wanted[end]).end() - run.start;
-    }
-    fetch(run);
-    for (LiveBlock* block : std::span(wanted).subspan(first, end - first)) {
-      const Bytes bytes = fetched(extent_of(block));
-      if (!bytes.empty() && crc32c(bytes) == block->pointer.checksum) {
-        const std::shared_ptr<Block> contents = allocate_block();
-        copy_bytes(*contents, bytes);
-        block->contents = contents;
-      } else {
-        read_alone(*block);
-      }
-    }
-  }
+  const auto extent_of = [](const LiveBlock* block) { return block->location.extent; };
+  for_each_merged_read(
+      std::span(wanted), extent_of, kMergingOfMoves, [&](Extent run, std::span<LiveBlock*> merged) {
+        fetch(run);
+        for (LiveBlock* block : merged) {
+          const Bytes bytes = fetched(extent_of(block));
+          if (bytes.size() == kBlockBytes && crc32c(bytes) == block->location.checksum) {
+            const std::shared_ptr<Block> contents = allocate_block();
+            copy_bytes(*contents, bytes);
+            block->contents = contents;
+          } else {
+            read_alone(*block);
+          }
+        }
+      });
 }
 
 // The larger read may have failed for another block's sake, or the block may have died since.
 void SegmentReader::read_alone(LiveBlock& block) {
-  std::optional<Store::ReadPass> pass;
-  parts_.store.transact([&] {
-    if (look_up(parts_.store, block.owner).pointer == block.pointer) {
-      pass.emplace(parts_.store);
-      block.contents = parts_.store.find(block.pointer);
+  std::optional<ReadPass> pass;
+  parts_.store.transact([&](const Transaction& tx) {
+    if (is_live(tx, block)) {
+      pass.emplace(tx);
+      block.contents = tx.find(block.location);
     }
   });
   if (!pass || block.contents) {
     return;
   }
-  block.contents = parts_.reader.read(block.pointer);
-  if (!block.contents && parts_.health.note_damage(block.pointer.sector())) {
+  block.contents = parts_.reader.read(block.location);
+  if (!block.contents && parts_.health.note_damage(block.location.start())) {
     log(Severity::kError, "the block at offset {} is damaged; lfsctl scrub names its file",
-        byte_offset(block.pointer.sector()));
+        byte_offset(block.location.start()));
   }
 }
 

@@ -1,0 +1,19 @@
+#include "lfs/raw_access.hpp"
+
+#include "lfs/io/background_read.hpp"
+
+namespace lfs {
+
+Bytes RawAccess::read_in_background(Extent extent, AlignedBuffer& buffer) const {
+  const IoRequest request =
+      lfs::read_in_background(volume_.device(), volume_.parts_.arbiter, extent, buffer);
+  return request.error == 0 ? request.data : Bytes();
+}
+
+void RawAccess::write_placed_blocks() const {
+  Parts& parts = volume_.parts_;
+  parts.writer.write_through(
+      store.transact([&](Irreversible& tx) { return parts.log.close_pieces(tx); }));
+}
+
+}  // namespace lfs

@@ -1,0 +1,122 @@
+#include "lfs/store/transaction.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace lfs {
+
+Location Transaction::locate(const Pointer& pointer) const {
+  return pointer.is_stored() ? Location{pointer.extent(), pointer.checksum} : Location{};
+}
+
+const Block& Transaction::read(const Pointer& pointer, Content content) const {
+  if (pointer.is_dirty()) {
+    return *dirty_.at(pointer).block;
+  }
+  const Location location = locate(pointer);
+  if (const BlockRef* cached = cache_.find(location)) {
+    return **cached;
+  }
+  if (!pointer.is_stored() || std::ranges::count(*damaged_, location) > 0) {
+    fail(EIO, "the block at offset {} is damaged", byte_offset(pointer.sector()));
+  }
+  throw Miss{{location}, content};
+}
+
+BlockRef Transaction::find(const Pointer& pointer) const {
+  return pointer.is_dirty() ? dirty_.at(pointer).block : find(locate(pointer));
+}
+
+BlockRef Transaction::find(const Location& location) const {
+  const BlockRef* cached = cache_.find(location);
+  return cached != nullptr ? *cached : nullptr;
+}
+
+void Transaction::cache(const Location& location, BlockRef block, Content content) const {
+  cache_.put(location, std::move(block), content);
+}
+
+void Transaction::will_change(MutableBytes bytes) {
+  undo_.push_back({bytes, saved_bytes_.size()});
+  saved_bytes_.insert(saved_bytes_.end(), bytes.begin(), bytes.end());
+}
+
+Block& Transaction::make_dirty(Pointer& pointer) {
+  if (!pointer.is_dirty()) {
+    auto block =
+        pointer.is_hole() ? std::make_shared<Block>() : std::make_shared<Block>(read(pointer));
+    release(pointer);
+    const Pointer dirty = add_dirty({.block = std::move(block), .replaced = pointer});
+    change(pointer) = dirty;
+  }
+  return *dirty_.at(pointer).block;
+}
+
+Pointer Transaction::add_dirty(DirtyBlock block) {
+  return added_.emplace_back(dirty_.add(std::move(block)));
+}
+
+void Transaction::release(const Pointer& pointer) {
+  if (pointer.is_dirty()) {
+    dirty_.at(pointer);  // refuses a forged one now, while the transaction can still be undone
+    released_.push_back(pointer);
+  } else if (pointer.is_stored()) {
+    release(locate(pointer).extent);
+  }
+}
+
+void Transaction::release(Extent extent) {
+  add_usage_change({.kind = UsageChange::Kind::kRelease, .extent = extent});
+  uncached_.push_back(extent.start);
+}
+
+void Transaction::claim(Extent extent, uint8_t temperature) {
+  add_usage_change({UsageChange::Kind::kClaim, temperature, extent});
+}
+
+void Transaction::note_segment_closed(Sector segment) {
+  usage_changes_.push_back({.kind = UsageChange::Kind::kSegmentClosed, .extent = {segment, 0}});
+}
+
+// Adjacent blocks are in one segment, since each segment begins with a summary.
+void Transaction::add_usage_change(const UsageChange& change) {
+  if (usage_changes_.size() > kept_usage_changes_) {
+    UsageChange& last = usage_changes_.back();
+    if (last.kind == change.kind && last.extent.end() == change.extent.start) {
+      last.extent.sectors += change.extent.sectors;
+      return;
+    }
+  }
+  usage_changes_.push_back(change);
+}
+
+void Irreversible::keep() {
+  for (const Pointer& pointer : released_) {
+    dirty_.remove(pointer);
+  }
+  for (const Sector sector : uncached_) {
+    cache_.erase(sector);
+  }
+  kept_totals_ = state_.totals;
+  kept_usage_changes_ = usage_changes_.size();
+  undo_.clear();
+  saved_bytes_.clear();
+  added_.clear();
+  released_.clear();
+  uncached_.clear();
+}
+
+void Irreversible::undo() {
+  for (; !undo_.empty(); undo_.pop_back()) {
+    const auto [place, saved_at] = undo_.back();
+    copy_bytes(place, Bytes(saved_bytes_).subspan(saved_at, place.size()));
+  }
+  state_.totals = kept_totals_;
+  usage_changes_.resize(kept_usage_changes_);
+  released_.swap(added_);
+  uncached_.clear();
+  keep();
+}
+
+}  // namespace lfs

@@ -1,0 +1,16 @@
+// From what a summary says of a block, its owner, to the tree that decides whether it is live.
+#pragma once
+
+#include "lfs/store/tree.hpp"
+
+namespace lfs {
+
+// These find nothing if there is no such tree, or if its inode has gone.
+std::optional<Root> find_root(const Transaction& tx, View view, const Owner& owner);
+// In the live version. It makes the block that holds the root dirty.
+std::optional<MutableRoot> edit_root(Transaction& tx, const Owner& owner);
+
+// What the owner's place holds; a hole if there is no such place.
+Pointer find_pointer(const Transaction& tx, View view, const Owner& owner);
+
+}  // namespace lfs

@@ -1,0 +1,102 @@
+#include "lfs/upkeep/backlog.hpp"
+
+#include "lfs/tables/graveyard.hpp"
+
+namespace lfs {
+
+bool Backlog::write_back() {
+  const Limits& limits = parts_.limits;
+  const bool has_closed_pieces = parts_.store.transact([&](Irreversible& tx) {
+    if (tx.dirty().count(Content::kData) > limits.dirty_data_blocks.soft &&
+        parts_.log.closed_blocks() < limits.unwritten_blocks) {
+      parts_.placer.place_all_data(tx);
+    }
+    return parts_.log.closed_blocks() > 0;
+  });
+  if (has_closed_pieces) {
+    parts_.writer.write_all();
+    parts_.writer.relieve(0);
+  }
+  return has_closed_pieces;
+}
+
+bool Backlog::commit() {
+  const std::optional<TimePoint> deadline = syncer_.deadline();
+  const uint64_t unsynced = parts_.store.transact(
+      [&](const Transaction& tx) { return parts_.unsynced.in(tx).memory_bytes(); });
+  if ((deadline && *deadline <= parts_.clock.now()) ||
+      unsynced > parts_.limits.unsynced_bytes.soft) {
+    syncer_.sync_all();
+    return true;
+  }
+  if (parts_.stream.pending_bytes() > parts_.limits.pending_record_bytes.soft) {
+    syncer_.commit();
+    return true;
+  }
+  return false;
+}
+
+std::optional<CheckpointReason> Backlog::checkpoint_due() {
+  return parts_.store.transact([&](const Transaction& tx) -> std::optional<CheckpointReason> {
+    if (parts_.stream.journal_fullness() > Limits::kJournalFullness ||
+        parts_.space.replay_is_large(tx)) {
+      return CheckpointReason::kJournal;
+    }
+    if (tx.dirty().count(Content::kMetadata) > parts_.limits.dirty_metadata_blocks.soft) {
+      return CheckpointReason::kMemory;
+    }
+    return std::nullopt;
+  });
+}
+
+bool Backlog::has_frees() {
+  return parts_.store.transact([&](const Transaction& tx) {
+    return !Graveyard::is_empty(tx) || tx.usage_changes().size() > parts_.limits.usage_changes.soft;
+  });
+}
+
+bool Backlog::has_unreadable_frees() {
+  return parts_.store.transact(
+      [](const Transaction& tx) { return tx.unreadable_graveyard_entries() > 0; });
+}
+
+void Backlog::clear_stuck_marks(Irreversible& tx, uint64_t page_number) {
+  UsagePage page;
+  try {
+    page = parts_.usage.page(tx, page_number);
+  } catch (const Error&) {
+    return;  // the store has reported the damage
+  }
+  for (const SegmentEntry& segment : page.segments()) {
+    // Clearing a mark dirties its page, which the next checkpoint needs room for.
+    if (segment.is_stuck() && parts_.space.cleaner_headroom(tx) > 0) {
+      parts_.usage.set_stuck(tx, segment.extent().start, false);
+    }
+  }
+}
+
+void Backlog::retry_stuck_space(uint64_t first_page, uint64_t pages) {
+  const uint64_t end = first_page + std::min(pages, parts_.shape.usage_pages - first_page);
+  for (uint64_t number = first_page; number < end; ++number) {
+    const bool writable = parts_.store.transact([&](Irreversible& tx) {
+      if (!mutator_.is_writable()) {
+        return false;
+      }
+      clear_stuck_marks(tx, number);
+      return true;
+    });
+    if (writable) {
+      checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
+    }
+  }
+  if (first_page == 0) {
+    parts_.store.transact([](Transaction& tx) { Graveyard(tx).retry_unreadable(); });
+  }
+  parts_.signals.upkeep.ring();
+}
+
+uint64_t Backlog::changes() {
+  return parts_.store.transact([&](const Transaction&) { return parts_.space.changes(); });
+}
+
+}  // namespace lfs

@@ -1,0 +1,125 @@
+#include "lfs/upkeep/relocator.hpp"
+
+#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/inode_table.hpp"
+#include "lfs/tables/owner.hpp"
+
+namespace lfs {
+
+std::optional<LiveBlock> Relocator::find(const Owner& owner) {
+  LiveBlock block =
+      parts_.store.transact([&](const Transaction& tx) { return look_up(tx, tx.live(), owner); });
+  return block.pointer.is_stored() ? std::optional(std::move(block)) : std::nullopt;
+}
+
+std::vector<LiveBlock> Relocator::find_in_file(FileId file, std::optional<BlockIndex>& next,
+                                               uint64_t most) {
+  std::vector<LiveBlock> blocks;
+  uint64_t seen = 0;  // a miss resumes here
+  parts_.store.transact([&](const Transaction& tx) {
+    const TreeReader tree(tx, InodeReader(tx).get(file).contents);
+    for (; seen < most && (next = tree.next_present(*next)); ++seen, ++*next) {
+      if (const Pointer pointer = tree.find(*next); pointer.is_stored()) {
+        const Owner owner{TreeKind::kContents, file.inode, file.generation, 0, *next};
+        blocks.push_back({owner, pointer, tx.locate(pointer), Content::kData});
+      }
+    }
+  });
+  return blocks;
+}
+
+void Relocator::place_data(InodeNumber file) {
+  parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_data(tx, file); });
+}
+
+uint64_t Relocator::cost_of_moving(std::span<const LiveBlock> blocks) {
+  std::set<Sector> rewritten;
+  for (const LiveBlock& block : blocks) {
+    parts_.store.transact([&](const Transaction& tx) {
+      if (is_live(tx, block)) {
+        add_clean_ancestors(tx, block.owner, rewritten);
+        rewritten.insert(block.location.start());
+      }
+    });
+  }
+  return rewritten.size();
+}
+
+HeadId Relocator::head_for(Irreversible& tx, const LiveBlock& block, Destination destination) {
+  if (destination == Destination::kFastBand) {
+    return HeadId::kFastBand;
+  }
+  if (destination == Destination::kStream) {
+    const std::optional<HeadId> stream = parts_.log.stream_of(tx, block.owner.inode);
+    return stream ? *stream : parts_.log.begin_stream(tx, block.owner.inode);
+  }
+  const Generation now = tx.generation();
+  const Generation age = now - std::min<Generation>(block.pointer.birth, now);
+  return parts_.placer.head_for({Arrival::Cause::kSurvivor, age});
+}
+
+// is_live() has just brought the way to the block into memory, so nothing misses after prepare().
+void Relocator::move_one(Irreversible& tx, const LiveBlock& block, const Chooser& destination_of) {
+  const Owner& owner = block.owner;
+  if (block.content == Content::kMetadata) {
+    if (!tx.find(block.location)) {
+      tx.cache(block.location, block.contents, block.content);
+    }
+    TreeWriter(tx, *edit_root(tx, owner)).touch(owner.index, owner.level).moved = true;
+  } else {
+    parts_.log.prepare(tx, 1);
+    TreeWriter tree(tx, *edit_root(tx, owner));
+    parts_.health.run_or_fail([&] {
+      const Log::Slot slot =
+          parts_.log.reserve(tx, head_for(tx, block, destination_of(block)),
+                             &CostTotals::cleaner_written_bytes, block.location.extent.sectors);
+      tree.set(owner.index, parts_.log.fill(tx, slot, owner, block.contents, block.content,
+                                            block.pointer.birth));
+    });
+  }
+  tx.keep();
+}
+
+uint64_t Relocator::move(std::span<const LiveBlock> blocks, const Chooser& destination_of,
+                         int64_t floor) {
+  static constexpr size_t kMovesPerTransaction = 64;
+  uint64_t moved = 0;
+  bool has_room = true;
+  for (size_t next = 0; next < blocks.size() && has_room;) {
+    const size_t end = std::min(next + kMovesPerTransaction, blocks.size());
+    checkpointer_.wait_at_gate();
+    parts_.store.transact([&](Irreversible& tx) {
+      parts_.health.require_working(EIO);
+      for (; next < end && (has_room = parts_.space.cleaner_headroom(tx) > floor); ++next) {
+        if (blocks[next].contents && is_live(tx, blocks[next])) {
+          move_one(tx, blocks[next], destination_of);
+          ++moved;
+        }
+      }
+      parts_.usage.settle(tx);
+    });
+  }
+
+  parts_.signals.write_back.ring();
+  parts_.writer.relieve(parts_.limits.unwritten_blocks);
+  checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
+  return moved;
+}
+
+Relocator::Outcome Relocator::note_outcome(const SegmentEntry& victim, bool offered_blocks) {
+  return parts_.store.transact([&](Irreversible& tx) {
+    parts_.usage.settle(tx);
+    const SegmentEntry now = parts_.usage.segment_at(tx, victim.extent().start);
+    if (now.is_empty() || now.emptied != victim.emptied) {
+      parts_.meter.add(&CostTotals::cleaned_segments, 1);
+      return Outcome::kEmptied;
+    }
+    if (offered_blocks || now.live_sectors != victim.live_sectors || !Graveyard::is_empty(tx)) {
+      return Outcome::kInUse;
+    }
+    parts_.usage.set_stuck(tx, victim.extent().start, true);
+    return Outcome::kStuck;
+  });
+}
+
+}  // namespace lfs

@@ -1,0 +1,55 @@
+#include "lfs/format/seal.hpp"
+#include "lfs/format/summary.hpp"
+#include "lfs/io/fixed_area.hpp"
+#include "test_volume.hpp"
+
+namespace lfs {
+namespace {
+
+TEST(Format, ASummaryPlacesEachBlockByTheLengthsBeforeIt) {
+  const Superblock super{.write_unit_bytes = kSectorBytes, .identity = 7};
+  const Extent room{Sector{1000}, 64};
+  Summary summary{.piece = {room.start, 24}, .summary_sectors = 1, .segment = room};
+  for (const uint64_t sectors : {8, 3, 8}) {
+    summary.add({.tree = TreeKind::kContents}, sectors);
+  }
+  Block bytes;
+  write_summary(summary, super, bytes);
+  const std::optional<Summary> parsed = parse_summary(bytes, room, super);
+  ASSERT_TRUE(parsed);
+  EXPECT_EQ(parsed->entries.back().extent, (Extent{Sector{1012}, 8}));
+
+  summary.add({.tree = TreeKind::kContents}, 8);
+  write_summary(summary, super, bytes);
+  EXPECT_FALSE(parse_summary(bytes, room, super));
+}
+
+TEST(Format, AWritableMountMendsASuperblockThatWasTornWhileItsFeaturesChanged) {
+  for (const bool keeps_first_sector : {false, true}) {
+    TestVolume disk;
+    disk->close();
+    Superblock changed = disk->superblock();
+    changed.compatible_features = 0x80;
+    seal(std::as_writable_bytes(std::span(&changed, 1)));
+    disk.memory.poke(byte_offset(kSuperblockSectors[1]), bytes_of(changed));
+    const uint64_t written = keeps_first_sector ? kBlockBytes - kSectorBytes : 0;
+    disk.memory.poke(written, bytes_of(changed).subspan(written, kSectorBytes));
+
+    load_superblock(disk.memory, false);
+    EXPECT_FALSE(read_superblocks(disk.memory)[0]);
+    disk.mount();
+    EXPECT_EQ(read_superblocks(disk.memory)[0].value().compatible_features, 0x80U);
+    EXPECT_EQ(disk->shape().compatible_features, 0x80U);
+  }
+}
+
+TEST(Format, AWritableMountLeavesAFirstSuperblockThatSomethingElseHasOverwritten) {
+  TestVolume disk;
+  disk->close();
+  disk.memory.poke(1024, text_bytes("another file system"));
+  EXPECT_EQ(error_from([&] { disk.mount(); }), EUCLEAN);
+  EXPECT_FALSE(read_superblocks(disk.memory)[0]);
+}
+
+}  // namespace
+}  // namespace lfs
