@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "device/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace lfs {
 namespace {

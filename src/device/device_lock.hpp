@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "device/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace lfs {
 

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "base/error.hpp"
+#include "base/file_descriptor.hpp"
 #include "base/quantity.hpp"
-#include "device/file_descriptor.hpp"
 
 namespace lfs {
 namespace {

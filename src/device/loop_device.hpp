@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/file_descriptor.hpp"
 #include "base/units.hpp"
-#include "device/file_descriptor.hpp"
 
 namespace lfs {
 

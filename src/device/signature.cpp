@@ -7,8 +7,8 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/file_descriptor.hpp"
 #include "device/backup_superblocks.hpp"
-#include "device/file_descriptor.hpp"
 
 namespace lfs {
 namespace {

@@ -6,7 +6,7 @@
 #include <deque>
 #include <thread>
 
-#include "device/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "device/ring.hpp"
 
 namespace lfs {

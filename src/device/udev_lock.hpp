@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "device/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace lfs {
 

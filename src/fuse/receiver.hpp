@@ -18,7 +18,7 @@
 
 #include "base/budget.hpp"
 #include "base/bytes.hpp"
-#include "device/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace lfs {
 

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "device/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 #include "fuse/operations/request.hpp"
 #include "fuse/receiver.hpp"
 #include "fuse/transfer_gate.hpp"

@@ -15,7 +15,7 @@
 #include <mutex>
 #include <thread>
 
-#include "device/file_descriptor.hpp"
+#include "base/file_descriptor.hpp"
 
 namespace lfs {
 

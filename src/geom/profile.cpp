@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "base/quantity.hpp"
-#include "geom/settings.hpp"
+#include "base/settings.hpp"
 
 namespace lfs {
 namespace {

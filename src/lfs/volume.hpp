@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lfs/files.hpp"
+#include "lfs/ops/files.hpp"
 #include "lfs/sync/recovery.hpp"
 #include "lfs/upkeep/backlog.hpp"
 #include "lfs/upkeep/relocator.hpp"

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/quantity.hpp"
-#include "geom/settings.hpp"
+#include "base/settings.hpp"
 #include "sim/drive_model.hpp"
 #include "sim/table.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "geom/settings.hpp"
+#include "base/settings.hpp"
 
 namespace lfs {
 

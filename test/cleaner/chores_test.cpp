@@ -1,8 +1,8 @@
 // What an administrator asks for: defragmenting, trimming and aligning.
-#include "cleaner/align.hpp"
-#include "cleaner/defragment.hpp"
-#include "cleaner/trim.hpp"
 #include "cleaner/workloads.hpp"
+#include "maintenance/align.hpp"
+#include "maintenance/defragment.hpp"
+#include "maintenance/trim.hpp"
 
 namespace lfs {
 namespace {

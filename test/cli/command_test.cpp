@@ -1,4 +1,4 @@
-#include "common/command.hpp"
+#include "cli/command.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,8 +6,8 @@
 
 #include "base/log.hpp"
 #include "base/units.hpp"
-#include "common/interrupt.hpp"
-#include "common/progress_bar.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/progress_bar.hpp"
 
 namespace lfs {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/plot.hpp"
+#include "cli/plot.hpp"
 
 #include <gtest/gtest.h>
 

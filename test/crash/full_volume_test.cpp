@@ -1,4 +1,4 @@
-#include "cleaner/repair.hpp"
+#include "check/repair.hpp"
 #include "crash_simulator/simulator.hpp"
 #include "lfs/test_volume.hpp"
 

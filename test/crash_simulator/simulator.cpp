@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/log.hpp"
-#include "cleaner/repair.hpp"
+#include "check/repair.hpp"
 #include "crash_simulator/workload.hpp"
 #include "support/effort.hpp"
 

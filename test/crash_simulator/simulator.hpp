@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "lfs/mkfs.hpp"
-#include "sim/fallible_drive.hpp"
+#include "support/fallible_drive.hpp"
 
 namespace lfs {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "cleaner/align.hpp"
-#include "cleaner/defragment.hpp"
-#include "cleaner/trim.hpp"
+#include "maintenance/align.hpp"
+#include "maintenance/defragment.hpp"
+#include "maintenance/trim.hpp"
 
 namespace lfs {
 namespace {

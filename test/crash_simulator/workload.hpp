@@ -1,11 +1,11 @@
 #pragma once
 
 #include "base/random.hpp"
-#include "cleaner/housekeeper.hpp"
 #include "crash_simulator/oracle.hpp"
 #include "crash_simulator/simulator.hpp"
 #include "geom/track_map.hpp"
 #include "lfs/volume.hpp"
+#include "maintenance/housekeeper.hpp"
 
 namespace lfs {
 

@@ -3,8 +3,8 @@
 
 #include <deque>
 
+#include "base/file_descriptor.hpp"
 #include "damage/damage_fixture.hpp"
-#include "device/file_descriptor.hpp"
 #include "lfs/format/seal.hpp"
 #include "support/mount_fixture.hpp"
 

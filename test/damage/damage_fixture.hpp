@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "cleaner/repair.hpp"
-#include "common/process.hpp"
+#include "check/repair.hpp"
+#include "cli/process.hpp"
 #include "lfs/test_volume.hpp"
-#include "sim/fallible_drive.hpp"
 #include "specimen/specimen.hpp"
+#include "support/fallible_drive.hpp"
 
 namespace lfs {
 

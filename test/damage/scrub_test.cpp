@@ -1,4 +1,4 @@
-#include "lfs/check/scrub.hpp"
+#include "check/scrub.hpp"
 
 #include <thread>
 

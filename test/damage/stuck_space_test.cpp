@@ -1,7 +1,7 @@
 // Space that a read error keeps from being freed comes back once the error has passed.
+#include "check/scrub.hpp"
 #include "cleaner/cleaner.hpp"
 #include "damage/damage_fixture.hpp"
-#include "lfs/check/scrub.hpp"
 
 namespace lfs {
 namespace {

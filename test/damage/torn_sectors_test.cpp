@@ -1,6 +1,6 @@
 // A power cut can leave the sector under the head unreadable until it is written again.
+#include "check/scrub.hpp"
 #include "damage/damage_fixture.hpp"
-#include "lfs/check/scrub.hpp"
 
 namespace lfs {
 namespace {

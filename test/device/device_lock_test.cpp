@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "base/aligned_buffer.hpp"
-#include "common/mounted.hpp"
-#include "common/scratch_folder.hpp"
+#include "cli/mounted.hpp"
+#include "cli/scratch_folder.hpp"
 #include "device/file_device.hpp"
 #include "device/image.hpp"
 #include "device/loop_device.hpp"

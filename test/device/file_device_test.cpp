@@ -11,8 +11,8 @@
 
 #include "base/aligned_buffer.hpp"
 #include "base/random.hpp"
-#include "common/mounted.hpp"
-#include "common/scratch_folder.hpp"
+#include "cli/mounted.hpp"
+#include "cli/scratch_folder.hpp"
 #include "device/image.hpp"
 #include "device/loop_device.hpp"
 #include "device/signature.hpp"

@@ -1,1 +1,1 @@
-tracklfs_test(fuse lfs_fuse lfs_mount_options lfs_test_support nlohmann_json::nlohmann_json)
+tracklfs_test(fuse lfs_daemon lfs_test_support nlohmann_json::nlohmann_json)

@@ -8,9 +8,9 @@
 #include <filesystem>
 #include <future>
 
-#include "common/scratch_folder.hpp"
-#include "fuse/control/client.hpp"
-#include "fuse/control/server.hpp"
+#include "cli/scratch_folder.hpp"
+#include "control/socket/client.hpp"
+#include "control/socket/server.hpp"
 #include "support/machine.hpp"
 
 namespace lfs {

@@ -1,8 +1,8 @@
-#include "mount/options.hpp"
+#include "daemon/options.hpp"
 
 #include <gtest/gtest.h>
 
-#include "common/arguments.hpp"
+#include "cli/arguments.hpp"
 
 namespace lfs {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "cleaner/repair.hpp"
+#include "check/repair.hpp"
+#include "check/scrub.hpp"
 #include "geom/profile.hpp"
 #include "journal/region_format.hpp"
-#include "lfs/check/scrub.hpp"
 #include "lfs/format/seal.hpp"
 #include "specimen/specimen.hpp"
 

@@ -1,1 +1,1 @@
-tracklfs_test(geom lfs_sim lfs_test_support)
+tracklfs_test(geom lfs_open lfs_test_support)

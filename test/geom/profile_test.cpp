@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "common/scratch_folder.hpp"
+#include "cli/scratch_folder.hpp"
 #include "support/text_forms.hpp"
 
 namespace lfs {

@@ -1,1 +1,1 @@
-tracklfs_test(journal lfs_cleaner lfs_sim lfs_test_support)
+tracklfs_test(journal lfs_check lfs_maintenance lfs_open lfs_test_support)

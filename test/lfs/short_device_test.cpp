@@ -1,4 +1,4 @@
-#include "lfs/check/check.hpp"
+#include "check/check.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/test_volume.hpp"
 

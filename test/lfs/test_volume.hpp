@@ -7,11 +7,11 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
-#include "cleaner/housekeeper.hpp"
 #include "device/memory_device.hpp"
 #include "geom/probe.hpp"
 #include "lfs/mkfs.hpp"
 #include "lfs/volume.hpp"
+#include "maintenance/housekeeper.hpp"
 #include "sim/sim_device.hpp"
 
 namespace lfs {

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "common/scratch_folder.hpp"
+#include "cli/scratch_folder.hpp"
 #include "support/machine.hpp"
 
 namespace lfs {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/random.hpp"
-#include "common/scratch_folder.hpp"
+#include "cli/scratch_folder.hpp"
 #include "support/machine.hpp"
 
 namespace lfs {

@@ -1,2 +1,2 @@
-tracklfs_test(lfsctl lfs_fuse lfs_test_support nlohmann_json::nlohmann_json)
+tracklfs_test(lfsctl lfs_daemon lfs_test_support nlohmann_json::nlohmann_json)
 set_target_properties(test_lfsctl PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "base/aligned_buffer.hpp"
-#include "fuse/control/client.hpp"
+#include "control/socket/client.hpp"
 #include "lfsctl/fixture.hpp"
 
 namespace lfs {

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "common/mounted.hpp"
-#include "common/scratch_folder.hpp"
+#include "cli/mounted.hpp"
+#include "cli/scratch_folder.hpp"
 #include "device/image.hpp"
 #include "device/loop_device.hpp"
 #include "geom/profile.hpp"

@@ -1,8 +1,8 @@
 // What lfsdisk try and mklfs say that skipping would gain.
 #include <filesystem>
 
-#include "common/mounted.hpp"
-#include "common/scratch_folder.hpp"
+#include "cli/mounted.hpp"
+#include "cli/scratch_folder.hpp"
 #include "device/image.hpp"
 #include "device/loop_device.hpp"
 #include "support/machine.hpp"

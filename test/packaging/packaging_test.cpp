@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
-#include "common/scratch_folder.hpp"
+#include "cli/scratch_folder.hpp"
 #include "support/machine.hpp"
 
 namespace lfs {

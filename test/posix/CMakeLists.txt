@@ -1,1 +1,1 @@
-tracklfs_test(posix lfs_fuse lfs_test_support)
+tracklfs_test(posix lfs_daemon lfs_test_support)

@@ -11,7 +11,7 @@
 #include <csignal>
 #include <thread>
 
-#include "fuse/control/client.hpp"
+#include "control/socket/client.hpp"
 #include "posix/posix_fixture.hpp"
 #include "support/isolation.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "cleaner/rebuild.hpp"
 #include "crash_simulator/simulator.hpp"
+#include "maintenance/rebuild.hpp"
 #include "raid/assembly.hpp"
 
 namespace lfs {

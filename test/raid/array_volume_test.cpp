@@ -3,10 +3,10 @@
 
 #include <thread>
 
-#include "cleaner/rebuild.hpp"
-#include "lfs/check/scrub.hpp"
+#include "check/scrub.hpp"
 #include "lfs/mkfs.hpp"
 #include "lfs/store/tree.hpp"
+#include "maintenance/rebuild.hpp"
 #include "raid/array_rig.hpp"
 #include "raid/parity_scrub.hpp"
 #include "support/machine.hpp"

@@ -1,9 +1,9 @@
 // Members are only ever looked for among the devices that these tests make.
-#include "raid/open_device.hpp"
+#include "open/open_device.hpp"
 
 #include <filesystem>
 
-#include "common/scratch_folder.hpp"
+#include "cli/scratch_folder.hpp"
 #include "device/image.hpp"
 #include "device/loop_device.hpp"
 #include "raid/array_rig.hpp"

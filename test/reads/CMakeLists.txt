@@ -1,1 +1,1 @@
-tracklfs_test(reads lfs_cleaner lfs_sim lfs_test_support nlohmann_json::nlohmann_json)
+tracklfs_test(reads lfs_check lfs_maintenance lfs_open lfs_test_support nlohmann_json::nlohmann_json)

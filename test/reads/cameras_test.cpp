@@ -10,10 +10,10 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/file_descriptor.hpp"
 #include "cleaner/write_cost.hpp"
-#include "common/mounted.hpp"
-#include "common/scratch_folder.hpp"
-#include "device/file_descriptor.hpp"
+#include "cli/mounted.hpp"
+#include "cli/scratch_folder.hpp"
 #include "device/loop_device.hpp"
 #include "lfs/test_volume.hpp"
 #include "support/machine.hpp"

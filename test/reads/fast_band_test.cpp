@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "cleaner/read_tracker.hpp"
 #include "cleaner/workloads.hpp"
+#include "maintenance/read_tracker.hpp"
 
 namespace lfs {
 namespace {

@@ -1,1 +1,1 @@
-tracklfs_test(scale lfs_cleaner)
+tracklfs_test(scale lfs_check lfs_maintenance lfs_open)

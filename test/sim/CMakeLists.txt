@@ -1,1 +1,1 @@
-tracklfs_test(sim lfs_sim lfs_test_support)
+tracklfs_test(sim lfs_open lfs_test_support)

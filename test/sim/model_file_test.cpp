@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "common/scratch_folder.hpp"
-#include "sim/open_drive.hpp"
+#include "cli/scratch_folder.hpp"
+#include "open/open_drive.hpp"
 #include "sim/timed_drive.hpp"
 #include "support/text_forms.hpp"
 

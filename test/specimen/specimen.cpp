@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "cleaner/cleaner.hpp"
-#include "cleaner/housekeeper.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/tables/owner.hpp"
+#include "maintenance/housekeeper.hpp"
 
 namespace lfs {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <functional>
 
+#include "check/check.hpp"
 #include "crash_simulator/model.hpp"
 #include "device/memory_device.hpp"
-#include "lfs/check/check.hpp"
 #include "lfs/mkfs.hpp"
 #include "lfs/upkeep/live_block.hpp"
 #include "lfs/volume.hpp"

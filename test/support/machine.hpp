@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "common/process.hpp"
+#include "cli/process.hpp"
 
 // Leaves the test unless `missing` is empty: it is skipped, or under CI it fails.
 #define REQUIRE(missing)                                     \

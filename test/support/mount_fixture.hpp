@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "common/mounted.hpp"
-#include "common/scratch_folder.hpp"
+#include "cli/mounted.hpp"
+#include "cli/scratch_folder.hpp"
 #include "device/loop_device.hpp"
 #include "support/machine.hpp"
 

@@ -1,4 +1,1 @@
-tracklfs_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
-add_executable(fsck.lfs ${sources})
-target_link_libraries(fsck.lfs PRIVATE lfs_cli lfs_cleaner)
-install(TARGETS fsck.lfs DESTINATION ${CMAKE_INSTALL_SBINDIR})
+tracklfs_command(fsck.lfs ${CMAKE_INSTALL_SBINDIR} lfs_check lfs_cli lfs_open)

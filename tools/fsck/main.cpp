@@ -1,11 +1,11 @@
 #include "base/log.hpp"
 #include "base/printable.hpp"
 #include "base/quantity.hpp"
-#include "cleaner/repair.hpp"
-#include "common/command.hpp"
-#include "common/interrupt.hpp"
-#include "common/progress_bar.hpp"
-#include "raid/open_device.hpp"
+#include "check/repair.hpp"
+#include "cli/command.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/progress_bar.hpp"
+#include "open/open_device.hpp"
 #include "raid/parity_scrub.hpp"
 
 namespace lfs {

@@ -1,8 +1,8 @@
-#include "admin/cost.hpp"
+#include "control/cost.hpp"
 
 #include "base/quantity.hpp"
 #include "cleaner/write_cost.hpp"
-#include "common/interrupt.hpp"
+#include "cli/interrupt.hpp"
 #include "lfsctl/commands.hpp"
 
 namespace lfs {

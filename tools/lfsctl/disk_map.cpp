@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "admin/segments.hpp"
 #include "base/quantity.hpp"
-#include "common/plot.hpp"
+#include "cli/plot.hpp"
+#include "control/segments.hpp"
 
 namespace lfs {
 namespace {

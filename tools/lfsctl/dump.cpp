@@ -1,5 +1,5 @@
 #include "base/quantity.hpp"
-#include "geom/settings.hpp"
+#include "base/settings.hpp"
 #include "lfsctl/commands.hpp"
 
 namespace lfs {

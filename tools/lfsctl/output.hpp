@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/printable.hpp"
-#include "common/command.hpp"
+#include "cli/command.hpp"
 #include "lfsctl/target.hpp"
 
 namespace lfs {

@@ -1,6 +1,6 @@
-#include "admin/lent_drive.hpp"
+#include "control/lent_drive.hpp"
 #include "lfsctl/commands.hpp"
-#include "raid/open_device.hpp"
+#include "open/open_device.hpp"
 
 namespace lfs {
 namespace {

@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "admin/cost.hpp"
-#include "admin/segments.hpp"
 #include "base/version.hpp"
-#include "common/plot.hpp"
+#include "cli/plot.hpp"
+#include "control/cost.hpp"
+#include "control/segments.hpp"
 #include "lfsctl/commands.hpp"
 #include "lfsctl/disk_map.hpp"
 

@@ -1,4 +1,4 @@
-#include "admin/segments.hpp"
+#include "control/segments.hpp"
 
 #include "lfsctl/commands.hpp"
 

@@ -4,13 +4,13 @@
 
 #include <filesystem>
 
-#include "admin/admin.hpp"
-#include "cleaner/housekeeper.hpp"
-#include "common/interrupt.hpp"
-#include "common/progress_bar.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/progress_bar.hpp"
+#include "control/admin.hpp"
 #include "lfs/volume.hpp"
-#include "raid/open_device.hpp"
-#include "sim/open_drive.hpp"
+#include "maintenance/housekeeper.hpp"
+#include "open/open_device.hpp"
+#include "open/open_drive.hpp"
 
 namespace lfs {
 namespace {

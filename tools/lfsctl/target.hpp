@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "fuse/control/client.hpp"
+#include "control/socket/client.hpp"
 
 namespace lfs {
 

@@ -1,7 +1,7 @@
 #include <filesystem>
 
 #include "base/log.hpp"
-#include "fuse/unmount.hpp"
+#include "device/unmount.hpp"
 #include "lfsctl/commands.hpp"
 
 namespace lfs {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/command.hpp"
+#include "cli/command.hpp"
 
 namespace lfs {
 

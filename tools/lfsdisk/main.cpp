@@ -1,4 +1,4 @@
-#include "common/scheduling.hpp"
+#include "cli/scheduling.hpp"
 #include "lfsdisk/commands.hpp"
 
 int main(int argc, char** argv) {

@@ -9,11 +9,11 @@
 #include "base/log.hpp"
 #include "base/printable.hpp"
 #include "base/quantity.hpp"
-#include "common/interrupt.hpp"
-#include "common/progress_bar.hpp"
-#include "geom/settings.hpp"
+#include "base/settings.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/progress_bar.hpp"
 #include "lfsdisk/commands.hpp"
-#include "sim/open_drive.hpp"
+#include "open/open_drive.hpp"
 
 namespace lfs {
 namespace {

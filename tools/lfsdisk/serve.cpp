@@ -8,7 +8,7 @@
 
 #include "base/aligned_buffer.hpp"
 #include "lfsdisk/commands.hpp"
-#include "sim/open_drive.hpp"
+#include "open/open_drive.hpp"
 
 namespace lfs {
 namespace {

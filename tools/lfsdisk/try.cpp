@@ -7,11 +7,11 @@
 #include <filesystem>
 
 #include "base/aligned_buffer.hpp"
+#include "base/file_descriptor.hpp"
 #include "base/log.hpp"
 #include "base/quantity.hpp"
 #include "base/random.hpp"
-#include "common/interrupt.hpp"
-#include "device/file_descriptor.hpp"
+#include "cli/interrupt.hpp"
 #include "device/file_device.hpp"
 #include "journal/verdict.hpp"
 #include "lfsdisk/commands.hpp"

@@ -10,8 +10,8 @@
 #include "base/quantity.hpp"
 #include "base/random.hpp"
 #include "base/uuid.hpp"
-#include "common/interrupt.hpp"
-#include "common/progress_bar.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/progress_bar.hpp"
 #include "summary.hpp"
 #include "target.hpp"
 

@@ -1,8 +1,8 @@
 #include "array.hpp"
-#include "common/command.hpp"
-#include "common/interrupt.hpp"
-#include "common/progress_bar.hpp"
-#include "common/scheduling.hpp"
+#include "cli/command.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/progress_bar.hpp"
+#include "cli/scheduling.hpp"
 #include "summary.hpp"
 #include "target.hpp"
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "base/uuid.hpp"
-#include "raid/open_device.hpp"
-#include "raid/path_list.hpp"
+#include "open/open_device.hpp"
+#include "open/path_list.hpp"
 
 namespace lfs {
 namespace {

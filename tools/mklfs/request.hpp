@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/arguments.hpp"
+#include "cli/arguments.hpp"
 #include "lfs/mkfs.hpp"
 
 namespace lfs {

@@ -2,7 +2,7 @@
 
 #include "base/log.hpp"
 #include "base/quantity.hpp"
-#include "common/interrupt.hpp"
+#include "cli/interrupt.hpp"
 #include "geom/probe.hpp"
 #include "journal/verdict.hpp"
 

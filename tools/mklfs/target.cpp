@@ -3,11 +3,11 @@
 #include <filesystem>
 
 #include "base/quantity.hpp"
-#include "cleaner/blank.hpp"
 #include "device/image.hpp"
 #include "device/signature.hpp"
 #include "device/udev_lock.hpp"
-#include "sim/open_drive.hpp"
+#include "open/blank.hpp"
+#include "open/open_drive.hpp"
 
 namespace lfs {
 

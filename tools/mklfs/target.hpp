@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "base/file_descriptor.hpp"
 #include "device/block_device.hpp"
-#include "device/file_descriptor.hpp"
 #include "request.hpp"
 
 namespace lfs {

@@ -1,10 +1,10 @@
 #include "base/log.hpp"
-#include "common/command.hpp"
-#include "mount/daemon.hpp"
-#include "mount/identify.hpp"
-#include "mount/kernel_mount.hpp"
-#include "mount/late_drives.hpp"
-#include "mount/process.hpp"
+#include "cli/command.hpp"
+#include "daemon/daemon.hpp"
+#include "daemon/kernel_mount.hpp"
+#include "daemon/late_drives.hpp"
+#include "daemon/process.hpp"
+#include "open/identify.hpp"
 
 namespace lfs {
 namespace {

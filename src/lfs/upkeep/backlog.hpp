@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lfs/mutator.hpp"
+#include "lfs/ops/mutator.hpp"
 
 namespace lfs {
 

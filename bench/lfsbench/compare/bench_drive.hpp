@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/mounted.hpp"
+#include "cli/scratch_folder.hpp"
+#include "device/loop_device.hpp"
+#include "lfsbench/compare/settings.hpp"
+
+namespace lfs {
+
+// The block device on which every file system takes its turn: a loop device on a scratch image,
+// the same over a served drive, or the user's own.
+class BenchDrive {
+ public:
+  explicit BenchDrive(const CompareSettings& settings);
+
+  const std::string& path() const { return path_; }
+  const std::string& description() const { return description_; }
+  uint64_t size_bytes() const { return size_bytes_; }
+  // For files that are not under test.
+  const ScratchFolder& scratch() const { return scratch_; }
+
+  // What mklfs takes as --geometry. The first call probes.
+  const std::string& geometry();
+  void drop_cached_pages() const;
+
+ private:
+  void attach_image(const CompareSettings& settings);
+
+  ScratchFolder scratch_;
+  std::optional<Mounted> server_;
+  std::optional<LoopDevice> loop_;
+  std::string path_;
+  std::string description_;
+  uint64_t size_bytes_ = 0;
+  std::string geometry_;
+};
+
+}  // namespace lfs

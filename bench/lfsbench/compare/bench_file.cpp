@@ -1,0 +1,67 @@
+#include "lfsbench/compare/bench_file.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "base/units.hpp"
+#include "cli/interrupt.hpp"
+
+namespace lfs {
+namespace {
+
+const std::vector<std::byte> kFileNoise = [] {
+  std::vector<std::byte> noise(kMiB);
+  Random(1).fill(noise);
+  return noise;
+}();
+
+}  // namespace
+
+BenchFile::BenchFile(std::string path, int flags)
+    : path_(std::move(path)), file_(FileDescriptor::open(path_, flags)) {}
+
+void BenchFile::write(uint64_t offset, uint64_t length) const {
+  for (const uint64_t end = offset + length; offset < end;) {
+    fail_if_interrupted();
+    const ssize_t count = pwrite(file_.get(), kFileNoise.data(), std::min(end - offset, kMiB),
+                                 static_cast<off_t>(offset));
+    if (count < 0) {
+      fail_errno("{}: cannot write", path_);
+    }
+    offset += count;
+  }
+}
+
+void BenchFile::read(uint64_t offset, uint64_t length) const {
+  thread_local std::vector<std::byte> sink(kMiB);
+  for (const uint64_t end = offset + length; offset < end;) {
+    fail_if_interrupted();
+    const ssize_t count =
+        pread(file_.get(), sink.data(), std::min(end - offset, kMiB), static_cast<off_t>(offset));
+    if (count < 0) {
+      fail_errno("{}: cannot read", path_);
+    }
+    if (count == 0) {
+      fail(EIO, "{}: is shorter than what was written to it", path_);
+    }
+    offset += count;
+  }
+}
+
+void BenchFile::sync() const {
+  if (fsync(file_.get()) != 0) {
+    fail_errno("{}: cannot sync", path_);
+  }
+}
+
+void BenchFile::sync_data() const {
+  if (fdatasync(file_.get()) != 0) {
+    fail_errno("{}: cannot sync", path_);
+  }
+}
+
+}  // namespace lfs

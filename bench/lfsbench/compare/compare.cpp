@@ -1,0 +1,219 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/log.hpp"
+#include "cli/interrupt.hpp"
+#include "cli/progress_bar.hpp"
+#include "device/file_device.hpp"
+#include "lfsbench/commands.hpp"
+#include "lfsbench/compare/standings.hpp"
+
+namespace lfs {
+namespace {
+
+std::vector<CompareWorkload> all_compare_workloads() {
+  std::vector<CompareWorkload> all;
+  for (const auto& group :
+       {commit_workloads(), pgbench_workloads(), small_file_workloads(), bulk_workloads()}) {
+    all.insert(all.end(), group.begin(), group.end());
+  }
+  return all;
+}
+
+// Those that the option lists, or all if it is not given.
+template <typename Named>
+std::vector<Named> chosen_by(const Arguments& arguments, const std::string& option,
+                             const std::vector<Named>& all) {
+  Words names;
+  names.reserve(all.size());
+  for (const Named& one : all) {
+    names.push_back(one.name);
+  }
+  std::vector<Named> chosen;
+  for (const std::string& name : arguments.has(option) ? arguments.list(option) : names) {
+    const auto found = std::find(names.begin(), names.end(), name);
+    if (found == names.end()) {
+      throw UsageError(
+          fmt::format("--{}: '{}' is not one of {}", option, name, fmt::join(names, ", ")));
+    }
+    chosen.push_back(all[found - names.begin()]);
+  }
+  return chosen;
+}
+
+CompareSettings compare_settings(const Arguments& arguments) {
+  constexpr uint64_t kSmallestImage = 320 * kMiB;  // for XFS
+  CompareSettings settings;
+  settings.model = arguments.text("model").value_or("");
+  settings.device = arguments.text("device").value_or("");
+  settings.scratch = arguments.text("scratch").value_or("");
+  settings.size_bytes = arguments.size("size").value_or(settings.size_bytes);
+  settings.rounds = arguments.number("rounds", 1, 1000).value_or(settings.rounds);
+  settings.time = arguments.duration("time").value_or(settings.time);
+  settings.scale = arguments.real("scale", 0.001, 1000).value_or(settings.scale);
+  settings.tree = arguments.text("tree").value_or(settings.tree);
+  settings.geometry = arguments.text("geometry").value_or("");
+  settings.mount_options = arguments.text("mount-options").value_or("");
+  if (settings.size_bytes < kSmallestImage) {
+    throw UsageError("--size must be at least 320M");
+  }
+  if (settings.time < std::chrono::milliseconds(10)) {
+    throw UsageError("--time must be at least 10ms");
+  }
+  if (arguments.has("device") && (arguments.has("model") || arguments.has("size"))) {
+    throw UsageError("--model and --size are for scratch images, not for --device");
+  }
+  if (arguments.has("device") && !arguments.has("erase")) {
+    throw UsageError(
+        fmt::format("everything on {} would be lost; add --erase if you mean it", settings.device));
+  }
+  return settings;
+}
+
+class Comparison {
+ public:
+  explicit Comparison(const Arguments& arguments)
+      : settings_(compare_settings(arguments)),
+        peers_(chosen_by(arguments, "peers", all_peers())),
+        workloads_(chosen_by(arguments, "workloads", all_compare_workloads())),
+        as_json_(arguments.has("json")) {
+    if (!arguments.has("peers")) {
+      std::erase_if(peers_, [](const Peer& peer) { return peer.name == "lfs-sequential"; });
+    }
+    std::erase_if(peers_, [&](const Peer& peer) { return skip(peer.name, peer.obstacle()); });
+    std::erase_if(workloads_, [&](const CompareWorkload& workload) {
+      const bool can_run = workload.needs.empty() || find_program(workload.needs);
+      return skip(workload.name, can_run ? "" : workload.needs + " is not installed");
+    });
+  }
+
+  // Returns whether trackLFS completed everything.
+  bool run() {
+    if (geteuid() != 0) {
+      fail(EPERM, "compare needs root, for loop devices and for mounting the peers");
+    }
+    if (peers_.empty() || workloads_.empty()) {
+      fail(ENOENT, "nothing is left to compare");
+    }
+    BenchDrive drive(settings_);
+    if (!as_json_) {
+      fmt::print("On {}; rounds: {}\n", drive.description(), settings_.rounds);
+    }
+    auto results = nlohmann::ordered_json::array();
+    for (const CompareWorkload& workload : workloads_) {
+      const std::vector<Standing> standings = run_rounds(drive, workload);
+      results.push_back(standings_json(workload, standings));
+      if (!as_json_) {
+        print_standings(workload, standings);
+      }
+    }
+    if (as_json_) {
+      const nlohmann::ordered_json json = {{"device", drive.description()},
+                                           {"emulated", !settings_.model.empty()},
+                                           {"skipped", skipped_},
+                                           {"workloads", results}};
+      fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+    }
+    return !tracklfs_failed_;
+  }
+
+ private:
+  bool skip(const std::string& name, const std::string& reason) {
+    if (!reason.empty()) {
+      log(Severity::kWarning, "skipping {}: {}", name, reason);
+      skipped_[name] = reason;
+    }
+    return !reason.empty();
+  }
+
+  // The peers take turns within each round, so that a slow spell falls on them all.
+  std::vector<Standing> run_rounds(BenchDrive& drive, const CompareWorkload& workload) {
+    ProgressBar progress(workload.name);
+    std::vector<Standing> standings(peers_.size());
+    Standing raw{"raw"};
+    for (uint64_t round = 0; round < settings_.rounds; ++round) {
+      for (size_t index = 0; index < peers_.size(); ++index) {
+        progress.update(round * peers_.size() + index, settings_.rounds * peers_.size());
+        standings[index].name = peers_[index].name;
+        if (standings[index].failure.empty()) {
+          run_trial(drive, workload, peers_[index], standings[index]);
+        }
+      }
+      if (workload.raw_limit) {
+        raw.values.push_back(workload.raw_limit(*open_file_device(drive.path()), settings_));
+      }
+    }
+    if (workload.raw_limit) {
+      standings.push_back(raw);
+    }
+    return standings;
+  }
+
+  void run_trial(BenchDrive& drive, const CompareWorkload& workload, const Peer& peer,
+                 Standing& standing) {
+    try {
+      Trial trial(settings_, drive, peer);
+      const Score score = workload.run(trial);
+      trial.unmount();
+      standing.values.push_back(score.value);
+      standing.latencies.add(score.latencies);
+    } catch (const std::exception& error) {
+      fail_if_interrupted();
+      standing = {.name = peer.name, .failure = error.what()};
+      std::replace(standing.failure.begin(), standing.failure.end(), '\n', ' ');
+      tracklfs_failed_ = tracklfs_failed_ || peer.is_tracklfs();
+    }
+  }
+
+  CompareSettings settings_;
+  std::vector<Peer> peers_;
+  std::vector<CompareWorkload> workloads_;
+  bool as_json_;
+  std::map<std::string, std::string> skipped_;
+  bool tracklfs_failed_ = false;
+};
+
+std::string compare_details() {
+  std::string text = "Peers:";
+  for (const Peer& peer : all_peers()) {
+    text += " " + peer.name;
+  }
+  text += "\n\nWorkloads:\n";
+  for (const CompareWorkload& workload : all_compare_workloads()) {
+    text += fmt::format("  {:<15}{}\n", workload.name, workload.summary);
+  }
+  return text;
+}
+
+}  // namespace
+
+Command compare_command() {
+  return {
+      .name = "compare",
+      .summary = "Runs the same workloads on trackLFS and its peers, on one device.",
+      .options = {{"model", "MODEL", "serve this emulated drive (default: a plain loop device)"},
+                  {"size", "SIZE", "of the scratch image (default 2G)"},
+                  {"scratch", "DIR", "where to keep it (default /dev/shm if served, or /var/tmp)"},
+                  {"device", "DEVICE", "use this block device instead; needs --erase"},
+                  {"erase", "", "agree to lose everything on that device"},
+                  {"peers", "LIST", "file systems (default: all but lfs-sequential)"},
+                  {"workloads", "LIST", "workloads (default: all)"},
+                  {"rounds", "N", "runs of each workload on each peer (default 3)"},
+                  {"time", "DURATION", "of each timed run (default 5s)"},
+                  {"scale", "FACTOR", "of the file counts and sizes (default 1)"},
+                  {"tree", "DIR", "for untar and tar (default /usr/include)"},
+                  {"geometry", "GEOMETRY", "for mklfs (default: probe once)"},
+                  {"mount-options", "OPTIONS", "for mount.lfs"},
+                  {"json", "", "print JSON"}},
+      .run =
+          [](const Arguments& arguments) {
+            catch_interrupts();
+            return Comparison(arguments).run() ? 0 : 1;
+          },
+      .details = compare_details()};
+}
+
+}  // namespace lfs

@@ -1,0 +1,24 @@
+// The file systems that are compared, and how each is made and mounted.
+#pragma once
+
+#include <vector>
+
+#include "cli/mounted.hpp"
+
+namespace lfs {
+
+struct Peer {
+  std::string name;
+  Words format;  // the device is added
+  Words mount;   // the device and the folder are added
+  Mounted::Kind kind;
+
+  bool is_tracklfs() const { return format.front() == "mklfs"; }
+  // Why it cannot run here; empty if it can.
+  std::string obstacle() const;
+};
+
+// trackLFS comes first.
+const std::vector<Peer>& all_peers();
+
+}  // namespace lfs

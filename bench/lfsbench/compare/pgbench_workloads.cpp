@@ -1,0 +1,130 @@
+// PostgreSQL's pgbench, against a server of our own on the mount.
+#include <pwd.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+#include <filesystem>
+
+#include "cli/interrupt.hpp"
+#include "lfsbench/compare/workloads.hpp"
+
+namespace lfs {
+namespace {
+
+// Debian keeps the server's programs off PATH, in a folder for each version.
+std::string find_initdb() {
+  std::string newest;
+  std::error_code absent;
+  for (const auto& version : std::filesystem::directory_iterator("/usr/lib/postgresql", absent)) {
+    const std::string program = version.path() / "bin/initdb";
+    if (std::filesystem::exists(program, absent) &&
+        strverscmp(program.c_str(), newest.c_str()) > 0) {
+      newest = program;
+    }
+  }
+  return newest.empty() ? "initdb" : newest;
+}
+
+// It runs as nobody, since it refuses root, and listens only on a socket in a private folder.
+class PostgresServer {
+ public:
+  explicit PostgresServer(const Trial& trial)
+      : programs_(std::filesystem::canonical(find_program(find_initdb()).value()).parent_path()),
+        sockets_(trial.drive().scratch().path()) {
+    const passwd* user = getpwnam("nobody");
+    if (user == nullptr) {
+      fail(ENOENT, "there is no user 'nobody' to run PostgreSQL as");
+    }
+    as_nobody_ = {"setpriv",
+                  "--reset-env",
+                  "--clear-groups",
+                  fmt::format("--reuid={}", user->pw_uid),
+                  fmt::format("--regid={}", user->pw_gid),
+                  "env",
+                  "-C",
+                  "/"};
+    const std::string data = trial.at("postgres");
+    std::filesystem::create_directory(data);
+    for (const std::string& folder : {data, sockets_.path()}) {
+      if (chown(folder.c_str(), user->pw_uid, user->pw_gid) != 0) {
+        fail_errno("{}: cannot give it to PostgreSQL", folder);
+      }
+    }
+    run_checked(command("initdb", {"--no-sync", "--auth=trust", "--no-locale", data}));
+    run_checked({"sync", "-f", data});
+    process_.emplace(command("postgres", {"-D", data, "-k", sockets_.path(), "-h", ""}));
+  }
+
+  // An immediate shutdown, which also ends the server's other processes.
+  ~PostgresServer() {
+    process_->signal(SIGQUIT);
+    process_->ends_within(std::chrono::minutes(1));
+  }
+
+  void wait_until_ready() {
+    while (Process(client("pg_isready", {"-d"})).wait().status != 0) {
+      fail_if_interrupted();
+      if (process_->ends_within(std::chrono::milliseconds(100))) {
+        fail(EIO, "PostgreSQL did not start: {}", process_->result().errors);
+      }
+    }
+  }
+
+  // The database's name follows `arguments`.
+  Words client(const std::string& program, Words arguments) const {
+    arguments.insert(arguments.begin(), {"-h", sockets_.path()});
+    arguments.emplace_back("postgres");
+    return command(program, arguments);
+  }
+
+ private:
+  Words command(const std::string& program, const Words& arguments) const {
+    Words words = as_nobody_;
+    words.push_back(programs_ / program);
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    return words;
+  }
+
+  std::filesystem::path programs_;
+  ScratchFolder sockets_;
+  Words as_nobody_;
+  std::optional<Process> process_;
+};
+
+Score run_pgbench(const Trial& trial, uint64_t clients) {
+  constexpr int kCheckpointsInARun = 3;
+  const double seconds = std::ceil(to_seconds(trial.settings().time));
+  PostgresServer server(trial);
+  server.wait_until_ready();
+  run_checked(server.client("pgbench", {"-iq", fmt::format("-s{}", trial.settings().scaled(8))}));
+  run_checked(server.client("psql", {"-X", "-c", "CHECKPOINT"}));
+
+  // The server's own timer cannot be set below 30 s.
+  const Process checkpoints(server.client("psql", {"-X"}),
+                            fmt::format("CHECKPOINT \\watch {}\n", seconds / kCheckpointsInARun));
+  const std::string output = run_checked(
+      server.client("pgbench", {"-n", fmt::format("-c{}", clients), fmt::format("-T{}", seconds)}));
+  constexpr std::string_view kLabel = "\ntps = ";
+  const size_t label = output.find(kLabel);
+  if (label == std::string::npos) {
+    fail(EIO, "pgbench gave no rate: {}", output);
+  }
+  return {std::stod(output.substr(label + kLabel.size()))};
+}
+
+}  // namespace
+
+std::vector<CompareWorkload> pgbench_workloads() {
+  const auto with_clients = [](uint64_t clients, const char* summary) {
+    return CompareWorkload{.name = fmt::format("pgbench-{}", clients),
+                           .summary = summary,
+                           .unit = "transactions/s",
+                           .run = [clients](Trial& trial) { return run_pgbench(trial, clients); },
+                           .needs = find_initdb()};
+  };
+  return {with_clients(1, "pgbench with one client, and checkpoints running"),
+          with_clients(8, "pgbench with eight clients, and checkpoints running")};
+}
+
+}  // namespace lfs

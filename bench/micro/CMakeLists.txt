@@ -1,0 +1,6 @@
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  tracklfs_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+  add_executable(microbench EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(microbench PRIVATE lfs_maintenance benchmark::benchmark_main)
+endif()

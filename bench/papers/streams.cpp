@@ -1,0 +1,84 @@
+// Schindler et al., "Track-aligned Extents", section 5.4.1: the drive alone. In each round, every
+// stream needs a track's worth from a random place in the first zone.
+#include <algorithm>
+#include <deque>
+
+#include "base/aligned_buffer.hpp"
+#include "cli/interrupt.hpp"
+#include "papers/experiments.hpp"
+#include "sim/blank_drive.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr Duration kRoundTime = std::chrono::milliseconds(500);
+constexpr uint64_t kStreamsAtMediaRate = 80;
+// The paper meets 99.99% of the deadlines.
+constexpr uint64_t kRoundsPerLateOne = 10'000;
+
+class VideoServer {
+ public:
+  explicit VideoServer(bool aligned) : aligned_(aligned) {}
+
+  uint64_t most_streams(uint64_t rounds) {
+    uint64_t streams = kStreamsAtMediaRate;
+    while (streams > 0 && !keeps_time(streams, rounds)) {
+      --streams;
+    }
+    return streams;
+  }
+
+ private:
+  bool keeps_time(uint64_t streams, uint64_t rounds) {
+    uint64_t late = 0;
+    for (uint64_t round = 0; round < rounds; ++round) {
+      fail_if_interrupted();
+      if (serve_round(streams) > kRoundTime && ++late > rounds / kRoundsPerLateOne) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  // In order of address, with the next request always queued.
+  Duration serve_round(uint64_t streams) {
+    std::vector<Sector> places(streams);
+    for (Sector& place : places) {
+      const uint64_t sector = random_.below(zone_sectors_ - track_sectors_);
+      place = {aligned_ ? round_down(sector, track_sectors_) : sector};
+    }
+    std::ranges::sort(places);
+
+    const TimePoint began = drive_.clock.now();
+    std::deque<IoRequest> in_flight;
+    for (size_t sent = 0; sent < streams || !in_flight.empty(); in_flight.pop_front()) {
+      for (; sent < streams && in_flight.size() < 2; ++sent) {
+        drive_.device.submit(
+            in_flight.emplace_back(IoRequest::read(places[sent], buffer_.bytes())));
+      }
+      drive_.device.wait(in_flight.front());
+      drive_.device.check(in_flight.front());
+    }
+    return drive_.clock.now() - began;
+  }
+
+  const bool aligned_;
+  const DriveModel model_ = load_model("atlas10k2");
+  const uint64_t track_sectors_ = model_.zones.front().physical_sectors;
+  const uint64_t zone_sectors_ = model_.zones.front().cylinders * model_.surfaces * track_sectors_;
+  BlankDrive drive_{model_};
+  AlignedBuffer buffer_{track_sectors_ * kSectorBytes};
+  Random random_{1};
+};
+
+}  // namespace
+
+Findings measure_streams(uint64_t rounds) {
+  const auto aligned = static_cast<double>(VideoServer(true).most_streams(rounds));
+  const auto unaligned = static_cast<double>(VideoServer(false).most_streams(rounds));
+  return {{{"aligned", 70, aligned, "streams"},
+           {"unaligned", 45, unaligned, "streams"},
+           {"gain", 56, percent_more(aligned, unaligned), "%"}}};
+}
+
+}  // namespace lfs

@@ -1,0 +1,212 @@
+#include "papers/testbed.hpp"
+
+#include <cmath>
+
+#include "cli/interrupt.hpp"
+#include "device/memory_device.hpp"
+#include "geom/probe.hpp"
+#include "lfs/format/seal.hpp"
+#include "lfs/io/fixed_area.hpp"
+#include "lfs/mkfs.hpp"
+#include "lfs/volume.hpp"
+#include "maintenance/housekeeper.hpp"
+#include "sim/sim_device.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kLargestTransferBytes = kMiB;  // as through FUSE
+
+// A map that makes mklfs cut each track into parts, or join tracks.
+TrackMap regroup_tracks(const TrackMap& tracks, double segment_tracks) {
+  const auto joined = static_cast<uint64_t>(std::max(std::lround(segment_tracks), 1L));
+  const auto parts = static_cast<uint64_t>(std::max(std::lround(1 / segment_tracks), 1L));
+  TrackMap groups;
+  for (const TrackRun& run : tracks.runs()) {
+    if (run.tracks >= joined && run.track_sectors % parts == 0) {
+      groups.append({run.start, run.track_sectors * joined / parts, run.tracks / joined * parts});
+    }
+  }
+  return groups;
+}
+
+DriveModel seeded_model(const TestbedOptions& options) {
+  DriveModel model = load_model(options.model);
+  model.seed += options.seed - 1;
+  return model;
+}
+
+// The cost meter takes each segment for a track, so it must be told how long one takes to pass.
+Superblock stretch_revolution(BlockDevice& drive, Superblock super, double segment_tracks) {
+  if (segment_tracks != 1) {
+    const auto revolution = static_cast<double>(super.revolution_nanoseconds);
+    super.revolution_nanoseconds = std::llround(segment_tracks * revolution);
+    seal(std::as_writable_bytes(std::span(&super, 1)));
+    for (const Sector place : kSuperblockSectors) {
+      write_fixed_block(drive, place, bytes_of(super));
+    }
+  }
+  return super;
+}
+
+FormatResult probe_and_format(BlockDevice& drive, Clock& clock, const TestbedOptions& options) {
+  const Progress until_interrupted = [](uint64_t, uint64_t) { return !interrupted(); };
+  const ProbeResult probed =
+      probe_device(drive, clock, {.budget = Duration::max(), .progress = until_interrupted});
+  return format_volume(drive, clock,
+                       {.tracks = regroup_tracks(probed.profile.tracks, options.segment_tracks),
+                        .segment_bytes = options.segment_bytes,
+                        .seed = options.seed,
+                        .progress = until_interrupted});
+}
+
+// Takes the journal's requests past the drive's mechanics.
+class FreeJournalDevice final : public BlockDevice {
+ public:
+  FreeJournalDevice(BlockDevice& drive, BlockDevice& medium, Clock& clock, Extent journal)
+      : drive_(drive), medium_(medium), clock_(clock), journal_(journal) {}
+
+  const DeviceInfo& info() const override { return drive_.info(); }
+
+  void submit(IoRequest& request) override {
+    if (is_free(request)) {
+      medium_.execute(request);
+      request.submitted = request.completed = clock_.now();
+    } else {
+      drive_.submit(request);
+    }
+  }
+
+  void wait(IoRequest& request) override {
+    if (!is_free(request)) {
+      drive_.wait(request);
+    }
+  }
+
+ private:
+  bool is_free(const IoRequest& request) const { return journal_.contains(request.start); }
+
+  BlockDevice& drive_;
+  BlockDevice& medium_;
+  Clock& clock_;
+  Extent journal_;
+};
+
+}  // namespace
+
+struct Testbed::State {
+  explicit State(TestbedOptions chosen) : options(std::move(chosen)) { mount(); }
+
+  void mount() {
+    housekeeper.reset();
+    volume = std::make_unique<Volume>(
+        options.free_journal ? *free_journal : drive, clock,
+        VolumeOptions{.cache_bytes = options.cache_bytes,
+                      .journal = options.journal,
+                      .seed = options.seed + mounts++,
+                      .read_ahead_cap_bytes = options.read_ahead_cap_bytes});
+    housekeeper = std::make_unique<Housekeeper>(*volume, options.cleaner);
+  }
+
+  const TestbedOptions options;
+  VirtualClock clock;
+  MemoryDevice medium{options.size_bytes};
+  SimDevice drive{seeded_model(options), medium, clock, options.model};
+  const Superblock super = stretch_revolution(drive, probe_and_format(drive, clock, options).super,
+                                              options.segment_tracks);
+  const std::unique_ptr<BlockDevice> free_journal =
+      std::make_unique<FreeJournalDevice>(drive, medium, clock, super.journal_region().extent);
+  uint64_t mounts = 0;
+  std::unique_ptr<Volume> volume;
+  std::unique_ptr<Housekeeper> housekeeper;
+  AlignedBuffer zeros = AlignedBuffer::zeroed(kLargestTransferBytes);
+};
+
+Testbed::Testbed(const TestbedOptions& options) : state_(std::make_unique<State>(options)) {}
+
+Testbed::~Testbed() = default;
+
+Volume& Testbed::volume() {
+  return *state_->volume;
+}
+
+void Testbed::remount() {
+  volume().close();
+  state_->mount();
+}
+
+DriveCounters Testbed::take_drive_counters() {
+  const DriveCounters counters = state_->drive.counters();
+  state_->drive.reset_counters();
+  return counters;
+}
+
+TimePoint Testbed::now() const {
+  return state_->clock.now();
+}
+
+InodeNumber Testbed::create(InodeNumber directory, std::string_view name, uint32_t type) {
+  const InodeNumber inode = volume().names().create(directory, name, {.mode = type | 0755}).inode;
+  volume().inodes().forget(inode, 1);
+  return inode;
+}
+
+void Testbed::write(InodeNumber file, uint64_t offset, uint64_t length) {
+  for (const uint64_t end = offset + length; offset < end; keep_up()) {
+    const uint64_t size = std::min(end - offset, kLargestTransferBytes);
+    offset += volume().files().write(file, offset, state_->zeros.bytes().first(size));
+  }
+}
+
+void Testbed::read(InodeNumber file, uint64_t offset, uint64_t length) {
+  const uint64_t end = std::min(offset + length, volume().inodes().stat(file).size);
+  for (; offset < end; keep_up()) {
+    const uint64_t size = std::min(end - offset, kLargestTransferBytes);
+    offset += volume().files().read(file, offset, state_->zeros.bytes().first(size));
+  }
+}
+
+int64_t Testbed::blocks_missing(double utilisation) {
+  const Totals totals = volume().totals();
+  const double wanted = utilisation * ratio(totals.segment_sectors.value(), kSectorsPerBlock);
+  return std::llround(wanted) - static_cast<int64_t>(totals.data_blocks + totals.metadata_blocks);
+}
+
+uint64_t Testbed::fill(InodeNumber file, double utilisation) {
+  uint64_t size = 0;
+  for (int64_t blocks = blocks_missing(utilisation); blocks > 0;
+       blocks = blocks_missing(utilisation)) {
+    const uint64_t length = std::min(blocks * kBlockBytes, kLargestTransferBytes);
+    write(file, size, length);
+    size += length;
+  }
+  return size;
+}
+
+void Testbed::keep_up() {
+  do {
+    fail_if_interrupted();
+  } while (state_->housekeeper->step());
+  volume().health().require_working(EIO);
+}
+
+void Testbed::idle_until(TimePoint time) {
+  if (time > now()) {
+    state_->housekeeper->rest(time);
+    state_->clock.sleep_until(time);
+  }
+}
+
+CostTotals Testbed::cost() {
+  volume().checkpoint(CheckpointReason::kRequest);
+  return volume().meter().totals();
+}
+
+double Testbed::utilisation() {
+  volume().checkpoint(CheckpointReason::kRequest);
+
+  const Totals totals = volume().totals();
+  return ratio(totals.live_sectors.value(), totals.segment_sectors.value());
+}
+
+}  // namespace lfs

@@ -1,0 +1,68 @@
+// The real file system on an emulated drive, in memory and in virtual time. For one thread.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/clock.hpp"
+#include "base/units.hpp"
+#include "journal/journal.hpp"
+#include "lfs/format/checkpoint.hpp"
+#include "maintenance/options.hpp"
+#include "sim/counters.hpp"
+
+namespace lfs {
+
+class Volume;
+
+struct TestbedOptions {
+  std::string model;
+  uint64_t size_bytes = 0;
+  uint64_t cache_bytes = 0;
+  CleanerOptions cleaner;
+  std::optional<uint64_t> segment_bytes;  // fixed and unaligned; otherwise they follow the tracks
+  double segment_tracks = 1;              // a whole number of tracks, or a whole fraction of one
+  uint64_t seed = 1;
+  uint64_t read_ahead_cap_bytes = UINT64_MAX;
+  JournalMode journal = JournalMode::kSkip;
+  bool free_journal = false;  // its writes take no time, and do not move the arm
+};
+
+// Files hold zeros, which the file system stores like any other data and memory does not. Whatever
+// takes time throws EINTR on Ctrl-C.
+class Testbed {
+ public:
+  explicit Testbed(const TestbedOptions& options);
+  ~Testbed();
+
+  Volume& volume();
+  TimePoint now() const;
+  // Afterwards the file system has nothing cached, and volume() is another.
+  void remount();
+  // Since the last call.
+  DriveCounters take_drive_counters();
+
+  InodeNumber create(InodeNumber directory, std::string_view name, uint32_t type);
+  // All of it, or it throws.
+  void write(InodeNumber file, uint64_t offset, uint64_t length);
+  void read(InodeNumber file, uint64_t offset, uint64_t length);
+  // How many more live blocks would make that utilisation.
+  int64_t blocks_missing(double utilisation);
+  // Appends to a new file until `utilisation` is reached, and returns its size.
+  uint64_t fill(InodeNumber file, double utilisation);
+
+  // Does the background work that is due, as the daemon's threads would have.
+  void keep_up();
+  void idle_until(TimePoint time);
+
+  // Both take a checkpoint first, so that nothing is left out.
+  CostTotals cost();
+  double utilisation();  // live bytes over segment bytes
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace lfs

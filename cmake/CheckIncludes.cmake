@@ -1,0 +1,23 @@
+# Fails if a file below FOLDER includes a header of a layer that is not in ALLOWED, a list with
+# commas. Run it with cmake -P.
+cmake_minimum_required(VERSION 3.22)
+string(REPLACE , ";" allowed ${ALLOWED})
+get_filename_component(own ${FOLDER} NAME)
+
+file(GLOB_RECURSE files ${FOLDER}/*.[ch]pp)
+foreach(file IN LISTS files)
+  file(STRINGS ${file} lines REGEX "^ *# *include")
+  foreach(line IN LISTS lines)
+    string(REGEX MATCH "([\"<])(([^/\">]*)[^\">]*)" header "${line}")
+    set(bracket ${CMAKE_MATCH_1})
+    set(header ${CMAKE_MATCH_2})
+    set(layer ${CMAKE_MATCH_3})
+    if(bracket STREQUAL "<" AND NOT (header MATCHES "hpp$" AND EXISTS ${FOLDER}/../${header}))
+      continue()
+    elseif(NOT layer IN_LIST allowed OR header MATCHES "\\.\\./")
+      message(SEND_ERROR "${file} includes ${header}, but ${own} may use only: ${ALLOWED}")
+    elseif(header STREQUAL "lfs/raw_access.hpp" AND NOT own MATCHES "^(lfs|check)$")
+      message(SEND_ERROR "${file} includes ${header}, which is for lfs and check alone")
+    endif()
+  endforeach()
+endforeach()

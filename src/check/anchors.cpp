@@ -1,0 +1,98 @@
+#include "check/anchors.hpp"
+
+#include <algorithm>
+
+#include "base/aligned_buffer.hpp"
+#include "lfs/io/fixed_area.hpp"
+
+namespace lfs {
+namespace {
+
+bool is_unreadable_slot(BlockDevice& device, Sector slot) {
+  AlignedBuffer buffer(kBlockBytes);
+  IoRequest request = IoRequest::read(slot, buffer.bytes());
+  device.execute(request);
+  return request.error != 0;
+}
+
+// A power cut may leave a slot with some sectors of the checkpoint before or after `intact`.
+bool is_torn_slot(BlockDevice& device, Sector slot, const CheckpointRecord& intact) {
+  AlignedBuffer buffer(kBlockBytes);
+  IoRequest request = IoRequest::read(slot, buffer.bytes());
+  device.execute(request);
+  const auto& torn = view_as<CheckpointRecord>(buffer.bytes());
+  if (request.error != 0 || torn.magic != intact.magic || torn.identity != intact.identity ||
+      torn.spare != intact.spare) {
+    return false;
+  }
+  return torn.generation == intact.generation + 1 || torn.generation + 1 == intact.generation ||
+         std::ranges::equal(bytes_of(torn).first(kSectorBytes),
+                            bytes_of(intact).first(kSectorBytes));
+}
+
+template <typename Record>
+void restore_copies(BlockDevice& device, const std::array<Sector, 2>& sectors,
+                    const std::array<std::optional<Record>, 2>& copies, const Record& wanted) {
+  for (size_t copy = 0; copy < copies.size(); ++copy) {
+    if (!copies[copy] || copies[copy]->checksum != wanted.checksum) {
+      write_fixed_block(device, sectors[copy], bytes_of(wanted));
+    }
+  }
+}
+
+}  // namespace
+
+Anchors read_anchors(BlockDevice& device, CheckReport& report) {
+  Anchors anchors{load_superblock(device, false)};
+  if (is_badly_truncated(anchors.super, device.info())) {
+    report.findings.push_back({"", describe_truncation(anchors.super, device.info())});
+  } else if (anchors.super.volume_sectors > device.info().whole().sectors) {
+    report.notes.push_back(describe_truncation(anchors.super, device.info()));
+  }
+  const SuperblockCopies supers = read_superblocks(device);
+  for (size_t copy = 0; copy < supers.size(); ++copy) {
+    if (!supers[copy] || supers[copy]->checksum != anchors.super.checksum) {
+      report.findings.push_back({"", fmt::format("the superblock at offset {} is damaged",
+                                                 byte_offset(kSuperblockSectors[copy]))});
+    }
+  }
+
+  const CheckpointCopies slots = read_checkpoints(device, anchors.super);
+  if (!slots[0] && !slots[1]) {
+    report.findings.push_back({"", "both checkpoint slots are damaged"});
+    return anchors;
+  }
+  anchors.checkpoint = newest_checkpoint(slots, device);
+  for (size_t copy = 0; copy < slots.size(); ++copy) {
+    const Sector slot = kCheckpointSectors[copy];
+    if (slots[copy]) {
+      continue;
+    }
+    // An array's mirrors tear each in its own way.
+    if (std::ranges::any_of(device.mirrors(), [&](BlockDevice* mirror) {
+          return is_torn_slot(*mirror, slot, *anchors.checkpoint);
+        })) {
+      report.notes.emplace_back("a checkpoint slot is half written; the next mount rewrites it");
+    } else if (std::ranges::all_of(device.mirrors(), [&](BlockDevice* mirror) {
+                 return is_unreadable_slot(*mirror, slot);
+               })) {
+      anchors.has_unreadable_slot = true;
+      report.notes.emplace_back(
+          "a checkpoint slot is unreadable, as a power cut can leave it; a mount or repair "
+          "rewrites it");
+    } else {
+      report.findings.push_back(
+          {"", fmt::format("the checkpoint slot at offset {} is damaged", byte_offset(slot))});
+    }
+  }
+  return anchors;
+}
+
+void restore_anchors(BlockDevice& device, const Anchors& anchors) {
+  device.flush();  // what was read may so far be only in the drive's cache
+  restore_copies(device, kSuperblockSectors, read_superblocks(device), anchors.super);
+  restore_copies(device, kCheckpointSectors, read_checkpoints(device, anchors.super),
+                 *anchors.checkpoint);
+}
+
+}  // namespace lfs

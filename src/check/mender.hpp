@@ -1,0 +1,34 @@
+#pragma once
+
+#include "check/survey.hpp"
+
+namespace lfs {
+
+// Sets right, in memory, what a survey found. It keeps no account of space: the totals and the
+// usage table have to be counted anew afterwards.
+class Mender {
+ public:
+  Mender(Volume& volume, const Survey& survey) : volume_(volume), survey_(survey) {}
+
+  // Makes every structure usable. It takes no inode number, so the journal can be replayed after
+  // it.
+  void mend_structures();
+  void fill_lost_and_found();
+  // Makes way for SegmentMap::install().
+  void drop_usage_table();
+  // Moves the blocks that lie in no segment.
+  void move_strays();
+
+ private:
+  void mend_inodes();
+  void rebuild_bitmaps();
+  void rebuild_directory(InodeNumber number, const std::vector<Census::Entry>& entries);
+  InodeNumber lost_and_found(Transaction& tx);
+  std::string unused_name(const Transaction& tx, InodeNumber directory, std::string name);
+
+  Volume& volume_;
+  RawAccess raw_{volume_};
+  const Survey& survey_;
+};
+
+}  // namespace lfs

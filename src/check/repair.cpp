@@ -1,0 +1,95 @@
+#include "check/repair.hpp"
+
+#include <algorithm>
+
+#include "check/examination.hpp"
+#include "cleaner/cleaner.hpp"
+
+namespace lfs {
+namespace {
+
+// False if there was no room for all of them.
+bool rehouse(Volume& volume, Cleaner& cleaner, std::span<const Owner> owners) {
+  // A block of a sparse file may take index nodes and an inode's block with it.
+  static constexpr uint64_t kRoomPerBlock = 4;
+  std::unique_lock<std::mutex> lock;
+  try {
+    lock = cleaner.lock_with_room(owners.size() * kRoomPerBlock);
+  } catch (const Error& error) {
+    if (error.code() != ENOSPC) {
+      throw;
+    }
+    return false;
+  }
+  std::vector<LiveBlock> blocks;
+  for (const Owner& owner : owners) {
+    if (std::optional<LiveBlock> block = volume.relocator().find(owner)) {
+      blocks.push_back(std::move(*block));
+    }
+  }
+  volume.relocator().reader().read_blocks(blocks);
+  volume.relocator().move(
+      blocks, [](const LiveBlock&) { return Relocator::Destination::kByAge; }, 0);
+  return true;
+}
+
+// The cleaner finds blocks by their summaries, so those that none lists would stay for ever.
+void move_unlisted(BlockDevice& device, Clock& clock, const CheckOptions& options,
+                   std::span<const Owner> owners) {
+  static constexpr size_t kMovedAtOnce = 16;
+  Volume volume(device, clock,
+                {.cache_bytes = options.cache_bytes, .journal = JournalMode::kSequential});
+  const std::unique_ptr<Policy> policy = make_greedy_policy(1);
+  Cleaner cleaner(volume, *policy);
+  for (size_t done = 0; done < owners.size(); done += kMovedAtOnce) {
+    if (!carry_on(options.progress, done, owners.size()) ||
+        !rehouse(volume, cleaner,
+                 owners.subspan(done, std::min(kMovedAtOnce, owners.size() - done)))) {
+      break;
+    }
+  }
+  volume.close();
+}
+
+void add_new_losses(const CheckReport& later, CheckReport& found) {
+  for (const Finding& finding : later.findings) {
+    if (finding.loss && std::ranges::count(found.findings, finding) == 0) {
+      found.findings.push_back(finding);
+    }
+  }
+}
+
+}  // namespace
+
+RepairReport repair_volume(BlockDevice& device, Clock& clock, const CheckOptions& options,
+                           RepairScope scope) {
+  // A failing drive may show more damage each time that it is read.
+  static constexpr unsigned kMostRounds = 6;
+  RepairReport result;
+  std::vector<Owner> unlisted;
+  for (unsigned round = 0;; ++round) {
+    if (!unlisted.empty()) {
+      move_unlisted(device, clock, options, unlisted);
+    }
+    Examination examination(device, clock, options);
+    result.remaining = examination.report();
+    if (round == 0) {
+      result.found = result.remaining;
+    }
+    if (result.remaining.clean()) {
+      examination.forget_old_damage();
+      return result;
+    }
+    if (round == kMostRounds ||
+        (scope == RepairScope::kLossless && result.remaining.has_losses())) {
+      return result;
+    }
+    if (round > 0) {
+      add_new_losses(result.remaining, result.found);
+    }
+    unlisted = examination.repair();
+    result.repaired = true;
+  }
+}
+
+}  // namespace lfs

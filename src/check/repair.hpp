@@ -1,0 +1,21 @@
+// Repairing a volume that is not mounted. It is here because a full one needs cleaning on the way.
+#pragma once
+
+#include "check/check.hpp"
+
+namespace lfs {
+
+enum class RepairScope { kLossless, kEverything };
+
+struct RepairReport {
+  CheckReport found;
+  bool repaired = false;  // false if nothing was wrong, or it was out of scope
+  CheckReport remaining;
+};
+
+// Repairs what check_volume() finds. File blocks that are lost go on giving EIO until they are
+// overwritten, so they never pass for zeros. A power cut leaves the volume no worse than before.
+RepairReport repair_volume(BlockDevice& device, Clock& clock, const CheckOptions& options = {},
+                           RepairScope scope = RepairScope::kEverything);
+
+}  // namespace lfs

@@ -1,0 +1,360 @@
+#include "check/scrub.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "check/anchors.hpp"
+#include "check/block_verifier.hpp"
+#include "check/owners.hpp"
+#include "lfs/tables/directory.hpp"
+#include "lfs/tables/inode_table.hpp"
+#include "lfs/tables/owner.hpp"
+
+namespace lfs {
+namespace {
+
+// It holds no pointer for long: each node is looked up afresh by its place in the file system, and
+// so is each block that fails, since the volume may have replaced it meanwhile.
+class Scrubber {
+ public:
+  Scrubber(Volume& volume, const Progress& progress, const PieceVisitor& visit_pieces)
+      : volume_(volume),
+
+        progress_(progress),
+        visit_pieces_(visit_pieces) {}
+
+  CheckReport run() {
+    scrub_anchors();
+    if (volume_.is_writable()) {
+      volume_.checkpoint(CheckpointReason::kRequest);  // after which nothing depends on the journal
+    }
+    state_ = raw_.store.transact([&](const Transaction& tx) { return tx.state(); });
+    for (const TreeKind kind :
+         {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans, TreeKind::kGraveyard,
+          TreeKind::kUsageTable, TreeKind::kUsageIndex}) {
+      const WideRoot root =
+          raw_.store.transact([&](const Transaction& tx) { return *tx.state().root_of(kind); });
+      walk_root(root, {kind});
+    }
+    verifier_.finish();
+    confirm_suspects();
+    name_damage();
+
+    volume_.health().forget_damage();
+    for (const Sector sector : damaged_sectors_) {
+      volume_.health().note_damage(sector);
+    }
+    volume_.backlog().retry_stuck_space();
+    return std::move(report_);
+  }
+
+ private:
+  using Item = BlockVerifier::Item;
+  using Fault = BlockVerifier::Fault;
+
+  struct Damage {
+    uint64_t blocks = 0;
+    BlockIndex first{UINT64_MAX};
+  };
+
+  static constexpr size_t kSuspectsAtOnce = 64;
+
+  void show_progress() const {
+    const uint64_t total = state_.totals.live_sectors / kSectorsPerBlock;
+    if (!carry_on(progress_, std::min(report_.stored_blocks, total), total)) {
+      fail(EINTR, "{}: interrupted", volume_.device().info().name);
+    }
+  }
+
+  // A checkpoint may be writing a slot just as it is read.
+  void scrub_anchors() {
+    Anchors anchors = read_anchors(volume_.device(), report_);
+    if (!report_.clean() || anchors.has_unreadable_slot) {
+      report_ = {};
+      raw_.wait_for_checkpoint();
+      anchors = read_anchors(volume_.device(), report_);
+    }
+    // A writable mount has written both slots, so no power cut explains this.
+    if (anchors.has_unreadable_slot && volume_.is_writable()) {
+      report_.findings.push_back({"", "a checkpoint slot cannot be read"});
+    }
+    report_.notes.clear();
+    for (const std::string& problem : volume_.replayed().problems) {
+      report_.findings.push_back({"", problem, true});
+    }
+  }
+
+  // None if it is gone, or is damaged, which the verifier finds too.
+  template <typename Body>
+  auto look(const Body& body) -> std::optional<std::invoke_result_t<Body, const Transaction&>> {
+    try {
+      return raw_.store.transact(body);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  Location locate(const Pointer& pointer) {
+    return raw_.store.transact([&](const Transaction& tx) { return tx.locate(pointer); });
+  }
+
+  void walk_root(Root root, const Owner& owner) { walk(root.entries(), owner); }
+
+  void walk(Entries entries, const Owner& parent) {
+    for (size_t slot = 0; slot < entries.size(); ++slot) {
+      const Pointer& pointer = entries.pointer(slot);
+      Owner owner = parent;
+      owner.level = entries.level;
+      owner.index += slot * entries.blocks_each();
+      if (pointer.is_lost()) {
+        lost_earlier_.insert(owner.inode);
+      } else if (pointer.has_contents()) {
+        visit(pointer, owner);
+      }
+    }
+  }
+
+  void visit(const Pointer& pointer, const Owner& owner) {
+    if (pointer.is_stored()) {
+      verifier_.add(locate(pointer), owner);
+    }
+    if (owner.level == 0 && owner.tree != TreeKind::kInodeTable &&
+        owner.tree != TreeKind::kGraveyard) {
+      return;
+    }
+    show_progress();
+    const std::optional<Block> block =
+        look([&](const Transaction& tx) { return tx.read(find_pointer(tx, tx.live(), owner)); });
+    if (block && owner.level > 0) {
+      walk({*block, owner.level - 1}, owner);
+    } else if (block && owner.tree == TreeKind::kGraveyard) {
+      for (const GraveyardEntry& entry :
+           view_as<std::array<GraveyardEntry, kGraveyardEntriesPerBlock>>(*block)) {
+        heal_deleted_index(entry.pointer, entry.level);
+      }
+    } else if (block) {
+      InodeNumber number{owner.index.value * kInodesPerBlock};
+      for (const Inode& inode : view_as<std::array<Inode, kInodesPerBlock>>(*block)) {
+        report_.inodes += inode.is_free() ? 0 : 1;
+        report_.directories += inode.is_directory() ? 1 : 0;
+        walk_root(inode.contents, {TreeKind::kContents, number, inode.generation});
+        walk_root(inode.xattrs, {TreeKind::kXattrs, number, inode.generation});
+        ++number;
+      }
+    }
+  }
+
+  // Freeing a deleted file takes its index nodes. An array heals them as they are read, which it
+  // could not once their rows' parity had been rewritten. A node that is gone by now reads as null.
+  void heal_deleted_index(const Pointer& pointer, unsigned level) {
+    if (level == 0 || level > kMaxLevel || !pointer.is_stored()) {
+      return;
+    }
+    show_progress();
+    if (const std::shared_ptr<Block> node = raw_.reader.read(locate(pointer))) {
+      const Entries entries{*node, level - 1};
+      for (size_t slot = 0; slot < entries.size(); ++slot) {
+        heal_deleted_index(entries.pointer(slot), level - 1);
+      }
+    }
+  }
+
+  std::optional<Extent> segment_of(Extent block) {
+    const auto segment = look(
+        [&](const Transaction& tx) { return raw_.usage.segment_at(tx, block.start).extent(); });
+    return segment && segment->contains(block) ? segment : std::nullopt;
+  }
+
+  void suspect(const Item& item) {
+    suspects_.push_back(item);
+    if (suspects_.size() == kSuspectsAtOnce) {
+      confirm_suspects();
+    }
+  }
+
+  // Tries them again, once they are sure to be on the disk and to stay there.
+  void confirm_suspects() {
+    if (suspects_.empty()) {
+      return;
+    }
+    std::optional<ReadPass> pass;
+    raw_.store.transact([&](const Transaction& tx) { pass.emplace(tx); });
+    BlockVerifier again(volume_, SIZE_MAX,
+                        {[this](Extent block) { return segment_of(block); },
+                         [this](const Item& item, Fault fault) { record(item, fault); },
+                         [this](uint64_t) { show_progress(); }});
+    for (const Item& item : std::exchange(suspects_, {})) {
+      if (look([&](const Transaction& tx) {
+            return tx.locate(find_pointer(tx, tx.live(), item.owner));
+          }) == item.location) {
+        again.add(item.location, item.owner);
+      }
+    }
+    if (!volume_.health().failed()) {
+      raw_.write_placed_blocks();
+    }
+    again.finish();
+  }
+
+  void record(const Item& item, Fault fault) {
+    if (fault == Fault::kUnlisted) {
+      if (const std::optional<Extent> segment = segment_of(item.location.extent)) {
+        unlisted_segments_.insert(segment->start);
+        damaged_sectors_.insert(segment->start);
+      }
+      return;
+    }
+    const Owner& owner = item.owner;
+    damaged_sectors_.insert(item.location.start());
+    Damage& damage = damage_[{owner.inode, owner.tree}];
+    damage.blocks += 1;
+    damage.first = std::min(damage.first, owner.index);
+    if (owner.tree == TreeKind::kInodeTable) {
+      lost_inodes_.emplace(owner.index, owner.index + blocks_under(owner.level));
+    }
+  }
+
+  bool is_lost(InodeNumber number) const {
+    const BlockIndex block{number.value / kInodesPerBlock};
+    return std::ranges::any_of(lost_inodes_, [&](const auto& range) {
+      return range.first <= block && block < range.second;
+    });
+  }
+
+  // Searches the whole tree for the names of the inodes that are wanted.
+  template <typename IsWanted>
+  std::multimap<InodeNumber, std::string> find_paths(const IsWanted& is_wanted) {
+    std::multimap<InodeNumber, std::string> paths;
+    std::set<InodeNumber> seen;
+    std::vector<DirectoryEntry> pending{{"", kRootInode, S_IFDIR}};
+    while (!pending.empty()) {
+      const DirectoryEntry entry = std::move(pending.back());
+      pending.pop_back();
+      if (is_wanted(entry.inode)) {
+        paths.emplace(entry.inode, entry.name.empty() ? "/" : entry.name);
+        continue;
+      }
+      uint64_t key = 0;
+      const auto list_bucket = [&](const Transaction& tx) {
+        const auto entries =
+            DirectoryReader(tx, InodeReader(tx).get(entry.inode), volume_.superblock().hash_seed)
+                .read_on(key);
+        for (const BucketEntry& child : entries.value_or(std::vector<BucketEntry>())) {
+          if (is_wanted(child.inode) ||
+              (child.type == S_IFDIR && seen.insert(child.inode).second)) {
+            pending.push_back({fmt::format("{}/{}", entry.name, child.name), child.inode});
+          }
+        }
+        return entries.has_value();
+      };
+      while (look(list_bucket).value_or(false)) {
+        show_progress();
+      }
+    }
+    return paths;
+  }
+
+  // An inode knows only one of its directories, so the other names take a search.
+  void find_hard_links() {
+    std::set<InodeNumber> linked;
+    const auto consider = [&](InodeNumber number) {
+      const auto has_other_names = [&](const Transaction& tx) {
+        const Inode& inode = InodeReader(tx).get(number);
+        return !inode.is_directory() && inode.links > 1;
+      };
+      if (look(has_other_names).value_or(false)) {
+        linked.insert(number);
+      }
+    };
+    std::ranges::for_each(lost_earlier_, consider);
+    for (const auto& [place, damage] : damage_) {
+      if (place.second == TreeKind::kContents || place.second == TreeKind::kXattrs) {
+        consider(place.first);
+      }
+    }
+    if (!linked.empty()) {
+      hard_links_ = find_paths([&](InodeNumber number) { return linked.contains(number); });
+    }
+  }
+
+  std::vector<std::string> paths_of(InodeNumber inode) {
+    show_progress();
+    std::vector<std::string> paths;
+    for (auto [link, end] = hard_links_.equal_range(inode); link != end; ++link) {
+      paths.push_back(link->second);
+    }
+    return paths.empty() ? std::vector{volume_.names().path_of(inode)} : paths;
+  }
+
+  void report_loss(InodeNumber inode, const std::string& what) {
+    for (const std::string& path : paths_of(inode)) {
+      report_.findings.push_back({path, what, true});
+    }
+  }
+
+  void name_damage() {
+    find_hard_links();
+    for (const auto& [place, damage] : damage_) {
+      const auto [inode, tree] = place;
+      if (tree == TreeKind::kContents) {
+        report_loss(inode, fmt::format("damaged blocks: {}, the first at byte {}", damage.blocks,
+                                       byte_offset(damage.first)));
+      } else if (tree == TreeKind::kXattrs) {
+        report_loss(inode, "its extended attributes are damaged");
+      } else {
+        report_.findings.push_back({"", fmt::format("{} is damaged", describe(tree))});
+      }
+    }
+    // Only the directories still know the files whose inodes are damaged.
+    if (!lost_inodes_.empty()) {
+      for (const auto& [inode, path] :
+           find_paths([this](InodeNumber number) { return is_lost(number); })) {
+        report_.findings.push_back({path, "its inode is damaged", true});
+      }
+    }
+    if (!unlisted_segments_.empty()) {
+      report_.findings.push_back(
+          {"", fmt::format("segments with a damaged summary: {}", unlisted_segments_.size())});
+    }
+    for (const InodeNumber inode : lost_earlier_) {
+      for (const std::string& path : paths_of(inode)) {
+        report_.notes.push_back(fmt::format("{}: {}", path, kLostEarlier));
+      }
+    }
+  }
+
+  Volume& volume_;
+  RawAccess raw_{volume_};
+  const Progress& progress_;
+  const PieceVisitor& visit_pieces_;
+  CheckpointRecord state_{};
+  CheckReport report_;
+
+  std::vector<Item> suspects_;
+  std::set<Sector> damaged_sectors_;
+  std::set<Sector> unlisted_segments_;
+  std::map<std::pair<InodeNumber, TreeKind>, Damage> damage_;
+  std::set<std::pair<BlockIndex, BlockIndex>> lost_inodes_;  // ranges of the inode table
+  std::set<InodeNumber> lost_earlier_;
+  std::multimap<InodeNumber, std::string> hard_links_;  // of the files that are to be named
+
+  BlockVerifier verifier_{volume_,
+                          volume_.options().cache_bytes / 8 / sizeof(Item),
+                          {[this](Extent block) { return segment_of(block); },
+                           [this](const Item& item, Fault) { suspect(item); },
+                           [this](uint64_t blocks) {
+                             report_.stored_blocks = blocks;
+                             show_progress();
+                           },
+                           visit_pieces_}};
+};
+
+}  // namespace
+
+CheckReport scrub_volume(Volume& volume, const Progress& progress,
+                         const PieceVisitor& visit_pieces) {
+  return Scrubber(volume, progress, visit_pieces).run();
+}
+
+}  // namespace lfs

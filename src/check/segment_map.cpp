@@ -1,0 +1,208 @@
+#include "check/segment_map.hpp"
+
+#include <algorithm>
+
+#include "check/salvage.hpp"
+#include "lfs/store/tree.hpp"
+
+namespace lfs {
+
+SegmentMap::SegmentMap(Volume& volume, const Progress& progress, std::vector<Finding>& findings)
+    : volume_(volume) {
+  const size_t earlier_findings = findings.size();
+  bool in_gap = false;
+  for (uint64_t number = 0; number < volume_.shape().usage_pages; ++number) {
+    const size_t first = segments_.size();
+    if (!read_page(number, findings)) {
+      if (!std::exchange(in_gap, true)) {
+        findings.push_back({"", fmt::format("the usage table is damaged from page {}", number)});
+      }
+    } else if (in_gap && first < segments_.size()) {
+      const std::vector<Segment> page(segments_.begin() + static_cast<ptrdiff_t>(first),
+                                      segments_.end());
+      segments_.resize(first);
+      salvage_until(page.front().entry.extent().start, progress);
+      std::ranges::copy(page, std::back_inserter(segments_));
+      in_gap = false;
+    }
+  }
+  if (in_gap) {
+    salvage_until(volume_.shape().segment_area.end(), progress);
+  }
+  if (findings.size() == earlier_findings) {
+    compare_totals(findings);
+  }
+}
+
+Sector SegmentMap::end() const {
+  return segments_.empty() ? volume_.shape().segment_area.start
+                           : segments_.back().entry.extent().end();
+}
+
+bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
+  UsagePage page;
+  try {
+    page = raw_.store.transact([&](const Transaction& tx) {
+      if (TreeReader(tx, tx.state().usage_table).find({number}).is_hole()) {
+        fail(EIO);
+      }
+      return raw_.usage.page(tx, number);
+    });
+  } catch (const Error&) {
+    return false;
+  }
+  if (page.count > 0 && page.entries[0].extent().start < end()) {
+    return false;
+  }
+  for (const SegmentEntry& entry : page.segments()) {
+    segments_.push_back({entry});
+  }
+  try {
+    if (raw_.store.transact([&](const Transaction& tx) {
+          return raw_.usage.summaries_from(tx, number).front();
+        }) != summarise(page, volume_.superblock())) {
+      findings.push_back({"", "the usage table's index disagrees with the table"});
+    }
+  } catch (const Error&) {
+    findings.push_back({"", "the usage table's index is damaged"});
+  }
+  return true;
+}
+
+void SegmentMap::salvage_until(Sector limit, const Progress& progress) {
+  for (const SegmentEntry& entry :
+       find_segments(volume_.device(), volume_.superblock(), {end(), limit - end()}, progress)) {
+    const size_t size = segments_.size();
+    const bool page_is_full =
+        size >= kSegmentsPerPage &&
+        raw_.usage.page_of(segments_[size - kSegmentsPerPage].entry.extent().start) ==
+            raw_.usage.page_of(entry.extent().start);
+    if (!page_is_full) {
+      segments_.push_back({.entry = entry, .salvaged = true});
+    }
+  }
+}
+
+void SegmentMap::compare_totals(std::vector<Finding>& findings) const {
+  Totals sums{.segments = segments_.size()};
+  for (const Segment& segment : segments_) {
+    const SegmentEntry& entry = segment.entry;
+    const uint64_t capacity = blocks_fitting(entry.sectors, volume_.superblock());
+    sums.longest_segment_sectors = std::max(sums.longest_segment_sectors, entry.sectors);
+    sums.segment_sectors += entry.sectors;
+    sums.aligned_sectors += entry.is_aligned() ? entry.sectors.value() : 0;
+    sums.capacity_blocks += capacity;
+    sums.empty_blocks += entry.is_empty() ? capacity : 0;
+    sums.live_sectors += entry.live_sectors;
+  }
+  const Totals totals = raw_.store.transact([&](const Transaction& tx) { return tx.totals(); });
+  bool agree = totals.longest_segment_sectors >= sums.longest_segment_sectors;
+  for (const auto field :
+       {&Totals::segments, &Totals::segment_sectors, &Totals::aligned_sectors,
+        &Totals::capacity_blocks, &Totals::empty_blocks, &Totals::live_sectors}) {
+    agree = agree && totals.*field == sums.*field;
+  }
+  if (!agree) {
+    findings.push_back({"", "the checkpoint's sums disagree with the usage table"});
+  }
+}
+
+size_t SegmentMap::index_from(Sector sector) const {
+  const auto found = std::ranges::partition_point(
+      segments_, [&](const Segment& segment) { return segment.entry.extent().end() <= sector; });
+  return found - segments_.begin();
+}
+
+std::optional<size_t> SegmentMap::index_of(Extent extent) const {
+  const size_t index = index_from(extent.start);
+  const bool holds = index < segments_.size() && segments_[index].entry.extent().contains(extent);
+  return holds ? std::optional(index) : std::nullopt;
+}
+
+std::optional<Extent> SegmentMap::segment_of(Extent extent) const {
+  const std::optional<size_t> index = index_of(extent);
+  return index ? std::optional(segments_[*index].entry.extent()) : std::nullopt;
+}
+
+bool SegmentMap::has_stuck() const {
+  return std::ranges::any_of(segments_, &SegmentEntry::is_stuck, &Segment::entry);
+}
+
+void SegmentMap::pin(Extent extent) {
+  for (size_t index = index_from(extent.start);
+       index < segments_.size() && segments_[index].entry.extent().overlaps(extent); ++index) {
+    segments_[index].pinned = true;
+  }
+}
+
+void SegmentMap::start_counting() {
+  for (Segment& segment : segments_) {
+    segment.counted_sectors = 0;
+  }
+  raw_.store.transact([&](const Transaction& tx) {
+    for (const UsageChange& change : tx.usage_changes()) {
+      pin(change.extent);
+    }
+  });
+}
+
+void SegmentMap::count(Extent block, Generation birth) {
+  if (const std::optional<size_t> index = index_of(block)) {
+    Segment& segment = segments_[*index];
+    segment.counted_sectors += static_cast<uint32_t>(block.sectors);
+    segment.pinned = true;
+    segment.entry.written = std::max(segment.entry.written, le32(birth));
+  } else {
+    pin(block);
+  }
+}
+
+void SegmentMap::compare(std::vector<Finding>& findings) {
+  std::map<size_t, int64_t> pending;
+  const Generation generation = raw_.store.transact([&](const Transaction& tx) {
+    for (const UsageChange& change : tx.usage_changes()) {
+      const auto sectors = static_cast<int64_t>(change.extent.sectors);
+      pending[index_from(change.extent.start)] +=
+          change.kind == UsageChange::Kind::kClaim ? sectors : -sectors;
+    }
+    return tx.generation();
+  });
+  std::string first;
+  uint64_t wrong = 0;
+  for (size_t index = 0; index < segments_.size(); ++index) {
+    const auto& [entry, counted, salvaged, pinned] = segments_[index];
+    const auto change = pending.find(index);
+    const int64_t recorded = entry.live_sectors + (change == pending.end() ? 0 : change->second);
+    if (!salvaged && (recorded != counted || entry.emptied > generation) && wrong++ == 0) {
+      first = fmt::format("the first, at offset {}, holds {} live bytes and not {}",
+                          byte_offset(entry.extent().start), counted * kSectorBytes,
+                          recorded * static_cast<int64_t>(kSectorBytes));
+    }
+  }
+  if (wrong > 0) {
+    findings.push_back(
+        {"", fmt::format("the usage table is wrong about {} segments; {}", wrong, first)});
+  }
+}
+
+void SegmentMap::install() {
+  const Generation generation = raw_.store.transact([&](Irreversible& tx) {
+    raw_.usage.clear(tx);
+    return tx.generation();
+  });
+  auto next = segments_.begin();
+  for (uint64_t number = 0; number < volume_.shape().usage_pages; ++number) {
+    std::vector<SegmentEntry> page;
+    for (; next != segments_.end() && raw_.usage.page_of(next->entry.extent().start) == number;
+         ++next) {
+      SegmentEntry& entry = page.emplace_back(next->entry);
+      entry.live_sectors = next->counted_sectors;
+      entry.flags &= static_cast<uint8_t>(~SegmentEntry::kStuck);
+      entry.written = entry.is_empty() ? 0 : entry.written.value();
+      entry.emptied = next->pinned || entry.emptied == generation ? generation : 0;
+    }
+    raw_.store.transact([&](Irreversible& tx) { raw_.usage.recut(tx, number, page); });
+  }
+}
+
+}  // namespace lfs

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "check/check.hpp"
+#include "lfs/raw_access.hpp"
+
+namespace lfs {
+
+// The checker's own copy of the usage table, with what the pointers say beside it.
+class SegmentMap {
+ public:
+  // Reads the table. The segments of a page that is lost are worked out from their summaries.
+  SegmentMap(Volume& volume, const Progress& progress, std::vector<Finding>& findings);
+
+  // The segment that holds all of `extent`.
+  std::optional<Extent> segment_of(Extent extent) const;
+  bool has_stuck() const;
+
+  void start_counting();
+  // Also pins it.
+  void count(Extent block, Generation birth);
+  // Compares the table, and the changes that it has yet to take in, with the count.
+  void compare(std::vector<Finding>& findings);
+  // Gives the volume a table made from the count. A pinned segment is not reused before the next
+  // checkpoint, since a repair that is cut short has to start again from what is there.
+  void install();
+
+ private:
+  struct Segment {
+    SegmentEntry entry{};
+    uint32_t counted_sectors = 0;
+    bool salvaged = false;
+    bool pinned = false;
+  };
+
+  bool read_page(uint64_t number, std::vector<Finding>& findings);
+  void salvage_until(Sector end, const Progress& progress);
+  void compare_totals(std::vector<Finding>& findings) const;
+  Sector end() const;
+  // The first segment that ends after `sector`.
+  size_t index_from(Sector sector) const;
+  std::optional<size_t> index_of(Extent extent) const;
+  void pin(Extent extent);
+
+  Volume& volume_;
+  RawAccess raw_{volume_};
+  std::vector<Segment> segments_;
+};
+
+}  // namespace lfs

@@ -1,0 +1,110 @@
+#include "check/tree_walker.hpp"
+
+namespace lfs {
+
+TreeWalker::TreeWalker(Volume& volume)
+    : volume_(volume),
+      area_(volume.shape().segment_area),
+      reads_left_(2 * area_.sectors / kSectorsPerBlock) {}
+
+TreeWalker::Result TreeWalker::walk(Entries root, const Owner& owner, const Visitor& visitor) {
+  Result result;
+  result.counts = walk(root, owner, visitor, result);
+  return result;
+}
+
+std::vector<TreeWalker::Child> TreeWalker::fetch(Entries entries, bool with_blocks) {
+  std::vector<Child> children(entries.size());
+  raw_.store.transact([&](const Transaction& tx) {
+    for (size_t slot = 0; slot < entries.size(); ++slot) {
+      const Pointer& pointer = entries.pointer(slot);
+      if (tx.dirty().holds(pointer)) {
+        children[slot] = {.block = tx.find(pointer), .sound = true};
+      } else {
+        const Location location = tx.locate(pointer);
+        children[slot] = {
+            .location = location,
+            .sound = pointer.kind == Pointer::Kind::kReserved || location.is_block_in(area_)};
+      }
+    }
+  });
+
+  std::vector<BlockRead> reads;
+  std::vector<Child*> readers;
+  for (size_t slot = 0; with_blocks && slot < entries.size() && reads_left_ > 0; ++slot) {
+    if (entries.pointer(slot).is_stored()) {
+      --reads_left_;
+      const std::shared_ptr<Block> block = allocate_block();
+      children[slot].block = block;
+      reads.push_back({children[slot].location, *block});
+      readers.push_back(&children[slot]);
+    }
+  }
+  raw_.reader.read(reads, BlockReader::Neighbours::kRelated);
+  for (size_t index = 0; index < reads.size(); ++index) {
+    if (!reads[index].intact) {
+      readers[index]->block = nullptr;
+    }
+  }
+  return children;
+}
+
+BlockCounts TreeWalker::walk(Entries entries, const Owner& parent, const Visitor& visitor,
+                             Result& result) {
+  BlockCounts counts;
+  if (all_zero(entries.bytes)) {
+    return counts;
+  }
+  const std::vector<Child> children = fetch(entries, entries.level > 0 || visitor.read);
+  for (size_t slot = 0; slot < entries.size(); ++slot) {
+    Owner owner = parent;
+    owner.level = entries.level;
+    owner.index += slot * entries.blocks_each();
+    if (!entries.pointer(slot).is_hole()) {
+      const BlockCounts under = visit(entries, slot, children[slot], owner, visitor, result);
+      counts.blocks += under.blocks;
+      counts.index_nodes += under.index_nodes;
+    } else if (!all_zero(entries.bytes.subspan(slot * entries.stride(), entries.stride()))) {
+      result.mends.push_back({Mend::Kind::kCut, owner});
+    }
+  }
+  return counts;
+}
+
+BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Child& child, const Owner& owner,
+                              const Visitor& visitor, Result& result) {
+  const Pointer& pointer = entries.pointer(slot);
+  const bool in_file = !visitor.read;
+  const bool is_data = in_file && entries.level == 0;
+  BlockCounts counts{1, entries.level > 0 ? 1U : 0U};
+
+  if (in_file && pointer.is_lost()) {
+    result.lost_earlier = true;
+  } else if (is_data ? !child.sound : !child.block) {
+    const bool matters = in_file && owner.index < visitor.end;
+    result.mends.push_back({matters ? Mend::Kind::kLose : Mend::Kind::kCut, owner, counts});
+    return matters ? counts : BlockCounts{};
+  } else if (is_data && pointer.has_contents() && owner.index >= visitor.end) {
+    counts.blocks = 0;
+  } else if (entries.level > 0) {
+    counts = walk({*child.block, entries.level - 1}, owner, visitor, result);
+    ++counts.index_nodes;
+  } else if (!in_file) {
+    visitor.read(owner.index, *child.block);
+  }
+
+  if (counts.blocks == 0) {
+    result.mends.push_back({Mend::Kind::kCut, owner});
+    return {};
+  }
+  if (pointer.is_stored()) {
+    visitor.stored(pointer, child.location, owner);
+  }
+  if (entries.level > 0 && (entries.branch(slot).blocks != counts.blocks ||
+                            entries.branch(slot).index_nodes != counts.index_nodes)) {
+    result.mends.push_back({Mend::Kind::kRecount, owner, counts});
+  }
+  return counts;
+}
+
+}  // namespace lfs

@@ -1,0 +1,101 @@
+#include "control/cost.hpp"
+
+#include "base/quantity.hpp"
+#include "cleaner/write_cost.hpp"
+#include "control/handlers.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr auto kCostCounters = std::to_array<std::pair<const char*, le64 CostTotals::*>>({
+    {"user_bytes", &CostTotals::user_bytes},
+    {"data_bytes", &CostTotals::data_bytes},
+    {"metadata_bytes", &CostTotals::metadata_bytes},
+    {"padding_bytes", &CostTotals::padding_bytes},
+    {"journal_bytes", &CostTotals::journal_bytes},
+    {"cleaner_read_bytes", &CostTotals::cleaner_read_bytes},
+    {"cleaner_written_bytes", &CostTotals::cleaner_written_bytes},
+    {"migrated_bytes", &CostTotals::migrated_bytes},
+    {"cleaned_segments", &CostTotals::cleaned_segments},
+    {"transfer_nanoseconds", &CostTotals::transfer_nanoseconds},
+    {"ideal_nanoseconds", &CostTotals::ideal_nanoseconds},
+    {"unrated_bytes", &CostTotals::unrated_bytes},
+});
+static_assert(kCostCounters.size() == sizeof(CostTotals) / sizeof(le64));
+
+// Below this time at the media rate, a few seeks and flushes outweigh all that was transferred.
+constexpr Duration kLeastTimedTransfers = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Json cost_json(const CostTotals& totals, bool rotating) {
+  const bool timed = rotating && Duration(totals.ideal_nanoseconds.value()) >= kLeastTimedTransfers;
+  const WriteCost cost = write_cost_of(totals);
+  Json json{{"new_bytes", cost.new_bytes},
+            {"device_written_bytes", cost.device_written_bytes},
+            {"write_amplification", cost.write_amplification},
+            {"write_cost", cost.write_cost},
+            {"rotating", rotating},
+            {"timed", timed},
+            {"transfer_inefficiency", timed ? cost.transfer_inefficiency : 0},
+            {"overall_write_cost", timed ? cost.overall_write_cost : 0}};
+  for (const auto& [name, counter] : kCostCounters) {
+    json[name] = (totals.*counter).value();
+  }
+  return json;
+}
+
+CostTotals cost_totals(const Json& cost) {
+  CostTotals totals{};
+  for (const auto& [name, counter] : kCostCounters) {
+    totals.*counter = cost.at(name).get<uint64_t>();
+  }
+  return totals;
+}
+
+std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
+  const auto size = [&](const char* key) { return format_size(cost.at(key)); };
+  const auto factor = [&](const char* key) {
+    return cost.at(key) == 0 ? "-" : fmt::format("{:.2f}", cost[key].get<double>());
+  };
+  const bool timed = cost.value("timed", true);  // a daemon of release 0.1 sends neither key
+  const auto timed_factor = [&](const char* key) -> std::string {
+    if (!cost.value("rotating", true)) {
+      return "does not apply: mklfs found nothing that rotates";
+    }
+    return timed ? factor(key) : "not known yet: too little has been written";
+  };
+  std::string cleaner = size("cleaner_written_bytes");
+  if (cost.at("migrated_bytes") != 0) {
+    cleaner += fmt::format(", {} of it for the fast band", size("migrated_bytes"));
+  }
+  std::vector<std::pair<std::string, std::string>> rows{
+      {"Written by programs", size("user_bytes")},
+      {"Written to the device", size("device_written_bytes")},
+      {"  data", size("data_bytes")},
+      {"  metadata", size("metadata_bytes")},
+      {"  journal", size("journal_bytes")},
+      {"  padding", size("padding_bytes")},
+      {"  cleaner", cleaner},
+      {"Read by the cleaner", size("cleaner_read_bytes")},
+      {"Segments cleaned", cost.at("cleaned_segments").dump()},
+      {"Write amplification", factor("write_amplification")},
+      {"Write cost", factor("write_cost")},
+      {"Transfer inefficiency", timed_factor("transfer_inefficiency")},
+      {"Overall write cost", timed_factor("overall_write_cost")}};
+  if (timed && cost.at("unrated_bytes") != 0) {
+    rows.emplace_back("Media rate",
+                      fmt::format("unknown for {}; the streaming read rate at mklfs stands in",
+                                  size("unrated_bytes")));
+  }
+  return rows;
+}
+
+Json handle_cost(const AdminRequest& request) {
+  Volume& volume = request.volume();
+  Json cost = cost_json(volume.meter().totals(), volume.superblock().revolution_nanoseconds > 0);
+  cost["emulated"] = request.device.info().emulated;
+  return cost;
+}
+
+}  // namespace lfs

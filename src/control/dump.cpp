@@ -1,0 +1,266 @@
+// The volume's structures, field by field. docs/format.md explains them.
+#include "control/handlers.hpp"
+#include "control/segments.hpp"
+#include "lfs/io/fixed_area.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr size_t kMostListedRecords = 100'000;
+constexpr size_t kExtentsPerBatch = 4096;
+constexpr uint64_t kBlocksPerLook = 256;
+
+// As text, because readers of JSON round numbers of more than 53 bits.
+std::string hexadecimal(uint64_t value) {
+  return fmt::format("{:#x}", value);
+}
+
+std::string tree_name(TreeKind kind) {
+  static constexpr std::array kNames{"unused",       "contents",  "xattrs",    "inode-table",
+                                     "inode-bitmap", "orphans",   "graveyard", "usage-table",
+                                     "usage-index",  "checkpoint"};
+  const auto index = static_cast<size_t>(kind);
+  return index < kNames.size() ? kNames[index] : "unknown";
+}
+
+Json superblock_fields(const Superblock& super) {
+  return {{"format_version", super.version.value()},
+          {"label", super.label_text()},
+          {"uuid", super.uuid_text()},
+          {"identity", hexadecimal(super.identity)},
+          {"compatible_features", hexadecimal(super.compatible_features)},
+          {"read_only_features", hexadecimal(super.read_only_features)},
+          {"incompatible_features", hexadecimal(super.incompatible_features)},
+          {"created_seconds", super.created_seconds.value()},
+          {"volume_bytes", super.volume_sectors * kSectorBytes},
+          {"journal_offset", super.journal_start * kSectorBytes},
+          {"journal_region_bytes", super.journal_sectors * kSectorBytes},
+          {"usage_page_span_bytes", super.page_sectors * kSectorBytes},
+          {"write_unit_bytes", super.write_unit_bytes.value()},
+          {"write_granule_bytes", super.write_granule_bytes.value()},
+          {"fixed_segment_bytes", super.fixed_segment_sectors * kSectorBytes},
+          {"revolution_nanoseconds", super.revolution_nanoseconds.value()},
+          {"streaming_bytes_per_second", super.streaming_bytes_per_second.value()}};
+}
+
+Json checkpoint_fields(const CheckpointRecord& record) {
+  const Totals& totals = record.totals;
+  return {{"generation", record.generation.value()},
+          {"clean", record.clean != 0},
+          {"written_seconds", record.written_seconds.value()},
+          {"log_copy_offset", record.log_copy * kSectorBytes},
+          {"next_piece_sequence", record.next_piece_sequence.value()},
+          {"last_record", record.last_record.value()},
+          {"journal_nonce", hexadecimal(record.journal_nonce)},
+          {"journal_sequence", record.journal_sequence.value()},
+          {"damaged_blocks", record.damaged_blocks.value()},
+          {"data_blocks", totals.data_blocks.value()},
+          {"metadata_blocks", totals.metadata_blocks.value()},
+          {"inodes", totals.inodes.value()},
+          {"orphans", totals.orphans.value()},
+          {"graveyard_entries", totals.graveyard_entries.value()},
+          {"segment_count", totals.segments.value()},
+          {"live_bytes", totals.live_sectors * kSectorBytes}};
+}
+
+template <typename Structure>
+Json list_copies(const std::array<std::optional<Structure>, 2>& copies,
+                 const std::array<Sector, 2>& places, Json (*fields_of)(const Structure&)) {
+  Json list = Json::array();
+  for (size_t index = 0; index < copies.size(); ++index) {
+    Json copy = copies[index] ? fields_of(*copies[index]) : Json::object();
+    copy["offset"] = byte_offset(places[index]);
+    copy["intact"] = copies[index].has_value();
+    list.push_back(std::move(copy));
+  }
+  return list;
+}
+
+Json piece_fields(const Summary& summary) {
+  Json blocks = Json::array();
+  for (const auto& [owner, extent] : summary.entries) {
+    blocks.push_back({{"offset", byte_offset(extent.start)},
+                      {"tree", tree_name(owner.tree)},
+                      {"inode", owner.inode.value},
+                      {"generation", owner.generation},
+                      {"level", owner.level},
+                      {"index", owner.index.value}});
+  }
+  return {{"offset", byte_offset(summary.piece.start)},
+          {"length", summary.piece.bytes()},
+          {"sequence", summary.sequence},
+          {"generation", summary.generation},
+          {"blocks", std::move(blocks)}};
+}
+
+// Reads only the summaries, so that a bad sector among the blocks hides nothing. A piece that is
+// older than the one before it is left from the segment's earlier use.
+Json list_pieces(BlockDevice& device, const Superblock& super, Extent room) {
+  Json pieces = Json::array();
+  for (uint64_t sequence = 0; blocks_fitting(room.sectors, super) > 0;) {
+    AlignedBuffer buffer(summary_sectors_for(room.sectors, super) * kSectorBytes);
+    device.read(room.start, buffer.bytes());
+    const std::optional<Summary> summary = parse_summary(buffer.bytes(), room, super);
+    if (!summary || summary->sequence <= sequence) {
+      break;
+    }
+    pieces.push_back(piece_fields(*summary));
+    sequence = summary->sequence;
+    room = {summary->piece.end(), room.sectors - summary->piece.sectors};
+  }
+  return pieces;
+}
+
+std::vector<std::string> describe_commit(const RecoveredCommit& commit) {
+  std::vector<std::string> lines;
+  try {
+    const RecordBatch batch = decode_batch(commit.payload);
+    for (const Record& record : batch.records) {
+      lines.push_back(fmt::format("{}: {}", batch.first_number + lines.size(), describe(record)));
+    }
+  } catch (const Error& error) {
+    lines.push_back(fmt::format("malformed: {}", error.what()));
+  }
+  return lines;
+}
+
+// A segment may reach into the range of the next page.
+std::optional<SegmentEntry> segment_holding(Segments& segments, Sector sector) {
+  const uint64_t own = segments.page_of(sector);
+  for (const uint64_t page : {own, std::max<uint64_t>(own, 1) - 1}) {
+    for (const SegmentStatus& segment : segments.page(page)) {
+      if (segment.entry.extent().contains(sector)) {
+        return segment.entry;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+struct FileExtent {
+  MappedBlock first;
+  uint64_t blocks = 1;
+
+  bool is_stored() const { return first.kind == Pointer::Kind::kStored; }
+  bool goes_on_with(const MappedBlock& next) const {
+    return next.index == first.index + blocks && next.kind == first.kind &&
+           (!is_stored() || next.extent.start == first.extent.start + blocks * kSectorsPerBlock);
+  }
+  Json fields() const {
+    const char* unstored = first.kind == Pointer::Kind::kDirty ? "in-memory" : "reserved";
+    return {{"file_offset", byte_offset(first.index)},
+            {"length", blocks * kBlockBytes},
+            {"state", is_stored() ? "stored" : unstored},
+            {"offset", is_stored() ? Json(byte_offset(first.extent.start)) : Json()}};
+  }
+};
+
+// Moves `from` on, to nothing at the file's end.
+std::vector<FileExtent> extents_from(const AdminRequest& request, const Stat& file,
+                                     std::optional<BlockIndex>& from) {
+  std::vector<FileExtent> extents;
+  while (carry_on(request.progress, from->value, block_at(file.size).value)) {
+    const auto blocks = request.volume().files().map(file.inode, *from, kBlocksPerLook);
+    if (blocks.empty()) {
+      from.reset();
+      return extents;
+    }
+    for (const MappedBlock& block : blocks) {
+      if (!extents.empty() && extents.back().goes_on_with(block)) {
+        ++extents.back().blocks;
+      } else if (extents.size() == kExtentsPerBatch) {
+        return extents;
+      } else {
+        extents.push_back({block});
+      }
+      from = block.index + 1;
+    }
+  }
+  fail(EINTR, "{}: interrupted", request.device.info().name);
+}
+
+}  // namespace
+
+Json handle_dump_superblock(const AdminRequest& request) {
+  const SuperblockCopies copies = read_superblocks(request.device);
+  if (!copies[0] && !copies[1]) {
+    load_superblock(request.device, false);  // says what the device holds instead
+  }
+  return {{"superblocks", list_copies(copies, kSuperblockSectors, superblock_fields)}};
+}
+
+Json handle_dump_checkpoint(const AdminRequest& request) {
+  const CheckpointCopies copies =
+      read_checkpoints(request.device, load_superblock(request.device, false));
+  return {{"checkpoints", list_copies(copies, kCheckpointSectors, checkpoint_fields)}};
+}
+
+Json handle_dump_segment(const AdminRequest& request) {
+  Volume& volume = request.volume();
+  const uint64_t offset = request.arguments.at("offset");
+  const Extent area = volume.shape().segment_area;
+  if (!area.contains(sector_at(offset))) {
+    fail(EINVAL, "{}: no segment holds offset {}; they lie from {} to {}",
+         request.device.info().name, offset, byte_offset(area.start), byte_offset(area.end()));
+  }
+  settle_usage(volume);
+  const std::optional<SegmentEntry> segment = segment_holding(volume.segments(), sector_at(offset));
+  if (!segment) {
+    fail(EINVAL, "{}: offset {} lies between segments; lfsctl segments lists them",
+         request.device.info().name, offset);
+  }
+  return {{"offset", byte_offset(segment->extent().start)},
+          {"length", segment->extent().bytes()},
+          {"live_bytes", segment->live_sectors * kSectorBytes},
+          {"aligned", segment->is_aligned()},
+          {"stuck", segment->is_stuck()},
+          {"temperature", temperature_name(*segment)},
+          {"pieces", list_pieces(request.device, volume.superblock(), segment->extent())}};
+}
+
+Json handle_dump_journal(const AdminRequest& request) {
+  BlockDevice& device = request.device;
+  const Superblock super = load_superblock(device, false);
+  const CheckpointCopies copies = read_checkpoints(device, super);
+  const CheckpointRecord& checkpoint = newest_checkpoint(copies, device);
+  const JournalScan scan = checkpoint.clean != 0 ? JournalScan{}
+                                                 : scan_journal(device, super.journal_region(),
+                                                                checkpoint.journal_position());
+  Json commits = Json::array();
+  for (size_t listed = 0; commits.size() < scan.commits.size() && listed < kMostListedRecords;) {
+    const RecoveredCommit& commit = scan.commits[commits.size()];
+    const std::vector<std::string> records = describe_commit(commit);
+    listed += records.size();
+    commits.push_back({{"sequence", commit.sequence},
+                       {"offset", byte_offset(commit.extent.start)},
+                       {"length", commit.extent.bytes()},
+                       {"records", records}});
+  }
+  return {{"commit_count", scan.commits.size()},
+          {"stranded_commits", scan.stranded_commits},
+          {"unreadable_sectors", scan.unreadable_sectors},
+          {"commits", std::move(commits)}};
+}
+
+Json handle_dump_file(const AdminRequest& request) {
+  const InodeNumber inode = requested_file(request);
+  const Stat file = request.volume().inodes().stat(inode);
+  std::optional from = BlockIndex{request.arguments.value("from", uint64_t{0})};
+  Json extents = Json::array();
+  for (const FileExtent& extent : extents_from(request, file, from)) {
+    extents.push_back(extent.fields());
+  }
+  Json next;
+  if (from) {
+    next = uint64_t{from->value};
+  }
+  return {{"inode", inode.value},
+          {"generation", file.generation},
+          {"size", file.size},
+          {"inline", request.volume().files().is_inline(inode)},
+          {"extents", std::move(extents)},
+          {"next", next},
+          {"end", block_at(file.size).value}};
+}
+
+}  // namespace lfs

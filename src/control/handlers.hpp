@@ -1,0 +1,44 @@
+// Each is a ControlHandler once it is bound to its subject. Where a result could be large, a call
+// gives one batch of it: "next", unless it is null, is the next call's argument "from".
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "control/admin.hpp"
+#include "lfs/volume.hpp"
+
+namespace lfs {
+
+using Json = nlohmann::json;
+
+struct AdminRequest : Subject {
+  const Json& arguments;
+  const Progress& progress;
+};
+
+Json handle_stat(const AdminRequest& request);
+Json handle_health(const AdminRequest& request);
+Json handle_commit_timing(const AdminRequest& request);
+Json handle_segments(const AdminRequest& request);
+Json handle_cost(const AdminRequest& request);
+
+Json handle_clean(const AdminRequest& request);
+Json handle_defrag(const AdminRequest& request);
+Json handle_align(const AdminRequest& request);
+Json handle_scrub(const AdminRequest& request);
+Json handle_rebuild(const AdminRequest& request);
+
+Json handle_dump_superblock(const AdminRequest& request);
+Json handle_dump_checkpoint(const AdminRequest& request);
+Json handle_dump_segment(const AdminRequest& request);
+Json handle_dump_journal(const AdminRequest& request);
+Json handle_dump_file(const AdminRequest& request);
+
+// Each member's state and errors. The list is empty for a single drive.
+Json members_of(BlockDevice& device);
+// Brings the usage table's live counts up to date, unless it is damaged.
+void settle_usage(Volume& volume);
+// The file that the argument "inode" or "path" names.
+InodeNumber requested_file(const AdminRequest& request);
+
+}  // namespace lfs

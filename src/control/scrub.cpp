@@ -1,0 +1,30 @@
+#include "check/scrub.hpp"
+
+#include "control/handlers.hpp"
+#include "raid/parity_scrub.hpp"
+
+namespace lfs {
+
+Json handle_scrub(const AdminRequest& request) {
+  ParityScrub parity(request.device);
+  CheckReport report = scrub_volume(request.volume(), request.progress, parity.checker());
+  parity.repair(request.progress);
+  if (parity.wrong_rows() > 0) {
+    report.findings.push_back({"", parity.complaint()});
+  }
+  if (const std::optional<std::string> degradation = degradation_of(request.device)) {
+    report.notes.push_back(*degradation + ", so parity was not checked");
+  }
+  Json findings = Json::array();
+  for (const Finding& finding : report.findings) {
+    findings.push_back(
+        {{"path", finding.path.empty() ? Json() : Json(finding.path)}, {"problem", finding.what}});
+  }
+  return {{"clean", report.clean()},
+          {"checked_bytes", report.stored_blocks * kBlockBytes},
+          {"repaired_blocks", parity.repaired_blocks()},
+          {"findings", std::move(findings)},
+          {"notes", report.notes}};
+}
+
+}  // namespace lfs

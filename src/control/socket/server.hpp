@@ -1,0 +1,49 @@
+// The daemon's end of the control socket. It serves only root and the mount's owner.
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <optional>
+#include <thread>
+
+#include "base/error.hpp"
+#include "control/socket/commands.hpp"
+#include "control/socket/socket.hpp"
+
+namespace lfs {
+
+// For one thread.
+class ControlServer {
+ public:
+  // `commands` must outlive it.
+  ControlServer(const MountEntry& mount, const ControlCommands& commands);
+  ~ControlServer() { stop(); }
+
+  // Cancels the commands that are running, and waits for them. Clients stay connected.
+  void stop();
+
+  // After stop(): tells the clients that the volume is closed, or why it could not be.
+  void announce_closed(const std::optional<Error>& failure);
+
+ private:
+  struct Client {
+    ControlSocket socket;
+    std::atomic<bool> finished = false;
+    std::thread thread;
+  };
+
+  void accept_clients();
+  void admit(ControlSocket socket);
+  void serve(Client& client);
+  nlohmann::json answer(nlohmann::json& request, ControlSocket& socket);
+
+  const MountEntry mount_;
+  const ControlCommands& commands_;
+  const ControlAddress address_;
+  FileDescriptor listener_;
+  std::atomic<bool> stopping_ = false;
+  std::list<Client> clients_;  // the acceptor's, until that ends
+  std::thread acceptor_;
+};
+
+}  // namespace lfs

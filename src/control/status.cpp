@@ -1,0 +1,164 @@
+// How a volume is doing.
+#include "control/handlers.hpp"
+#include "lfs/io/fixed_area.hpp"
+#include "raid/array.hpp"
+
+namespace lfs {
+namespace {
+
+// A volume that nothing writes to has no commits, but shows the model that a mount would use.
+JournalStats journal_stats_of(Volume& volume, bool mounted) {
+  if (const Journal* journal = volume.journal(); journal != nullptr && mounted) {
+    return journal->stats();
+  }
+  const Calibration stored =
+      stored_calibration(volume.device(), volume.superblock().journal_region())
+          .value_or(Calibration{});
+  if (!stored.skipping_pays || volume.options().journal == JournalMode::kSequential) {
+    return {.revolution = stored.revolution};
+  }
+  return {.mode = JournalMode::kSkip, .revolution = stored.revolution, .curve = stored.curve};
+}
+
+Json commit_percentiles(const JournalStats& stats) {
+  if (stats.commits == 0) {
+    return nullptr;
+  }
+  return {{"p50", to_milliseconds(stats.latency_p50)},
+          {"p90", to_milliseconds(stats.latency_p90)},
+          {"p99", to_milliseconds(stats.latency_p99)},
+          {"max", to_milliseconds(stats.latency_max)}};
+}
+
+// A mounted volume's device is left alone, so that monitoring does not wake a sleeping disk.
+void add_superblock_problems(const AdminRequest& request, std::vector<std::string>& problems) {
+  if (request.mounted) {
+    return;
+  }
+  const SuperblockCopies copies = read_superblocks(request.device);
+  for (size_t index = 0; index < copies.size(); ++index) {
+    if (!copies[index]) {
+      problems.push_back(fmt::format("the superblock at offset {} is damaged",
+                                     byte_offset(kSuperblockSectors[index])));
+    }
+  }
+}
+
+// An idle array has no other occasion to notice.
+void look_for_pulled_members(BlockDevice& device) {
+  if (Array* array = as_array(device)) {
+    array->roster().drop_detached();
+  }
+}
+
+void clear_error_counts(BlockDevice& device) {
+  Array* array = as_array(device);
+  if (array == nullptr) {
+    fail(EINVAL, "{}: is a single drive, and only an array's members have error counts",
+         device.info().name);
+  }
+  if (!array->roster().repairing()) {
+    fail(EROFS, "{}: is read-only; remount it with -o rw to clear the counts", device.info().name);
+  }
+  array->roster().clear_counts();
+}
+
+}  // namespace
+
+Json handle_stat(const AdminRequest& request) {
+  look_for_pulled_members(request.device);
+  Volume& volume = request.volume();
+
+  settle_usage(volume);
+  const Superblock& super = volume.superblock();
+  const Totals totals = volume.totals();
+  const SpaceUsage space = volume.space();
+  const JournalStats journal = journal_stats_of(volume, request.mounted);
+  const double revolution = to_seconds(journal.revolution);
+  Json stat{
+      {"device", request.device.info().name},
+      {"emulated", request.device.info().emulated},
+      {"mounted", request.mounted},
+      {"read_only", request.mounted && !volume.is_writable()},
+      {"label", super.label_text()},
+      {"uuid", super.uuid_text()},
+      {"format_version", super.version.value()},
+      {"volume_bytes", volume.shape().volume_sectors * kSectorBytes},
+      {"total_bytes", space.total_blocks * kBlockBytes},
+      {"available_bytes", space.available_blocks * kBlockBytes},
+      {"inodes", space.used_inodes},
+      {"segment_count", totals.segments.value()},
+      {"segment_bytes", totals.segment_sectors * kSectorBytes},
+      {"live_bytes", totals.live_sectors * kSectorBytes},
+      {"empty_bytes", totals.empty_blocks * kBlockBytes},
+      {"aligned_bytes", totals.aligned_sectors * kSectorBytes},
+      {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())},
+      {"rpm", revolution > 0 ? Json(std::lround(60 / revolution)) : Json()},
+      {"journal_region_bytes", super.journal_sectors * kSectorBytes},
+      {"journal_mode", journal.mode == JournalMode::kSkip ? "skip" : "sequential"},
+      {"commits", journal.commits},
+      {"commit_latency_ms", commit_percentiles(journal)},
+      {"missed_revolutions", journal.missed_revolutions},
+      {"degraded", degradation_of(request.device).has_value()},
+      {"members", members_of(request.device)},
+  };
+  return stat;
+}
+
+Json handle_health(const AdminRequest& request) {
+  look_for_pulled_members(request.device);
+  if (request.arguments.contains("clear_errors")) {
+    clear_error_counts(request.device);
+  }
+  Volume& volume = request.volume();
+  const Health& health = volume.health();
+  std::vector<std::string> problems = volume.replayed().problems;
+  if (health.failed()) {
+    problems.push_back("it has turned read-only: " + health.failure());
+  }
+  if (health.damaged_blocks() > 0) {
+    problems.push_back(fmt::format("damaged blocks met since the last clean scrub or check: {}",
+                                   health.damaged_blocks()));
+  }
+  if (health.lost_write_bytes() > 0) {
+    problems.push_back(fmt::format(
+        "bytes written through mappings and lost since the mount: {}; the log names the files",
+        health.lost_write_bytes()));
+  }
+  add_superblock_problems(request, problems);
+  if (is_badly_truncated(volume.superblock(), request.device.info())) {
+    problems.push_back(describe_truncation(volume.superblock(), request.device.info()));
+  }
+  const std::optional<std::string> degradation = degradation_of(request.device);
+  if (degradation) {
+    problems.push_back(*degradation);
+  }
+  if (!request.device.is_attached()) {
+    problems.emplace_back("the drive has been disconnected");
+  }
+  const std::vector<std::string> failing = failing_members_of(request.device);
+  problems.insert(problems.end(), failing.begin(), failing.end());
+  return {{"healthy", problems.empty()},
+          {"failed", health.failed()},
+          {"degraded", degradation.has_value()},
+          {"failing_members", failing.size()},
+          {"damaged_blocks", health.damaged_blocks()},
+          {"lost_write_bytes", health.lost_write_bytes()},
+          {"problems", problems}};
+}
+
+Json handle_commit_timing(const AdminRequest& request) {
+  const JournalStats stats = journal_stats_of(request.volume(), request.mounted);
+  Json timing{{"curve", Json::array()}, {"histogram", Json::array()}};
+  for (const SkipCurvePoint& point : stats.curve) {
+    timing["curve"].push_back(
+        {{"skip_bytes", point.skip_bytes}, {"ms", to_milliseconds(point.service_time)}});
+  }
+  for (const LatencyBucket& bucket : stats.latency_histogram) {
+    timing["histogram"].push_back(
+        {{"below_ms", to_milliseconds(bucket.below)}, {"commits", bucket.commits}});
+  }
+  return timing;
+}
+
+}  // namespace lfs

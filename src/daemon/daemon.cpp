@@ -1,0 +1,238 @@
+#include "daemon/daemon.hpp"
+
+#include <poll.h>
+#include <pthread.h>
+
+#include <nlohmann/json.hpp>
+
+#include <array>
+
+#include "base/log.hpp"
+#include "control/admin.hpp"
+#include "daemon/kernel_mount.hpp"
+#include "daemon/process.hpp"
+#include "daemon/sync_fallback.hpp"
+#include "device/device_lock.hpp"
+#include "device/unmount.hpp"
+#include "maintenance/trim.hpp"
+#include "open/open_device.hpp"
+#include "raid/array.hpp"
+
+namespace lfs {
+namespace {
+
+// After a signal, programs get this long to close their files.
+constexpr Duration kGraceTime = std::chrono::seconds(3);
+
+constexpr unsigned long kAccessTimeFlags =
+    MS_NOATIME | MS_RELATIME | MS_STRICTATIME | MS_NODIRATIME;
+
+constexpr std::array kDuties{std::pair{Housekeeper::Duty::kWriteBack, "lfs-write-back"},
+                             std::pair{Housekeeper::Duty::kCommit, "lfs-commit"},
+                             std::pair{Housekeeper::Duty::kUpkeep, "lfs-upkeep"}};
+
+void set_repairing(BlockDevice& device, bool repairing) {
+  if (Array* array = as_array(device)) {
+    array->set_repairing(repairing);
+  }
+}
+
+}  // namespace
+
+Daemon::Daemon(std::string device, MountOptions options)
+    : name_(std::move(device)), options_(std::move(options)) {
+  open_device_for_mount();
+  read_only_ = options_.volume.read_only;
+  set_repairing(*device_, !read_only_);
+  volume_.emplace(*device_, system_clock(), options_.volume);
+  housekeeper_.emplace(*volume_, options_.cleaner);
+}
+
+void Daemon::open_device_for_mount() {
+  const bool read_only = options_.volume.read_only;
+  try {
+    device_ = open_device(name_, system_clock(), {.read_only = read_only, .reserve = read_only},
+                          options_.degraded);
+  } catch (const Error& error) {
+    if (error.code() != EROFS && error.code() != EACCES && error.code() != EPERM) {
+      throw;
+    }
+    device_ = open_device(name_, system_clock(), {.read_only = true}, options_.degraded);
+  }
+  if (device_->info().read_only && !options_.volume.read_only) {
+    log(Severity::kWarning, "{}: it cannot be written, so it is mounted read-only", name_);
+    options_ = parse_mount_options("ro", false, options_);
+  }
+}
+
+void Daemon::serve(const std::string& directory, const std::function<void()>& ready) {
+  try {
+    start(directory);
+    ready();
+    log(Severity::kInfo, "{}: mounted on {}", name_, directory);
+    wait_until_unmounted();
+  } catch (const std::exception&) {
+    if (session_) {
+      unmount_self(Duration::zero());
+    }
+    shut_down();
+    throw;
+  }
+  shut_down();
+  log(Severity::kInfo, "{}: unmounted", name_);
+}
+
+void Daemon::start(const std::string& directory) {
+  for (const auto& [duty, name] : kDuties) {
+    housekeepers_.emplace_back([this, own = duty] { housekeeper_->serve(own); });
+    pthread_setname_np(housekeepers_.back().native_handle(), name);
+  }
+  add_commands();
+  stop_signal_ = catch_stop_signals();
+
+  FileDescriptor channel = mount_in_kernel(*device_, directory, options_);
+  const std::vector<MountEntry> table = read_mount_table();
+  const MountEntry* entry = topmost_mount(table, directory);
+  if (entry == nullptr || !entry->is_tracklfs()) {
+    fail(ENOENT, "{}: the new mount is missing from {}", directory, kMountTablePath);
+  }
+  mount_ = *entry;
+  session_.emplace(
+      std::move(channel),
+      Backend{.volume = *volume_,
+              .clock = system_clock(),
+              .sync_directories = options_.has(MS_SYNCHRONOUS | MS_DIRSYNC),
+              .sync_attributes = options_.has(MS_SYNCHRONOUS),
+              .sync_nfs = options_.sync_nfs,
+              .reread_on_open = options_.volume.atime == AtimeMode::kStrict,
+              .catch_up_with_remount = [this] { return try_to_follow_kernel(); },
+              .trim = std::bind_front(&Daemon::trim, this),
+              .sync_trap = make_up_for_sync(mount_, options_, *volume_, *housekeeper_)});
+  raise_read_ahead(mount_);
+  try {
+    control_.emplace(mount_, commands_);
+  } catch (const Error& error) {
+    log_message(Severity::kWarning, error.what());  // the files are served all the same
+  }
+}
+
+void Daemon::add_commands() {
+  commands_ = admin_commands({.device = *device_,
+                              .mounted = true,
+                              .volume = [this]() -> Volume& { return *volume_; },
+                              .housekeeper = [this]() -> Housekeeper& { return *housekeeper_; }});
+  commands_["is_mounted"] = [this](const nlohmann::json&, const Progress&) -> nlohmann::json {
+    return session_->is_connected();
+  };
+  commands_["remount"] = [this](const nlohmann::json& arguments,
+                                const Progress&) -> nlohmann::json {
+    return {{"same_tuning", apply_remount(arguments.at("options"))}};
+  };
+}
+
+bool Daemon::apply_remount(const std::string& option_list) {
+  follow_kernel();
+  const std::lock_guard lock(remount_mutex_);
+  const MountOptions wanted = parse_mount_options(option_list, true, options_);
+  volume_->inodes().set_atime_mode(wanted.volume.atime, wanted.volume.directory_atime);
+  options_.flags = (options_.flags & ~kAccessTimeFlags) | (wanted.flags & kAccessTimeFlags);
+  return same_tuning(options_, wanted);
+}
+
+uint64_t Daemon::trim(Extent range, uint64_t least_bytes, const Progress& progress) {
+  return trim_free_segments(
+      *volume_, housekeeper_->cleaner(), range, least_bytes,
+      [&](uint64_t done, uint64_t total) { return !closing_ && progress(done, total); });
+}
+
+void Daemon::wait_until_unmounted() {
+  const FileDescriptor mount_table = FileDescriptor::open(kMountTablePath, O_RDONLY);
+  while (true) {
+    try_to_follow_kernel();
+    std::array events{pollfd{.fd = session_->unmounted_event(), .events = POLLIN},
+                      pollfd{.fd = stop_signal_, .events = POLLIN},
+                      pollfd{.fd = mount_table.get(), .events = POLLPRI}};
+    poll(events.data(), events.size(), -1);
+    if (events[0].revents != 0) {
+      return;
+    }
+    if (events[1].revents != 0) {
+      log(Severity::kInfo, "{}: unmounting on a signal", name_);
+      unmount_self(kGraceTime);
+      return;
+    }
+  }
+}
+
+// Requests are served meanwhile, so the kernel can hand over all that it holds. The last umount
+// waits for the volume to be closed, so it needs a thread of its own.
+void Daemon::unmount_self(Duration grace) {
+  unmounter_ = std::async(std::launch::async, unmount_everywhere, mount_.device_number, grace);
+  while (session_->is_connected() &&
+         unmounter_.wait_for(std::chrono::milliseconds(5)) != std::future_status::ready) {
+  }
+}
+
+void Daemon::set_read_only(bool read_only) {
+  if (!read_only) {
+    device_->allow_writing();
+  }
+  volume_->set_read_only(read_only);
+  set_repairing(*device_, !read_only);
+  read_only_ = read_only;
+}
+
+bool Daemon::follow_kernel() {
+  const std::lock_guard lock(remount_mutex_);
+  const std::vector<MountEntry> table = read_mount_table();
+  const auto entry = std::ranges::find(table, mount_.device_number, &MountEntry::device_number);
+  if (entry != table.end() && entry->is_tracklfs() && entry->read_only != read_only_) {
+    set_read_only(entry->read_only);
+    log(Severity::kInfo, "{}: remounted {}", name_, read_only_ ? "read-only" : "for writing");
+  }
+  return !read_only_;
+}
+
+bool Daemon::try_to_follow_kernel() {
+  try {
+    return follow_kernel();
+  } catch (const Error&) {
+    return false;  // mount.lfs reports it to whoever asked for the remount
+  }
+}
+
+void Daemon::shut_down() {
+  closing_ = true;
+  announce_closing();
+  if (control_) {
+    control_->stop();
+  }
+  if (session_) {
+    session_->stop();
+  }
+  housekeeper_->stop();
+  for (std::thread& thread : housekeepers_) {
+    thread.join();
+  }
+
+  std::optional<Error> failure;
+  try {
+    volume_->close();
+  } catch (const Error& error) {
+    failure.emplace(error.code(),
+                    fmt::format("{}: not closed cleanly, so what was not synced may be lost: {}",
+                                name_, error.what()));
+  }
+  housekeeper_.reset();
+  volume_.reset();
+  device_.reset();
+  session_.reset();
+  if (control_) {
+    control_->announce_closed(failure);
+  }
+  if (failure) {
+    throw Error(*failure);
+  }
+}
+
+}  // namespace lfs

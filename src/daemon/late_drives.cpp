@@ -1,0 +1,64 @@
+#include "daemon/late_drives.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <thread>
+
+#include "base/log.hpp"
+#include "base/quantity.hpp"
+#include "open/identify.hpp"
+#include "open/open_device.hpp"
+#include "open/open_drive.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr Duration kSearchInterval = std::chrono::milliseconds(500);
+
+bool lacks_a_member(const std::vector<MemberLabel>& labels) {
+  const auto epoch_of = [](const MemberLabel& label) { return label.array.epoch; };
+  const ArrayLabel& newest = std::ranges::max_element(labels, {}, epoch_of)->array;
+  for (size_t index = 0; index < newest.members.size(); ++index) {
+    const bool found = std::ranges::any_of(labels, [&](const MemberLabel& label) {
+      return label.index == index && label.is_current(newest);
+    });
+    if (!found && newest.members[index].state != MemberState::kFailed) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool lacks_a_drive(const std::string& spec) {
+  std::vector<std::string> drives;
+  try {
+    drives = resolve_drives(resolve_device(spec));
+  } catch (const Error& error) {
+    return error.code() == ENOENT;  // waiting cures nothing else, and the mount will report it
+  }
+  std::vector<MemberLabel> labels;
+  bool absent = false;
+  for (const std::string& drive : drives) {
+    std::error_code ignored;
+    absent |= !std::filesystem::exists(image_path(drive), ignored);
+    if (std::optional<MemberLabel> label = peek_at_label(drive)) {
+      labels.push_back(std::move(*label));
+    }
+  }
+  return labels.empty() ? absent : lacks_a_member(labels);
+}
+
+}  // namespace
+
+void wait_for_drives(const std::string& spec, Duration patience) {
+  if (patience == Duration::zero() || !lacks_a_drive(spec)) {
+    return;
+  }
+  log(Severity::kInfo, "{}: waiting up to {} for a missing drive", spec, format_duration(patience));
+  const TimePoint deadline = system_clock().now() + patience;
+  do {
+    std::this_thread::sleep_for(kSearchInterval);
+  } while (lacks_a_drive(spec) && system_clock().now() < deadline);
+}
+
+}  // namespace lfs

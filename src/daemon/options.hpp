@@ -1,0 +1,37 @@
+// What follows -o.
+#pragma once
+
+#include <sys/mount.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lfs/options.hpp"
+#include "maintenance/options.hpp"
+
+namespace lfs {
+
+struct MountOptions {
+  VolumeOptions volume;
+  CleanerOptions cleaner;
+  unsigned long flags = 0;                  // for mount(2)
+  std::vector<std::string> kernel_options;  // passed on as they are
+  bool foreground = false;
+  bool degraded = false;
+  bool commit_given = false;  // then the daemon does not commit sooner of its own accord
+  bool sync_nfs = true;
+  Duration wait{};  // for drives to appear
+
+  bool has(unsigned long flag) const { return (flags & flag) != 0; }
+};
+
+// Applies a comma-separated list on top of `options`. Throws UsageError for a bad value, and,
+// unless `sloppy`, for an unknown name.
+MountOptions parse_mount_options(std::string_view list, bool sloppy = false,
+                                 MountOptions options = {});
+
+// Whether they agree on everything that a remount cannot change.
+bool same_tuning(const MountOptions& one, const MountOptions& other);
+
+}  // namespace lfs

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "lfs/ops/namespace.hpp"
+#include "lfs/ops/read_ahead.hpp"
+#include "lfs/tables/contents.hpp"
+
+namespace lfs {
+
+// Told, outside the volume's lock, of each block that was neither cached nor read ahead.
+class ReadObserver {
+ public:
+  virtual ~ReadObserver() = default;
+  virtual void note_read(FileId file, BlockIndex index, Sector place) = 0;
+};
+
+// A block of a file that is no hole.
+struct MappedBlock {
+  BlockIndex index;
+  Pointer::Kind kind = Pointer::Kind::kHole;
+  Extent extent;  // empty unless it is stored
+};
+
+// The contents of regular files. Safe from any thread.
+class Files {
+ public:
+  // What a write of up to a mebibyte does when there is space for only a part of it.
+  enum class Shortage { kWritePart, kRefuse };
+
+  Files(Parts& parts, Mutator& mutator, Inodes& inodes, Namespace& names)
+      : parts_(parts), mutator_(mutator), inodes_(inodes), names_(names), read_ahead_(parts) {}
+
+  // Short only at the end of the file.
+  size_t read(InodeNumber number, uint64_t offset, MutableBytes out);
+  // Short only when space runs out part of the way.
+  size_t write(InodeNumber number, uint64_t offset, Bytes data,
+               Shortage shortage = Shortage::kWritePart);
+
+  // Later writes to a reserved range cannot run out of space.
+  void reserve(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size);
+  void zero_range(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size);
+  void punch_hole(InodeNumber number, uint64_t offset, uint64_t length);
+
+  // None at or beyond the end. Reservations count as data.
+  std::optional<uint64_t> seek_data(InodeNumber number, uint64_t offset);
+  std::optional<uint64_t> seek_hole(InodeNumber number, uint64_t offset);
+
+  // Where the next `most` blocks from `from` on lie. A file that lives in its inode has none.
+  std::vector<MappedBlock> map(InodeNumber number, BlockIndex from, size_t most);
+  bool is_inline(InodeNumber number);
+
+  void set_read_observer(ReadObserver* observer) { observer_ = observer; }
+
+ private:
+  void write_whole(InodeNumber number, uint64_t offset, Bytes data);
+  bool has_space_for(InodeNumber number, BlockRange range);
+  void reserve_in_steps(InodeNumber number, RangeRecord range);
+  [[noreturn]] void report_damage(InodeNumber number, BlockIndex index, const FoundBlock& found);
+
+  Parts& parts_;
+  Mutator& mutator_;
+  Inodes& inodes_;
+  Namespace& names_;
+  ReadAhead read_ahead_;
+  std::atomic<ReadObserver*> observer_ = nullptr;
+};
+
+}  // namespace lfs

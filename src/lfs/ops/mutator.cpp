@@ -1,0 +1,279 @@
+#include "lfs/ops/mutator.hpp"
+
+#include "lfs/log/patience.hpp"
+#include "lfs/sync/edge_blocks.hpp"
+#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/inode_table.hpp"
+#include "lfs/tables/operations.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr uint64_t kRenamingOverdraftBlocks = 64;
+constexpr unsigned kMostPacingRounds = 16;
+
+// What an operation falls back to when cleaning cannot meet its demand.
+Mutator::Demand lowered(Mutator::Demand demand) {
+  switch (demand) {
+    case Mutator::Demand::kBulk:
+      return Mutator::Demand::kOrdinary;
+    case Mutator::Demand::kFreeing:
+      return Mutator::Demand::kLastResort;
+    default:
+      fail(ENOSPC, "cleaning cannot free a segment");
+  }
+}
+
+// The file whose unsynced data an operation's record overtakes.
+std::optional<InodeNumber> file_changed_by(const Operation& operation) {
+  if (const auto* change = std::get_if<ChangeRecord>(&operation)) {
+    return change->file.inode;
+  }
+  if (const auto* range = std::get_if<RangeRecord>(&operation)) {
+    return range->file.inode;
+  }
+  return std::nullopt;
+}
+
+// A truncation frees reservations only if it does not grow the file, and replay lacks the unsynced
+// writes that made the file long enough. This record goes first, and makes up for them.
+std::optional<Record> size_needed_by(const Transaction& tx, const Record& record, Parts& parts) {
+  const auto* change = std::get_if<ChangeRecord>(&record.operation);
+  const uint64_t size = change != nullptr ? change->change.size.value_or(0) : 0;
+  if (size == 0 || parts.unsynced.in(tx).blocks(change->file.inode) == 0 ||
+      size > InodeReader(tx).get(change->file).size) {
+    return std::nullopt;
+  }
+  return Record{record.time, DataRecord{change->file, size, record.time}};
+}
+
+// At most how many blocks of data replay writes: those zeroed in part, and one for inline bytes.
+uint64_t blocks_written_by(const Operation& operation) {
+  const auto splits = [](uint64_t offset) -> uint64_t { return offset % kBlockBytes == 0 ? 0 : 1; };
+  if (const auto* change = std::get_if<ChangeRecord>(&operation)) {
+    return splits(change->change.size.value_or(0));
+  }
+  if (const auto* range = std::get_if<RangeRecord>(&operation)) {
+    const uint64_t edges = splits(range->offset) + splits(range->offset + range->length);
+    return (range->zero ? edges : 0) + (range->reserve ? 1 : 0);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Mutator::Mutator(Parts& parts, Checkpointer& checkpointer, Syncer& syncer)
+    : parts_(parts), checkpointer_(checkpointer), syncer_(syncer) {}
+
+void Mutator::set_writable(bool writable) {
+  parts_.store.transact([&](const Transaction&) { writable_ = writable; });
+  // While the volume is read-only the duties sleep without a timeout, whatever is due.
+  parts_.signals.write_back.ring();
+  parts_.signals.commit.ring();
+  parts_.signals.upkeep.ring();
+}
+
+void Mutator::run(Demand demand, const std::function<void(Transaction&)>& change,
+                  const std::function<void(Irreversible&)>& finish) {
+  Overload overload;
+  Patience patience;
+  const bool adds = demand == Demand::kOrdinary || demand == Demand::kBulk;
+  for (unsigned pacing_rounds = adds && room_maker_ != nullptr ? kMostPacingRounds : 0;;) {
+    if (demand != Demand::kOptional) {
+      checkpointer_.wait_at_gate();
+    }
+    try {
+      overload = parts_.store.transact([&](Irreversible& tx) {
+        parts_.health.require_working(EROFS);
+        if (!writable_) {
+          fail(EROFS);
+        }
+        if (demand == Demand::kOptional && measure_load(tx, demand) != Overload{}) {
+          throw NoRoom{};
+        }
+        const uint64_t charged = parts_.space.charged(tx);
+        const int64_t headroom = parts_.space.headroom(tx);
+        change(tx);
+        admit(tx, demand, pacing_rounds > 0, charged, headroom);
+        finish(tx);
+        announce_change(tx);
+        return demand == Demand::kOptional ? Overload{} : measure_load(tx, demand);
+      });
+      break;
+    } catch (const NoRoom& shortage) {
+      if (demand == Demand::kOptional) {
+        return;
+      }
+      const bool gained = make_room(shortage.headroom);
+      if (shortage.only_pacing) {
+        pacing_rounds = gained ? pacing_rounds - 1 : 0;
+      } else if ((!gained && demand == Demand::kBulk) ||
+                 !patience.lasts(parts_.store.transact(
+                     [&](const Transaction& tx) { return parts_.space.gauge(tx); }))) {
+        demand = lowered(demand);
+        patience = {};
+      }
+    }
+  }
+  try {
+    relieve(overload);
+  } catch (const Error& error) {
+    parts_.health.fail(error.what());  // the operation has happened, so the next one reports this
+  }
+}
+
+std::optional<InodeNumber> Mutator::apply(
+    Demand demand, const std::function<Operation(const Transaction&)>& draw_up,
+    const std::function<void(Irreversible&, const Operation&)>& finish) {
+  Record record;
+  std::optional<Record> size;
+  std::optional<Record> edges;
+  std::optional<InodeNumber> orphaned;
+  const auto change = [&](Transaction& tx) {
+    record = {parts_.clock.calendar(), draw_up(tx)};
+    size = size_needed_by(tx, record, parts_);
+    edges = edge_blocks_of(tx, record);
+    orphaned = apply_record(tx, parts_.super.hash_seed, record);
+  };
+  run(demand, change, [&](Irreversible& tx) {
+    if (size) {
+      parts_.stream.append(tx, encode_record(*size));
+    }
+    if (edges) {
+      parts_.stream.append(tx, encode_record(*edges));
+    }
+    parts_.stream.append(tx, encode_record(record));
+    parts_.space.note_carried(tx, blocks_written_by(record.operation));
+    if (const std::optional<InodeNumber> file = file_changed_by(record.operation)) {
+      parts_.unsynced.edit(tx).note_record(*file);
+    }
+    if (finish) {
+      finish(tx, record.operation);
+    }
+  });
+  return orphaned;
+}
+
+void Mutator::admit(const Transaction& tx, Demand demand, bool paced, uint64_t charged_before,
+                    int64_t headroom_before) {
+  const Space& space = parts_.space;
+  const bool freeing = demand == Demand::kFreeing || demand == Demand::kLastResort;
+  const uint64_t overdraft = demand == Demand::kRenaming ? kRenamingOverdraftBlocks : 0;
+  if (!freeing && space.charged(tx) > charged_before &&
+      space.charged(tx) > space.logical_limit(tx) + overdraft) {
+    fail(ENOSPC);
+  }
+  const Space::Marks marks = space.marks(tx);
+  const bool bulk = demand == Demand::kBulk;
+  int64_t floor = bulk ? marks.bulk_reserve : marks.reserve;
+  if (demand == Demand::kLastResort) {
+    floor = -static_cast<int64_t>(parts_.log.room_blocks());
+  }
+  const int64_t headroom = space.headroom(tx);
+  if (headroom < floor ||
+      (paced && space.prospect(tx) < (bulk ? marks.pace_bulk : marks.pace_ordinary))) {
+    throw NoRoom{floor + std::max<int64_t>(headroom_before - headroom, 0), headroom >= floor};
+  }
+}
+
+bool Mutator::make_room(int64_t headroom) {
+  if (RoomMaker* maker = room_maker_) {
+    return maker->make_room(headroom);
+  }
+  const auto measure = [&] {
+    return parts_.store.transact([&](const Transaction& tx) { return parts_.space.headroom(tx); });
+  };
+  const int64_t before = measure();
+  reclaim(UINT64_MAX);
+  checkpointer_.run(CheckpointReason::kFreeSpace);
+  return measure() > before;
+}
+
+// Wakes the background duties whose soft limits have been passed.
+void Mutator::announce_change(Irreversible& tx) {
+  const Limits& limits = parts_.limits;
+  const DirtyBlocks& dirty = tx.dirty();
+  const bool wants_cleaning = parts_.space.gauge(tx).wants_cleaning();
+  parts_.space.note_change(tx);
+  last_change_ = parts_.clock.now();
+  const bool timer_started = syncer_.note_change();
+
+  if (dirty.count(Content::kData) > limits.dirty_data_blocks.soft) {
+    parts_.signals.write_back.ring();
+  }
+  if (timer_started || parts_.unsynced.in(tx).memory_bytes() > limits.unsynced_bytes.soft ||
+      parts_.stream.pending_bytes() > limits.pending_record_bytes.soft) {
+    parts_.signals.commit.ring();
+  }
+  if (timer_started || wants_cleaning || parts_.space.replay_is_large(tx) ||
+      dirty.count(Content::kMetadata) > limits.dirty_metadata_blocks.soft ||
+      tx.usage_changes().size() > limits.usage_changes.soft || !Graveyard::is_empty(tx)) {
+    parts_.signals.upkeep.ring();
+  }
+}
+
+Mutator::Overload Mutator::measure_load(const Transaction& tx, Demand demand) const {
+  const Limits& limits = parts_.limits;
+  const DirtyBlocks& dirty = tx.dirty();
+  // Heavy writers give way first, so that a light one seldom does their work.
+  const bool bulk = demand == Demand::kBulk;
+  const auto over = [&](uint64_t load, Limits::Pair limit) {
+    return load > (bulk ? limit.hard : limit.hard + limit.hard / 4);
+  };
+  return {.dirty_data = over(dirty.count(Content::kData), limits.dirty_data_blocks),
+          .unwritten = bulk && parts_.log.closed_blocks() > limits.unwritten_blocks,
+          .dirty_metadata = over(dirty.count(Content::kMetadata), limits.dirty_metadata_blocks),
+          .unsynced = over(parts_.unsynced.in(tx).memory_bytes(), limits.unsynced_bytes),
+          .records = over(parts_.stream.pending_bytes(), limits.pending_record_bytes),
+          .usage_changes = over(tx.usage_changes().size(), limits.usage_changes)};
+}
+
+void Mutator::relieve(const Overload& overload) {
+  if (overload.unwritten || overload.dirty_data) {
+    parts_.writer.relieve(parts_.limits.unwritten_blocks);
+  }
+  if (overload.dirty_data) {
+    parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_all_data(tx); });
+    parts_.signals.write_back.ring();
+  }
+  if (overload.usage_changes) {
+    parts_.store.transact([&](Irreversible& tx) { parts_.usage.settle(tx); });
+  }
+  if (overload.dirty_metadata) {
+    checkpointer_.run(CheckpointReason::kMemory);
+  } else if (overload.unsynced) {
+    syncer_.sync_all();
+  } else if (overload.records) {
+    syncer_.commit();
+  }
+}
+
+bool Mutator::reclaim(uint64_t nodes) {
+  static constexpr uint64_t kNodesBetweenSettling = 16;
+  for (uint64_t done = 1; done <= nodes; ++done) {
+    const bool more = parts_.store.transact([&](Irreversible& tx) {
+      if (Graveyard::is_empty(tx) || done % kNodesBetweenSettling == 0) {
+        parts_.usage.settle(tx);
+      }
+      if (Graveyard::is_empty(tx)) {
+        return false;
+      }
+      Graveyard(tx).reclaim_one();
+      return true;
+    });
+    if (!more) {
+      return false;
+    }
+    // Freeing dirties the IFILE, which needs memory and room like anything else.
+    if (parts_.store.transact([&](const Transaction& tx) {
+          return parts_.space.cleaner_headroom(tx) < 0 && parts_.usage.waiting_blocks() > 0;
+        })) {
+      checkpointer_.run(CheckpointReason::kFreeSpace);
+    } else {
+      checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
+    }
+  }
+  return true;
+}
+
+}  // namespace lfs

@@ -1,0 +1,138 @@
+#include "maintenance/defragment.hpp"
+
+#include "base/error.hpp"
+
+namespace lfs {
+namespace {
+
+constexpr size_t kEntriesPerListing = 256;
+// Reading a scattered stretch takes a seek for each block, and writers may be waiting.
+constexpr uint64_t kBlocksMovedAtOnce = 64;
+constexpr uint64_t kSegmentsPerStretch = 4;
+
+class Defragmenter {
+ public:
+  Defragmenter(Volume& volume, Cleaner& cleaner, const Progress& progress)
+      : volume_(volume), cleaner_(cleaner), progress_(progress) {}
+
+  DefragmentResult run(InodeNumber top) {
+    cleaner_.lock_with_room(0);
+    const Stat stat = volume_.inodes().stat(top);
+    total_bytes_ = S_ISREG(stat.mode) ? stat.blocks * kBlockBytes : 0;
+    visit(top);
+    while (!directories_.empty() && !stopped_) {
+      const InodeNumber directory = directories_.back();
+      directories_.pop_back();
+      unless_deleted([&] { visit_entries_of(directory); });
+    }
+    if (result_.moved_bytes > 0) {
+      const std::unique_lock lock = cleaner_.lock_with_room(0);
+      volume_.checkpoint(CheckpointReason::kUpkeep);
+    }
+    return result_;
+  }
+
+ private:
+  template <typename Work>
+  static void unless_deleted(const Work& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      if (error.code() != ESTALE && error.code() != ENOENT && error.code() != ENOTDIR) {
+        throw;
+      }
+    }
+  }
+
+  void visit(InodeNumber number) {
+    const Stat stat = volume_.inodes().stat(number);
+    if (S_ISDIR(stat.mode)) {
+      directories_.push_back(number);
+    } else if (S_ISREG(stat.mode)) {
+      rewrite({number, stat.generation});
+      ++result_.files;
+    }
+  }
+
+  void visit_entries_of(InodeNumber directory) {
+    for (uint64_t cookie = 0; !stopped_;) {
+      const auto entries = volume_.names().list(directory, cookie, kEntriesPerListing);
+      if (entries.empty()) {
+        return;
+      }
+      for (const DirectoryEntry& entry : entries) {
+        if (entry.name != "." && entry.name != ".." && report()) {
+          unless_deleted([&] { visit(entry.inode); });
+        }
+        cookie = entry.cookie;
+      }
+    }
+  }
+
+  bool report() {
+    const uint64_t total = total_bytes_ == 0 ? 0 : std::max(total_bytes_, seen_bytes_);
+    stopped_ = stopped_ || !carry_on(progress_, seen_bytes_, total);
+    return !stopped_;
+  }
+
+  void rewrite(FileId file) {
+    volume_.relocator().place_data(file.inode);
+    for (std::optional<BlockIndex> next = BlockIndex{0}; next && report();) {
+      segment_blocks_ = static_cast<uint64_t>(volume_.segments().gauge().segment);
+      const std::vector<LiveBlock> stretch =
+          volume_.relocator().find_in_file(file, next, kSegmentsPerStretch * segment_blocks_);
+      seen_bytes_ += stretch.size() * kBlockBytes;
+      if (is_scattered(stretch)) {
+        move(stretch);
+      }
+    }
+  }
+
+  // Inner tracks are half as long as outer ones, and a stretch may begin in the middle of one.
+  bool is_scattered(std::span<const LiveBlock> stretch) const {
+    uint64_t breaks = 0;
+    for (size_t index = 1; index < stretch.size(); ++index) {
+      breaks += stretch[index].location.start() == stretch[index - 1].location.extent.end() ? 0 : 1;
+    }
+    return breaks > 1 + 2 * stretch.size() / segment_blocks_;
+  }
+
+  void move(std::span<const LiveBlock> stretch) {
+    Relocator& relocator = volume_.relocator();
+    const auto in_order = [](const LiveBlock&) { return Relocator::Destination::kStream; };
+    while (!stretch.empty() && report()) {
+      const auto part = stretch.first(std::min(stretch.size(), kBlocksMovedAtOnce));
+      stretch = stretch.subspan(part.size());
+      const std::unique_lock lock = cleaner_.lock_with_room(part.size());
+      // Making room may have moved them.
+      std::vector<LiveBlock> stored;
+      for (const LiveBlock& block : part) {
+        if (std::optional<LiveBlock> now = relocator.find(block.owner)) {
+          stored.push_back(std::move(*now));
+        }
+      }
+      relocator.reader().read_blocks(stored);
+      const int64_t floor = volume_.segments().gauge().marks.reserve;
+      result_.moved_bytes += relocator.move(stored, in_order, floor) * kBlockBytes;
+    }
+  }
+
+  Volume& volume_;
+  Cleaner& cleaner_;
+  const Progress& progress_;
+  std::vector<InodeNumber> directories_;
+  uint64_t segment_blocks_ = 1;
+  uint64_t seen_bytes_ = 0;
+  uint64_t total_bytes_ = 0;
+  bool stopped_ = false;
+  DefragmentResult result_;
+};
+
+}  // namespace
+
+DefragmentResult defragment(Volume& volume, Cleaner& cleaner, InodeNumber top,
+                            const Progress& progress) {
+  return Defragmenter(volume, cleaner, progress).run(top);
+}
+
+}  // namespace lfs

@@ -1,0 +1,148 @@
+#include "maintenance/fast_band.hpp"
+
+#include <algorithm>
+
+namespace lfs {
+namespace {
+
+constexpr size_t kObjectsPerStep = 32;
+constexpr uint64_t kMostSpareBlocks = 64 * kMiB / kBlockBytes;
+
+Extent outer_tenth(Extent area) {
+  return {area.start, area.sectors / 10};
+}
+
+// The hot list is as long as nine tenths of the band can hold, if memory allows.
+size_t tracker_places(uint64_t cache_bytes, Extent band) {
+  const uint64_t fitting = band.sectors / 10 * 9 / kSectorsPerBlock / ReadObject::kBlocks;
+  return std::clamp<uint64_t>(fitting, 1, cache_bytes / 4 / ReadTracker::kBytesPerPlace);
+}
+
+}  // namespace
+
+FastBand::FastBand(Volume& volume, Cleaner& cleaner)
+    : volume_(volume),
+      cleaner_(cleaner),
+      band_(outer_tenth(volume.shape().segment_area)),
+      spare_blocks_(std::min(band_.sectors / 10 / kSectorsPerBlock, kMostSpareBlocks)),
+      tracker_(tracker_places(volume.options().cache_bytes, band_)),
+      eviction_hand_(band_.start) {
+  volume_.segments().set_fast_band(band_.end());
+  volume_.files().set_read_observer(this);
+}
+
+FastBand::~FastBand() {
+  volume_.files().set_read_observer(nullptr);
+}
+
+void FastBand::note_read(FileId file, BlockIndex index, Sector place) {
+  if (tracker_.note_read(ReadObject::holding(file, index), band_.contains(place))) {
+    volume_.backlog().signals().upkeep.ring();
+  }
+}
+
+bool FastBand::is_hot(const Owner& owner) const {
+  return tracker_.is_hot(ReadObject::holding({owner.inode, owner.generation}, owner.index));
+}
+
+bool FastBand::step() {
+  if (!tracker_.has_promotions()) {
+    const bool unsaved = has_unsaved_moves_.exchange(false);
+    if (unsaved) {
+      volume_.checkpoint(CheckpointReason::kUpkeep);
+    }
+    return unsaved;
+  }
+  const CostTotals before = volume_.meter().totals();
+  const Space::Gauge space = volume_.segments().gauge();
+  const int64_t wanted = space.marks.cleaning_reserve + 2 * space.segment;
+  bool proceeds = true;
+  if (space.headroom < wanted) {
+    proceeds = cleaner_.work_toward(wanted) && patience_.lasts(space);
+  } else if (const uint64_t room = volume_.segments().fast_band_room(spare_blocks_);
+             room < spare_blocks_ && tracker_.cooled() >= next_lap_at_) {
+    make_room();
+  } else if (room >= ReadObject::kBlocks) {
+    const size_t count = std::min(kObjectsPerStep, room / ReadObject::kBlocks);
+    bring_in(tracker_.take_promotions(count), space.marks.reserve);
+    patience_ = {};
+  } else {
+    proceeds = false;
+  }
+  if (!proceeds) {
+    tracker_.take_promotions(SIZE_MAX);
+  }
+  const uint64_t moved =
+      volume_.meter().totals().cleaner_written_bytes - before.cleaner_written_bytes;
+  volume_.meter().add(&CostTotals::migrated_bytes, moved);
+  has_unsaved_moves_ = has_unsaved_moves_ || moved > 0;
+  return true;
+}
+
+void FastBand::bring_in(const std::vector<ReadObject>& objects, int64_t floor) {
+  std::vector<LiveBlock> blocks;
+  for (const ReadObject& object : objects) {
+    Owner owner{TreeKind::kContents, object.inode, object.generation, 0, object.first};
+    for (; owner.index < object.first + ReadObject::kBlocks; ++owner.index) {
+      std::optional<LiveBlock> block = volume_.relocator().find(owner);
+      if (block && !band_.contains(block->location.start())) {
+        blocks.push_back(std::move(*block));
+      }
+    }
+  }
+  volume_.relocator().reader().read_blocks(blocks);
+  volume_.relocator().move(
+      blocks, [](const LiveBlock&) { return Relocator::Destination::kFastBand; }, floor);
+}
+
+// Moves the hand on to the next closed segment with something live, within one page of the IFILE.
+std::optional<SegmentEntry> FastBand::next_used_segment() {
+  if (!band_.contains(eviction_hand_)) {
+    eviction_hand_ = band_.start;
+  }
+  const uint64_t page = volume_.segments().page_of(eviction_hand_);
+  std::optional<SegmentEntry> found;
+  for (const SegmentStatus& segment : volume_.segments().updated_page(page)) {
+    const Sector start = segment.entry.extent().start;
+    if (start >= eviction_hand_ && band_.contains(start) && !segment.entry.is_empty() &&
+        !segment.entry.is_stuck() && segment.may_be_emptied()) {
+      found = segment.entry;
+      break;
+    }
+  }
+  const Sector next = found ? found->extent().end() : volume_.segments().page_start(page + 1);
+  lap_sectors_ += std::min(next, band_.end()) - eviction_hand_;
+  eviction_hand_ = next;
+  return found;
+}
+
+// Empties the band's next segment, unless that is nearly all hot: its hot blocks stay in the band,
+// and the others leave. After a whole lap, the next waits for more objects to cool.
+void FastBand::make_room() {
+  const bool lapped = lap_sectors_ >= band_.sectors;
+  if (lapped) {
+    lap_sectors_ = 0;
+    next_lap_at_ = tracker_.cooled() + tracker_.places() / 16 + 1;
+  }
+  if (lapped || evicted_blocks_ > spare_blocks_ / 2) {
+    if (std::exchange(evicted_blocks_, 0) > 0) {
+      volume_.checkpoint(CheckpointReason::kUpkeep);
+    }
+    return;
+  }
+  const std::optional<SegmentEntry> segment = next_used_segment();
+  if (!segment) {
+    return;
+  }
+  std::vector<LiveBlock> live = volume_.relocator().reader().read_segment(*segment);
+  const auto hot =
+      std::ranges::count_if(live, [this](const LiveBlock& block) { return is_hot(block.owner); });
+  const uint64_t capacity = blocks_fitting(segment->sectors, volume_.superblock());
+  if (static_cast<uint64_t>(hot) < capacity * 3 / 4) {
+    const int64_t floor = volume_.segments().gauge().marks.reserve;
+    cleaner_.empty({&*segment, 1}, std::move(live), floor);
+    evicted_blocks_ += capacity;
+  }
+}
+
+}  // namespace lfs

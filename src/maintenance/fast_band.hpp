@@ -1,0 +1,41 @@
+#pragma once
+
+#include "cleaner/cleaner.hpp"
+#include "lfs/log/patience.hpp"
+#include "maintenance/read_tracker.hpp"
+
+namespace lfs {
+
+// Gathers what is read most in the outer tenth of the disk, where seeks among it are short and
+// tracks are long. Its moves are the cleaner's, so it needs no map and no recovery of its own.
+class FastBand final : public ReadObserver {
+ public:
+  FastBand(Volume& volume, Cleaner& cleaner);
+  ~FastBand() override;
+
+  void note_read(FileId file, BlockIndex index, Sector place) override;
+  bool is_hot(const Owner& owner) const;
+
+  bool has_work() const { return tracker_.has_promotions() || has_unsaved_moves_; }
+  // One short round of moving. The caller holds the upkeep mutex and has found the volume writable.
+  bool step();
+
+ private:
+  void make_room();
+  std::optional<SegmentEntry> next_used_segment();
+  void bring_in(const std::vector<ReadObject>& objects, int64_t floor);
+
+  Volume& volume_;
+  Cleaner& cleaner_;
+  const Extent band_;
+  const uint64_t spare_blocks_;  // with less room than this, the band counts as full
+  ReadTracker tracker_;
+  Patience patience_;
+  Sector eviction_hand_;
+  uint64_t lap_sectors_ = 0;     // that the hand has passed in this lap
+  uint64_t evicted_blocks_ = 0;  // of room that waits for a checkpoint
+  uint64_t next_lap_at_ = 0;     // of ReadTracker::cooled()
+  std::atomic<bool> has_unsaved_moves_ = false;
+};
+
+}  // namespace lfs

@@ -1,0 +1,186 @@
+#include "maintenance/housekeeper.hpp"
+
+#include "cleaner/cleaner.hpp"
+#include "lfs/log/patience.hpp"
+#include "maintenance/fast_band.hpp"
+
+namespace lfs {
+namespace {
+
+using Duty = Housekeeper::Duty;
+
+constexpr std::array kAllDuties{Duty::kWriteBack, Duty::kCommit, Duty::kUpkeep};
+
+constexpr Duration kIdleAfter = std::chrono::seconds(2);
+// Fuller segments are cleaned only when their space is needed.
+constexpr double kMostIdleUtilisation = 0.8;
+constexpr uint64_t kNodesReclaimedPerStep = 64;
+
+Signal& signal_of(Backlog& backlog, Duty duty) {
+  switch (duty) {
+    case Duty::kWriteBack:
+      return backlog.signals().write_back;
+    case Duty::kCommit:
+      return backlog.signals().commit;
+    default:
+      return backlog.signals().upkeep;
+  }
+}
+
+}  // namespace
+
+// What the upkeep duty remembers, so that it comes to rest.
+struct Housekeeper::Upkeep {
+  Patience patience;
+  uint64_t tidied_after = 0;  // the number of changes when idle cleaning last finished
+  bool cleaned_while_idle = false;
+};
+
+void validate(const CleanerOptions& options) {
+  make_policy(options.policy, options.heads);
+}
+
+Housekeeper::Housekeeper(Volume& volume, const CleanerOptions& options)
+    : volume_(volume),
+      policy_(make_policy(options.policy, options.heads)),
+      upkeep_(std::make_unique<Upkeep>()) {
+  Cleaner::HotTest is_hot;
+  if (options.fast_band) {
+    is_hot = [this](const Owner& owner) { return fast_band_->is_hot(owner); };
+  }
+  cleaner_ = std::make_unique<Cleaner>(volume, *policy_, is_hot);
+  if (options.fast_band) {
+    fast_band_ = std::make_unique<FastBand>(volume, *cleaner_);
+  }
+  upkeep_->tidied_after = volume.backlog().changes();
+  volume.attach_cleaner(cleaner_.get(), policy_.get());
+}
+
+Housekeeper::~Housekeeper() {
+  volume_.attach_cleaner(nullptr, nullptr);
+}
+
+void Housekeeper::serve(Duty duty) {
+  while (!stopping_) {
+    if (!perform(duty)) {
+      const std::optional<TimePoint> time = due(duty);
+      signal_of(volume_.backlog(), duty)
+          .wait(time ? std::optional(*time - volume_.clock().now()) : std::nullopt);
+    }
+  }
+}
+
+void Housekeeper::stop() {
+  stopping_ = true;
+  for (const Duty duty : kAllDuties) {
+    signal_of(volume_.backlog(), duty).ring();
+  }
+}
+
+bool Housekeeper::step() {
+  bool worked = false;
+  for (const Duty duty : kAllDuties) {
+    worked |= perform(duty);
+  }
+  return worked;
+}
+
+std::optional<TimePoint> Housekeeper::next_due() const {
+  const std::optional<TimePoint> commit = due(Duty::kCommit);
+  const std::optional<TimePoint> upkeep = due(Duty::kUpkeep);
+  return commit && upkeep ? std::min(commit, upkeep) : std::max(commit, upkeep);
+}
+
+void Housekeeper::rest(TimePoint deadline) {
+  Clock& clock = volume_.clock();
+  while (clock.now() < deadline) {
+    if (step()) {
+      continue;
+    }
+    const std::optional<TimePoint> time = next_due();
+    if (!time) {
+      return;
+    }
+    clock.sleep_until(std::min(*time, deadline));
+  }
+}
+
+std::optional<TimePoint> Housekeeper::due(Duty duty) const {
+  if (!volume_.is_writable() || duty == Duty::kWriteBack) {
+    return std::nullopt;
+  }
+  if (duty == Duty::kCommit) {
+    const std::optional<TimePoint> deadline = volume_.syncer().deadline();
+    const Duration lull = lull_;
+    if (!deadline || lull == Duration::zero()) {
+      return deadline;
+    }
+    return std::min(*deadline, volume_.last_change() + lull);
+  }
+  const uint64_t changes = volume_.backlog().changes();
+  if (changes == upkeep_->tidied_after && !(fast_band_ && fast_band_->has_work())) {
+    return std::nullopt;
+  }
+  return std::max(volume_.last_change(), volume_.last_device_read()) + kIdleAfter;
+}
+
+// Nobody is there to be told of a failure, so it stops the volume.
+bool Housekeeper::perform(Duty duty) {
+  if (!volume_.is_writable()) {
+    return false;
+  }
+  try {
+    switch (duty) {
+      case Duty::kWriteBack:
+        return volume_.backlog().write_back();
+      case Duty::kCommit:
+        return volume_.backlog().commit();
+      default:
+        return keep_up();
+    }
+  } catch (const std::exception& error) {
+    volume_.health().fail(error.what());
+    return false;
+  }
+}
+
+bool Housekeeper::keep_up() {
+  const std::unique_lock lock = cleaner_->lock_in_turn();
+  if (!volume_.is_writable()) {
+    return false;
+  }
+  if (const std::optional<CheckpointReason> reason = volume_.backlog().checkpoint_due()) {
+    volume_.checkpoint(*reason);
+    return true;
+  }
+  const bool has_frees = volume_.backlog().has_frees();
+  const Space::Gauge space = volume_.segments().gauge();
+  if (space.wants_cleaning() && upkeep_->patience.lasts(space) && cleaner_->work_toward(0)) {
+    return true;
+  }
+  if (has_frees) {
+    volume_.backlog().free_deleted(kNodesReclaimedPerStep);
+    return true;
+  }
+  const std::optional<TimePoint> idle_from = due(Duty::kUpkeep);
+  return idle_from && *idle_from <= volume_.clock().now() && use_idle_time();
+}
+
+bool Housekeeper::use_idle_time() {
+  const Space::Gauge space = volume_.segments().updated_gauge();
+  if (space.changes == upkeep_->tidied_after) {
+    return fast_band_ && fast_band_->step();
+  }
+  if (space.prospect < space.marks.idle_goal && upkeep_->patience.lasts(space) &&
+      cleaner_->work_toward(0, kMostIdleUtilisation)) {
+    upkeep_->cleaned_while_idle = true;
+    return true;
+  }
+  if (std::exchange(upkeep_->cleaned_while_idle, false)) {
+    volume_.checkpoint(CheckpointReason::kFreeSpace);
+  }
+  upkeep_->tidied_after = space.changes;
+  return true;
+}
+
+}  // namespace lfs

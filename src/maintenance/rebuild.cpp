@@ -1,0 +1,58 @@
+#include "maintenance/rebuild.hpp"
+
+namespace lfs {
+namespace {
+
+std::vector<Extent> in_use_on_page(Volume& volume, uint64_t page) {
+  try {
+    std::vector<Extent> extents;
+    for (const SegmentStatus& segment : volume.segments().updated_page(page)) {
+      if (!segment.free) {
+        extents.push_back(segment.entry.extent());
+      }
+    }
+    return extents;
+  } catch (const Error&) {
+    // A page's last segment may reach into the next page's range.
+    const Extent area = volume.shape().segment_area;
+    const Sector start =
+        std::clamp({page * volume.superblock().page_sectors}, area.start, area.end());
+    return {{start, std::min(2 * volume.superblock().page_sectors, area.end() - start)}};
+  }
+}
+
+}  // namespace
+
+std::vector<Extent> extents_in_use(Volume& volume) {
+  std::vector<Extent> merged;
+  for (uint64_t page = 0; page < volume.shape().usage_pages; ++page) {
+    for (const Extent extent : in_use_on_page(volume, page)) {
+      if (merged.empty() || merged.back().end() < extent.start) {
+        merged.push_back(extent);
+      } else {
+        merged.back().sectors = std::max(merged.back().end(), extent.end()) - merged.back().start;
+      }
+    }
+  }
+  return merged;
+}
+
+RebuildResult rebuild_member(Volume& volume, const Drive& drive, const Progress& progress) {
+  Array* array = as_array(volume.device());
+  invariant(array != nullptr, "only an array is rebuilt");
+  begin_rebuild(*array, drive);
+  const auto between_commits = [&](const std::function<void()>& step) {
+    const Arbiter::Turn turn = volume.background_turn();
+    step();
+  };
+  const RebuildResult result = rebuild(*array, extents_in_use(volume), progress, between_commits);
+  // Copying the journal may have overwritten commits that the new member took meanwhile. The
+  // others have them, and after a checkpoint none is needed.
+  const std::lock_guard still_writable(volume.upkeep_mutex());
+  if (result.complete && volume.is_writable() && !volume.health().failed()) {
+    volume.checkpoint(CheckpointReason::kRequest);
+  }
+  return result;
+}
+
+}  // namespace lfs

@@ -1,0 +1,44 @@
+#include "open/blank.hpp"
+
+#include <fmt/ranges.h>
+
+#include "device/signature.hpp"
+#include "lfs/io/fixed_area.hpp"
+#include "open/open_drive.hpp"
+#include "raid/label.hpp"
+
+namespace lfs {
+namespace {
+
+std::optional<std::string> own_signature(BlockDevice& drive) {
+  if (has_label(drive)) {
+    return "a member of a trackLFS array";
+  }
+  try {
+    for (const std::optional<Superblock>& super : read_superblocks(drive)) {
+      if (super) {
+        const std::string label = super->label_text();
+        return label.empty() ? "a trackLFS volume"
+                             : fmt::format("a trackLFS volume labelled '{}'", label);
+      }
+    }
+  } catch (const Error&) {
+    return "a trackLFS volume of another version";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void require_blank(BlockDevice& drive, const std::optional<std::string>& opened_as) {
+  const std::string& name = drive.info().name;
+  std::vector<std::string> found = find_signatures(opened_as.value_or(image_path(name)));
+  if (const std::optional<std::string> own = own_signature(drive)) {
+    found.push_back(*own);
+  }
+  if (!found.empty()) {
+    fail(EEXIST, "{}: holds {}; -f erases it", name, fmt::join(found, " and "));
+  }
+}
+
+}  // namespace lfs

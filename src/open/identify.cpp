@@ -1,0 +1,117 @@
+#include "open/identify.hpp"
+
+#include <blkid.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/aligned_buffer.hpp"
+#include "device/mount_table.hpp"
+#include "lfs/io/fixed_area.hpp"
+#include "open/open_device.hpp"
+
+namespace lfs {
+namespace {
+
+// Only the first copy counts: without it, the device may have been given to another use.
+std::optional<Superblock> peek_at_superblock(const std::string& path) {
+  const auto device = open_file_device(path, {.read_only = true, .lock = false});
+  std::optional<Superblock> super = read_superblocks(*device)[0];
+  if (super && (super->incompatible_features & kFeatureArray) != 0) {
+    return std::nullopt;  // one member is not the volume
+  }
+  return super;
+}
+
+std::optional<Superblock> peek_at_mirror(const std::string& path, const MemberLabel& label) {
+  AlignedBuffer block(kBlockBytes);
+  open_file_device(path, {.read_only = true, .lock = false})
+      ->read(label.array.mirror_start + kSuperblockSectors[0].value, block.bytes());
+  return parse_superblock(block.bytes());
+}
+
+// The name to open the volume on `path` by, if it is the one wanted, and else empty. All members of
+// an array give the same one.
+std::string name_if_wanted(const std::string& path, bool by_label, const std::string& wanted) {
+  try {
+    const std::optional<MemberLabel> member = peek_at_label(path);
+    const std::optional<Superblock> super =
+        member ? peek_at_mirror(path, *member) : peek_at_superblock(path);
+    if (super && (by_label ? super->label_text() == wanted
+                           : strcasecmp(super->uuid_text().c_str(), wanted.c_str()) == 0)) {
+      return member ? "UUID=" + super->uuid_text() : path;
+    }
+    return "";
+  } catch (const Error&) {
+    return "";  // an empty drive, or one that this user may not read
+  }
+}
+
+// As udev names the links in /dev/disk/by-label.
+std::string encode_for_udev(const std::string& text) {
+  // A byte may become \xNN, and libblkid wants room for one more.
+  std::vector<char> encoded(4 * (text.size() + 1));
+  const int result = blkid_encode_string(text.c_str(), encoded.data(), encoded.size());
+  invariant(result == 0, "the encoded label fits");
+  return encoded.data();
+}
+
+}  // namespace
+
+std::string resolve_device(const std::string& spec) {
+  const bool by_label = spec.starts_with("LABEL=");
+  if (!by_label && !spec.starts_with("UUID=")) {
+    return spec;
+  }
+  std::string wanted = spec.substr(spec.find('=') + 1);
+  if (wanted.size() >= 2 && wanted.front() == '"' && wanted.back() == '"') {
+    wanted = wanted.substr(1, wanted.size() - 2);
+  }
+  std::string found;
+  for (const std::string& device : devices_to_search()) {
+    const std::string path = name_if_wanted(device, by_label, wanted);
+    if (path.empty() || path == found) {
+      continue;
+    }
+    if (!found.empty()) {
+      fail(ENOTUNIQ, "{}: both {} and {} match; name the device instead", spec, found, path);
+    }
+    found = path;
+  }
+  if (found.empty()) {
+    fail(ENOENT, "{}: no readable block device holds that volume; an image goes by its path", spec);
+  }
+  return found;
+}
+
+bool is_array_mounted_on(const std::string& spec, const std::string& directory) {
+  const std::optional<MountEntry> mount = mount_at(directory);
+  if (!mount || !mount->is_tracklfs()) {
+    return false;
+  }
+  const std::string stand_in = file_behind(*mount);
+  return std::ranges::any_of(resolve_drives(spec), [&](const std::string& drive) {
+    const std::optional<MemberLabel> label = peek_at_label(drive);
+    return label && stand_in.find(label->array.mount_tag()) != std::string::npos &&
+           is_in_use(drive);
+  });
+}
+
+std::string udev_properties(const std::string& device) {
+  const std::optional<Superblock> super = peek_at_superblock(device);
+  if (!super) {
+    fail(EINVAL, "{}: not a trackLFS volume", device);
+  }
+  std::string lines =
+      fmt::format("ID_FS_TYPE=lfs\nID_FS_USAGE=filesystem\nID_FS_UUID={0}\nID_FS_UUID_ENC={0}\n",
+                  super->uuid_text());
+  if (std::string label = super->label_text(); !label.empty()) {
+    lines += fmt::format("ID_FS_LABEL_ENC={}\n", encode_for_udev(label));
+    std::ranges::replace_if(label, [](unsigned char code) { return code <= ' '; }, '_');
+    lines += fmt::format("ID_FS_LABEL={}\n", label);
+  }
+  return lines;
+}
+
+}  // namespace lfs
