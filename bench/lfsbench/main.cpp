@@ -3,7 +3,7 @@
 
 int main(int argc, char** argv) {
   const lfs::Command command{.name = "lfsbench",
-                             .summary = "Benchmarks trackLFS and other file systems.",
+                             .purpose = "Benchmarks trackLFS and other file systems.",
                              .subcommands = {
                                  lfs::tpcb_command(),
                                  lfs::postmark_command(),

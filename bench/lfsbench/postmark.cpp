@@ -13,11 +13,11 @@ namespace lfs {
 namespace {
 
 PostmarkOptions postmark_options(const Arguments& arguments) {
-  constexpr uint64_t kMost = 100'000'000;
+  constexpr uint64_t kMax = 100'000'000;
   PostmarkOptions options;
-  options.files = arguments.number("files", 1, kMost).value_or(options.files);
-  options.transactions = arguments.number("transactions", 1, kMost).value_or(options.transactions);
-  options.directories = arguments.number("directories", 1, kMost).value_or(options.directories);
+  options.files = arguments.number("files", 1, kMax).value_or(options.files);
+  options.transactions = arguments.number("transactions", 1, kMax).value_or(options.transactions);
+  options.directories = arguments.number("directories", 1, kMax).value_or(options.directories);
   options.smallest_bytes = arguments.size("min-size").value_or(options.smallest_bytes);
   options.largest_bytes = arguments.size("max-size").value_or(options.largest_bytes);
   if (options.smallest_bytes == 0 || options.smallest_bytes > options.largest_bytes ||
@@ -73,7 +73,7 @@ Duration run_postmark(const std::string& folder, const PostmarkOptions& options)
 
 Command postmark_command() {
   return {.name = "postmark",
-          .summary = "Runs PostMark on any file system, and times it precisely.",
+          .purpose = "Runs PostMark on any file system, and times it precisely.",
           .operands = {"DIR"},
           .options = {{"files", "N", "files to start with (default 10000)"},
                       {"transactions", "N", "transactions (default 20000)"},

@@ -158,7 +158,7 @@ TpcbResult run_tpcb(const std::string& folder, const TpcbOptions& options) {
 
 Command tpcb_command() {
   return {.name = "tpcb",
-          .summary = "Runs TPC-B on SQLite, with durable commits, on any file system.",
+          .purpose = "Runs TPC-B on SQLite, with durable commits, on any file system.",
           .operands = {"DIR"},
           .options = {{"scale", "N", "branches of 100,000 accounts (default 1)"},
                       {"clients", "N", "connections at once (default 1)"},

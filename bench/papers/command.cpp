@@ -61,7 +61,7 @@ std::string figure_text(double value) {
 }
 
 void print_findings(const Experiment& experiment, const Findings& findings) {
-  fmt::print("\n{}: {} ({})\n", experiment.name, experiment.summary, experiment.source);
+  fmt::print("\n{}: {} ({})\n", experiment.name, experiment.purpose, experiment.source);
   fmt::print("  {:<36} {:>8} {:>9}\n", "", "paper", "measured");
   for (const Figure& figure : findings.figures) {
     fmt::print("  {:<36} {:>8} {:>9}  {}\n", figure.name,
@@ -130,7 +130,7 @@ int run_experiments(const Arguments& arguments) {
 std::string experiment_list() {
   std::string text = "Experiments:";
   for (const Experiment& experiment : all_experiments()) {
-    text += fmt::format("\n  {:<16} {}", experiment.name, experiment.summary);
+    text += fmt::format("\n  {:<16} {}", experiment.name, experiment.purpose);
   }
   return text;
 }
@@ -140,7 +140,7 @@ std::string experiment_list() {
 Command papers_command() {
   return {
       .name = "papers",
-      .summary = "Repeat the papers' experiments on emulated disks, in virtual time",
+      .purpose = "Repeat the papers' experiments on emulated disks, in virtual time",
       .operands = {"[EXPERIMENT...]"},
       .options = {{"plots", "DIR", "also draw the curves, as SVG files in this directory"},
                   {"json", "", "print the results as JSON"}},

@@ -32,7 +32,7 @@ struct Findings {
 struct Experiment {
   std::string_view name;
   std::string_view source;  // the paper, and the place in it
-  std::string_view summary;
+  std::string_view purpose;
   Findings (*run)();
 };
 

@@ -20,7 +20,7 @@ class VideoServer {
  public:
   explicit VideoServer(bool aligned) : aligned_(aligned) {}
 
-  uint64_t most_streams(uint64_t rounds) {
+  uint64_t max_streams(uint64_t rounds) {
     uint64_t streams = kStreamsAtMediaRate;
     while (streams > 0 && !keeps_time(streams, rounds)) {
       --streams;
@@ -74,8 +74,8 @@ class VideoServer {
 }  // namespace
 
 Findings measure_streams(uint64_t rounds) {
-  const auto aligned = static_cast<double>(VideoServer(true).most_streams(rounds));
-  const auto unaligned = static_cast<double>(VideoServer(false).most_streams(rounds));
+  const auto aligned = static_cast<double>(VideoServer(true).max_streams(rounds));
+  const auto unaligned = static_cast<double>(VideoServer(false).max_streams(rounds));
   return {{{"aligned", 70, aligned, "streams"},
            {"unaligned", 45, unaligned, "streams"},
            {"gain", 56, percent_more(aligned, unaligned), "%"}}};

@@ -5,7 +5,7 @@
 #include "cli/interrupt.hpp"
 #include "device/memory_device.hpp"
 #include "geom/probe.hpp"
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/mkfs.hpp"
 #include "lfs/volume.hpp"
@@ -41,7 +41,7 @@ Superblock stretch_revolution(BlockDevice& drive, Superblock super, double segme
   if (segment_tracks != 1) {
     const auto revolution = static_cast<double>(super.revolution_nanoseconds);
     super.revolution_nanoseconds = std::llround(segment_tracks * revolution);
-    seal(std::as_writable_bytes(std::span(&super, 1)));
+    set_checksum(std::as_writable_bytes(std::span(&super, 1)));
     for (const Sector place : kSuperblockSectors) {
       write_fixed_block(drive, place, bytes_of(super));
     }

@@ -43,13 +43,13 @@ std::byte* BufferPool::take(size_t size) {
     spares_.erase(std::next(spare).base());
   } else {
     const uint64_t needed = usage_.used_bytes + size;
-    while (needed + usage_.spare_bytes > std::max(most_used_bytes_, needed) + kPoolSlackBytes) {
+    while (needed + usage_.spare_bytes > std::max(max_used_bytes_, needed) + kPoolSlackBytes) {
       free_oldest();
     }
     memory = map_buffer(size);
   }
   usage_.used_bytes += memory != nullptr ? size : 0;
-  most_used_bytes_ = std::max(most_used_bytes_, usage_.used_bytes);
+  max_used_bytes_ = std::max(max_used_bytes_, usage_.used_bytes);
   usage_.peak_bytes = std::max(usage_.peak_bytes, usage_.used_bytes + usage_.spare_bytes);
   return memory;
 }
@@ -89,7 +89,7 @@ void BufferPool::shrink_when_idle(const std::stop_token& stop) {
       free_oldest();
     }
     if (has_stale && spares_.empty()) {
-      most_used_bytes_ = usage_.used_bytes;
+      max_used_bytes_ = usage_.used_bytes;
       lock.unlock();
       malloc_trim(0);
       lock.lock();
@@ -107,7 +107,7 @@ void BufferPool::reset() {
   while (!spares_.empty()) {
     free_oldest();
   }
-  usage_.peak_bytes = most_used_bytes_ = usage_.used_bytes;
+  usage_.peak_bytes = max_used_bytes_ = usage_.used_bytes;
 }
 
 }  // namespace lfs

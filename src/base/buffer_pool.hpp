@@ -52,7 +52,7 @@ class BufferPool {
   bool shrinker_sleeps_ = false;
   std::deque<Spare> spares_;  // the oldest first
   BufferUsage usage_;
-  uint64_t most_used_bytes_ = 0;
+  uint64_t max_used_bytes_ = 0;
 };
 
 }  // namespace lfs

@@ -114,7 +114,7 @@ uint64_t Setting::whole_number(uint64_t least, uint64_t most) const {
   return parsed;
 }
 
-std::string read_text_file(const std::string& path, uint64_t most_bytes) {
+std::string read_text_file(const std::string& path, uint64_t max_bytes) {
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
   if (!file) {
     fail_errno("{}: cannot open", path);
@@ -122,9 +122,9 @@ std::string read_text_file(const std::string& path, uint64_t most_bytes) {
   std::string text;
   std::array<char, 16 * kKiB> chunk{};
   while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
-    if (text.size() + count > most_bytes) {
+    if (text.size() + count > max_bytes) {
       fail(EFBIG, "{}: too large: such a file may have up to {}; check the path", path,
-           format_size(most_bytes));
+           format_size(max_bytes));
     }
     text.append(chunk.data(), count);
     if (text.ends_with(std::string_view("\0\0\0\0", 4))) {
@@ -152,9 +152,9 @@ std::vector<TextLine> split_lines(std::string_view text, std::string_view origin
     if (content.empty()) {
       continue;
     }
-    if (lines.size() == kMostTextLines) {
+    if (lines.size() == kMaxTextLines) {
       fail(EFBIG, "{}: too large: such a file may have up to {} lines; check the path", origin,
-           kMostTextLines);
+           kMaxTextLines);
     }
     lines.push_back({fmt::format("{}, line {}", origin, number), std::string(content)});
   }

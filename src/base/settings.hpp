@@ -9,7 +9,7 @@
 namespace lfs {
 
 inline constexpr uint64_t kLargestTextBytes = uint64_t{256} << 20;
-inline constexpr size_t kMostTextLines = 2'000'000;  // besides comments and empty ones
+inline constexpr size_t kMaxTextLines = 2'000'000;  // besides comments and empty ones
 
 struct TextLine {
   std::string where;  // such as "drive.model, line 3"
@@ -31,8 +31,8 @@ struct Setting {
   uint64_t whole_number(uint64_t least, uint64_t most) const;
 };
 
-// Throws EFBIG as soon as the file has more than `most_bytes`.
-std::string read_text_file(const std::string& path, uint64_t most_bytes = kLargestTextBytes);
+// Throws EFBIG as soon as the file has more than `max_bytes`.
+std::string read_text_file(const std::string& path, uint64_t max_bytes = kLargestTextBytes);
 
 // These take any line ending, and UTF-8 or UTF-16 with a byte order mark. `origin` is for errors.
 std::vector<TextLine> split_lines(std::string_view text, std::string_view origin);

@@ -61,16 +61,16 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
   std::optional<Summary> summary = summary_at(segment, bytes);
   bool sound = true;
   for (const Item& item : items) {
-    while (summary && summary->piece.end() <= item.location.start()) {
-      const Sector next = summary->piece.end();
+    while (summary && summary->partial.end() <= item.location.start()) {
+      const Sector next = summary->partial.end();
       summary = summary_at({next, segment.end() - next}, from(next));
     }
     sound = judge(item, from(item.location.start()), summary && lists(*summary, item)) && sound;
   }
   // Pieces with no block in use count too: only their summaries lead to the later ones.
-  if (sound && hooks_.visit_pieces) {
+  if (sound && hooks_.visit_partials) {
     const Arbiter::Turn turn = volume_.background_turn();
-    hooks_.visit_pieces({segment.start, summary->piece.end() - segment.start});
+    hooks_.visit_partials({segment.start, summary->partial.end() - segment.start});
   }
 }
 

@@ -22,7 +22,7 @@ class BlockVerifier {
     std::function<std::optional<Extent>(Extent block)> segment_of;
     std::function<void(const Item&, Fault)> found;
     std::function<void(uint64_t verified_blocks)> progressed;  // may throw
-    PieceVisitor visit_pieces;
+    PartialVisitor visit_partials;
   };
 
   BlockVerifier(Volume& volume, size_t batch_blocks, Hooks hooks)

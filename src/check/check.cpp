@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "check/examination.hpp"
+#include "check/checker.hpp"
 
 namespace lfs {
 
@@ -19,16 +19,16 @@ std::string CheckReport::text() const {
 }
 
 CheckReport check_volume(BlockDevice& device, Clock& clock, const CheckOptions& options) {
-  return Examination(device, clock, options).report();
+  return Checker(device, clock, options).report();
 }
 
 bool needs_check(BlockDevice& device, Clock& clock) {
   CheckReport report;
-  const Anchors anchors = read_anchors(device, report);
-  if (!report.clean() || anchors.checkpoint->damaged_blocks > 0) {
+  const FixedBlocks fixed_blocks = read_fixed_blocks(device, report);
+  if (!report.clean() || fixed_blocks.checkpoint->damaged_blocks > 0) {
     return true;
   }
-  Volume volume(device, clock, {.read_only = true}, anchors.super, *anchors.checkpoint);
+  Volume volume(device, clock, {.read_only = true}, fixed_blocks.super, *fixed_blocks.checkpoint);
   return !volume.replay().problems.empty();
 }
 

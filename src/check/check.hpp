@@ -33,15 +33,15 @@ struct CheckReport {
   std::string text() const;
 };
 
-// Told of a segment's pieces up to the last in which blocks in use have just been verified, so that
-// an array's parity can be checked there. It may be empty.
-using PieceVisitor = std::function<void(Extent)>;
+// Told of the partial segments of one segment, up to the last in which blocks in use have just been
+// verified, so that an array's parity can be checked there. It may be empty.
+using PartialVisitor = std::function<void(Extent)>;
 
 struct CheckOptions {
   bool verify_data = true;  // without it, file contents and summaries are not read
   uint64_t cache_bytes = 128 * kMiB;
   Progress progress;  // stopping throws EINTR
-  PieceVisitor visit_pieces;
+  PartialVisitor visit_partials;
 };
 
 // Checks the state that a mount would recover. Writes nothing. Throws only if the device holds no

@@ -18,7 +18,7 @@ constexpr std::string_view describe(TreeKind tree) {
       return "the map of used inodes";
     case TreeKind::kOrphans:
       return "the list of orphans";
-    case TreeKind::kGraveyard:
+    case TreeKind::kDeferredFrees:
       return "the list of deleted blocks";
     case TreeKind::kUsageTable:
       return "the usage table";

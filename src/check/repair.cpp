@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "check/examination.hpp"
+#include "check/checker.hpp"
 #include "cleaner/cleaner.hpp"
 
 namespace lfs {
@@ -64,30 +64,29 @@ void add_new_losses(const CheckReport& later, CheckReport& found) {
 RepairReport repair_volume(BlockDevice& device, Clock& clock, const CheckOptions& options,
                            RepairScope scope) {
   // A failing drive may show more damage each time that it is read.
-  static constexpr unsigned kMostRounds = 6;
+  static constexpr unsigned kMaxRounds = 6;
   RepairReport result;
   std::vector<Owner> unlisted;
   for (unsigned round = 0;; ++round) {
     if (!unlisted.empty()) {
       move_unlisted(device, clock, options, unlisted);
     }
-    Examination examination(device, clock, options);
-    result.remaining = examination.report();
+    Checker checker(device, clock, options);
+    result.remaining = checker.report();
     if (round == 0) {
       result.found = result.remaining;
     }
     if (result.remaining.clean()) {
-      examination.forget_old_damage();
+      checker.forget_old_damage();
       return result;
     }
-    if (round == kMostRounds ||
-        (scope == RepairScope::kLossless && result.remaining.has_losses())) {
+    if (round == kMaxRounds || (scope == RepairScope::kLossless && result.remaining.has_losses())) {
       return result;
     }
     if (round > 0) {
       add_new_losses(result.remaining, result.found);
     }
-    unlisted = examination.repair();
+    unlisted = checker.repair();
     result.repaired = true;
   }
 }

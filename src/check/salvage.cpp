@@ -89,7 +89,7 @@ std::map<Sector, Extent> segments_in_summaries(BlockDevice& device, const Superb
 
 std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const Superblock& super,
                                                       const Progress& progress) {
-  static constexpr size_t kMostKept = 4;
+  static constexpr size_t kMaxKept = 4;
   std::vector<CheckpointRecord> found;
   const auto age = [](const CheckpointRecord& record) {
     return std::pair(record.generation.value(), record.written_seconds.value());
@@ -101,7 +101,7 @@ std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const
           if (record && record->log_copy == at.value) {
             found.push_back(*record);
             std::ranges::stable_sort(found, std::greater(), age);
-            found.resize(std::min(found.size(), kMostKept));
+            found.resize(std::min(found.size(), kMaxKept));
           }
         });
   // A crash may abandon a checkpoint, whose number the next mount uses again, with a new nonce.

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "check/anchors.hpp"
 #include "check/block_verifier.hpp"
+#include "check/fixed_blocks.hpp"
 #include "check/owners.hpp"
 #include "lfs/tables/directory.hpp"
 #include "lfs/tables/inode_table.hpp"
@@ -18,21 +18,21 @@ namespace {
 // so is each block that fails, since the volume may have replaced it meanwhile.
 class Scrubber {
  public:
-  Scrubber(Volume& volume, const Progress& progress, const PieceVisitor& visit_pieces)
+  Scrubber(Volume& volume, const Progress& progress, const PartialVisitor& visit_partials)
       : volume_(volume),
 
         progress_(progress),
-        visit_pieces_(visit_pieces) {}
+        visit_partials_(visit_partials) {}
 
   CheckReport run() {
-    scrub_anchors();
+    scrub_fixed_blocks();
     if (volume_.is_writable()) {
       volume_.checkpoint(CheckpointReason::kRequest);  // after which nothing depends on the journal
     }
     state_ = raw_.store.transact([&](const Transaction& tx) { return tx.state(); });
     for (const TreeKind kind :
-         {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans, TreeKind::kGraveyard,
-          TreeKind::kUsageTable, TreeKind::kUsageIndex}) {
+         {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans,
+          TreeKind::kDeferredFrees, TreeKind::kUsageTable, TreeKind::kUsageIndex}) {
       const WideRoot root =
           raw_.store.transact([&](const Transaction& tx) { return *tx.state().root_of(kind); });
       walk_root(root, {kind});
@@ -68,15 +68,15 @@ class Scrubber {
   }
 
   // A checkpoint may be writing a slot just as it is read.
-  void scrub_anchors() {
-    Anchors anchors = read_anchors(volume_.device(), report_);
-    if (!report_.clean() || anchors.has_unreadable_slot) {
+  void scrub_fixed_blocks() {
+    FixedBlocks fixed_blocks = read_fixed_blocks(volume_.device(), report_);
+    if (!report_.clean() || fixed_blocks.has_unreadable_slot) {
       report_ = {};
       raw_.wait_for_checkpoint();
-      anchors = read_anchors(volume_.device(), report_);
+      fixed_blocks = read_fixed_blocks(volume_.device(), report_);
     }
     // A writable mount has written both slots, so no power cut explains this.
-    if (anchors.has_unreadable_slot && volume_.is_writable()) {
+    if (fixed_blocks.has_unreadable_slot && volume_.is_writable()) {
       report_.findings.push_back({"", "a checkpoint slot cannot be read"});
     }
     report_.notes.clear();
@@ -120,7 +120,7 @@ class Scrubber {
       verifier_.add(locate(pointer), owner);
     }
     if (owner.level == 0 && owner.tree != TreeKind::kInodeTable &&
-        owner.tree != TreeKind::kGraveyard) {
+        owner.tree != TreeKind::kDeferredFrees) {
       return;
     }
     show_progress();
@@ -128,9 +128,9 @@ class Scrubber {
         look([&](const Transaction& tx) { return tx.read(find_pointer(tx, tx.live(), owner)); });
     if (block && owner.level > 0) {
       walk({*block, owner.level - 1}, owner);
-    } else if (block && owner.tree == TreeKind::kGraveyard) {
-      for (const GraveyardEntry& entry :
-           view_as<std::array<GraveyardEntry, kGraveyardEntriesPerBlock>>(*block)) {
+    } else if (block && owner.tree == TreeKind::kDeferredFrees) {
+      for (const DeferredFree& entry :
+           view_as<std::array<DeferredFree, kDeferredFreesPerBlock>>(*block)) {
         heal_deleted_index(entry.pointer, entry.level);
       }
     } else if (block) {
@@ -138,8 +138,8 @@ class Scrubber {
       for (const Inode& inode : view_as<std::array<Inode, kInodesPerBlock>>(*block)) {
         report_.inodes += inode.is_free() ? 0 : 1;
         report_.directories += inode.is_directory() ? 1 : 0;
-        walk_root(inode.contents, {TreeKind::kContents, number, inode.generation});
-        walk_root(inode.xattrs, {TreeKind::kXattrs, number, inode.generation});
+        walk_root(inode.contents, {TreeKind::kContents, number, inode.incarnation});
+        walk_root(inode.xattrs, {TreeKind::kXattrs, number, inode.incarnation});
         ++number;
       }
     }
@@ -327,7 +327,7 @@ class Scrubber {
   Volume& volume_;
   RawAccess raw_{volume_};
   const Progress& progress_;
-  const PieceVisitor& visit_pieces_;
+  const PartialVisitor& visit_partials_;
   CheckpointRecord state_{};
   CheckReport report_;
 
@@ -347,14 +347,14 @@ class Scrubber {
                              report_.stored_blocks = blocks;
                              show_progress();
                            },
-                           visit_pieces_}};
+                           visit_partials_}};
 };
 
 }  // namespace
 
 CheckReport scrub_volume(Volume& volume, const Progress& progress,
-                         const PieceVisitor& visit_pieces) {
-  return Scrubber(volume, progress, visit_pieces).run();
+                         const PartialVisitor& visit_partials) {
+  return Scrubber(volume, progress, visit_partials).run();
 }
 
 }  // namespace lfs

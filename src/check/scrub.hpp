@@ -10,6 +10,6 @@ class Volume;
 // use. A scrub that finishes replaces the volume's count of damaged blocks; one that is stopped
 // throws EINTR. Progress counts blocks.
 CheckReport scrub_volume(Volume& volume, const Progress& progress = {},
-                         const PieceVisitor& visit_pieces = {});
+                         const PartialVisitor& visit_partials = {});
 
 }  // namespace lfs

@@ -59,8 +59,8 @@ bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
   }
   try {
     if (raw_.store.transact([&](const Transaction& tx) {
-          return raw_.usage.summaries_from(tx, number).front();
-        }) != summarise(page, volume_.superblock())) {
+          return raw_.usage.index_from(tx, number).front();
+        }) != index_entry_of(page, volume_.superblock())) {
       findings.push_back({"", "the usage table's index disagrees with the table"});
     }
   } catch (const Error&) {

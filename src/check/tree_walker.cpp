@@ -65,7 +65,7 @@ BlockCounts TreeWalker::walk(Entries entries, const Owner& parent, const Visitor
       counts.blocks += under.blocks;
       counts.index_nodes += under.index_nodes;
     } else if (!all_zero(entries.bytes.subspan(slot * entries.stride(), entries.stride()))) {
-      result.mends.push_back({Mend::Kind::kCut, owner});
+      result.fixes.push_back({Fix::Kind::kCut, owner});
     }
   }
   return counts;
@@ -82,7 +82,7 @@ BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Child& child, 
     result.lost_earlier = true;
   } else if (is_data ? !child.sound : !child.block) {
     const bool matters = in_file && owner.index < visitor.end;
-    result.mends.push_back({matters ? Mend::Kind::kLose : Mend::Kind::kCut, owner, counts});
+    result.fixes.push_back({matters ? Fix::Kind::kLose : Fix::Kind::kCut, owner, counts});
     return matters ? counts : BlockCounts{};
   } else if (is_data && pointer.has_contents() && owner.index >= visitor.end) {
     counts.blocks = 0;
@@ -94,7 +94,7 @@ BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Child& child, 
   }
 
   if (counts.blocks == 0) {
-    result.mends.push_back({Mend::Kind::kCut, owner});
+    result.fixes.push_back({Fix::Kind::kCut, owner});
     return {};
   }
   if (pointer.is_stored()) {
@@ -102,7 +102,7 @@ BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Child& child, 
   }
   if (entries.level > 0 && (entries.branch(slot).blocks != counts.blocks ||
                             entries.branch(slot).index_nodes != counts.index_nodes)) {
-    result.mends.push_back({Mend::Kind::kRecount, owner, counts});
+    result.fixes.push_back({Fix::Kind::kRecount, owner, counts});
   }
   return counts;
 }

@@ -9,7 +9,7 @@
 namespace lfs {
 
 // What the entry that leads to a block should be.
-struct Mend {
+struct Fix {
   enum class Kind {
     kCut,      // a hole
     kLose,     // a part of a file that gives EIO
@@ -34,8 +34,8 @@ class TreeWalker {
     BlockIndex end{UINT64_MAX};
   };
   struct Result {
-    BlockCounts counts;       // as they will be after the mends
-    std::vector<Mend> mends;  // children before parents
+    BlockCounts counts;      // as they will be after the fixes
+    std::vector<Fix> fixes;  // children before parents
     bool lost_earlier = false;
   };
 

@@ -5,14 +5,14 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "lfs/log/patience.hpp"
+#include "lfs/log/stall_detector.hpp"
 
 namespace lfs {
 namespace {
 
 // Writers that are being paced wait for one round, so a round is short.
 constexpr size_t kVictimsPerRound = 8;
-constexpr uint64_t kNodesReclaimedPerRound = 256;
+constexpr uint64_t kNodesFreedPerRound = 256;
 constexpr size_t kVictimsTriedFromReserve = 32;
 
 int64_t live_blocks(const SegmentEntry& segment) {
@@ -31,7 +31,7 @@ std::unique_lock<std::mutex> Cleaner::lock_in_turn() {
   return std::unique_lock(volume_.upkeep_mutex());
 }
 
-bool Cleaner::make_room(int64_t headroom) {
+bool Cleaner::reclaim_space(int64_t headroom) {
   const uint64_t rounds_before = rounds_;
   const std::unique_lock lock = lock_in_turn();
   if (rounds_ != rounds_before) {
@@ -40,22 +40,22 @@ bool Cleaner::make_room(int64_t headroom) {
   return volume_.is_writable() && work_toward(headroom);
 }
 
-bool Cleaner::work_toward(int64_t headroom, double most_utilisation) {
+bool Cleaner::work_toward(int64_t headroom, double max_utilisation) {
   retrier_.retry_if_due(headroom);
-  // What lies in the graveyard counts as live and cannot be moved, so that goes first.
-  const bool reclaiming = volume_.backlog().free_deleted(kNodesReclaimedPerRound);
-  const Space::Gauge space = volume_.segments().updated_gauge();
-  const int64_t wanted = std::max(headroom, space.marks.bulk_reserve);
+  // What waits to be freed counts as live and cannot be moved, so that goes first.
+  const bool freeing = volume_.backlog().free_deferred(kNodesFreedPerRound);
+  const Space::Status space = volume_.segments().updated_space();
+  const int64_t wanted = std::max(headroom, space.watermarks.bulk_reserve);
   const bool is_short = space.headroom < wanted;
   const bool checkpoint_suffices =
-      space.headroom + space.pending >= std::max(wanted, space.marks.pace_ordinary);
-  const int64_t budget = space.headroom - space.marks.cleaning_reserve;
+      space.headroom + space.pending >= std::max(wanted, space.watermarks.pace_ordinary);
+  const int64_t budget = space.headroom - space.watermarks.cleaning_reserve;
 
   bool gained = true;
   if (is_short && checkpoint_suffices) {
     volume_.checkpoint(CheckpointReason::kFreeSpace);
-  } else if (!reclaiming) {
-    gained = budget >= space.segment ? clean_batch(budget, most_utilisation) : clean_from_reserve();
+  } else if (!freeing) {
+    gained = budget >= space.segment ? clean_batch(budget, max_utilisation) : clean_from_reserve();
     if (!gained && is_short && (headroom > space.headroom || space.pending > 0)) {
       volume_.checkpoint(CheckpointReason::kFreeSpace);
       gained = space.pending > 0;
@@ -65,8 +65,8 @@ bool Cleaner::work_toward(int64_t headroom, double most_utilisation) {
   return gained;
 }
 
-bool Cleaner::clean_batch(int64_t budget, double most_utilisation) {
-  std::vector<SegmentEntry> victims = finder_.find(policy_, kVictimsPerRound, most_utilisation);
+bool Cleaner::clean_batch(int64_t budget, double max_utilisation) {
+  std::vector<SegmentEntry> victims = finder_.find(policy_, kVictimsPerRound, max_utilisation);
   if (victims.empty()) {
     return false;
   }
@@ -80,7 +80,7 @@ bool Cleaner::clean_batch(int64_t budget, double most_utilisation) {
 
   std::ranges::sort(victims, {}, &SegmentEntry::extent);
   std::vector<LiveBlock> live = relocator_.reader().read_segments(victims);
-  empty(victims, std::move(live), volume_.segments().updated_gauge().marks.reserve);
+  empty(victims, std::move(live), volume_.segments().updated_space().watermarks.reserve);
   return true;
 }
 
@@ -89,8 +89,8 @@ bool Cleaner::clean_batch(int64_t budget, double most_utilisation) {
 bool Cleaner::clean_from_reserve() {
   const std::unique_ptr<Policy> greedy = make_greedy_policy(1);
   for (const SegmentEntry& victim : finder_.find(*greedy, kVictimsTriedFromReserve)) {
-    const Space::Gauge space = volume_.segments().updated_gauge();
-    const int64_t half_reserve = space.marks.reserve / 2;
+    const Space::Status space = volume_.segments().updated_space();
+    const int64_t half_reserve = space.watermarks.reserve / 2;
     const bool may_lose = space.cleaner_headroom - half_reserve > live_blocks(victim);
     if (live_blocks(victim) >= space.cleaner_headroom || (!may_lose && space.pending > 0)) {
       return false;
@@ -147,24 +147,24 @@ void Cleaner::note_outcome(const SegmentEntry& victim, std::span<const LiveBlock
 }
 
 std::unique_lock<std::mutex> Cleaner::lock_with_room(uint64_t blocks) {
-  for (Patience patience;;) {
+  for (StallDetector stall_detector;;) {
     std::unique_lock lock = lock_in_turn();
     if (!volume_.is_writable()) {
       fail(EROFS, "{}: the volume is read-only", volume_.device().info().name);
     }
-    const Space::Gauge space = volume_.segments().updated_gauge();
-    const int64_t wanted = space.marks.cleaning_reserve + static_cast<int64_t>(blocks);
+    const Space::Status space = volume_.segments().updated_space();
+    const int64_t wanted = space.watermarks.cleaning_reserve + static_cast<int64_t>(blocks);
     if (blocks == 0 || space.headroom >= wanted) {
       return lock;
     }
-    if (!patience.lasts(space)) {
+    if (!stall_detector.is_progressing(space)) {
       fail(ENOSPC, "{}: cleaning cannot free enough segments", volume_.device().info().name);
     }
     work_toward(wanted);
   }
 }
 
-CleanResult Cleaner::clean(double most_utilisation, const Progress& progress) {
+CleanResult Cleaner::clean(double max_utilisation, const Progress& progress) {
   const CostTotals before = volume_.meter().totals();
   const auto cleaned = [&] {
     return volume_.meter().totals().cleaned_segments - before.cleaned_segments;
@@ -172,14 +172,15 @@ CleanResult Cleaner::clean(double most_utilisation, const Progress& progress) {
   volume_.backlog().retry_stuck_space();
   // Writers may make new victims for ever, so it stops after one volume's worth.
   const uint64_t most = volume_.totals().segments;
-  for (Patience patience; carry_on(progress, cleaned(), 0) && cleaned() < most;) {
+  for (StallDetector stall_detector; carry_on(progress, cleaned(), 0) && cleaned() < most;) {
     const std::unique_lock lock = lock_with_room(0);
-    if (!patience.lasts(volume_.segments().updated_gauge()) || !work_toward(0, most_utilisation)) {
+    if (!stall_detector.is_progressing(volume_.segments().updated_space()) ||
+        !work_toward(0, max_utilisation)) {
       break;
     }
   }
   const std::unique_lock lock = lock_with_room(0);
-  if (volume_.segments().updated_gauge().pending > 0) {
+  if (volume_.segments().updated_space().pending > 0) {
     volume_.checkpoint(CheckpointReason::kFreeSpace);
   }
   return {cleaned(), volume_.meter().totals().cleaner_written_bytes - before.cleaner_written_bytes,

@@ -15,7 +15,7 @@ struct CleanResult {
 };
 
 // Turns dead blocks into free segments, one short round at a time.
-class Cleaner final : public RoomMaker {
+class Cleaner final : public SpaceReclaimer {
  public:
   // Says, under the volume's lock, whether a survivor belongs in the fast band.
   using HotTest = std::function<bool(const Owner&)>;
@@ -24,21 +24,21 @@ class Cleaner final : public RoomMaker {
 
   // These take the upkeep mutex, and are safe from any thread.
   std::unique_lock<std::mutex> lock_in_turn();
-  bool make_room(int64_t headroom) override;
-  // Cleans the segments that are at most `most_utilisation` full. Throws EROFS if it may not.
-  CleanResult clean(double most_utilisation, const Progress& progress = {});
+  bool reclaim_space(int64_t headroom) override;
+  // Cleans the segments that are at most `max_utilisation` full. Throws EROFS if it may not.
+  CleanResult clean(double max_utilisation, const Progress& progress = {});
   // Returns holding the upkeep mutex, with room to move `blocks`. Throws EROFS or ENOSPC.
   std::unique_lock<std::mutex> lock_with_room(uint64_t blocks);
 
   // For the rest, the caller holds the upkeep mutex and has found the volume writable.
   // One round of whatever is due: freeing deleted files, cleaning, or a checkpoint. False if
   // that gained nothing.
-  bool work_toward(int64_t headroom, double most_utilisation = 1);
+  bool work_toward(int64_t headroom, double max_utilisation = 1);
   // Moves what `live` lists out of `victims`.
   void empty(std::span<const SegmentEntry> victims, std::vector<LiveBlock> live, int64_t floor);
 
  private:
-  bool clean_batch(int64_t budget, double most_utilisation);
+  bool clean_batch(int64_t budget, double max_utilisation);
   bool clean_from_reserve();
 
   void note_outcome(const SegmentEntry& victim, std::span<const LiveBlock> live);

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lfs/log/placement.hpp"
+#include "lfs/log/placement_policy.hpp"
 
 namespace lfs {
 
@@ -16,7 +16,7 @@ struct Candidate {
 };
 
 // Called with the volume's lock held.
-class Policy : public Placement {
+class Policy : public PlacementPolicy {
  public:
   // The best victim has the most merit. Merit may not rise with utilisation, nor fall with age.
   virtual double merit(const Candidate& candidate) const = 0;

@@ -4,9 +4,9 @@ namespace lfs {
 
 void StuckRetrier::retry_if_due(int64_t headroom) {
   static constexpr uint64_t kPagesPerRound = 64;
-  const Space::Gauge space = volume_.segments().gauge();
-  if (space.headroom < headroom && !stall_.lasts(space)) {
-    stall_ = Patience(kFruitlessCheckpoints);
+  const Space::Status space = volume_.segments().space();
+  if (space.headroom < headroom && !stall_.is_progressing(space)) {
+    stall_ = StallDetector(kFruitlessCheckpoints);
     volume_.backlog().retry_stuck_space();
     return;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lfs/log/patience.hpp"
+#include "lfs/log/stall_detector.hpp"
 #include "lfs/volume.hpp"
 
 namespace lfs {
@@ -20,7 +20,7 @@ class StuckRetrier {
   static constexpr Generation kFruitlessCheckpoints = 3;
 
   Volume& volume_;
-  Patience stall_{kFruitlessCheckpoints};
+  StallDetector stall_{kFruitlessCheckpoints};
   bool has_stuck_ = volume_.health().damaged_blocks() > 0;
   TimePoint next_sweep_ = TimePoint::min();
   uint64_t next_page_ = 0;  // of the sweep under way

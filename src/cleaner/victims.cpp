@@ -6,17 +6,17 @@ namespace lfs {
 namespace {
 
 constexpr uint64_t kWindowPages = 4096;
-constexpr size_t kMostPagesOpened = 96;
+constexpr size_t kMaxPagesOpened = 96;
 
 }  // namespace
 
 std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
   const uint64_t end = std::min(window_start_ + kWindowPages, volume_.shape().usage_pages);
   std::vector<Page> pages;
-  const auto consider = [&](uint64_t number, const PageSummary& summary) {
-    const Candidate best{summary.least_utilisation / PageSummary::kFull,
-                         query.age_since(summary.oldest)};
-    if (summary.cleanable_segments > 0 && best.utilisation <= query.most_utilisation) {
+  const auto consider = [&](uint64_t number, const UsageIndexEntry& entry) {
+    const Candidate best{entry.min_utilisation / UsageIndexEntry::kFull,
+                         query.age_since(entry.oldest)};
+    if (entry.cleanable_segments > 0 && best.utilisation <= query.max_utilisation) {
       pages.push_back({query.policy.merit(best), number});
     }
   };
@@ -31,7 +31,7 @@ std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
   window_start_ = end == volume_.shape().usage_pages ? 0 : end;
 
   std::ranges::stable_sort(pages, std::greater(), &Page::merit_bound);
-  pages.resize(std::min(pages.size(), kMostPagesOpened));
+  pages.resize(std::min(pages.size(), kMaxPagesOpened));
   shortlist_.clear();
   for (const Page& page : pages) {
     shortlist_.push_back(page.number);
@@ -45,7 +45,7 @@ void VictimFinder::add_victims_of(uint64_t page, const Query& query, std::vector
     const Candidate candidate{segment.utilisation(), query.age_since(segment.written)};
     const double merit = query.policy.merit(candidate);
     if ((best.size() < query.count || merit > best.back().merit) &&
-        candidate.utilisation <= query.most_utilisation &&
+        candidate.utilisation <= query.max_utilisation &&
         is_cleanable(segment, volume_.superblock()) && status.may_be_emptied()) {
       best.insert(std::ranges::upper_bound(best, merit, std::greater(), &Victim::merit),
                   {merit, segment});
@@ -55,8 +55,8 @@ void VictimFinder::add_victims_of(uint64_t page, const Query& query, std::vector
 }
 
 std::vector<SegmentEntry> VictimFinder::find(const Policy& policy, size_t count,
-                                             double most_utilisation) {
-  const Query query{policy, count, most_utilisation, volume_.segments().gauge().generation};
+                                             double max_utilisation) {
+  const Query query{policy, count, max_utilisation, volume_.segments().space().generation};
   const uint64_t windows = divide_up(volume_.shape().usage_pages, kWindowPages);
   std::vector<Victim> best;
   for (uint64_t window = 0; window < windows && best.empty(); ++window) {

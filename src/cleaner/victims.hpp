@@ -15,13 +15,13 @@ class VictimFinder {
   explicit VictimFinder(Volume& volume) : volume_(volume) {}
 
   // Up to `count`, the best first. Empty only if the volume has none.
-  std::vector<SegmentEntry> find(const Policy& policy, size_t count, double most_utilisation = 1);
+  std::vector<SegmentEntry> find(const Policy& policy, size_t count, double max_utilisation = 1);
 
  private:
   struct Query {
     const Policy& policy;
     size_t count;
-    double most_utilisation;
+    double max_utilisation;
     Generation now;
 
     double age_since(Generation written) const { return now - std::min(written, now) + 1.0; }

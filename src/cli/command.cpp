@@ -91,11 +91,11 @@ void print_help(const Invocation& invocation) {
   for (const std::string& operand : command.operands) {
     fmt::print(" {}", operand);
   }
-  fmt::print("\n{}\n\n", command.summary);
+  fmt::print("\n{}\n\n", command.purpose);
   if (!command.subcommands.empty()) {
     fmt::print("Commands, each with its own --help:\n");
     for (const Command& subcommand : command.subcommands) {
-      fmt::print("  {:<10} {}\n", subcommand.name, subcommand.summary);
+      fmt::print("  {:<10} {}\n", subcommand.name, subcommand.purpose);
     }
     fmt::print("\n");
   }

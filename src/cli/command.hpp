@@ -18,7 +18,7 @@ struct Option {
 // It has either `run` or `subcommands`.
 struct Command {
   std::string name;
-  std::string summary;                // one line
+  std::string purpose;                // one line
   std::vector<std::string> operands;  // each like "DEVICE", "[DIR]", "FILE..." or "[FILE...]"
   std::vector<Option> options;
   std::function<int(const Arguments&)> run;  // returns the exit code

@@ -28,12 +28,12 @@ bool can_show(const PlotAxis& axis, double value) {
 }
 
 std::vector<double> linear_ticks(double highest) {
-  static constexpr double kMostSteps = 6;
+  static constexpr double kMaxSteps = 6;
   highest = highest > 0 ? highest : 1;
-  const double decade = std::pow(10, std::floor(std::log10(highest / kMostSteps)));
+  const double decade = std::pow(10, std::floor(std::log10(highest / kMaxSteps)));
   double step = decade;
   for (const double factor : {2, 5, 10}) {
-    step = highest / step > kMostSteps ? decade * factor : step;
+    step = highest / step > kMaxSteps ? decade * factor : step;
   }
   std::vector<double> ticks{0};
   while (ticks.back() < highest - step / 1e6) {

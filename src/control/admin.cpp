@@ -61,7 +61,7 @@ ControlCommands admin_commands(const Subject& subject) {
   return commands;
 }
 
-void settle_usage(Volume& volume) {
+void update_usage(Volume& volume) {
   try {
     volume.segments().update();
   } catch (const Error& error) {

@@ -13,19 +13,19 @@ namespace {
 // The drive, if the array holds it already because it is being rebuilt.
 Drive drive_being_rebuilt(Array& array, const LentDrive& lent) {
   const std::optional<MemberLabel> label = peek_at_label(lent.path());
-  if (!label || !label->is_current(array.roster().label()) || !is_in_use(lent.path())) {
+  if (!label || !label->is_current(array.member_set().label()) || !is_in_use(lent.path())) {
     return nullptr;
   }
   if (label->index != member_to_rebuild(array)) {
     fail(EBUSY, "{}: is member {} of this array; name another drive", lent.name(),
          label->index + 1);
   }
-  return array.roster().writable(label->index);
+  return array.member_set().writable(label->index);
 }
 
 // Whether the drive was once a member, and holds nothing that the array does not.
 bool is_former_member(Array& array, BlockDevice& drive) {
-  const ArrayLabel newest = array.roster().label();
+  const ArrayLabel newest = array.member_set().label();
   const std::optional<MemberLabel> label = read_label(drive);
   return label && label->array.identity == newest.identity &&
          label->array.epoch <= newest.epoch + 1;

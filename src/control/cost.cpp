@@ -24,12 +24,12 @@ constexpr auto kCostCounters = std::to_array<std::pair<const char*, le64 CostTot
 static_assert(kCostCounters.size() == sizeof(CostTotals) / sizeof(le64));
 
 // Below this time at the media rate, a few seeks and flushes outweigh all that was transferred.
-constexpr Duration kLeastTimedTransfers = std::chrono::milliseconds(100);
+constexpr Duration kMinTimedTransfers = std::chrono::milliseconds(100);
 
 }  // namespace
 
 Json cost_json(const CostTotals& totals, bool rotating) {
-  const bool timed = rotating && Duration(totals.ideal_nanoseconds.value()) >= kLeastTimedTransfers;
+  const bool timed = rotating && Duration(totals.ideal_nanoseconds.value()) >= kMinTimedTransfers;
   const WriteCost cost = write_cost_of(totals);
   Json json{{"new_bytes", cost.new_bytes},
             {"device_written_bytes", cost.device_written_bytes},

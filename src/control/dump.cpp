@@ -6,7 +6,7 @@
 namespace lfs {
 namespace {
 
-constexpr size_t kMostListedRecords = 100'000;
+constexpr size_t kMaxListedRecords = 100'000;
 constexpr size_t kExtentsPerBatch = 4096;
 constexpr uint64_t kBlocksPerLook = 256;
 
@@ -49,7 +49,7 @@ Json checkpoint_fields(const CheckpointRecord& record) {
           {"clean", record.clean != 0},
           {"written_seconds", record.written_seconds.value()},
           {"log_copy_offset", record.log_copy * kSectorBytes},
-          {"next_piece_sequence", record.next_piece_sequence.value()},
+          {"next_piece_sequence", record.next_partial_sequence.value()},
           {"last_record", record.last_record.value()},
           {"journal_nonce", hexadecimal(record.journal_nonce)},
           {"journal_sequence", record.journal_sequence.value()},
@@ -58,7 +58,7 @@ Json checkpoint_fields(const CheckpointRecord& record) {
           {"metadata_blocks", totals.metadata_blocks.value()},
           {"inodes", totals.inodes.value()},
           {"orphans", totals.orphans.value()},
-          {"graveyard_entries", totals.graveyard_entries.value()},
+          {"graveyard_entries", totals.deferred_free_entries.value()},
           {"segment_count", totals.segments.value()},
           {"live_bytes", totals.live_sectors * kSectorBytes}};
 }
@@ -76,27 +76,27 @@ Json list_copies(const std::array<std::optional<Structure>, 2>& copies,
   return list;
 }
 
-Json piece_fields(const Summary& summary) {
+Json partial_fields(const Summary& summary) {
   Json blocks = Json::array();
   for (const auto& [owner, extent] : summary.entries) {
     blocks.push_back({{"offset", byte_offset(extent.start)},
                       {"tree", tree_name(owner.tree)},
                       {"inode", owner.inode.value},
-                      {"generation", owner.generation},
+                      {"generation", owner.incarnation},
                       {"level", owner.level},
                       {"index", owner.index.value}});
   }
-  return {{"offset", byte_offset(summary.piece.start)},
-          {"length", summary.piece.bytes()},
+  return {{"offset", byte_offset(summary.partial.start)},
+          {"length", summary.partial.bytes()},
           {"sequence", summary.sequence},
           {"generation", summary.generation},
           {"blocks", std::move(blocks)}};
 }
 
-// Reads only the summaries, so that a bad sector among the blocks hides nothing. A piece that is
-// older than the one before it is left from the segment's earlier use.
-Json list_pieces(BlockDevice& device, const Superblock& super, Extent room) {
-  Json pieces = Json::array();
+// Reads only the summaries, so that a bad sector among the blocks hides nothing. A partial segment
+// that is older than the one before it is left from the segment's earlier use.
+Json list_partials(BlockDevice& device, const Superblock& super, Extent room) {
+  Json partials = Json::array();
   for (uint64_t sequence = 0; blocks_fitting(room.sectors, super) > 0;) {
     AlignedBuffer buffer(summary_sectors_for(room.sectors, super) * kSectorBytes);
     device.read(room.start, buffer.bytes());
@@ -104,11 +104,11 @@ Json list_pieces(BlockDevice& device, const Superblock& super, Extent room) {
     if (!summary || summary->sequence <= sequence) {
       break;
     }
-    pieces.push_back(piece_fields(*summary));
+    partials.push_back(partial_fields(*summary));
     sequence = summary->sequence;
-    room = {summary->piece.end(), room.sectors - summary->piece.sectors};
+    room = {summary->partial.end(), room.sectors - summary->partial.sectors};
   }
-  return pieces;
+  return partials;
 }
 
 std::vector<std::string> describe_commit(const RecoveredCommit& commit) {
@@ -203,7 +203,7 @@ Json handle_dump_segment(const AdminRequest& request) {
     fail(EINVAL, "{}: no segment holds offset {}; they lie from {} to {}",
          request.device.info().name, offset, byte_offset(area.start), byte_offset(area.end()));
   }
-  settle_usage(volume);
+  update_usage(volume);
   const std::optional<SegmentEntry> segment = segment_holding(volume.segments(), sector_at(offset));
   if (!segment) {
     fail(EINVAL, "{}: offset {} lies between segments; lfsctl segments lists them",
@@ -215,7 +215,7 @@ Json handle_dump_segment(const AdminRequest& request) {
           {"aligned", segment->is_aligned()},
           {"stuck", segment->is_stuck()},
           {"temperature", temperature_name(*segment)},
-          {"pieces", list_pieces(request.device, volume.superblock(), segment->extent())}};
+          {"pieces", list_partials(request.device, volume.superblock(), segment->extent())}};
 }
 
 Json handle_dump_journal(const AdminRequest& request) {
@@ -227,7 +227,7 @@ Json handle_dump_journal(const AdminRequest& request) {
                                                  : scan_journal(device, super.journal_region(),
                                                                 checkpoint.journal_position());
   Json commits = Json::array();
-  for (size_t listed = 0; commits.size() < scan.commits.size() && listed < kMostListedRecords;) {
+  for (size_t listed = 0; commits.size() < scan.commits.size() && listed < kMaxListedRecords;) {
     const RecoveredCommit& commit = scan.commits[commits.size()];
     const std::vector<std::string> records = describe_commit(commit);
     listed += records.size();
@@ -255,7 +255,7 @@ Json handle_dump_file(const AdminRequest& request) {
     next = uint64_t{from->value};
   }
   return {{"inode", inode.value},
-          {"generation", file.generation},
+          {"generation", file.incarnation},
           {"size", file.size},
           {"inline", request.volume().files().is_inline(inode)},
           {"extents", std::move(extents)},

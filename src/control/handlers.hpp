@@ -37,7 +37,7 @@ Json handle_dump_file(const AdminRequest& request);
 // Each member's state and errors. The list is empty for a single drive.
 Json members_of(BlockDevice& device);
 // Brings the usage table's live counts up to date, unless it is damaged.
-void settle_usage(Volume& volume);
+void update_usage(Volume& volume);
 // The file that the argument "inode" or "path" names.
 InodeNumber requested_file(const AdminRequest& request);
 

@@ -50,7 +50,7 @@ Json handle_segments(const AdminRequest& request) {
   const uint64_t pages = volume.shape().usage_pages;
   const uint64_t first = std::min(request.arguments.value("from", uint64_t{0}), pages);
   const uint64_t end = std::min(first + kPagesPerBatch, pages);
-  settle_usage(volume);
+  update_usage(volume);
   std::vector<uint64_t> numbers;
   for (uint64_t number = first; number < end; ++number) {
     for (const SegmentStatus& segment : volume.segments().page(number)) {

@@ -47,7 +47,7 @@ void add_superblock_problems(const AdminRequest& request, std::vector<std::strin
 // An idle array has no other occasion to notice.
 void look_for_pulled_members(BlockDevice& device) {
   if (Array* array = as_array(device)) {
-    array->roster().drop_detached();
+    array->member_set().drop_detached();
   }
 }
 
@@ -57,10 +57,10 @@ void clear_error_counts(BlockDevice& device) {
     fail(EINVAL, "{}: is a single drive, and only an array's members have error counts",
          device.info().name);
   }
-  if (!array->roster().repairing()) {
+  if (!array->member_set().repairing()) {
     fail(EROFS, "{}: is read-only; remount it with -o rw to clear the counts", device.info().name);
   }
-  array->roster().clear_counts();
+  array->member_set().clear_counts();
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ Json handle_stat(const AdminRequest& request) {
   look_for_pulled_members(request.device);
   Volume& volume = request.volume();
 
-  settle_usage(volume);
+  update_usage(volume);
   const Superblock& super = volume.superblock();
   const Totals totals = volume.totals();
   const SpaceUsage space = volume.space();

@@ -139,9 +139,9 @@ bool Daemon::apply_remount(const std::string& option_list) {
   return same_tuning(options_, wanted);
 }
 
-uint64_t Daemon::trim(Extent range, uint64_t least_bytes, const Progress& progress) {
+uint64_t Daemon::trim(Extent range, uint64_t min_bytes, const Progress& progress) {
   return trim_free_segments(
-      *volume_, housekeeper_->cleaner(), range, least_bytes,
+      *volume_, housekeeper_->cleaner(), range, min_bytes,
       [&](uint64_t done, uint64_t total) { return !closing_ && progress(done, total); });
 }
 

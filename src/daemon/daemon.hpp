@@ -40,7 +40,7 @@ class Daemon {
   bool try_to_follow_kernel();
   // False if the list also asks for what only a new mount can change.
   bool apply_remount(const std::string& option_list);
-  uint64_t trim(Extent range, uint64_t least_bytes, const Progress& progress);
+  uint64_t trim(Extent range, uint64_t min_bytes, const Progress& progress);
 
   const std::string name_;
   MountOptions options_;

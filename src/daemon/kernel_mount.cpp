@@ -63,7 +63,7 @@ bool mount_directly(const std::string& source, const std::string& directory,
 // Any member may die or be replaced, so an array's mount rests on none, but on an empty file in
 // memory. lfsctl finds the mount by that file's name.
 FileDescriptor stand_in_for(Array& array) {
-  FileDescriptor file(memfd_create(array.roster().label().mount_tag().c_str(), MFD_CLOEXEC));
+  FileDescriptor file(memfd_create(array.member_set().label().mount_tag().c_str(), MFD_CLOEXEC));
   if (!file || ftruncate(file.get(), kMiB) != 0) {
     fail_errno("cannot make a file in memory");
   }

@@ -50,12 +50,12 @@ bool lacks_a_drive(const std::string& spec) {
 
 }  // namespace
 
-void wait_for_drives(const std::string& spec, Duration patience) {
-  if (patience == Duration::zero() || !lacks_a_drive(spec)) {
+void wait_for_drives(const std::string& spec, Duration timeout) {
+  if (timeout == Duration::zero() || !lacks_a_drive(spec)) {
     return;
   }
-  log(Severity::kInfo, "{}: waiting up to {} for a missing drive", spec, format_duration(patience));
-  const TimePoint deadline = system_clock().now() + patience;
+  log(Severity::kInfo, "{}: waiting up to {} for a missing drive", spec, format_duration(timeout));
+  const TimePoint deadline = system_clock().now() + timeout;
   do {
     std::this_thread::sleep_for(kSearchInterval);
   } while (lacks_a_drive(spec) && system_clock().now() < deadline);

@@ -7,8 +7,8 @@
 
 namespace lfs {
 
-// Returns when all the drives that `spec` stands for are there, or `patience` has run out. A member
+// Returns when all the drives that `spec` stands for are there, or `timeout` has run out. A member
 // that its array has already dropped is not waited for.
-void wait_for_drives(const std::string& spec, Duration patience);
+void wait_for_drives(const std::string& spec, Duration timeout);
 
 }  // namespace lfs

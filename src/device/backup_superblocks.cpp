@@ -16,7 +16,7 @@ namespace lfs {
 namespace {
 
 // A forged superblock may claim any number of copies.
-constexpr uint64_t kMostBackups = 1 << 20;
+constexpr uint64_t kMaxBackups = 1 << 20;
 
 struct ForeignMagic {
   size_t offset;  // in the superblock
@@ -137,7 +137,7 @@ std::vector<uint64_t> ext_backup_offsets(const ExtGroups& groups, uint64_t volum
       offsets.push_back(groups.start_of(group));
     }
   }
-  for (uint64_t group = 2; !groups.sparse && group < std::min(last, kMostBackups); ++group) {
+  for (uint64_t group = 2; !groups.sparse && group < std::min(last, kMaxBackups); ++group) {
     offsets.push_back(groups.start_of(group));
   }
   return offsets;
@@ -147,7 +147,7 @@ std::vector<uint64_t> ext_backup_offsets(const ExtGroups& groups, uint64_t volum
 // and every copy that it finds tells of the others.
 void wipe_ext_backups(const FormerVolume& volume) {
   static constexpr ForeignMagic kMagic{0x38, "\x53\xef"};
-  static constexpr uint64_t kMostBlocksInGroup = 65528;
+  static constexpr uint64_t kMaxBlocksInGroup = 65528;
   std::set<ExtGroups> known;
   std::vector<ExtGroups> pending;
   const auto learn = [&](const std::optional<ExtGroups>& groups) {
@@ -157,7 +157,7 @@ void wipe_ext_backups(const FormerVolume& volume) {
   };
   learn(ext_groups_in(volume.read(kKiB)));
   for (uint64_t block = kKiB; block <= 64 * kKiB; block *= 2) {
-    for (const uint64_t blocks_each : {8 * block, std::min(8 * block, kMostBlocksInGroup)}) {
+    for (const uint64_t blocks_each : {8 * block, std::min(8 * block, kMaxBlocksInGroup)}) {
       learn(ExtGroups{block, block == kKiB ? 1U : 0U, blocks_each});
     }
   }
@@ -185,7 +185,7 @@ static_assert(offsetof(XfsSuperblock, blocks_per_group) == 84);
 // Where the first is gone, the sizes that mkfs.xfs chooses by default lead to the second.
 void wipe_xfs_backups(const FormerVolume& volume) {
   static constexpr ForeignMagic kMagic{0, "XFSB"};
-  static constexpr uint64_t kLeastGroupBytes = 16 * kMiB;
+  static constexpr uint64_t kMinGroupBytes = 16 * kMiB;
   std::vector<uint64_t> witnesses{0, kTiB - kBlockBytes};
   for (uint64_t groups = 2; groups <= 32; groups *= 2) {
     witnesses.push_back(divide_up(volume.size() / kBlockBytes, groups) * kBlockBytes);
@@ -194,12 +194,12 @@ void wipe_xfs_backups(const FormerVolume& volume) {
     const FormerVolume::SectorBytes sector = volume.read(witness);
     const auto& super = view_as<XfsSuperblock>(sector);
     const uint64_t group_bytes = uint64_t{super.block_bytes} * super.blocks_per_group;
-    if (!std::has_single_bit(super.block_bytes.value()) || group_bytes < kLeastGroupBytes ||
+    if (!std::has_single_bit(super.block_bytes.value()) || group_bytes < kMinGroupBytes ||
         group_bytes > kTiB) {
       continue;
     }
     const uint64_t groups =
-        std::min<uint64_t>({super.groups, divide_up(volume.size(), group_bytes), kMostBackups});
+        std::min<uint64_t>({super.groups, divide_up(volume.size(), group_bytes), kMaxBackups});
     for (uint64_t group = 1; group < groups; ++group) {
       volume.wipe_if(group * group_bytes, kMagic);
     }

@@ -22,7 +22,7 @@ constexpr uint64_t kWholeFile = uint64_t{1} << 61;
 constexpr uint64_t kReservedShift = kWholeFile;
 // A holder that is closing also locks its range moved up by this much.
 constexpr uint64_t kClosingShift = uint64_t{1} << 62;
-constexpr Duration kClosingPatience = std::chrono::minutes(10);
+constexpr Duration kClosingTimeout = std::chrono::minutes(10);
 constexpr Duration kLockRetryInterval = std::chrono::milliseconds(10);
 
 std::mutex held_locks_mutex;
@@ -109,7 +109,7 @@ std::string claimed_loop(const struct stat& file, uint64_t offset, uint64_t leng
 }  // namespace
 
 DeviceLock::DeviceLock(const std::string& name, const FileDescriptor& device, bool read_only,
-                       Duration patience) {
+                       Duration timeout) {
   FileDescriptor duplicate(fcntl(device.get(), F_DUPFD_CLOEXEC, 0));
   if (!duplicate) {
     fail_errno("{}: cannot lock", name);
@@ -118,18 +118,18 @@ DeviceLock::DeviceLock(const std::string& name, const FileDescriptor& device, bo
   add_backing_files(read_only);
 
   const TimePoint start = system_clock().now();
-  TimePoint deadline = start + patience;
+  TimePoint deadline = start + timeout;
   bool explained = false;
   for (Obstacle obstacle = try_to_acquire(name); !obstacle.description.empty();
        obstacle = try_to_acquire(name)) {
     const TimePoint now = system_clock().now();
-    if (obstacle.closing && now < start + kClosingPatience) {
-      deadline = now + patience + kLockRetryInterval;
+    if (obstacle.closing && now < start + kClosingTimeout) {
+      deadline = now + timeout + kLockRetryInterval;
     }
     if (now >= deadline) {
       fail(EBUSY, "{}: in use: {}", name, obstacle.description);
     }
-    if (obstacle.closing && now > start + patience && !std::exchange(explained, true)) {
+    if (obstacle.closing && now > start + timeout && !std::exchange(explained, true)) {
       log(Severity::kInfo, "{}: waiting for its unmount to finish", name);
     }
     std::this_thread::sleep_for(kLockRetryInterval);

@@ -18,10 +18,10 @@ namespace lfs {
 // until the kernel has finished the dead process's writes.
 class DeviceLock {
  public:
-  // Throws EBUSY if after `patience` the device is still locked or mounted. A holder that has
+  // Throws EBUSY if after `timeout` the device is still locked or mounted. A holder that has
   // called announce_closing() is waited for much longer.
   DeviceLock(const std::string& name, const FileDescriptor& device, bool read_only,
-             Duration patience);
+             Duration timeout);
   DeviceLock(const DeviceLock&) = delete;
   DeviceLock& operator=(const DeviceLock&) = delete;
   ~DeviceLock();

@@ -91,7 +91,7 @@ class FileDevice final : public BlockDevice {
         info_{.name = path, .read_only = options.read_only},
         use_io_uring_(options.io_uring) {
     if (options.lock) {
-      lock_.emplace(path, file_, options.read_only, options.patience);
+      lock_.emplace(path, file_, options.read_only, options.timeout);
     }
     if (lock_ && options.reserve && access(path.c_str(), W_OK) == 0) {
       lock_->reserve();

@@ -16,7 +16,7 @@ struct OpenOptions {
   // may this be off.
   bool lock = true;
   // How long another user of the device is given to let go of it, or to say that it is closing.
-  Duration patience = std::chrono::seconds(2);
+  Duration timeout = std::chrono::seconds(2);
 
   // For a reader that may come to call allow_writing(): keeps other readers out, as a writer does.
   bool reserve = false;

@@ -110,10 +110,10 @@ class BlockingQueue final : public TransferQueue {
   }
 
   void start(Transfer& transfer) override {
-    constexpr size_t kMostWorkers = 16;
+    constexpr size_t kMaxWorkers = 16;
     const std::lock_guard lock(mutex_);
-    if (waiting_.size() >= idle_workers_ && workers_.size() < kMostWorkers) {
-      workers_.reserve(kMostWorkers);
+    if (waiting_.size() >= idle_workers_ && workers_.size() < kMaxWorkers) {
+      workers_.reserve(kMaxWorkers);
       workers_.push_back(start_io_thread([this] { serve(); }));
     }
     waiting_.push_back(&transfer);

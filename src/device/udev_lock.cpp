@@ -14,13 +14,13 @@ namespace lfs {
 // exclusive one keeps udev away already, and its holder may be waiting for this program, as
 // systemd-makefs and "udevadm lock" do.
 FileDescriptor keep_udev_away(const std::string& path) {
-  static constexpr Duration kPatience = std::chrono::seconds(10);
+  static constexpr Duration kTimeout = std::chrono::seconds(10);
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISBLK(status.st_mode)) {
     return {};
   }
   FileDescriptor disk = FileDescriptor::try_open(SysfsDisk(status.st_rdev).drive_node(), O_RDONLY);
-  const TimePoint deadline = system_clock().now() + kPatience;
+  const TimePoint deadline = system_clock().now() + kTimeout;
   while (flock(disk.get(), LOCK_EX | LOCK_NB) != 0) {
     if (flock(disk.get(), LOCK_SH | LOCK_NB) != 0 || system_clock().now() >= deadline) {
       return {};

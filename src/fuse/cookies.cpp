@@ -14,7 +14,7 @@ constexpr uint64_t kCookiesPerGroup = (uint64_t{1} << 32) + 256;
 // From here on an offset holds a whole cookie.
 constexpr uint64_t kFirstWideOffset = uint64_t{1} << 31;
 // A directory of ten million entries needs about 47,000.
-constexpr size_t kMostRememberedCookies = 65536;
+constexpr size_t kMaxRememberedCookies = 65536;
 
 constexpr uint64_t offset_within(uint64_t group) {
   return kFirstEntryCookie + 2 * group;
@@ -34,7 +34,7 @@ uint64_t Cookies::to_offset(uint64_t cookie, uint64_t next) {
   }
   const std::lock_guard lock(mutex_);
   for (uint64_t slot = group + 1; slot-- > 0;) {
-    if (remembered_.size() == kMostRememberedCookies && !remembered_.contains(slot)) {
+    if (remembered_.size() == kMaxRememberedCookies && !remembered_.contains(slot)) {
       break;
     }
     if (remembered_.try_emplace(slot, cookie).first->second == cookie) {

@@ -3,7 +3,7 @@
 namespace lfs {
 namespace {
 
-constexpr size_t kMostErrands = 512;
+constexpr size_t kMaxErrands = 512;
 
 }  // namespace
 
@@ -12,7 +12,7 @@ bool Errands::try_start(const std::function<void()>& work) {
   started_.remove_if([](const std::future<void>& errand) {
     return errand.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });
-  if (started_.size() == kMostErrands) {
+  if (started_.size() == kMaxErrands) {
     return false;
   }
   try {

@@ -4,22 +4,22 @@ namespace lfs {
 namespace {
 
 // Beyond so many files, it is only the kernel that tells an fsync.
-constexpr size_t kMostLosingFiles = 8192;
-constexpr size_t kMostLossEntries = 16384;
+constexpr size_t kMaxLosingFiles = 8192;
+constexpr size_t kMaxLossEntries = 16384;
 
 }  // namespace
 
 bool LostWrites::note_lost(const Stat& file, std::span<const BlockIndex> blocks, int code) {
   const std::lock_guard lock(mutex_);
-  const bool is_new = !losses_.contains({file.inode, file.generation});
-  if (is_new && losses_.size() == kMostLosingFiles) {
+  const bool is_new = !losses_.contains({file.inode, file.incarnation});
+  if (is_new && losses_.size() == kMaxLosingFiles) {
     return true;
   }
-  Loss& loss = losses_[{file.inode, file.generation}];
+  Loss& loss = losses_[{file.inode, file.incarnation}];
   loss.code = code;
   entries_ += is_new ? 1 : 0;
   for (const BlockIndex block : blocks) {
-    if (entries_ >= kMostLossEntries) {
+    if (entries_ >= kMaxLossEntries) {
       loss.has_unlisted_blocks = true;
     } else if (loss.blocks.insert(block).second) {
       ++entries_;
@@ -30,7 +30,7 @@ bool LostWrites::note_lost(const Stat& file, std::span<const BlockIndex> blocks,
 
 void LostWrites::note_written(const Stat& file, uint64_t offset, uint64_t length) {
   const std::lock_guard lock(mutex_);
-  const auto found = losses_.find({file.inode, file.generation});
+  const auto found = losses_.find({file.inode, file.incarnation});
   if (found == losses_.end()) {
     return;
   }
@@ -47,7 +47,7 @@ void LostWrites::note_written(const Stat& file, uint64_t offset, uint64_t length
 
 int LostWrites::take(const Stat& file) {
   const std::lock_guard lock(mutex_);
-  const auto found = losses_.find({file.inode, file.generation});
+  const auto found = losses_.find({file.inode, file.incarnation});
   if (found == losses_.end()) {
     return 0;
   }

@@ -5,16 +5,16 @@
 namespace lfs {
 namespace {
 
-constexpr unsigned kMostDroppingThreads = 8;
+constexpr unsigned kMaxDroppingThreads = 8;
 // Waiting threads may be all that there are, so in the end they give up.
-constexpr auto kLongestWaitToDrop = std::chrono::seconds(2);
+constexpr auto kMaxWaitToDrop = std::chrono::seconds(2);
 
 }  // namespace
 
 bool PageDropper::drop(fuse_session* session, InodeNumber inode, uint64_t offset, uint64_t length) {
   std::unique_lock lock(mutex_);
-  const auto has_turn = [this] { return dropping_ < kMostDroppingThreads; };
-  if (!changed_.wait_for(lock, kLongestWaitToDrop, has_turn) || stopped_) {
+  const auto has_turn = [this] { return dropping_ < kMaxDroppingThreads; };
+  if (!changed_.wait_for(lock, kMaxWaitToDrop, has_turn) || stopped_) {
     return false;
   }
   ++dropping_;

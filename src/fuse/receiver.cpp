@@ -18,8 +18,8 @@ namespace {
 constexpr size_t kMaxReceiverThreads = 64;
 constexpr size_t kOwnBufferBytes = 40 * kKiB;
 // A request may be rewritten into a slightly longer one.
-constexpr size_t kLongestShortRequestBytes = kOwnBufferBytes - kBlockBytes;
-constexpr size_t kLongestMovedRequestBytes = kMaxRequestBytes / 4;
+constexpr size_t kMaxShortRequestBytes = kOwnBufferBytes - kBlockBytes;
+constexpr size_t kMaxMovedRequestBytes = kMaxRequestBytes / 4;
 constexpr Duration kPollTime = std::chrono::microseconds(150);
 constexpr unsigned kMaxPollsSkipped = 63;
 
@@ -166,12 +166,12 @@ bool Receiver::serve_next(MutableBytes own_buffer, bool may_poll) {
     return false;
   }
   MutableBytes request = buffer.bytes().first(size);
-  if (size <= kLongestShortRequestBytes) {
+  if (size <= kMaxShortRequestBytes) {
     copy_bytes(own_buffer, request);
     request = own_buffer.first(size);
     buffer = {};
     share.shrink_to(0);
-  } else if (size <= kLongestMovedRequestBytes && buffer_bytes_.is_mostly_lent() &&
+  } else if (size <= kMaxMovedRequestBytes && buffer_bytes_.is_mostly_lent() &&
              try_to_shrink(buffer, size)) {
     request = buffer.bytes().first(size);
     share.shrink_to(2 * size);  // serving it takes as much again

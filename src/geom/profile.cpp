@@ -15,11 +15,11 @@ namespace {
 
 constexpr std::string_view kProfileKey = "tracklfs_profile";
 constexpr uint64_t kProfileVersion = 1;
-constexpr uint64_t kMostProfileBytes = kSectorBytes << 48;
-constexpr uint64_t kMostTrackBytes = kGiB;
+constexpr uint64_t kMaxProfileBytes = kSectorBytes << 48;
+constexpr uint64_t kMaxTrackBytes = kGiB;
 
-uint64_t sectors_in(const Setting& setting, uint64_t least_bytes, uint64_t most_bytes) {
-  const uint64_t bytes = setting.whole_number(least_bytes, most_bytes);
+uint64_t sectors_in(const Setting& setting, uint64_t min_bytes, uint64_t max_bytes) {
+  const uint64_t bytes = setting.whole_number(min_bytes, max_bytes);
   if (bytes % kSectorBytes != 0) {
     setting.reject(fmt::format("{} bytes is not a whole number of sectors", bytes));
   }
@@ -28,8 +28,8 @@ uint64_t sectors_in(const Setting& setting, uint64_t least_bytes, uint64_t most_
 
 void add_tracks(DiskProfile& profile, const Setting& setting) {
   const std::vector<Setting> words = setting.words(3, 3);
-  const TrackRun run{{sectors_in(words[0], 0, kMostProfileBytes)},
-                     sectors_in(words[1], kSectorBytes, kMostTrackBytes),
+  const TrackRun run{{sectors_in(words[0], 0, kMaxProfileBytes)},
+                     sectors_in(words[1], kSectorBytes, kMaxTrackBytes),
                      words[2].whole_number(1, UINT32_MAX)};
   if (!profile.tracks.empty() && run.start < profile.tracks.runs().back().extent().end()) {
     setting.reject("these tracks do not lie after those of the line before");
@@ -137,8 +137,8 @@ DiskProfile parse_profile(std::string_view text, std::string_view origin) {
   const ProfileHeader header(settings, origin);
   DiskProfile profile;
   profile.drive_identity = header.at("drive").value;
-  profile.device = {{sectors_in(header.at("device_offset"), 0, kMostProfileBytes)},
-                    sectors_in(header.at("device_bytes"), 0, kMostProfileBytes)};
+  profile.device = {{sectors_in(header.at("device_offset"), 0, kMaxProfileBytes)},
+                    sectors_in(header.at("device_bytes"), 0, kMaxProfileBytes)};
   profile.rotating = header.at("rotating").flag();
   profile.revolution = Duration(header.at("revolution_ns").whole_number(0, 1'000'000'000));
   if (const Setting* zero_latency = header.find("zero_latency")) {

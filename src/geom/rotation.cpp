@@ -5,12 +5,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr double kShortestPeriodSeconds = 60.0 / 18'000;
-constexpr double kLongestPeriodSeconds = 60.0 / 3'500;
+constexpr double kMinPeriodSeconds = 60.0 / 18'000;
+constexpr double kMaxPeriodSeconds = 60.0 / 3'500;
 // A timing within this share of a revolution agrees with a period.
 constexpr double kAgreement = 0.04;
 constexpr size_t kGapsWanted = 24;
-constexpr size_t kFewestGaps = 12;
+constexpr size_t kMinGaps = 12;
 constexpr uint64_t kBeyondReadAhead = 16 * kMiB / kSectorBytes;
 // Leaves time to reject a device within a second.
 constexpr Duration kSamplingTime = 650ms;
@@ -86,13 +86,13 @@ double polished_period(const Gaps& gaps, double rough, double shortfall) {
 }
 
 std::optional<double> fitting_period(const Gaps& gaps) {
-  if (gaps.size() < kFewestGaps) {
+  if (gaps.size() < kMinGaps) {
     return std::nullopt;
   }
-  const double step = kAgreement / 8 * kShortestPeriodSeconds / std::max(median_of(gaps), 0.01);
-  double best = kLongestPeriodSeconds;
+  const double step = kAgreement / 8 * kMinPeriodSeconds / std::max(median_of(gaps), 0.01);
+  double best = kMaxPeriodSeconds;
   double best_score = 0;
-  for (double period = best; period > kShortestPeriodSeconds; period *= 1 - step) {
+  for (double period = best; period > kMinPeriodSeconds; period *= 1 - step) {
     if (const double score = agreement_score(gaps, period); score > best_score) {
       best = period;
       best_score = score;
@@ -106,7 +106,7 @@ std::optional<double> fitting_period(const Gaps& gaps) {
       break;
     }
   }
-  const bool fits = agreeing * 2 > gaps.size() && best <= kLongestPeriodSeconds;
+  const bool fits = agreeing * 2 > gaps.size() && best <= kMaxPeriodSeconds;
   return fits ? std::optional(best) : std::nullopt;
 }
 
@@ -170,7 +170,7 @@ std::optional<Rotation> find_rotation(TimedReader& reader) {
 
 // Reads one sector again and again. The median over all pairs bears a few late completions.
 void refine_period(TimedReader& reader, Rotation& rotation) {
-  static constexpr int kLeastRevolutions = 12;
+  static constexpr int kMinRevolutions = 12;
   static constexpr size_t kReadings = 7;
   reader.gauge_cache();
   const Sector place{reader.random_sectors(rotation.track_sectors)};
@@ -179,7 +179,7 @@ void refine_period(TimedReader& reader, Rotation& rotation) {
   std::vector<Duration> periods;
   while (times.size() < kReadings) {
     reader.forget({place, reader.unit()});
-    reader.clock().sleep_until(times.back() + kLeastRevolutions * rotation.period);
+    reader.clock().sleep_until(times.back() + kMinRevolutions * rotation.period);
     const TimePoint time = reader.read_medium(place);
     const double count = revolutions.back() + std::round(rotation.turns(times.back(), time));
     for (size_t index = 0; index < times.size(); ++index) {

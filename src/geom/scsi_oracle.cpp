@@ -72,8 +72,8 @@ ScsiOracle::Translation ScsiOracle::translate(Sector sector) {
 }
 
 std::optional<ScsiOracle::TrackName> ScsiOracle::track_of(Sector sector) {
-  static constexpr uint64_t kMostMovedSectors = 8;
-  for (uint64_t back = 0; back <= std::min(kMostMovedSectors * unit(), sector.value);
+  static constexpr uint64_t kMaxMovedSectors = 8;
+  for (uint64_t back = 0; back <= std::min(kMaxMovedSectors * unit(), sector.value);
        back += unit()) {
     const Translation translation = translate(sector - back);
     if (translation.refused || translation.track) {

@@ -3,7 +3,7 @@
 namespace lfs {
 
 TimedReader::Reading TimedReader::read(Extent extent) {
-  static constexpr uint64_t kMostErrorsInARow = 4;
+  static constexpr uint64_t kMaxErrorsInARow = 4;
   IoRequest request = IoRequest::read(extent.start, prepare_to_read(extent.bytes()));
   note_idle_time();
   const TimePoint start = clock_.now();
@@ -12,7 +12,7 @@ TimedReader::Reading TimedReader::read(Extent extent) {
   idle_since_ = completed;
 
   errors_in_a_row_ = request.error == 0 ? 0 : errors_in_a_row_ + 1;
-  if (errors_in_a_row_ > kMostErrorsInARow) {
+  if (errors_in_a_row_ > kMaxErrorsInARow) {
     device_.check(request);
   }
   const bool cached = request.error == 0 && completed - start < cache_time_;
@@ -29,11 +29,11 @@ TimedReader::Reading TimedReader::read(Extent extent) {
 
 // A drive reads ahead for as long as it is left alone.
 void TimedReader::note_idle_time() {
-  static constexpr double kMostSectors = 16.0 * kMiB / kSectorBytes;
+  static constexpr double kMaxSectors = 16.0 * kMiB / kSectorBytes;
   const TimePoint now = clock_.now();
   if (!recent_.empty()) {
     const double sectors = to_seconds(now - idle_since_) * sectors_per_second_;
-    recent_.back().sectors += static_cast<uint64_t>(std::min(sectors, kMostSectors));
+    recent_.back().sectors += static_cast<uint64_t>(std::min(sectors, kMaxSectors));
   }
   idle_since_ = now;
 }
@@ -69,8 +69,8 @@ void TimedReader::gauge_cache() {
 }
 
 void TimedReader::displace_more() {
-  static constexpr uint64_t kMostDisplacingReads = 512;
-  if (displacing_reads_ >= kMostDisplacingReads) {
+  static constexpr uint64_t kMaxDisplacingReads = 512;
+  if (displacing_reads_ >= kMaxDisplacingReads) {
     fail(ENOTSUP, "{}: its cache answers every read, so its tracks cannot be timed",
          device_.info().name);
   }

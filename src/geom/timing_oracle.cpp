@@ -4,7 +4,7 @@ namespace lfs {
 namespace {
 
 // In revolutions: half of the smallest skew in use, and how well two timings of one skew agree.
-constexpr double kLeastSkew = 0.03;
+constexpr double kMinSkew = 0.03;
 constexpr double kSameSkew = 0.015;
 // So many skewed boundaries in a row end the search for unskewed ones.
 constexpr int kUnskewedCredit = 12;
@@ -38,22 +38,22 @@ double TimingOracle::measure_jump(Sector low, Sector high) {
 
 // A late completion looks like a skew too, so a jump counts only if it has been seen before.
 std::optional<double> TimingOracle::skew_between(Sector low, Sector high) {
-  static constexpr size_t kMostKnownSkews = 6;
+  static constexpr size_t kMaxKnownSkews = 6;
   std::vector<double> seen = distrust_ > 0 ? std::vector<double>{} : known_skews_;
   distrust_ = std::max(distrust_ - 1, 0);
   for (int attempt = 0; attempt < 5; ++attempt) {
     const double skew = measure_jump(low, high);
     const auto is_same = [&](double other) { return is_same_skew(skew, other); };
-    if (attempt > 0 && std::abs(off_whole(skew - seen.back())) > kLeastSkew) {
+    if (attempt > 0 && std::abs(off_whole(skew - seen.back())) > kMinSkew) {
       distrust_ = kDistrust;
     }
-    if (std::abs(skew) < kLeastSkew) {
+    if (std::abs(skew) < kMinSkew) {
       return std::nullopt;
     }
     if (std::ranges::any_of(seen, is_same)) {
       std::erase_if(known_skews_, is_same);
       known_skews_.insert(known_skews_.begin(), skew);
-      known_skews_.resize(std::min(known_skews_.size(), kMostKnownSkews));
+      known_skews_.resize(std::min(known_skews_.size(), kMaxKnownSkews));
       return skew;
     }
     seen.push_back(skew);
@@ -129,7 +129,7 @@ std::optional<Sector> TimingOracle::scan_for_skew(Sector from) {
   if (angles.size() == kGaugingSteps) {
     const double angle = median_of(angles);
     const auto agrees = [&](double other) { return is_same_skew(angle, other); };
-    if (angle < kLeastSkew || angle > 0.4 || std::ranges::count_if(angles, agrees) < 3) {
+    if (angle < kMinSkew || angle > 0.4 || std::ranges::count_if(angles, agrees) < 3) {
       return std::nullopt;
     }
     slots_ = std::lround(static_cast<double>(step) / angle);
@@ -138,7 +138,7 @@ std::optional<Sector> TimingOracle::scan_for_skew(Sector from) {
     if (index + 1 == samples.size()) {
       samples.push_back(sample(std::min(last, samples.back().sector + step)));
     }
-    if (std::abs(jump(samples[index], samples[index + 1])) < kLeastSkew) {
+    if (std::abs(jump(samples[index], samples[index + 1])) < kMinSkew) {
       continue;
     }
     if (const auto skew = skew_between(samples[index].sector, samples[index + 1].sector)) {
@@ -153,7 +153,7 @@ std::optional<Sector> TimingOracle::bisect_skew(Sector from, Sector high, double
   for (Sample low = sample(from); high - low.sector > unit;) {
     const Sample middle = sample(low.sector + round_down((high - low.sector) / 2, unit));
     const double found = jump(low, middle);
-    if (std::abs(found) < kLeastSkew) {
+    if (std::abs(found) < kMinSkew) {
       low = middle;
     } else if (is_same_skew(found, skew) || skew_between(low.sector, middle.sector)) {
       high = middle.sector;

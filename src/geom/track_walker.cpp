@@ -20,8 +20,8 @@ void TrackWalker::walk(Extent extent, const Pacer& pacer, TrackMap& tracks) {
 }
 
 bool TrackWalker::is_lost() const {
-  static constexpr int kMostFailuresInARow = 8;
-  return failures_in_a_row_ >= kMostFailuresInARow;
+  static constexpr int kMaxFailuresInARow = 8;
+  return failures_in_a_row_ >= kMaxFailuresInARow;
 }
 
 void TrackWalker::find_footing() {
@@ -93,7 +93,7 @@ std::optional<uint64_t> TrackWalker::find_size() {
 
 // How many tracks of `size` follow one another from here. The first is known to be one.
 uint64_t TrackWalker::count_tracks(uint64_t size, uint64_t most, const Pacer& pacer) {
-  static constexpr uint64_t kLongestStride = 1024;
+  static constexpr uint64_t kMaxStride = 1024;
   const auto ends_track = [&](uint64_t count) {
     return oracle_.is_boundary(position_ + count * size);
   };
@@ -101,7 +101,7 @@ uint64_t TrackWalker::count_tracks(uint64_t size, uint64_t most, const Pacer& pa
   uint64_t too_many = most + 1;
   bool overshot = false;
   while (known + 1 < too_many && pacer(position_ + known * size)) {
-    const uint64_t stride = overshot ? (too_many - known) / 2 : std::min(known, kLongestStride);
+    const uint64_t stride = overshot ? (too_many - known) / 2 : std::min(known, kMaxStride);
     const uint64_t guess = std::min(known + stride, too_many - 1);
     // Tracks of other sizes can add up to the same place, but hardly to two places running.
     if (ends_track(guess) && (guess == known + 1 || ends_track(guess - 1))) {
@@ -123,9 +123,9 @@ uint64_t TrackWalker::count_tracks(uint64_t size, uint64_t most, const Pacer& pa
 }
 
 void TrackWalker::remember(uint64_t size, uint64_t count) {
-  static constexpr size_t kMostRecentSizes = 16;
-  static constexpr size_t kMostHistories = 4096;
-  if (next_size_.size() > kMostHistories) {
+  static constexpr size_t kMaxRecentSizes = 16;
+  static constexpr size_t kMaxHistories = 4096;
+  if (next_size_.size() > kMaxHistories) {
     next_size_.clear();
     run_length_.clear();
   }
@@ -137,7 +137,7 @@ void TrackWalker::remember(uint64_t size, uint64_t count) {
   run_length_[history_] += count;
   std::erase(recent_sizes_, size);
   recent_sizes_.insert(recent_sizes_.begin(), size);
-  recent_sizes_.resize(std::min(recent_sizes_.size(), kMostRecentSizes));
+  recent_sizes_.resize(std::min(recent_sizes_.size(), kMaxRecentSizes));
 }
 
 }  // namespace lfs

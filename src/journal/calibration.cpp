@@ -2,14 +2,14 @@
 
 #include "journal/placer.hpp"
 #include "journal/revolution.hpp"
-#include "journal/track_survey.hpp"
+#include "journal/track_finder.hpp"
 
 namespace lfs {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kSurveyTime = 2500ms;
+constexpr Duration kTrackFindingTime = 2500ms;
 
 // A small gain is not worth a flush, which also drains other writes, nor the space that skipping
 // leaves unused.
@@ -55,9 +55,9 @@ SkipModel with_skipping_timed(WriteTimer& timer, SkipModel model, DurableWrite m
 }
 
 // `model` knows the revolution, and no tracks yet.
-SkipModel with_tracks_surveyed(WriteTimer& timer, SkipModel model) {
+SkipModel with_tracks_measured(WriteTimer& timer, SkipModel model) {
   timer.use(model.method);
-  survey_tracks(timer, model, timer.clock().now() + kSurveyTime);
+  find_tracks(timer, model, timer.clock().now() + kTrackFindingTime);
   if (model.runs.empty()) {
     return model;
   }
@@ -82,8 +82,8 @@ SkipModel calibrate(WriteTimer& timer) {
     model.sequential_commit = flushed;
   }
   model.skipped_commit = model.sequential_commit;
-  if (model.sequential_commit < SkipModel::kShortestRevolution ||
-      model.sequential_commit > 2 * SkipModel::kLongestRevolution) {
+  if (model.sequential_commit < SkipModel::kMinRevolution ||
+      model.sequential_commit > 2 * SkipModel::kMaxRevolution) {
     return model;
   }
   timer.use(model.method);
@@ -94,12 +94,12 @@ SkipModel calibrate(WriteTimer& timer) {
   // Noise can make a few sequential commits seem quicker than the platter allows.
   model.sequential_commit = std::max(model.sequential_commit, model.revolution);
   // A busy moment can spoil a survey, and a wrong "no" would slow every commit of the mount.
-  SkipModel surveyed = with_tracks_surveyed(timer, model);
-  if (surveyed.skipping_pays && tracks_match(timer, surveyed)) {
-    return surveyed;
+  SkipModel measured = with_tracks_measured(timer, model);
+  if (measured.skipping_pays && tracks_match(timer, measured)) {
+    return measured;
   }
-  const SkipModel again = with_tracks_surveyed(timer, model);
-  return again.skipping_pays ? again : surveyed;
+  const SkipModel again = with_tracks_measured(timer, model);
+  return again.skipping_pays ? again : measured;
 }
 
 bool is_current(WriteTimer& timer, const SkipModel& model) {
@@ -108,7 +108,7 @@ bool is_current(WriteTimer& timer, const SkipModel& model) {
   }
   timer.follow(model);
   if (!model.skipping_pays) {
-    return time_sequential_commits(timer, model.method) < SkipModel::kShortestRevolution;
+    return time_sequential_commits(timer, model.method) < SkipModel::kMinRevolution;
   }
   // A second look costs less than calibrating anew because of noise.
   for (int look = 0; look < 2; ++look) {

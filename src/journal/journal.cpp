@@ -10,7 +10,7 @@
 namespace lfs {
 namespace {
 
-Calibration summarise(const RegionLayout& layout, const SkipModel& model) {
+Calibration index_entry_of(const RegionLayout& layout, const SkipModel& model) {
   Calibration calibration{model.skipping_pays, model.revolution, model.sequential_commit,
                           model.skipped_commit};
   if (model.skipping_pays) {
@@ -305,7 +305,7 @@ Calibration format_journal(BlockDevice& device, Clock& clock, const JournalRegio
       slowest = model;
     }
   }
-  return summarise(layout, slowest.value());
+  return index_entry_of(layout, slowest.value());
 }
 
 std::optional<Calibration> stored_calibration(BlockDevice& device, const JournalRegion& region) {
@@ -317,7 +317,7 @@ std::optional<Calibration> stored_calibration(BlockDevice& device, const Journal
       slowest = model;
     }
   }
-  return slowest ? std::optional(summarise(layout, *slowest)) : std::nullopt;
+  return slowest ? std::optional(index_entry_of(layout, *slowest)) : std::nullopt;
 }
 
 Journal::Journal(BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,

@@ -7,14 +7,14 @@
 namespace lfs {
 namespace {
 
-constexpr double kLeastLeadSeconds = 20e-6;
+constexpr double kMinLeadSeconds = 20e-6;
 constexpr double kLeadBinRatio = 1.04;
 
 constexpr double kFirstSearchStep = 0.4;
 constexpr double kLastSearchStep = 0.04;
 // A search that finds nothing costs a revolution, so the next one waits twice as long.
-constexpr uint64_t kFewestCommitsBetweenSearches = 32;
-constexpr uint64_t kMostCommitsBetweenSearches = 2048;
+constexpr uint64_t kMinCommitsBetweenSearches = 32;
+constexpr uint64_t kMaxCommitsBetweenSearches = 2048;
 
 constexpr double kRememberedCommits = 256;
 // This share of each write that may have been quick counts as quick. Without it, one noisy
@@ -22,12 +22,12 @@ constexpr double kRememberedCommits = 256;
 constexpr double kOptimism = 0.1;
 
 Duration lead_of_bin(size_t bin) {
-  return from_seconds(kLeastLeadSeconds * std::pow(kLeadBinRatio, bin));
+  return from_seconds(kMinLeadSeconds * std::pow(kLeadBinRatio, bin));
 }
 
 // The first of `bins` whose lead is at least `lead`, or the last.
 size_t bin_of_lead(Duration lead, size_t bins) {
-  const double multiple = std::max(1.0, to_seconds(lead) / kLeastLeadSeconds);
+  const double multiple = std::max(1.0, to_seconds(lead) / kMinLeadSeconds);
   const double bin = std::ceil(std::log(multiple) / std::log(kLeadBinRatio) - 1e-3);
   return std::min(static_cast<size_t>(std::max(0.0, bin)), bins - 1);
 }
@@ -44,8 +44,8 @@ LeadTime::LeadTime(Duration revolution, Duration fastest)
       fastest_(fastest),
       search_step_(fastest == Duration{} ? kFirstSearchStep : 0),
       fastest_before_search_(fastest),
-      commits_between_searches_(kFewestCommitsBetweenSearches),
-      commits_until_search_(kFewestCommitsBetweenSearches) {
+      commits_between_searches_(kMinCommitsBetweenSearches),
+      commits_until_search_(kMinCommitsBetweenSearches) {
   reset_weights();
 }
 
@@ -99,8 +99,8 @@ void LeadTime::end_search() {
     reset_weights();
   }
   commits_between_searches_ =
-      found_much ? kFewestCommitsBetweenSearches
-                 : std::min(2 * commits_between_searches_, kMostCommitsBetweenSearches);
+      found_much ? kMinCommitsBetweenSearches
+                 : std::min(2 * commits_between_searches_, kMaxCommitsBetweenSearches);
   commits_until_search_ = commits_between_searches_;
 }
 
@@ -150,16 +150,16 @@ void LeadTime::choose_aim() {
   for (size_t bin = kBins; bin-- > 0;) {
     at_least[bin] = at_least[bin + 1] + weights_[bin];
   }
-  double least_cost = HUGE_VAL;
-  for (size_t bin = bin_of_lead(fastest_, kBins);
-       bin < kBins && to_seconds(leads[bin]) < least_cost; ++bin) {
+  double min_cost = HUGE_VAL;
+  for (size_t bin = bin_of_lead(fastest_, kBins); bin < kBins && to_seconds(leads[bin]) < min_cost;
+       ++bin) {
     double cost = to_seconds(leads[bin]);
     for (Duration pass = leads[bin]; pass < leads.back(); pass += revolution_) {
       const auto longer = std::upper_bound(leads.begin(), leads.end(), pass) - leads.begin();
       cost += to_seconds(revolution_) * at_least[longer];
     }
-    if (cost < least_cost) {
-      least_cost = cost;
+    if (cost < min_cost) {
+      min_cost = cost;
       best_aim_ = leads[bin];
     }
   }

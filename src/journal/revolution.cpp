@@ -9,7 +9,7 @@ namespace lfs {
 namespace {
 
 constexpr size_t kWritesInABatch = 12;
-constexpr size_t kMostRewrites = 120;
+constexpr size_t kMaxRewrites = 120;
 constexpr double kOnBeatAngle = 0.025;
 
 // Completions that lie whole periods apart.
@@ -21,7 +21,7 @@ struct Beat {
 // Starts from the period between the first two completions, and refines it with each hit.
 Beat follow_beat(std::span<const TimePoint> completions) {
   Beat beat{completions[1] - completions[0], {completions[0]}};
-  if (beat.period < SkipModel::kShortestRevolution || beat.period > SkipModel::kLongestRevolution) {
+  if (beat.period < SkipModel::kMinRevolution || beat.period > SkipModel::kMaxRevolution) {
     return {};
   }
   for (const TimePoint completion : completions.subspan(1)) {
@@ -78,7 +78,7 @@ Duration measure_revolution(WriteTimer& timer, Duration rough) {
   Random random(1);
   std::vector<TimePoint> completions;
   std::vector<Duration> times;
-  while (completions.size() < kMostRewrites) {
+  while (completions.size() < kMaxRewrites) {
     for (size_t count = 0; count < kWritesInABatch; ++count) {
       timer.clock().sleep_for(Duration(random.below(rough.count() / 2)));
       const TimePoint issued = timer.clock().now();

@@ -32,11 +32,11 @@ class RegionReader {
  private:
   static constexpr uint64_t kWindowBytes = 4 * kMiB;
   // A dying drive takes long over each failure, so the search for what is readable is bounded.
-  static constexpr unsigned kMostFailures = 1024;
+  static constexpr unsigned kMaxFailures = 1024;
   // A passing error must not be taken for a torn commit. It is likeliest right beside one, where
   // the search makes many reads, and where the last acknowledged commit lies.
   static constexpr unsigned kRetriesOfAUnit = 7;
-  static constexpr unsigned kMostRetries = 96;
+  static constexpr unsigned kMaxRetries = 96;
 
   void slide_to(Sector start) {
     // Whole pages are dropped, so that the part to fill stays aligned in memory.
@@ -54,7 +54,7 @@ class RegionReader {
     if (try_read(start, data)) {
       return;
     }
-    if (data.size() == layout_.unit_bytes() || ++failures_ > kMostFailures) {
+    if (data.size() == layout_.unit_bytes() || ++failures_ > kMaxFailures) {
       retry_or_give_up(start, data);
       return;
     }
@@ -64,7 +64,7 @@ class RegionReader {
   }
 
   void retry_or_give_up(Sector start, MutableBytes data) {
-    for (unsigned tries = 0; tries < kRetriesOfAUnit && retries_ < kMostRetries; ++tries) {
+    for (unsigned tries = 0; tries < kRetriesOfAUnit && retries_ < kMaxRetries; ++tries) {
       if (try_read(start, data)) {
         return;
       }

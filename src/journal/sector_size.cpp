@@ -21,7 +21,7 @@ uint64_t true_sector_bytes(BlockDevice& device, Clock& clock, Sector scratch) {
       return clock.now();
     };
     Duration quickest = Duration::max();
-    for (int run = 0; run < kTimedRuns && quickest >= SkipModel::kShortestRevolution; ++run) {
+    for (int run = 0; run < kTimedRuns && quickest >= SkipModel::kMinRevolution; ++run) {
       const TimePoint started = write(0);
       TimePoint ended;
       for (int block = 1; block <= kWritesInARun; ++block) {
@@ -33,7 +33,7 @@ uint64_t true_sector_bytes(BlockDevice& device, Clock& clock, Sector scratch) {
   };
   const Duration whole = time_writes(kBlockBytes);
   const bool reads_first =
-      whole >= SkipModel::kShortestRevolution && time_writes(claimed) > whole * 3 / 2;
+      whole >= SkipModel::kMinRevolution && time_writes(claimed) > whole * 3 / 2;
   return reads_first ? kBlockBytes : claimed;
 }
 

@@ -34,7 +34,7 @@ struct ModelBlock {
   le32 skew_millionths;
   std::array<le32, 32> fastest_leads_ns;
   std::array<le8, 856> reserved;
-  std::array<StoredRun, SkipModel::kMostRuns> runs;
+  std::array<StoredRun, SkipModel::kMaxRuns> runs;
 
   uint32_t right_checksum() const {
     return crc32c(bytes_of(*this).subspan(offsetof(ModelBlock, version)));
@@ -50,19 +50,18 @@ uint32_t stored_nanoseconds(Duration duration) {
 bool can_place_by(const SkipModel& model, const RegionLayout& layout) {
   uint64_t sectors = 0;
   uint64_t tracks = 0;
-  for (const SurveyedRun& run : model.runs) {
+  for (const MeasuredRun& run : model.runs) {
     if (run.tracks == 0 || run.sectors < run.tracks ||
-        run.sectors_a_revolution < SkipModel::kLeastTrackSectors) {
+        run.sectors_a_revolution < SkipModel::kMinTrackSectors) {
       return false;
     }
     sectors += run.sectors;
     tracks += run.tracks;
   }
-  return sectors >= SkipModel::least_surveyed_sectors(layout) &&
-         sectors <= layout.commits.sectors &&
-         tracks <= sectors / SkipModel::kLeastTrackSectors + model.runs.size() &&
-         model.revolution >= SkipModel::kShortestRevolution &&
-         model.revolution <= SkipModel::kLongestRevolution;
+  return sectors >= SkipModel::min_measured_sectors(layout) && sectors <= layout.commits.sectors &&
+         tracks <= sectors / SkipModel::kMinTrackSectors + model.runs.size() &&
+         model.revolution >= SkipModel::kMinRevolution &&
+         model.revolution <= SkipModel::kMaxRevolution;
 }
 
 SkipModel decode_model(const ModelBlock& block) {
@@ -86,7 +85,7 @@ SkipModel decode_model(const ModelBlock& block) {
 
 }  // namespace
 
-uint64_t SkipModel::least_surveyed_sectors(const RegionLayout& layout) {
+uint64_t SkipModel::min_measured_sectors(const RegionLayout& layout) {
   return std::min(layout.commits.sectors, 32 * kMiB / kSectorBytes);
 }
 
@@ -97,7 +96,7 @@ std::optional<SkipModel> load_skip_model(BlockDevice& mirror, const RegionLayout
   const auto& block = view_as<ModelBlock>(buffer.bytes());
   if (request.error != 0 || block.magic != ModelBlock::kMagic ||
       block.checksum != block.right_checksum() || block.version != ModelBlock::kVersion ||
-      block.identity != layout.identity || block.run_count > SkipModel::kMostRuns) {
+      block.identity != layout.identity || block.run_count > SkipModel::kMaxRuns) {
     return std::nullopt;
   }
   SkipModel model = decode_model(block);
@@ -108,7 +107,7 @@ std::optional<SkipModel> load_skip_model(BlockDevice& mirror, const RegionLayout
 }
 
 void store_skip_model(BlockDevice& mirror, const RegionLayout& layout, const SkipModel& model) {
-  invariant(model.runs.size() <= SkipModel::kMostRuns, "the runs fit the model block");
+  invariant(model.runs.size() <= SkipModel::kMaxRuns, "the runs fit the model block");
   AlignedBuffer buffer = AlignedBuffer::zeroed(layout.model.bytes());
   auto& block = edit_as<ModelBlock>(buffer.bytes());
   block.magic = ModelBlock::kMagic;
@@ -129,7 +128,7 @@ void store_skip_model(BlockDevice& mirror, const RegionLayout& layout, const Ski
   block.skipped_commit_ns = stored_nanoseconds(model.skipped_commit);
   block.skew_millionths = static_cast<uint32_t>(model.skew * 1e6);
   std::ranges::transform(model.fastest_leads, block.fastest_leads_ns.begin(), stored_nanoseconds);
-  std::ranges::transform(model.runs, block.runs.begin(), [](const SurveyedRun& run) {
+  std::ranges::transform(model.runs, block.runs.begin(), [](const MeasuredRun& run) {
     return StoredRun{static_cast<uint32_t>(run.sectors), static_cast<uint32_t>(run.tracks),
                      static_cast<uint32_t>(run.sectors_a_revolution)};
   });

@@ -10,7 +10,7 @@ namespace lfs {
 enum class DurableWrite { kForcedUnitAccess, kWriteThenFlush };
 
 // Tracks of one size, that follow those before them without a gap.
-struct SurveyedRun {
+struct MeasuredRun {
   uint64_t sectors = 0;  // of all its tracks, which need not divide it
   uint64_t tracks = 0;
   uint64_t sectors_a_revolution = 0;  // more than a track's where the region cuts the track
@@ -30,13 +30,13 @@ struct Situation {
 };
 
 struct SkipModel {
-  static constexpr size_t kMostRuns = 256;
-  static constexpr uint64_t kLeastTrackSectors = 64;
-  static constexpr Duration kShortestRevolution = std::chrono::milliseconds(2);
-  static constexpr Duration kLongestRevolution = std::chrono::milliseconds(40);
+  static constexpr size_t kMaxRuns = 256;
+  static constexpr uint64_t kMinTrackSectors = 64;
+  static constexpr Duration kMinRevolution = std::chrono::milliseconds(2);
+  static constexpr Duration kMaxRevolution = std::chrono::milliseconds(40);
 
   // The runs must cover this much of a region, so that skipping leaves room for large commits.
-  static uint64_t least_surveyed_sectors(const RegionLayout& layout);
+  static uint64_t min_measured_sectors(const RegionLayout& layout);
 
   // The region as commits are placed in it.
   RegionLayout fit(const RegionLayout& layout) const {
@@ -51,7 +51,7 @@ struct SkipModel {
   bool skipping_pays = false;  // if not, what follows means nothing
 
   double skew = 0;                // the angle lost from one track's end to the next one's start
-  std::vector<SurveyedRun> runs;  // from the start of the commit area
+  std::vector<MeasuredRun> runs;  // from the start of the commit area
   std::array<Duration, Situation::kCount> fastest_leads{};  // zero where unknown
 };
 

@@ -27,7 +27,7 @@ std::vector<RegionTrack> lay_out_tracks(const RegionLayout& layout, const SkipMo
   std::vector<RegionTrack> tracks;
   Sector run_start = layout.commits.start;
   double angle = 0;
-  for (const SurveyedRun& run : model.runs) {
+  for (const MeasuredRun& run : model.runs) {
     for (uint64_t index = 0; index < run.tracks; ++index) {
       const Sector start = run_start + run.sectors * index / run.tracks;
       const Sector end = run_start + run.sectors * (index + 1) / run.tracks;
@@ -44,9 +44,9 @@ std::vector<RegionTrack> lay_out_tracks(const RegionLayout& layout, const SkipMo
   return tracks;
 }
 
-Extent surveyed_area(const RegionLayout& layout, const SkipModel& model) {
+Extent measured_area(const RegionLayout& layout, const SkipModel& model) {
   uint64_t sectors = 0;
-  for (const SurveyedRun& run : model.runs) {
+  for (const MeasuredRun& run : model.runs) {
     sectors += run.sectors;
   }
   return {layout.commits.start, round_down(sectors, layout.unit_sectors)};
@@ -55,7 +55,7 @@ Extent surveyed_area(const RegionLayout& layout, const SkipModel& model) {
 class SkipPlacer final : public Placer {
  public:
   SkipPlacer(const RegionLayout& layout, const SkipModel& model)
-      : Placer(surveyed_area(layout, model)),
+      : Placer(measured_area(layout, model)),
         unit_sectors_(layout.unit_sectors),
         tracks_(lay_out_tracks(layout, model)),
         switch_time_(from_seconds(model.skew * to_seconds(model.revolution))),
@@ -69,11 +69,11 @@ class SkipPlacer final : public Placer {
     const size_t staying = seek_.value_or(situation_on_track(sectors, now));
     const size_t moving =
         seek_.value_or(next_track() == 0 ? Situation::kFirstSeek : Situation::kNextTrack);
-    const Duration patience = seek_ ? spindle_.revolution() / 8 : switch_time_;
+    const Duration timeout = seek_ ? spindle_.revolution() / 8 : switch_time_;
     seek_.reset();
 
     const std::optional<Placement> here = aim(tracks_[current_], sectors, staying, now);
-    if (here && !is_time_to_move(*here, patience)) {
+    if (here && !is_time_to_move(*here, timeout)) {
       return here;
     }
     const std::optional<Placement> next = aim(tracks_[next_track()], sectors, moving, now);
@@ -89,7 +89,7 @@ class SkipPlacer final : public Placer {
   }
 
   void move_along(Placement& placement, TimePoint now) const override {
-    if (next_track() != 0 && used_share() > kLeastUsedShare) {
+    if (next_track() != 0 && used_share() > kMinUsedShare) {
       placement = aim(tracks_[next_track()], placement.extent.sectors, Situation::kNextTrack, now)
                       .value_or(placement);
     }
@@ -158,7 +158,7 @@ class SkipPlacer final : public Placer {
  private:
   static constexpr uint64_t kMediumCommitBytes = 16 * kKiB;
   static constexpr uint64_t kLargeCommitBytes = 64 * kKiB;
-  static constexpr double kLeastUsedShare = 0.2;  // of a track that is left
+  static constexpr double kMinUsedShare = 0.2;  // of a track that is left
   // After this long the processor has slept, and is slower to issue a write.
   static constexpr Duration kPause = 1ms;
 
@@ -206,12 +206,12 @@ class SkipPlacer final : public Placer {
 
   // A track is left early only for a long wait, since what is left behind brings the next
   // checkpoint closer.
-  bool is_time_to_move(const Placement& here, Duration patience) const {
-    if (gap_waits_ + here.gap_wait <= patience) {
+  bool is_time_to_move(const Placement& here, Duration timeout) const {
+    if (gap_waits_ + here.gap_wait <= timeout) {
       return false;
     }
     const double used = used_share();
-    return used >= 0.5 || (used > kLeastUsedShare && here.gap_wait > 2 * patience);
+    return used >= 0.5 || (used > kMinUsedShare && here.gap_wait > 2 * timeout);
   }
 
   // Where the region cuts a track, the part outside it is as good as used.

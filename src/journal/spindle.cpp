@@ -10,8 +10,8 @@ constexpr double squared(double value) {
 }
 
 // Standard deviations. Angles are in revolutions, and speeds are shares of the speed.
-constexpr double kLeastTimingNoise = 0.003;
-constexpr double kMostTimingNoise = 0.03;
+constexpr double kMinTimingNoise = 0.003;
+constexpr double kMaxTimingNoise = 0.03;
 constexpr double kLayoutNoise = 0.001;  // between two commits, as tracks are not known exactly
 constexpr double kSkewNoise = 0.005;
 constexpr double kLostAngle = 0.15;
@@ -26,7 +26,7 @@ constexpr double kSurprisingDeviations = 4;
 Spindle::Spindle(Duration revolution)
     : speed_(1 / to_seconds(revolution)),
       speed_variance_(squared(kFirstSpeedError * speed_)),
-      noise_variance_(squared(kLeastTimingNoise)) {}
+      noise_variance_(squared(kMinTimingNoise)) {}
 
 double Spindle::angle_at(TimePoint time) const {
   return forward_angle(angle_ + speed_ * to_seconds(time - time_));
@@ -57,7 +57,7 @@ void Spindle::observe(double angle, TimePoint time) {
     // Clipped, so that only frequent surprises count as noise.
     noise_variance_ += (std::min(squared(surprise), 6 * noise_variance_) - noise_variance_) / 32;
     noise_variance_ =
-        std::clamp(noise_variance_, squared(kLeastTimingNoise), squared(kMostTimingNoise));
+        std::clamp(noise_variance_, squared(kMinTimingNoise), squared(kMaxTimingNoise));
   }
   if (angle_variance_ > squared(kLostAngle)) {
     restart(surprise);

@@ -23,7 +23,7 @@ std::string verdict_on(const Calibration& calibration) {
   if (calibration.revolution > Duration{}) {
     return "skipping gains nothing: the drive rotates, but no better place was found for a commit";
   }
-  if (calibration.sequential_commit < SkipModel::kShortestRevolution) {
+  if (calibration.sequential_commit < SkipModel::kMinRevolution) {
     return "skipping gains nothing: commits wait for no rotation";
   }
   return "skipping gains nothing: a cache in the drive, or other work, hides its rotation";
@@ -47,7 +47,7 @@ std::string describe(const Calibration& calibration) {
 }
 
 void warn_of_cached_commits(std::string_view drive, const Calibration& calibration) {
-  if (calibration.sequential_commit < SkipModel::kShortestRevolution) {
+  if (calibration.sequential_commit < SkipModel::kMinRevolution) {
     log(Severity::kWarning,
         "{}: fsync may not be safe: the drive rotates, yet a durable write takes only {}, so a "
         "cache answers for it, as behind some USB bridges. Unless that cache survives a power cut, "

@@ -26,9 +26,9 @@ void Health::require_working(int code) const {
 }
 
 bool Health::note_damage(Sector sector) {
-  static constexpr size_t kMostRemembered = 65536;
+  static constexpr size_t kMaxRemembered = 65536;
   const std::lock_guard lock(mutex_);
-  if (recent_damage_.size() >= kMostRemembered) {
+  if (recent_damage_.size() >= kMaxRemembered) {
     recent_damage_.clear();
     named_damage_.clear();
   }

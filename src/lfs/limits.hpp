@@ -17,18 +17,18 @@ struct Limits {
   static constexpr double kJournalFullness = 0.75;
 
   // With the next request always queued, the drive loses no revolution between tracks.
-  static constexpr uint64_t kMostSegmentsInFlight = 3;
+  static constexpr uint64_t kMaxSegmentsInFlight = 3;
   // These come on top of the cache. What a larger cache or segment adds is taken from the cache.
   static constexpr uint64_t kInFlightAllowanceBytes = 7 * kMiB;
-  static constexpr uint64_t kLeastRequestBuffers = 10;
-  static constexpr uint64_t kLeastServedReadBytes = 3 * kMiB;
+  static constexpr uint64_t kMinRequestBuffers = 10;
+  static constexpr uint64_t kMinServedReadBytes = 3 * kMiB;
 
   Limits(uint64_t cache_bytes, uint64_t segment_bytes, bool is_array)
       : segments_in_flight(std::min(divide_up(std::max(cache_bytes / 8, kInFlightAllowanceBytes),
                                               std::max(segment_bytes, kBlockBytes)),
-                                    kMostSegmentsInFlight)),
-        request_buffers(kLeastRequestBuffers + request_steps(cache_bytes)),
-        served_read_bytes(kLeastServedReadBytes + request_steps(cache_bytes) * kMiB / 2),
+                                    kMaxSegmentsInFlight)),
+        request_buffers(kMinRequestBuffers + request_steps(cache_bytes)),
+        served_read_bytes(kMinServedReadBytes + request_steps(cache_bytes) * kMiB / 2),
         block_cache_bytes(cache_bytes / 32 * 23 - request_steps(cache_bytes) * 2 * kMiB -
                           in_flight_charge(cache_bytes, segment_bytes, is_array)),
         read_ahead_bytes(cache_bytes / 32 * 6),
@@ -45,7 +45,7 @@ struct Limits {
   // Each holds a write until that is done. While all are taken, every other request waits too.
   uint64_t request_buffers;
   uint64_t served_read_bytes;  // of the large reads that are served at once
-  uint64_t block_cache_bytes;  // dirty blocks and unwritten pieces included
+  uint64_t block_cache_bytes;  // dirty blocks and unwritten partial segments included
   uint64_t read_ahead_bytes;
   uint64_t cleaning_batch_blocks;
   uint64_t unwritten_blocks;

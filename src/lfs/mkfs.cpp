@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "base/quantity.hpp"
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/io/stripes.hpp"
 #include "lfs/log/cutter.hpp"
@@ -40,12 +40,12 @@ Sector boundary_from(Sector sector, const TrackMap& tracks, uint64_t unit_sector
 // A page has room for 127 segments. Tracks that are not yet known may be under half as long as
 // the outer ones.
 uint64_t choose_page_sectors(const Superblock& super, const TrackMap& tracks) {
-  static constexpr uint64_t kShortestCountedRun = 4;
+  static constexpr uint64_t kMinCountedRun = 4;
   uint64_t shortest = UINT64_MAX;
   uint64_t longest = super.fixed_segment_sectors;
   for (const TrackRun& run : tracks.runs()) {
     longest = std::max(longest, run.track_sectors);
-    shortest = run.tracks >= kShortestCountedRun ? std::min(shortest, run.track_sectors) : shortest;
+    shortest = run.tracks >= kMinCountedRun ? std::min(shortest, run.track_sectors) : shortest;
   }
   if (tracks.empty()) {
     return 120 * super.fixed_segment_sectors;
@@ -108,7 +108,7 @@ void check_segment_count(const DeviceInfo& info, const Superblock& super, const 
     longest = std::max(longest, std::min(run.track_sectors, kMaxSegmentBytes / kSectorBytes));
   }
   const Extent area = super.shape().segment_area;
-  const uint64_t needed = std::max(kFewestSegments * longest * kSectorBytes, kMinVolumeBytes / 2);
+  const uint64_t needed = std::max(kMinSegments * longest * kSectorBytes, kMinVolumeBytes / 2);
   if (area.bytes() < needed) {
     fail(EINVAL, "{}: {} is too small; with this journal and segments of {}, a volume needs {}",
          info.name, format_size(info.size_bytes), format_size(longest * kSectorBytes),
@@ -196,11 +196,11 @@ FormatResult write_volume(BlockDevice& device, Clock& clock, const FormatOptions
   if (cut_by.empty() && calibration.revolution > Duration::zero()) {
     shorten_pages_for_unknown_tracks(super);
   }
-  seal(std::as_writable_bytes(std::span(&super, 1)));
+  set_checksum(std::as_writable_bytes(std::span(&super, 1)));
 
   const CheckpointRecord nothing{.magic = kCheckpointMagic,
                                  .identity = super.identity,
-                                 .next_piece_sequence = 1,
+                                 .next_partial_sequence = 1,
                                  .journal_nonce = super.identity};
   Volume volume(device, clock, {}, super, nothing);
 

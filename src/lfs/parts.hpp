@@ -33,7 +33,7 @@ struct Parts {
         store(checkpoint, reader, health, limits.block_cache_bytes),
         usage(super, shape, checkpoint),
         writer(device, super, store, log, reader, arbiter, meter, health, limits.segments_in_flight,
-               checkpoint.next_piece_sequence - 1) {
+               checkpoint.next_partial_sequence - 1) {
     stream.start_after(checkpoint.last_record);
   }
 

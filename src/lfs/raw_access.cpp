@@ -13,7 +13,7 @@ Bytes RawAccess::read_in_background(Extent extent, AlignedBuffer& buffer) const 
 void RawAccess::write_placed_blocks() const {
   Parts& parts = volume_.parts_;
   parts.writer.write_through(
-      store.transact([&](Irreversible& tx) { return parts.log.close_pieces(tx); }));
+      store.transact([&](Irreversible& tx) { return parts.log.close_partials(tx); }));
 }
 
 }  // namespace lfs

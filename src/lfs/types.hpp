@@ -22,7 +22,7 @@ inline constexpr uint32_t kMaxLinks = INT32_MAX;
 
 struct Stat {
   InodeNumber inode;
-  uint32_t generation = 0;
+  uint32_t incarnation = 0;
   uint32_t mode = 0;
   uint32_t links = 0;
   uint32_t uid = 0;

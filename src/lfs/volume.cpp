@@ -9,8 +9,8 @@
 namespace lfs {
 namespace {
 
-// Unmounting frees this much of the graveyard, a few gigabytes, and leaves the rest for later.
-constexpr uint64_t kNodesReclaimedOnClosing = 4096;
+// Unmounting frees this much of what was deleted, a few gigabytes, and leaves the rest for later.
+constexpr uint64_t kNodesFreedOnClosing = 4096;
 
 VolumeOptions checked(const VolumeOptions& options) {
   if (options.cache_bytes < kMinCacheBytes) {
@@ -68,7 +68,7 @@ void Volume::start_writing() {
     checkpointer_.run(CheckpointReason::kMount);  // the last one claimed that the journal was empty
   } else {
     // Before any segment is taken, those that the journal points to must count as used.
-    parts_.store.transact([&](Irreversible& tx) { parts_.usage.settle(tx); });
+    parts_.store.transact([&](Irreversible& tx) { parts_.usage.apply_changes(tx); });
     retire_missing_segments(parts_);
     // The loaded checkpoint must be the newest that the slots show, or the next one would overwrite
     // what they refer to. Only mklfs starts without one.
@@ -135,7 +135,7 @@ void Volume::close() {
   parts_.health.require_working(EIO);
   try {
     inodes_.free_all_orphans();
-    mutator_.reclaim(kNodesReclaimedOnClosing);
+    mutator_.free_deferred(kNodesFreedOnClosing);
     parts_.stream.save_skip_model();
   } catch (const Error& error) {
     log(Severity::kWarning, "{}", error.what());  // none of that may cost the last checkpoint
@@ -151,9 +151,9 @@ Totals Volume::totals() {
   return parts_.store.transact([](const Transaction& tx) { return tx.totals(); });
 }
 
-void Volume::attach_cleaner(RoomMaker* maker, Placement* placement) {
+void Volume::attach_cleaner(SpaceReclaimer* reclaimer, PlacementPolicy* placement) {
   parts_.store.transact([&](Irreversible& tx) { parts_.placer.set_placement(tx, placement); });
-  mutator_.set_room_maker(maker);
+  mutator_.set_reclaimer(reclaimer);
 }
 
 }  // namespace lfs

@@ -47,9 +47,9 @@ class Volume {
     return checkpointer_.is_under_way();
   }
   bool checkpoint_is_under_way() const { return checkpointer_.is_under_way(); }
-  // Writers that are short of free segments call on `maker`, and `placement` sorts their data.
+  // Writers that are short of free segments call on `reclaimer`, and `placement` sorts their data.
   // Both may be null.
-  void attach_cleaner(RoomMaker* maker, Placement* placement);
+  void attach_cleaner(SpaceReclaimer* reclaimer, PlacementPolicy* placement);
   // Held by whoever is cleaning or moving blocks. The volume does not turn read-only meanwhile,
   // unless it fails.
   std::mutex& upkeep_mutex() { return upkeep_mutex_; }

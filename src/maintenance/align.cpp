@@ -83,8 +83,8 @@ class Aligner {
     Segments& segments = volume_.segments();
     segments.update();
     std::optional<Extent> extent;
-    const PageSummary summary = segments.index_entry(page_);
-    if (summary.empty_segments == 0 || summary.unaligned_segments == 0) {
+    const UsageIndexEntry index_entry = segments.index_entry(page_);
+    if (index_entry.empty_segments == 0 || index_entry.unaligned_segments == 0) {
       return extent;
     }
     segments.visit_page(page_, [&](const SegmentStatus& segment) {
@@ -181,8 +181,8 @@ class Aligner {
   bool recut(const TrackMap& tracks) {
     const auto page_blocks =
         static_cast<int64_t>(volume_.superblock().page_sectors / kSectorsPerBlock);
-    const Space::Gauge space = volume_.segments().gauge();
-    if (space.headroom - space.marks.bulk_reserve < 2 * page_blocks) {
+    const Space::Status space = volume_.segments().space();
+    if (space.headroom - space.watermarks.bulk_reserve < 2 * page_blocks) {
       save();
     }
     const auto recutter = [&](std::span<const SegmentStatus> before, int64_t budget,

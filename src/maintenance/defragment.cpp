@@ -49,7 +49,7 @@ class Defragmenter {
     if (S_ISDIR(stat.mode)) {
       directories_.push_back(number);
     } else if (S_ISREG(stat.mode)) {
-      rewrite({number, stat.generation});
+      rewrite({number, stat.incarnation});
       ++result_.files;
     }
   }
@@ -78,7 +78,7 @@ class Defragmenter {
   void rewrite(FileId file) {
     volume_.relocator().place_data(file.inode);
     for (std::optional<BlockIndex> next = BlockIndex{0}; next && report();) {
-      segment_blocks_ = static_cast<uint64_t>(volume_.segments().gauge().segment);
+      segment_blocks_ = static_cast<uint64_t>(volume_.segments().space().segment);
       const std::vector<LiveBlock> stretch =
           volume_.relocator().find_in_file(file, next, kSegmentsPerStretch * segment_blocks_);
       seen_bytes_ += stretch.size() * kBlockBytes;
@@ -112,7 +112,7 @@ class Defragmenter {
         }
       }
       relocator.reader().read_blocks(stored);
-      const int64_t floor = volume_.segments().gauge().marks.reserve;
+      const int64_t floor = volume_.segments().space().watermarks.reserve;
       result_.moved_bytes += relocator.move(stored, in_order, floor) * kBlockBytes;
     }
   }

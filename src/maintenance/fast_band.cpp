@@ -6,7 +6,7 @@ namespace lfs {
 namespace {
 
 constexpr size_t kObjectsPerStep = 32;
-constexpr uint64_t kMostSpareBlocks = 64 * kMiB / kBlockBytes;
+constexpr uint64_t kMaxSpareBlocks = 64 * kMiB / kBlockBytes;
 
 Extent outer_tenth(Extent area) {
   return {area.start, area.sectors / 10};
@@ -24,7 +24,7 @@ FastBand::FastBand(Volume& volume, Cleaner& cleaner)
     : volume_(volume),
       cleaner_(cleaner),
       band_(outer_tenth(volume.shape().segment_area)),
-      spare_blocks_(std::min(band_.sectors / 10 / kSectorsPerBlock, kMostSpareBlocks)),
+      spare_blocks_(std::min(band_.sectors / 10 / kSectorsPerBlock, kMaxSpareBlocks)),
       tracker_(tracker_places(volume.options().cache_bytes, band_)),
       eviction_hand_(band_.start) {
   volume_.segments().set_fast_band(band_.end());
@@ -42,7 +42,7 @@ void FastBand::note_read(FileId file, BlockIndex index, Sector place) {
 }
 
 bool FastBand::is_hot(const Owner& owner) const {
-  return tracker_.is_hot(ReadObject::holding({owner.inode, owner.generation}, owner.index));
+  return tracker_.is_hot(ReadObject::holding({owner.inode, owner.incarnation}, owner.index));
 }
 
 bool FastBand::step() {
@@ -54,18 +54,18 @@ bool FastBand::step() {
     return unsaved;
   }
   const CostTotals before = volume_.meter().totals();
-  const Space::Gauge space = volume_.segments().gauge();
-  const int64_t wanted = space.marks.cleaning_reserve + 2 * space.segment;
+  const Space::Status space = volume_.segments().space();
+  const int64_t wanted = space.watermarks.cleaning_reserve + 2 * space.segment;
   bool proceeds = true;
   if (space.headroom < wanted) {
-    proceeds = cleaner_.work_toward(wanted) && patience_.lasts(space);
+    proceeds = cleaner_.work_toward(wanted) && stall_detector_.is_progressing(space);
   } else if (const uint64_t room = volume_.segments().fast_band_room(spare_blocks_);
              room < spare_blocks_ && tracker_.cooled() >= next_lap_at_) {
     make_room();
   } else if (room >= ReadObject::kBlocks) {
     const size_t count = std::min(kObjectsPerStep, room / ReadObject::kBlocks);
-    bring_in(tracker_.take_promotions(count), space.marks.reserve);
-    patience_ = {};
+    bring_in(tracker_.take_promotions(count), space.watermarks.reserve);
+    stall_detector_ = {};
   } else {
     proceeds = false;
   }
@@ -82,7 +82,7 @@ bool FastBand::step() {
 void FastBand::bring_in(const std::vector<ReadObject>& objects, int64_t floor) {
   std::vector<LiveBlock> blocks;
   for (const ReadObject& object : objects) {
-    Owner owner{TreeKind::kContents, object.inode, object.generation, 0, object.first};
+    Owner owner{TreeKind::kContents, object.inode, object.incarnation, 0, object.first};
     for (; owner.index < object.first + ReadObject::kBlocks; ++owner.index) {
       std::optional<LiveBlock> block = volume_.relocator().find(owner);
       if (block && !band_.contains(block->location.start())) {
@@ -139,7 +139,7 @@ void FastBand::make_room() {
       std::ranges::count_if(live, [this](const LiveBlock& block) { return is_hot(block.owner); });
   const uint64_t capacity = blocks_fitting(segment->sectors, volume_.superblock());
   if (static_cast<uint64_t>(hot) < capacity * 3 / 4) {
-    const int64_t floor = volume_.segments().gauge().marks.reserve;
+    const int64_t floor = volume_.segments().space().watermarks.reserve;
     cleaner_.empty({&*segment, 1}, std::move(live), floor);
     evicted_blocks_ += capacity;
   }

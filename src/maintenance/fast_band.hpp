@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cleaner/cleaner.hpp"
-#include "lfs/log/patience.hpp"
+#include "lfs/log/stall_detector.hpp"
 #include "maintenance/read_tracker.hpp"
 
 namespace lfs {
@@ -30,7 +30,7 @@ class FastBand final : public ReadObserver {
   const Extent band_;
   const uint64_t spare_blocks_;  // with less room than this, the band counts as full
   ReadTracker tracker_;
-  Patience patience_;
+  StallDetector stall_detector_;
   Sector eviction_hand_;
   uint64_t lap_sectors_ = 0;     // that the hand has passed in this lap
   uint64_t evicted_blocks_ = 0;  // of room that waits for a checkpoint

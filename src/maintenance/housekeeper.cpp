@@ -1,7 +1,7 @@
 #include "maintenance/housekeeper.hpp"
 
 #include "cleaner/cleaner.hpp"
-#include "lfs/log/patience.hpp"
+#include "lfs/log/stall_detector.hpp"
 #include "maintenance/fast_band.hpp"
 
 namespace lfs {
@@ -13,8 +13,8 @@ constexpr std::array kAllDuties{Duty::kWriteBack, Duty::kCommit, Duty::kUpkeep};
 
 constexpr Duration kIdleAfter = std::chrono::seconds(2);
 // Fuller segments are cleaned only when their space is needed.
-constexpr double kMostIdleUtilisation = 0.8;
-constexpr uint64_t kNodesReclaimedPerStep = 64;
+constexpr double kMaxIdleUtilisation = 0.8;
+constexpr uint64_t kNodesFreedPerStep = 64;
 
 Signal& signal_of(Backlog& backlog, Duty duty) {
   switch (duty) {
@@ -31,7 +31,7 @@ Signal& signal_of(Backlog& backlog, Duty duty) {
 
 // What the upkeep duty remembers, so that it comes to rest.
 struct Housekeeper::Upkeep {
-  Patience patience;
+  StallDetector stall_detector;
   uint64_t tidied_after = 0;  // the number of changes when idle cleaning last finished
   bool cleaned_while_idle = false;
 };
@@ -153,13 +153,14 @@ bool Housekeeper::keep_up() {
     volume_.checkpoint(*reason);
     return true;
   }
-  const bool has_frees = volume_.backlog().has_frees();
-  const Space::Gauge space = volume_.segments().gauge();
-  if (space.wants_cleaning() && upkeep_->patience.lasts(space) && cleaner_->work_toward(0)) {
+  const bool has_deferred_work = volume_.backlog().has_deferred_work();
+  const Space::Status space = volume_.segments().space();
+  if (space.wants_cleaning() && upkeep_->stall_detector.is_progressing(space) &&
+      cleaner_->work_toward(0)) {
     return true;
   }
-  if (has_frees) {
-    volume_.backlog().free_deleted(kNodesReclaimedPerStep);
+  if (has_deferred_work) {
+    volume_.backlog().free_deferred(kNodesFreedPerStep);
     return true;
   }
   const std::optional<TimePoint> idle_from = due(Duty::kUpkeep);
@@ -167,12 +168,13 @@ bool Housekeeper::keep_up() {
 }
 
 bool Housekeeper::use_idle_time() {
-  const Space::Gauge space = volume_.segments().updated_gauge();
+  const Space::Status space = volume_.segments().updated_space();
   if (space.changes == upkeep_->tidied_after) {
     return fast_band_ && fast_band_->step();
   }
-  if (space.prospect < space.marks.idle_goal && upkeep_->patience.lasts(space) &&
-      cleaner_->work_toward(0, kMostIdleUtilisation)) {
+  if (space.reclaimable < space.watermarks.idle_goal &&
+      upkeep_->stall_detector.is_progressing(space) &&
+      cleaner_->work_toward(0, kMaxIdleUtilisation)) {
     upkeep_->cleaned_while_idle = true;
     return true;
   }

@@ -14,11 +14,11 @@ struct ReadObject {
   static constexpr uint64_t kBlocks = 32 * kKiB / kBlockBytes;
 
   InodeNumber inode;
-  uint32_t generation = 0;
+  uint32_t incarnation = 0;
   BlockIndex first;
 
   static ReadObject holding(FileId file, BlockIndex index) {
-    return {file.inode, file.generation, {round_down(index.value, kBlocks)}};
+    return {file.inode, file.incarnation, {round_down(index.value, kBlocks)}};
   }
   auto operator<=>(const ReadObject&) const = default;
 };

@@ -4,7 +4,7 @@
 
 namespace lfs {
 
-uint64_t trim_free_segments(Volume& volume, Cleaner& cleaner, Extent range, uint64_t least_bytes,
+uint64_t trim_free_segments(Volume& volume, Cleaner& cleaner, Extent range, uint64_t min_bytes,
                             const Progress& progress) {
   cleaner.clean(0, progress);  // frees what has been deleted, and moves nothing
   const Sector end = std::min(range.end(), volume.shape().segment_area.end());
@@ -21,7 +21,7 @@ uint64_t trim_free_segments(Volume& volume, Cleaner& cleaner, Extent range, uint
     next = run.back().end();
     const Extent whole{run.front().start, next - run.front().start};
     try {
-      if (whole.bytes() >= least_bytes && !volume.device().discard(whole)) {
+      if (whole.bytes() >= min_bytes && !volume.device().discard(whole)) {
         fail(EOPNOTSUPP, "{}: the device does not take discards", volume.device().info().name);
       }
     } catch (const Error&) {
@@ -29,7 +29,7 @@ uint64_t trim_free_segments(Volume& volume, Cleaner& cleaner, Extent range, uint
       throw;
     }
     volume.segments().give_back(run);
-    trimmed_bytes += whole.bytes() >= least_bytes ? whole.bytes() : 0;
+    trimmed_bytes += whole.bytes() >= min_bytes ? whole.bytes() : 0;
   }
   return std::min(trimmed_bytes, volume.space().available_blocks * kBlockBytes);
 }

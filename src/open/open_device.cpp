@@ -107,7 +107,7 @@ std::unique_ptr<BlockDevice> open_member(std::string_view spec, Clock& clock, Op
 
 bool is_in_use(std::string_view drive) {
   try {
-    open_file_device(image_path(drive), {.read_only = true, .patience = {}});
+    open_file_device(image_path(drive), {.read_only = true, .timeout = {}});
     return false;
   } catch (const Error& error) {
     return error.code() == EBUSY;

@@ -30,7 +30,7 @@ class Array::Mirror final : public BlockDevice {
   Mirror(Array& array, size_t member) : array_(array), member_(member), info_(array.info()) {
     info_.name = fmt::format("member {} of {}", member + 1, info_.name);
     info_.size_bytes = std::exchange(info_.mirrored_bytes, 0);
-    if (const Drive drive = array.roster_.writable(member)) {
+    if (const Drive drive = array.member_set_.writable(member)) {
       info_.logical_sector_bytes = drive->info().logical_sector_bytes;
       info_.physical_sector_bytes = drive->info().physical_sector_bytes;
     }
@@ -51,8 +51,8 @@ class Array::Mirror final : public BlockDevice {
 Array::Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Drive> drives)
     : map_(std::move(map)),
       info_(array_info(std::move(name), map_, drives)),
-      roster_(std::move(label), std::move(drives), info_.read_only) {
-  for (size_t member = 0; member < roster_.size(); ++member) {
+      member_set_(std::move(label), std::move(drives), info_.read_only) {
+  for (size_t member = 0; member < member_set_.size(); ++member) {
     mirrors_.push_back(std::make_unique<Mirror>(*this, member));
   }
 }
@@ -97,9 +97,9 @@ void Array::allow_writing() {
   if (!info_.read_only) {
     return;
   }
-  roster_.drop_detached();
-  for (size_t member = 0; member < roster_.size(); ++member) {
-    const Drive drive = roster_.writable(member);
+  member_set_.drop_detached();
+  for (size_t member = 0; member < member_set_.size(); ++member) {
+    const Drive drive = member_set_.writable(member);
     if (!drive) {
       continue;
     }
@@ -108,7 +108,7 @@ void Array::allow_writing() {
     }
     drive->allow_writing();
   }
-  roster_.allow_writing();
+  member_set_.allow_writing();
   info_.read_only = false;
   std::ranges::for_each(mirrors_, &BlockDevice::allow_writing);
 }
@@ -116,7 +116,7 @@ void Array::allow_writing() {
 void Array::submit_to(IoRequest& request, std::optional<size_t> mirror) {
   request.error = refusal(mirror ? mirrors_[*mirror]->info() : info_, request);
   if (request.error == 0 && (request.kind == IoRequest::Kind::kFlush || !request.data.empty())) {
-    transfers_.start(request, std::make_shared<ArrayTransfer>(roster_, map_, request, mirror));
+    transfers_.start(request, std::make_shared<ArrayTransfer>(member_set_, map_, request, mirror));
   }
 }
 
@@ -124,7 +124,8 @@ void Array::wait(IoRequest& request) {
   transfers_.finish(request);
   // So with every checkpoint, and the last one too. A drive that fails a durable write may have
   // lost its cache, so that counts as the flush's failure.
-  if (request.kind == IoRequest::Kind::kFlush && request.error == 0 && !roster_.store_counts()) {
+  if (request.kind == IoRequest::Kind::kFlush && request.error == 0 &&
+      !member_set_.store_counts()) {
     request.error = EIO;
   }
   if (request.error == EIO && request.kind == IoRequest::Kind::kRead &&
@@ -137,8 +138,8 @@ bool Array::read_around_errors(Extent extent, MutableBytes data) {
   const auto hold = hold_writes(extent);
   for (Extent rest = extent; rest.sectors > 0;) {
     RowGrid grid(map_, rest);
-    grid.load(roster_);
-    grid.repair_unreadable(roster_);
+    grid.load(member_set_);
+    grid.repair_unreadable(member_set_);
     if (!grid.has_extent()) {
       return false;
     }
@@ -155,16 +156,16 @@ bool Array::heal(Sector start, MutableBytes data, const Verifier& is_right) {
     return false;
   }
   const auto hold = hold_writes(extent);
-  return start < map_.start() ? heal_from_mirrors(roster_, start, data, is_right)
-                              : heal_from_parity(roster_, map_, start, data, is_right);
+  return start < map_.start() ? heal_from_mirrors(member_set_, start, data, is_right)
+                              : heal_from_parity(member_set_, map_, start, data, is_right);
 }
 
 // Only whole stripes are discarded. Chunks that touch go to a member as one extent.
 bool Array::discard(Extent extent) {
   const Sector end = std::min(extent.end(), map_.end());
   bool useful = false;
-  for (size_t member = 0; member < roster_.size() && !info_.read_only; ++member) {
-    const Drive drive = roster_.writable(member);
+  for (size_t member = 0; member < member_set_.size() && !info_.read_only; ++member) {
+    const Drive drive = member_set_.writable(member);
     bool wanted = drive != nullptr;
     Extent pending;
     for (Sector next = std::max(extent.start, map_.start()); wanted && next < end;) {

@@ -25,15 +25,15 @@ class Array final : public BlockDevice {
   std::vector<BlockDevice*> mirrors() override;
   bool heal(Sector start, MutableBytes data, const Verifier& is_right) override;
 
-  std::vector<MemberStatus> members() const { return roster_.statuses(); }
-  bool degraded() const { return roster_.lacking().has_value(); }
+  std::vector<MemberStatus> members() const { return member_set_.statuses(); }
+  bool degraded() const { return member_set_.lacking().has_value(); }
   const StripeMap& map() const { return map_; }
 
   // Off, healing writes nothing, so that reading leaves an absent member current.
-  void set_repairing(bool repairing) { roster_.set_repairing(repairing); }
+  void set_repairing(bool repairing) { member_set_.set_repairing(repairing); }
 
   // For rebuilding and scrubbing.
-  Roster& roster() { return roster_; }
+  MemberSet& member_set() { return member_set_; }
   [[nodiscard]] TransferTable::Hold hold_writes(Extent extent) { return {transfers_, extent}; }
 
  private:
@@ -44,7 +44,7 @@ class Array final : public BlockDevice {
 
   const StripeMap map_;
   DeviceInfo info_;
-  Roster roster_;
+  MemberSet member_set_;
   TransferTable transfers_;
   std::vector<std::unique_ptr<BlockDevice>> mirrors_;
 };

@@ -4,9 +4,9 @@
 
 namespace lfs {
 
-ArrayTransfer::ArrayTransfer(Roster& roster, const StripeMap& map, IoRequest& request,
+ArrayTransfer::ArrayTransfer(MemberSet& member_set, const StripeMap& map, IoRequest& request,
                              std::optional<size_t> mirror)
-    : roster_(roster),
+    : member_set_(member_set),
       map_(map),
       request_(request),
       mirror_(mirror),
@@ -31,17 +31,17 @@ void ArrayTransfer::start_locked() {
 
 int ArrayTransfer::plan() {
   if (request_.kind == IoRequest::Kind::kFlush) {
-    for (size_t member = 0; member < roster_.size() && !roster_.read_only(); ++member) {
+    for (size_t member = 0; member < member_set_.size() && !member_set_.read_only(); ++member) {
       if (mirror_.value_or(member) == member) {
-        batch_.add(member, roster_.writable(member), request_);
+        batch_.add(member, member_set_.writable(member), request_);
       }
     }
     return 0;
   }
-  if (request_.kind == IoRequest::Kind::kWrite && !roster_.prepare_to_write()) {
+  if (request_.kind == IoRequest::Kind::kWrite && !member_set_.prepare_to_write()) {
     return EIO;
   }
-  lacking_ = roster_.lacking();
+  lacking_ = member_set_.lacking();
   Extent rest = request_.extent();
   if (rest.start < map_.start()) {
     return rest.end() <= map_.start() ? plan_mirrored(rest) : EINVAL;
@@ -60,15 +60,15 @@ int ArrayTransfer::plan_mirrored(Extent extent) {
   if (extent.start.value % kSectorsPerBlock != 0) {
     return EINVAL;
   }
-  const Sector start = roster_.mirror_start() + extent.start.value;
-  for (size_t member = 0; member < roster_.size(); ++member) {
+  const Sector start = member_set_.mirror_start() + extent.start.value;
+  for (size_t member = 0; member < member_set_.size(); ++member) {
     if (mirror_.value_or(member) != member) {
       continue;
     }
     if (request_.kind == IoRequest::Kind::kWrite) {
-      const Drive target = roster_.writable(member);
+      const Drive target = member_set_.writable(member);
       batch_.add(member, target, IoRequest::write(start, padded_for(target), request_.durable));
-    } else if (Drive drive = roster_.readable(member)) {
+    } else if (Drive drive = member_set_.readable(member)) {
       const MutableBytes data =
           batch_.parts().empty() ? request_.data : copies_.emplace_back(extent.bytes()).bytes();
       batch_.add(member, std::move(drive), IoRequest::read(start, data));
@@ -92,11 +92,11 @@ Bytes ArrayTransfer::padded_for(const Drive& drive) {
 int ArrayTransfer::plan_rows(RowGrid& grid) {
   if (request_.kind == IoRequest::Kind::kRead) {
     const bool derived = lacking_ && grid.touches(*lacking_);
-    for (size_t member = 0; member < roster_.size(); ++member) {
+    for (size_t member = 0; member < member_set_.size(); ++member) {
       if (member == lacking_ || (!derived && !grid.touches(member))) {
         continue;
       }
-      Drive drive = roster_.readable(member);
+      Drive drive = member_set_.readable(member);
       if (!drive) {
         return EIO;
       }
@@ -111,8 +111,8 @@ int ArrayTransfer::plan_rows(RowGrid& grid) {
   }
   grid.copy_in(bytes_for(grid.extent(), request_.extent(), request_.data));
   grid.derive(grid.parity_member());
-  for (size_t member = 0; member < roster_.size(); ++member) {
-    batch_.add(member, roster_.writable(member),
+  for (size_t member = 0; member < member_set_.size(); ++member) {
+    batch_.add(member, member_set_.writable(member),
                IoRequest::write(grid.start_on(member), grid.column(member), request_.durable));
   }
   return 0;
@@ -130,7 +130,7 @@ void ArrayTransfer::finish() {
   } else if (request_.kind == IoRequest::Kind::kRead) {
     request_.error = conclude_read();
   } else {
-    request_.error = roster_.settle(batch_) ? 0 : EIO;
+    request_.error = member_set_.record_results(batch_) ? 0 : EIO;
   }
   request_.submitted = batch_.parts().empty() ? TimePoint{} : batch_.parts()[0].request.submitted;
   request_.completed = request_.submitted;

@@ -11,7 +11,7 @@ namespace lfs {
 class ArrayTransfer {
  public:
   // With `mirror`, it is for that member's copy of the mirrored part alone.
-  ArrayTransfer(Roster& roster, const StripeMap& map, IoRequest& request,
+  ArrayTransfer(MemberSet& member_set, const StripeMap& map, IoRequest& request,
                 std::optional<size_t> mirror);
 
   bool writes_to(Extent extent) const { return written_.overlaps(extent); }
@@ -29,7 +29,7 @@ class ArrayTransfer {
   int plan_rows(RowGrid& grid);
   int conclude_read();
 
-  Roster& roster_;
+  MemberSet& member_set_;
   const StripeMap& map_;
   IoRequest& request_;
   const std::optional<size_t> mirror_;

@@ -23,13 +23,13 @@ std::string joined_names(const std::vector<Drive>& drives) {
 StripePlan plan_behind(const std::vector<NewMember>& members, const ArrayLabel& label,
                        uint64_t fixed_chunk_bytes) {
   const Sector start = label.mirror_start + label.mirrored_sectors;
-  const uint64_t least_bytes = byte_offset(start) + 4 * kMiB;
+  const uint64_t min_bytes = byte_offset(start) + 4 * kMiB;
   std::vector<MemberSpace> spaces;
   for (const NewMember& member : members) {
     const DeviceInfo& info = member.drive->info();
-    if (info.size_bytes < least_bytes) {
+    if (info.size_bytes < min_bytes) {
       fail(ENOSPC, "{}: is too small: it has {}, and a member of this array needs at least {}",
-           info.name, format_size(info.size_bytes), format_size(least_bytes));
+           info.name, format_size(info.size_bytes), format_size(min_bytes));
     }
     spaces.push_back({{start, info.whole().end() - start}, member.tracks});
   }
@@ -216,9 +216,9 @@ void require_fit_for_array(const BlockDevice& drive) {
 }
 
 ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& options) {
-  if (members.size() < kLeastMembers || members.size() > kMostMembers) {
-    fail(EINVAL, "an array has {} to {} members, joined by commas, not {}", kLeastMembers,
-         kMostMembers, members.size());
+  if (members.size() < kMinMembers || members.size() > kMaxMembers) {
+    fail(EINVAL, "an array has {} to {} members, joined by commas, not {}", kMinMembers,
+         kMaxMembers, members.size());
   }
   invariant(options.mirrored_bytes > 0, "an array has a mirrored part");
   Random random(options.seed.value_or(entropy()));

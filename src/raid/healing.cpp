@@ -29,12 +29,12 @@ class Suspicion {
   ~Suspicion() { copy_bytes(grid_.column(member_), as_read_.bytes()); }
 
   // Writes back what differs within the extent. What lies outside it has not been verified.
-  void confirm(Roster& roster, Bytes verified) {
+  void confirm(MemberSet& member_set, Bytes verified) {
     copy_bytes(grid_.column(member_), as_read_.bytes());
     grid_.copy_in(verified);
     for (uint64_t row = 0; row < grid_.rows(); ++row) {
       if (!same_bytes(grid_.block(member_, row), as_read_.bytes().subspan(row * kBlockBytes))) {
-        grid_.repair(roster, member_, row);
+        grid_.repair(member_set, member_, row);
       }
     }
   }
@@ -47,13 +47,13 @@ class Suspicion {
 
 }  // namespace
 
-bool heal_from_mirrors(Roster& roster, Sector start, MutableBytes data,
+bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
                        const BlockDevice::Verifier& is_right) {
-  const Sector place = roster.mirror_start() + start.value;
+  const Sector place = member_set.mirror_start() + start.value;
   std::vector<AlignedBuffer> copies;
   MemberBatch reads;
-  for (size_t member = 0; member < roster.size(); ++member) {
-    reads.add(member, roster.readable(member),
+  for (size_t member = 0; member < member_set.size(); ++member) {
+    reads.add(member, member_set.readable(member),
               IoRequest::read(place, copies.emplace_back(data.size()).bytes()));
   }
   reads.execute();
@@ -62,17 +62,17 @@ bool heal_from_mirrors(Roster& roster, Sector start, MutableBytes data,
     return part.request.error == 0 && same_bytes(part.request.data, bytes);
   };
   Bytes chosen;
-  ptrdiff_t most_votes = 0;
+  ptrdiff_t max_votes = 0;
   for (const MemberBatch::Part& part : reads.parts()) {
     if (part.request.error != 0) {
-      roster.note_read_error(part.member);
+      member_set.note_read_error(part.member);
       continue;
     }
     const ptrdiff_t votes = std::ranges::count_if(
         reads.parts(), [&](const auto& other) { return holds(other, part.request.data); });
-    if (votes > most_votes && is_right(part.request.data)) {
+    if (votes > max_votes && is_right(part.request.data)) {
       chosen = part.request.data;
-      most_votes = votes;
+      max_votes = votes;
     }
   }
   if (chosen.empty()) {
@@ -82,10 +82,10 @@ bool heal_from_mirrors(Roster& roster, Sector start, MutableBytes data,
 
   // A member that is being rebuilt may have been given the copy that lost.
   MemberBatch writes;
-  for (size_t member = 0; member < roster.size(); ++member) {
+  for (size_t member = 0; member < member_set.size(); ++member) {
     const auto read = std::ranges::find(reads.parts(), member, &MemberBatch::Part::member);
     if (read == reads.parts().end() || !holds(*read, chosen)) {
-      writes.add(member, roster.writable(member), IoRequest::write(place, chosen, true));
+      writes.add(member, member_set.writable(member), IoRequest::write(place, chosen, true));
     }
   }
   // A power cut leaves some members a copy that is sound, but older. That is no fault of theirs.
@@ -95,23 +95,23 @@ bool heal_from_mirrors(Roster& roster, Sector start, MutableBytes data,
         read != reads.parts().end() && (read->request.error != 0 || !is_right(read->request.data));
     return at_fault ? std::optional(member) : std::nullopt;
   };
-  if (!writes.parts().empty() && roster.prepare_to_repair()) {
+  if (!writes.parts().empty() && member_set.prepare_to_repair()) {
     writes.execute();
-    if (roster.settle(writes)) {
+    if (member_set.record_results(writes)) {
       for (const MemberBatch::Part& part : writes.parts()) {
-        roster.count_repair(culprit(part.member), part.request.error == 0 ? 1 : 0);
+        member_set.count_repair(culprit(part.member), part.request.error == 0 ? 1 : 0);
       }
     }
   }
   return true;
 }
 
-bool heal_from_parity(Roster& roster, const StripeMap& map, Sector start, MutableBytes data,
+bool heal_from_parity(MemberSet& member_set, const StripeMap& map, Sector start, MutableBytes data,
                       const BlockDevice::Verifier& is_right) {
   const Extent extent{start, data.size() / kSectorBytes};
   std::deque<RowGrid> grids;
   for (Extent rest = extent; rest.sectors > 0; rest = rest_of(rest, grids.back().extent())) {
-    grids.emplace_back(map, rest).load(roster);
+    grids.emplace_back(map, rest).load(member_set);
   }
   const auto is_right_now = [&] {
     for (RowGrid& grid : grids) {
@@ -120,20 +120,20 @@ bool heal_from_parity(Roster& roster, const StripeMap& map, Sector start, Mutabl
     return is_right(data);
   };
   if (is_right_now()) {
-    std::ranges::for_each(grids, [&](RowGrid& grid) { grid.repair_unreadable(roster); });
+    std::ranges::for_each(grids, [&](RowGrid& grid) { grid.repair_unreadable(member_set); });
     return true;
   }
-  for (size_t member = 0; member < roster.size(); ++member) {
+  for (size_t member = 0; member < member_set.size(); ++member) {
     std::deque<Suspicion> suspicions;
     for (RowGrid& grid : grids) {
       suspicions.emplace_back(grid, member);
     }
     if (is_right_now()) {
       log(Severity::kWarning, "{}: held wrong bytes for the array's offset {}; parity had them",
-          roster.statuses()[member].name, byte_offset(start));
-      roster.examine(member);
+          member_set.statuses()[member].name, byte_offset(start));
+      member_set.examine(member);
       for (size_t index = 0; index < grids.size(); ++index) {
-        suspicions[index].confirm(roster, bytes_for(grids[index].extent(), extent, data));
+        suspicions[index].confirm(member_set, bytes_for(grids[index].extent(), extent, data));
       }
       return true;
     }

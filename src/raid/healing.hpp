@@ -1,16 +1,16 @@
 // BlockDevice::heal() for the two parts of an array. No write to the extent may be in flight.
 #pragma once
 
-#include "raid/roster.hpp"
+#include "raid/member_set.hpp"
 
 namespace lfs {
 
 // Takes the right copy that most mirrors hold, and gives it to the others.
-bool heal_from_mirrors(Roster& roster, Sector start, MutableBytes data,
+bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
                        const BlockDevice::Verifier& is_right);
 
 // Suspects each member in turn, and derives its blocks from the others'.
-bool heal_from_parity(Roster& roster, const StripeMap& map, Sector start, MutableBytes data,
+bool heal_from_parity(MemberSet& member_set, const StripeMap& map, Sector start, MutableBytes data,
                       const BlockDevice::Verifier& is_right);
 
 }  // namespace lfs

@@ -38,7 +38,7 @@ struct StoredLabel {
   le64 epoch;
   le64 rebuilt_until;
   std::array<le8, 416> reserved;
-  std::array<StoredMember, kMostMembers> members;
+  std::array<StoredMember, kMaxMembers> members;
   std::array<le8, 3072> spare;
 
   uint32_t right_checksum() const {
@@ -61,14 +61,14 @@ std::optional<StoredLabel> read_slot(BlockDevice& member, Sector slot) {
 }
 
 bool has_sane_figures(const StoredLabel& stored) {
-  static constexpr uint64_t kMostFrontSectors = 64 * kGiB / kSectorBytes;
-  static constexpr uint64_t kMostMapBytes = 256 * kMiB;
+  static constexpr uint64_t kMaxFrontSectors = 64 * kGiB / kSectorBytes;
+  static constexpr uint64_t kMaxMapBytes = 256 * kMiB;
   const auto is_front = [](uint64_t sectors) {
-    return sectors > 0 && sectors <= kMostFrontSectors && sectors % kSectorsPerBlock == 0;
+    return sectors > 0 && sectors <= kMaxFrontSectors && sectors % kSectorsPerBlock == 0;
   };
-  return stored.member_count >= kLeastMembers && stored.member_count <= kMostMembers &&
+  return stored.member_count >= kMinMembers && stored.member_count <= kMaxMembers &&
          stored.index < stored.member_count && is_front(stored.mirror_start) &&
-         is_front(stored.mirrored_sectors) && stored.map_bytes <= kMostMapBytes &&
+         is_front(stored.mirrored_sectors) && stored.map_bytes <= kMaxMapBytes &&
          byte_offset(kStripeMapStart) + stored.map_bytes <= stored.mirror_start * kSectorBytes &&
          stored.epoch < uint64_t{1} << 63;
 }

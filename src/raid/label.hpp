@@ -10,8 +10,8 @@
 
 namespace lfs {
 
-inline constexpr size_t kLeastMembers = 3;
-inline constexpr size_t kMostMembers = 16;
+inline constexpr size_t kMinMembers = 3;
+inline constexpr size_t kMaxMembers = 16;
 inline constexpr Sector kStripeMapStart = sector_at(128 * kKiB);
 
 enum class MemberState : uint8_t {

@@ -11,10 +11,10 @@ ParityScrub::ParityScrub(BlockDevice& device)
 
 void ParityScrub::check(Extent extent) {
   // Any more are counted, and left for the next scrub.
-  static constexpr size_t kMostRemembered = 1'000'000;
+  static constexpr size_t kMaxRemembered = 1'000'000;
   const uint64_t rows = wrong_.contains(extent) ? 0 : compare(extent, false);
   wrong_rows_ += rows;
-  if (rows > 0 && wrong_.size() < kMostRemembered) {
+  if (rows > 0 && wrong_.size() < kMaxRemembered) {
     wrong_[extent] = rows;
   }
 }
@@ -22,7 +22,7 @@ void ParityScrub::check(Extent extent) {
 void ParityScrub::repair(const Progress& progress) {
   uint64_t done = 0;
   for (auto& [extent, rows] : wrong_) {
-    if (!array_->roster().repairing() || !carry_on(progress, done++, wrong_.size())) {
+    if (!array_->member_set().repairing() || !carry_on(progress, done++, wrong_.size())) {
       break;
     }
     wrong_rows_ -= rows;
@@ -30,7 +30,7 @@ void ParityScrub::repair(const Progress& progress) {
     wrong_rows_ += rows;
   }
   if (array_ != nullptr) {
-    array_->roster().store_counts();
+    array_->member_set().store_counts();
   }
 }
 
@@ -39,19 +39,19 @@ std::string ParityScrub::complaint() const {
 }
 
 uint64_t ParityScrub::repairs_so_far() const {
-  return array_ != nullptr ? array_->roster().repaired_blocks() : 0;
+  return array_ != nullptr ? array_->member_set().repaired_blocks() : 0;
 }
 
 uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
   uint64_t wrong = 0;
   while (extent.sectors > 0 && array_ != nullptr && !array_->degraded()) {
-    Roster& roster = array_->roster();
+    MemberSet& member_set = array_->member_set();
     RowGrid grid(array_->map(), extent);
     const auto hold = array_->hold_writes(grid.extent());
-    grid.load(roster);
+    grid.load(member_set);
     // What could not be read was derived from the rest of its row, so it waits likewise.
     if (rewrite) {
-      grid.repair_unreadable(roster);
+      grid.repair_unreadable(member_set);
     }
     const size_t parity = grid.parity_member();
     for (uint64_t row = 0; row < grid.rows() && !array_->degraded(); ++row) {
@@ -66,7 +66,7 @@ uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
         continue;
       }
       if (rewrite) {
-        grid.repair_parity(roster, row);
+        grid.repair_parity(member_set, row);
       } else {
         ++wrong;
       }

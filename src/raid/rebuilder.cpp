@@ -14,7 +14,7 @@ constexpr uint64_t kBytesBetweenRecords = 256 * kMiB;
 class Rebuilder {
  public:
   Rebuilder(Array& array, size_t member, Drive drive)
-      : array_(array), roster_(array.roster()), member_(member), drive_(std::move(drive)) {}
+      : array_(array), member_set_(array.member_set()), member_(member), drive_(std::move(drive)) {}
 
   RebuildResult run(std::span<const Extent> in_use, const Progress& progress,
                     const RebuildPacer& pacer) {
@@ -24,7 +24,7 @@ class Rebuilder {
     for (const Extent extent : extents) {
       total += extent.bytes();
     }
-    Sector until = roster_.label().rebuilt_until;
+    Sector until = member_set_.label().rebuilt_until;
     uint64_t done = 0;
     for (const Extent extent : extents) {
       const Sector end = std::min(extent.end(), array_.map().end());
@@ -54,7 +54,7 @@ class Rebuilder {
   Sector copy_mirrored(Extent extent) {
     extent.sectors = std::min(extent.sectors, kMiB / kSectorBytes);
     AlignedBuffer buffer(extent.bytes());
-    const Sector place = roster_.mirror_start() + extent.start.value;
+    const Sector place = member_set_.mirror_start() + extent.start.value;
     const auto hold = array_.hold_writes(extent);
     if (!read_any_mirror(place, buffer.bytes())) {
       for (uint64_t offset = 0; offset < buffer.size(); offset += kBlockBytes) {
@@ -72,7 +72,7 @@ class Rebuilder {
   Sector derive_rows(Extent extent) {
     RowGrid grid(array_.map(), extent);
     const auto hold = array_.hold_writes(grid.extent());
-    grid.load(roster_);
+    grid.load(member_set_);
     uint64_t lost = 0;
     for (uint64_t row = 0; row < grid.rows(); ++row) {
       lost += grid.is_known(row) ? 0 : 1;
@@ -86,14 +86,14 @@ class Rebuilder {
   }
 
   bool read_any_mirror(Sector place, MutableBytes data) {
-    for (size_t member = 0; member < roster_.size(); ++member) {
-      if (const Drive drive = roster_.readable(member)) {
+    for (size_t member = 0; member < member_set_.size(); ++member) {
+      if (const Drive drive = member_set_.readable(member)) {
         IoRequest request = IoRequest::read(place, data);
         drive->execute(request);
         if (request.error == 0) {
           return true;
         }
-        roster_.note_read_error(member);
+        member_set_.note_read_error(member);
       }
     }
     require_survivors();
@@ -102,8 +102,8 @@ class Rebuilder {
 
   // A bad sector costs its row. A drive that has gone may come back, so nothing is given up.
   void require_survivors() {
-    for (size_t member = 0; member < roster_.size(); ++member) {
-      const Drive drive = roster_.readable(member);
+    for (size_t member = 0; member < member_set_.size(); ++member) {
+      const Drive drive = member_set_.readable(member);
       if (drive && !has_label(*drive)) {
         fail(EIO, "{}: has stopped answering; reconnect it, and start the rebuild again",
              drive->info().name);
@@ -115,7 +115,7 @@ class Rebuilder {
     MemberBatch batch;
     batch.add(member_, drive_, request);
     batch.execute();
-    if (!roster_.settle(batch) || roster_.writable(member_) != drive_) {
+    if (!member_set_.record_results(batch) || member_set_.writable(member_) != drive_) {
       fail(EIO, "{}: failed during the rebuild; use another drive", drive_->info().name);
     }
     result_.written_bytes += request.data.size();
@@ -123,12 +123,12 @@ class Rebuilder {
 
   void record(std::optional<Sector> until) {
     execute(IoRequest::flush());
-    roster_.record_rebuilt(drive_, until);
+    member_set_.record_rebuilt(drive_, until);
     recorded_bytes_ = result_.written_bytes;
   }
 
   Array& array_;
-  Roster& roster_;
+  MemberSet& member_set_;
   size_t member_;
   Drive drive_;
   RebuildResult result_;
@@ -138,7 +138,7 @@ class Rebuilder {
 }  // namespace
 
 size_t member_to_rebuild(Array& array) {
-  const std::optional<size_t> member = array.roster().lacking();
+  const std::optional<size_t> member = array.member_set().lacking();
   if (!member) {
     fail(EINVAL, "{}: every member is active, so there is nothing to rebuild", array.info().name);
   }
@@ -160,22 +160,22 @@ void require_fit_to_rebuild(Array& array, const BlockDevice& drive) {
 
 void begin_rebuild(Array& array, const Drive& drive) {
   require_fit_to_rebuild(array, *drive);
-  Roster& roster = array.roster();
+  MemberSet& member_set = array.member_set();
   const auto hold = array.hold_writes(array.info().whole());
-  if (roster.writable(member_to_rebuild(array)) != drive && !roster.readmit(drive)) {
-    roster.replace(drive, array.map());
+  if (member_set.writable(member_to_rebuild(array)) != drive && !member_set.readmit(drive)) {
+    member_set.replace(drive, array.map());
   }
 }
 
 RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress,
                       const RebuildPacer& pacer) {
   invariant(std::ranges::is_sorted(in_use), "the extents in use are in address order");
-  const std::optional<size_t> member = array.roster().lacking();
-  const Drive drive = member ? array.roster().writable(*member) : nullptr;
+  const std::optional<size_t> member = array.member_set().lacking();
+  const Drive drive = member ? array.member_set().writable(*member) : nullptr;
   if (!drive) {
     fail(EIO, "{}: the new member has failed; use another drive", array.info().name);
   }
-  if (!array.roster().prepare_to_write()) {
+  if (!array.member_set().prepare_to_write()) {
     fail(EIO, "{}: cannot write the array's labels; check its members", array.info().name);
   }
   return Rebuilder(array, *member, drive).run(in_use, progress, pacer);

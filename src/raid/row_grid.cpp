@@ -63,7 +63,7 @@ void RowGrid::copy_out(MutableBytes data) {
 }
 
 void RowGrid::derive(size_t member, uint64_t first_row, uint64_t rows) {
-  std::array<void*, kMostMembers> vectors{};
+  std::array<void*, kMaxMembers> vectors{};
   const size_t count = map_->members();
   // ISA-L writes to the last one.
   for (size_t index = 0; index < count; ++index) {
@@ -74,12 +74,13 @@ void RowGrid::derive(size_t member, uint64_t first_row, uint64_t rows) {
   invariant(status == 0, "the buffers suit ISA-L");
 }
 
-void RowGrid::load(Roster& roster) {
-  unread_.assign(roster.size() * rows_, true);
+void RowGrid::load(MemberSet& member_set) {
+  unread_.assign(member_set.size() * rows_, true);
   MemberBatch batch;
-  for (size_t member = 0; member < roster.size(); ++member) {
+  for (size_t member = 0; member < member_set.size(); ++member) {
     zero_bytes(column(member));
-    batch.add(member, roster.readable(member), IoRequest::read(start_on(member), column(member)));
+    batch.add(member, member_set.readable(member),
+              IoRequest::read(start_on(member), column(member)));
   }
   batch.execute();
   for (const MemberBatch::Part& part : batch.parts()) {
@@ -87,13 +88,13 @@ void RowGrid::load(Roster& roster) {
       std::fill_n(unread_.begin() + static_cast<ptrdiff_t>(part.member * rows_), rows_, false);
       continue;
     }
-    roster.note_read_error(part.member);
-    if (roster.readable(part.member)) {
+    member_set.note_read_error(part.member);
+    if (member_set.readable(part.member)) {
       reread_by_block(*part.drive, part.member);
     }
   }
   for (uint64_t row = 0; row < rows_; ++row) {
-    for (size_t member = 0; member < roster.size(); ++member) {
+    for (size_t member = 0; member < member_set.size(); ++member) {
       if (!was_read(member, row) && is_known(row)) {
         derive(member, row, 1);
       }
@@ -103,9 +104,9 @@ void RowGrid::load(Roster& roster) {
 
 // A dying drive takes long over each failure, so a long run of them ends the attempt.
 void RowGrid::reread_by_block(BlockDevice& drive, size_t member) {
-  static constexpr unsigned kMostFailuresInARow = 32;
+  static constexpr unsigned kMaxFailuresInARow = 32;
   unsigned failures = 0;
-  for (uint64_t row = 0; row < rows_ && failures < kMostFailuresInARow; ++row) {
+  for (uint64_t row = 0; row < rows_ && failures < kMaxFailuresInARow; ++row) {
     IoRequest request =
         IoRequest::read(start_on(member) + row * kSectorsPerBlock, block(member, row));
     drive.execute(request);
@@ -130,39 +131,39 @@ bool RowGrid::has_extent() const {
   return complete;
 }
 
-bool RowGrid::write_back(Roster& roster, size_t member, uint64_t first_row, uint64_t rows) {
-  if (!roster.readable(member) || !roster.prepare_to_repair()) {
+bool RowGrid::write_back(MemberSet& member_set, size_t member, uint64_t first_row, uint64_t rows) {
+  if (!member_set.readable(member) || !member_set.prepare_to_repair()) {
     return false;
   }
   const Bytes blocks = column(member).subspan(first_row * kBlockBytes, rows * kBlockBytes);
   MemberBatch batch;
-  batch.add(member, roster.readable(member),
+  batch.add(member, member_set.readable(member),
             IoRequest::write(start_on(member) + first_row * kSectorsPerBlock, blocks, true));
   batch.execute();
-  return roster.settle(batch) && roster.readable(member);
+  return member_set.record_results(batch) && member_set.readable(member);
 }
 
-void RowGrid::repair(Roster& roster, size_t member, uint64_t first_row, uint64_t rows) {
-  if (write_back(roster, member, first_row, rows)) {
-    roster.count_repair(member, rows);
+void RowGrid::repair(MemberSet& member_set, size_t member, uint64_t first_row, uint64_t rows) {
+  if (write_back(member_set, member, first_row, rows)) {
+    member_set.count_repair(member, rows);
   }
 }
 
-void RowGrid::repair_parity(Roster& roster, uint64_t row) {
-  if (write_back(roster, parity_member(), row, 1)) {
-    roster.count_repair(std::nullopt, 1);
+void RowGrid::repair_parity(MemberSet& member_set, uint64_t row) {
+  if (write_back(member_set, parity_member(), row, 1)) {
+    member_set.count_repair(std::nullopt, 1);
   }
 }
 
-void RowGrid::repair_unreadable(Roster& roster) {
-  for (size_t member = 0; member < roster.size(); ++member) {
+void RowGrid::repair_unreadable(MemberSet& member_set) {
+  for (size_t member = 0; member < member_set.size(); ++member) {
     for (uint64_t first = 0, end = 0; first < rows_; first = end + 1) {
       end = first;
       while (end < rows_ && !was_read(member, end) && is_known(end)) {
         ++end;
       }
       if (end > first) {
-        repair(roster, member, first, end - first);
+        repair(member_set, member, first, end - first);
       }
     }
   }

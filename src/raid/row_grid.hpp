@@ -1,6 +1,6 @@
 #pragma once
 
-#include "raid/roster.hpp"
+#include "raid/member_set.hpp"
 
 namespace lfs {
 
@@ -32,7 +32,7 @@ class RowGrid {
   void derive(size_t member, uint64_t first_row, uint64_t rows);
 
   // Reads every member, and derives each block that is the only one unreadable in its row.
-  void load(Roster& roster);
+  void load(MemberSet& member_set);
   bool was_read(size_t member, uint64_t row) const { return !unread_[member * rows_ + row]; }
   // Whether every block of the row was read, and whether all but one were.
   bool is_redundant(uint64_t row) const { return unread_in(row) == 0; }
@@ -41,11 +41,11 @@ class RowGrid {
   bool has_extent() const;
 
   // Writes a member's blocks back, durably, and counts them against it.
-  void repair(Roster& roster, size_t member, uint64_t first_row, uint64_t rows = 1);
+  void repair(MemberSet& member_set, size_t member, uint64_t first_row, uint64_t rows = 1);
   // The same for parity that disagreed with its row, which a dead block on any member may cause.
-  void repair_parity(Roster& roster, uint64_t row);
+  void repair_parity(MemberSet& member_set, uint64_t row);
   // Writes back the blocks that were derived because their drive could not read them.
-  void repair_unreadable(Roster& roster);
+  void repair_unreadable(MemberSet& member_set);
 
  private:
   // A part of the extent that lies in one block.
@@ -59,7 +59,7 @@ class RowGrid {
 
   template <typename Visit>
   void for_each_piece(Visit visit) const;
-  bool write_back(Roster& roster, size_t member, uint64_t first_row, uint64_t rows);
+  bool write_back(MemberSet& member_set, size_t member, uint64_t first_row, uint64_t rows);
   void reread_by_block(BlockDevice& drive, size_t member);
   size_t unread_in(uint64_t row) const;
 

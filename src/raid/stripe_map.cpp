@@ -14,8 +14,8 @@ struct StoredStripeRun {
 };
 static_assert(sizeof(StoredStripeRun) == 16);
 
-constexpr uint64_t kMostStripes = 0xffff'ffff;
-constexpr uint64_t kMostMemberSectors = uint64_t{1} << 48;
+constexpr uint64_t kMaxStripes = 0xffff'ffff;
+constexpr uint64_t kMaxMemberSectors = uint64_t{1} << 48;
 
 // The run that holds `stripe`.
 template <typename Run>
@@ -93,7 +93,7 @@ Sector StripeMap::member_end(size_t member) const {
 }
 
 std::vector<std::byte> StripeMap::encode() const {
-  invariant(stripe_count_ <= kMostStripes, "the count of stripes fits its field");
+  invariant(stripe_count_ <= kMaxStripes, "the count of stripes fits its field");
   std::vector<std::byte> bytes;
   const auto add = [&](uint64_t stripes, uint64_t size, Sector start) {
     const StoredStripeRun run{static_cast<uint32_t>(stripes), static_cast<uint32_t>(size),
@@ -123,17 +123,17 @@ std::optional<StripeMap> StripeMap::decode(Bytes bytes, size_t members, Sector f
     const auto& run = view_as<StoredStripeRun>(bytes);
     bytes = bytes.subspan(sizeof run);
     const bool sane = run.stripes > 0 && run.stripes <= most && run.size > 0 &&
-                      run.size <= kMostStripeBytes / kSectorBytes && run.start < kMostMemberSectors;
+                      run.size <= kMaxStripeBytes / kSectorBytes && run.start < kMaxMemberSectors;
     return sane ? &run : nullptr;
   };
-  const StoredStripeRun* head = take(kMostStripes);
+  const StoredStripeRun* head = take(kMaxStripes);
   if (head == nullptr || head->size != members) {
     return std::nullopt;
   }
   StripeMap map(members, first);
   while (map.stripe_count_ < head->stripes) {
     const StoredStripeRun* run = take(head->stripes - map.stripe_count_);
-    if (run == nullptr || run->size * map.row_sectors() * kSectorBytes > kMostStripeBytes) {
+    if (run == nullptr || run->size * map.row_sectors() * kSectorBytes > kMaxStripeBytes) {
       return std::nullopt;
     }
     map.append_sizes(run->stripes, run->size);

@@ -29,7 +29,7 @@ struct ChunkRun {
 
 class StripeMap {
  public:
-  static constexpr uint64_t kMostStripeBytes = 64 * kMiB;
+  static constexpr uint64_t kMaxStripeBytes = 64 * kMiB;
 
   // The array's addresses below `first` are mirrored.
   StripeMap(size_t members, Sector first) : start_(first), end_(first), chunks_(members) {}

@@ -7,20 +7,20 @@
 namespace lfs {
 namespace {
 
-constexpr uint64_t kLeastTrackRows = 8;
-constexpr double kMostLostShare = 0.05;
+constexpr uint64_t kMinTrackRows = 8;
+constexpr double kMaxLostShare = 0.05;
 // A member gives up its tracks in this many steps.
 constexpr uint64_t kRetreatSteps = 16;
 
 // What is left of one member: its known tracks, and the space between them.
 class ChunkSupply {
  public:
-  ChunkSupply(const MemberSpace& space, uint64_t most_rows) {
+  ChunkSupply(const MemberSpace& space, uint64_t max_rows) {
     Sector next = space.extent.start;
     for (const TrackRun& whole : space.tracks.runs()) {
       const TrackRun run = clip(whole, space.extent);
       const uint64_t rows = run.tracks == 0 ? 0 : rows_in_every_track(run);
-      if (rows >= kLeastTrackRows && rows <= most_rows) {
+      if (rows >= kMinTrackRows && rows <= max_rows) {
         add_gap(next, run.start);
         tracks_.push_back({run, rows});
         next = run.extent().end();
@@ -107,19 +107,19 @@ Matching match_tracks(const std::vector<MemberSpace>& members, Sector first,
                       uint64_t fixed_chunk_bytes) {
   StripeMap map(members.size(), first);
   std::vector<uint64_t> aligned_rows(members.size());
-  const uint64_t most_rows = StripeMap::kMostStripeBytes / (map.row_sectors() * kSectorBytes);
+  const uint64_t max_rows = StripeMap::kMaxStripeBytes / (map.row_sectors() * kSectorBytes);
   std::vector<ChunkSupply> supplies;
   supplies.reserve(members.size());
   for (const MemberSpace& member : members) {
-    supplies.emplace_back(member, most_rows);
+    supplies.emplace_back(member, max_rows);
   }
   while (true) {
-    uint64_t rows = most_rows + 1;
+    uint64_t rows = max_rows + 1;
     for (const ChunkSupply& supply : supplies) {
       rows = std::min(rows, supply.next_track_rows().value_or(rows));
     }
-    if (rows > most_rows) {
-      rows = std::clamp<uint64_t>(fixed_chunk_bytes / kBlockBytes, 1, most_rows);
+    if (rows > max_rows) {
+      rows = std::clamp<uint64_t>(fixed_chunk_bytes / kBlockBytes, 1, max_rows);
     }
     uint64_t count = std::numeric_limits<uint64_t>::max();
     for (size_t member = 0; member < supplies.size(); ++member) {
@@ -165,7 +165,7 @@ StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first,
     const uint64_t rows = (map.end() - first) / map.row_sectors();
     const double lost = 1 - ratio(rows * kSectorsPerBlock, smallest);
     TrackMap& limiting = members[exhausted].tracks;
-    if (lost > kMostLostShare && !limiting.empty()) {
+    if (lost > kMaxLostShare && !limiting.empty()) {
       limiting = without_innermost(limiting, retreats[exhausted]);
       continue;
     }

@@ -14,12 +14,12 @@ namespace {
 using namespace std::chrono_literals;
 
 // A command that has waited this long goes next, wherever it is.
-constexpr Duration kLongestWait = 1s;
+constexpr Duration kMaxWait = 1s;
 // The largest write that goes to a media cache.
 constexpr uint64_t kMediaCacheSectors = 256 * kKiB / kSectorBytes;
 // The write cache joins neighbours up to this size, and holds this many pieces.
 constexpr uint64_t kLargestDirtySectors = 2 * kMiB / kSectorBytes;
-constexpr size_t kMostDirtyPieces = 256;
+constexpr size_t kMaxDirtyPieces = 256;
 
 class DiskController final : public Controller {
  public:
@@ -117,7 +117,7 @@ class DiskController final : public Controller {
     while (!awaiting_room_.empty()) {
       DriveCommand& command = *awaiting_room_.front();
       const bool fits =
-          dirty_sectors_ + command.extent.sectors <= room && dirty_.size() < kMostDirtyPieces;
+          dirty_sectors_ + command.extent.sectors <= room && dirty_.size() < kMaxDirtyPieces;
       if (!fits && !dirty_.empty()) {
         return;
       }
@@ -194,7 +194,7 @@ class DiskController final : public Controller {
     const size_t visible = std::min<size_t>(queue.size(), model_.queue_depth);
     for (size_t index = 0; index < visible && queue[index].serial < before_serial; ++index) {
       Job& job = queue[index];
-      const bool overdue = job.command != nullptr && now - job.arrived > kLongestWait;
+      const bool overdue = job.command != nullptr && now - job.arrived > kMaxWait;
       const TimePoint first_sector = estimate(job, std::max(now, job.ready));
       const TimePoint rank = overdue ? job.arrived : first_sector;
       if (rank < choice.first_sector) {

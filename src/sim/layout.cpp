@@ -148,11 +148,11 @@ void Layout::remap_defects(const DriveModel& model) {
 }
 
 void Layout::thin_out(uint64_t sectors) {
-  static constexpr uint64_t kMostBands = 1024;
-  static constexpr uint64_t kLeastBandTracks = 16;
+  static constexpr uint64_t kMaxBands = 1024;
+  static constexpr uint64_t kMinBandTracks = 16;
   const Layout whole = *this;
-  const uint64_t least_band = kLeastBandTracks * runs_.front().first.extent.sectors;
-  const uint64_t bands = std::clamp<uint64_t>(sectors / least_band, 1, kMostBands);
+  const uint64_t min_band = kMinBandTracks * runs_.front().first.extent.sectors;
+  const uint64_t bands = std::clamp<uint64_t>(sectors / min_band, 1, kMaxBands);
   runs_.clear();
   spares_.clear();
   end_ = {};

@@ -13,9 +13,9 @@
 namespace lfs {
 namespace {
 
-constexpr uint64_t kMostCylinders = 2'000'000;
-constexpr uint64_t kMostSurfaces = 64;
-constexpr uint64_t kMostTrackSectors = 100'000;
+constexpr uint64_t kMaxCylinders = 2'000'000;
+constexpr uint64_t kMaxSurfaces = 64;
+constexpr uint64_t kMaxTrackSectors = 100'000;
 
 template <typename Value>
 struct ModelKey {
@@ -35,8 +35,8 @@ constexpr std::array<ModelKey<bool>, 4> kFlagKeys{{
 constexpr std::array<ModelKey<uint64_t>, 9> kCountKeys{{
     {"logical_sector_bytes", &DriveModel::logical_sector_bytes, 512, 4096},
     {"physical_sector_bytes", &DriveModel::physical_sector_bytes, 512, 4096},
-    {"surfaces", &DriveModel::surfaces, 1, kMostSurfaces},
-    {"serpentine_tracks", &DriveModel::serpentine_tracks, 1, kMostCylinders},
+    {"surfaces", &DriveModel::surfaces, 1, kMaxSurfaces},
+    {"serpentine_tracks", &DriveModel::serpentine_tracks, 1, kMaxCylinders},
     {"slipped_defects", &DriveModel::slipped_defects, 0, 1'000'000},
     {"remapped_defects", &DriveModel::remapped_defects, 0, 1'000'000},
     {"queue_depth", &DriveModel::queue_depth, 1, 256},
@@ -148,12 +148,12 @@ void apply_setting(DriveModel& model, const Setting& setting) {
 
 Zone zone_in(const Setting& setting) {
   const std::vector<Setting> words = setting.words(3, 4);
-  return {words[0].whole_number(1, kMostCylinders), words[1].whole_number(8, kMostTrackSectors),
+  return {words[0].whole_number(1, kMaxCylinders), words[1].whole_number(8, kMaxTrackSectors),
           words[2].number(0, 1), words.back().number(0, 1)};
 }
 
 void add_seek_point(DriveModel& model, const std::vector<Setting>& words) {
-  const SeekPoint point{words[0].whole_number(1, kMostCylinders), time_in(words[1])};
+  const SeekPoint point{words[0].whole_number(1, kMaxCylinders), time_in(words[1])};
   if (!model.seek_curve.empty() && point.cylinders <= model.seek_curve.back().cylinders) {
     words[0].reject("distances must rise from one line to the next");
   }
@@ -188,9 +188,9 @@ void read_track_table(DriveModel& model, const Setting& setting, const ModelSour
     if (row[0].whole_number(0, UINT64_MAX) != next) {
       row[0].reject(fmt::format("this track must start at {}, where the last one ends", next));
     }
-    model.track_table.push_back({row[1].whole_number(1, kMostTrackSectors),
-                                 static_cast<int64_t>(row[2].whole_number(0, kMostCylinders)),
-                                 static_cast<int64_t>(row[3].whole_number(0, kMostSurfaces)),
+    model.track_table.push_back({row[1].whole_number(1, kMaxTrackSectors),
+                                 static_cast<int64_t>(row[2].whole_number(0, kMaxCylinders)),
+                                 static_cast<int64_t>(row[3].whole_number(0, kMaxSurfaces)),
                                  row[4].number(0, 1)});
     next += model.track_table.back().physical_sectors;
   };
@@ -217,7 +217,7 @@ void apply_line(DriveModel& model, const Setting& setting, const ModelSource& so
     read_track_table(model, setting, source);
   } else if (setting.key == "surface_densities") {
     model.surface_densities.clear();
-    for (const Setting& word : setting.words(1, kMostSurfaces)) {
+    for (const Setting& word : setting.words(1, kMaxSurfaces)) {
       model.surface_densities.push_back(word.number(0.25, 1));
     }
   } else if (setting.key == "description") {
@@ -248,7 +248,7 @@ void check_model(const DriveModel& model) {
     cylinders += zone.cylinders;
   }
   require(cylinders > 0 || !model.track_table.empty(), "needs zone lines or a track_table");
-  require(cylinders <= kMostCylinders, "the zones have more than 2000000 cylinders");
+  require(cylinders <= kMaxCylinders, "the zones have more than 2000000 cylinders");
   require(!model.seek_curve.empty(), "needs seek lines or a seek_table");
   require(model.surface_densities.empty() || model.surface_densities.size() == model.surfaces,
           "surface_densities needs one value for each surface");

@@ -11,7 +11,7 @@ namespace lfs {
 class ReadCache {
  public:
   ReadCache(uint64_t segments, uint64_t segment_sectors)
-      : most_segments_(segments), segment_sectors_(segment_sectors) {}
+      : max_segments_(segments), segment_sectors_(segment_sectors) {}
 
   // The part of `extent` that remains after the cache has supplied all that it can of its start.
   Extent missing(Extent extent) const {
@@ -35,13 +35,13 @@ class ReadCache {
     }
     const uint64_t kept = std::min(extent.sectors, segment_sectors_);
     segments_.push_back({extent.end() - kept, kept});
-    if (segments_.size() > most_segments_) {
+    if (segments_.size() > max_segments_) {
       segments_.pop_front();
     }
   }
 
  private:
-  uint64_t most_segments_;
+  uint64_t max_segments_;
   uint64_t segment_sectors_;
   std::deque<Extent> segments_;  // oldest first
 };

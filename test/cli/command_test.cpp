@@ -21,7 +21,7 @@ class CommandLine : public testing::Test {
 
   int run(std::vector<const char*> words) {
     const Command make{.name = "make",
-                       .summary = "Makes one.",
+                       .purpose = "Makes one.",
                        .operands = {"DEVICE", "[DIR]"},
                        .options = {{"size", "SIZE", "how large"},
                                    {"count", "N", "how many"},

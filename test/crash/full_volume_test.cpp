@@ -116,7 +116,7 @@ class Brim {
         disk_({.device_bytes = random_.between(16, 40) * kMiB,
                .sector_bytes = random_.chance(0.3) ? kBlockBytes : kSectorBytes,
                .volume = {.cache_bytes = kMinCacheBytes << random_.below(7), .seed = seed}}),
-        most_blocks_(uint64_t{1} << random_.below(11)),
+        max_blocks_(uint64_t{1} << random_.below(11)),
         stride_(kBlockBytes << (random_.chance(0.5) ? 0 : random_.below(20))) {}
 
   void work(int steps) {
@@ -178,7 +178,7 @@ class Brim {
         file.inode = disk_.create(file.name);
         write(file, file.blocks++);
         files_.push_back(file);
-        for (uint64_t more = random_.below(most_blocks_); more > 0; --more) {
+        for (uint64_t more = random_.below(max_blocks_); more > 0; --more) {
           write(file, files_.back().blocks);
           ++files_.back().blocks;
         }
@@ -190,8 +190,8 @@ class Brim {
 
   Random random_;
   TestVolume disk_;
-  const uint64_t most_blocks_;  // of a file
-  const uint64_t stride_;       // from one of its blocks to the next
+  const uint64_t max_blocks_;  // of a file
+  const uint64_t stride_;      // from one of its blocks to the next
   const std::string data_ = std::string(kBlockBytes, 'x');
   std::vector<File> files_;
   uint64_t made_ = 0;

@@ -48,7 +48,7 @@ class Looker {
 
  private:
   static constexpr uint64_t kReadBytes = 16 * kBlockBytes;
-  static constexpr uint64_t kMostTolerantReads = 80;
+  static constexpr uint64_t kMaxTolerantReads = 80;
 
   void list(const std::string& path, Sighting& directory, Sightings& seen) {
     const InodeNumber number = directory.stat.inode;
@@ -103,7 +103,7 @@ class Looker {
     while (const std::optional<uint64_t> data =
                volume_.files().seek_data(file.stat.inode, offset)) {
       // A lost or forged part of a sparse file may be vast.
-      if (manner_ == Manner::kTolerant && ++reads > kMostTolerantReads) {
+      if (manner_ == Manner::kTolerant && ++reads > kMaxTolerantReads) {
         fail(EIO);
       }
       offset = *data + kReadBytes;

@@ -101,26 +101,26 @@ void ModelContents::zero(uint64_t offset, uint64_t end) {
 void ModelContents::resize(uint64_t size) {
   zero(size, UINT64_MAX);
   size_ = size;
-  least_size_ = size;
+  min_size_ = size;
 }
 
 void ModelContents::extend(uint64_t size) {
   size_ = std::max(size_, size);
-  least_size_ = std::max(least_size_, size);
+  min_size_ = std::max(min_size_, size);
 }
 
 void ModelContents::make_durable() {
   for (auto& [index, versions] : blocks_) {
     versions.erase(versions.begin(), versions.end() - 1);
   }
-  least_size_ = size_;
+  min_size_ = size_;
   durable_ = true;
 }
 
 std::string ModelContents::mismatch(uint64_t size,
                                     const std::map<BlockIndex, uint32_t>& digests) const {
-  if (size < least_size_ || size > size_) {
-    return fmt::format("the size is {}, and not from {} to {}", size, least_size_, size_);
+  if (size < min_size_ || size > size_) {
+    return fmt::format("the size is {}, and not from {} to {}", size, min_size_, size_);
   }
   for (const auto& [index, digest] : digests) {
     if (!blocks_.contains(index)) {
@@ -139,7 +139,7 @@ std::string ModelContents::mismatch(uint64_t size,
   return "";
 }
 
-void ModelContents::settle_on(uint64_t size, const std::map<BlockIndex, uint32_t>& digests) {
+void ModelContents::adopt(uint64_t size, const std::map<BlockIndex, uint32_t>& digests) {
   for (auto& [index, versions] : blocks_) {
     versions = {version_seen(versions, index, size, digests)};
   }
@@ -230,12 +230,12 @@ std::string Model::mismatch(const Sightings& seen) const {
   return "";
 }
 
-void Model::settle_on(const Sightings& seen) {
+void Model::adopt(const Sightings& seen) {
   std::vector<std::shared_ptr<ModelNode>> named(nodes_.size());
   for (const auto& [path, id] : names()) {
     const Sighting& sighting = seen.at(path);
     if (S_ISREG(sighting.stat.mode) && !named[id]) {
-      edit(id).contents.settle_on(sighting.stat.size, sighting.digests);
+      edit(id).contents.adopt(sighting.stat.size, sighting.digests);
     }
     named[id] = nodes_[id];
   }

@@ -40,12 +40,12 @@ class ModelContents {
   // `digests` has every block that is not all zeros. Empty if a crash may leave that.
   std::string mismatch(uint64_t size, const std::map<BlockIndex, uint32_t>& digests) const;
   // Keeps only what has been seen, which was no mismatch.
-  void settle_on(uint64_t size, const std::map<BlockIndex, uint32_t>& digests);
+  void adopt(uint64_t size, const std::map<BlockIndex, uint32_t>& digests);
 
  private:
   std::map<BlockIndex, Versions> blocks_;
   uint64_t size_ = 0;
-  uint64_t least_size_ = 0;
+  uint64_t min_size_ = 0;
   bool durable_ = true;
 };
 
@@ -103,7 +103,7 @@ class Model {
 
   // Empty if a crash may leave what was seen.
   std::string mismatch(const Sightings& seen) const;
-  void settle_on(const Sightings& seen);
+  void adopt(const Sightings& seen);
 
  private:
   Names& edit_names();

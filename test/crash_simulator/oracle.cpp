@@ -26,7 +26,7 @@ const Model& Oracle::explain(const Sightings& seen) const {
 
 void Oracle::restart_from(const Sightings& seen) {
   Model model = explain(seen);
-  model.settle_on(seen);
+  model.adopt(seen);
   history_.assign(1, model);
 }
 

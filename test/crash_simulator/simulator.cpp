@@ -18,7 +18,7 @@ using Drives = std::vector<std::unique_ptr<FallibleDrive>>;
 
 constexpr uint64_t kStatesPerSeed = 200;
 constexpr uint64_t kSpareBlocksAfterFilling = 400;
-constexpr unsigned kMostCutsInARow = 3;
+constexpr unsigned kMaxCutsInARow = 3;
 const CheckOptions kSmallCheck{.cache_bytes = 2 * kMiB};
 
 // Drives, and the device that they make.
@@ -295,7 +295,7 @@ class Simulation {
 
   void cut_again_during(Machine& machine, std::string_view phase, double chance, unsigned depth) {
     machine.observe_writes([=, this, &machine](const IoRequest&) {
-      if (depth < kMostCutsInARow && random_.chance(chance)) {
+      if (depth < kMaxCutsInARow && random_.chance(chance)) {
         cut(machine, {phase}, depth + 1);
       }
     });

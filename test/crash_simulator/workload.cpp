@@ -9,10 +9,10 @@
 namespace lfs {
 namespace {
 
-constexpr uint64_t kLongestWriteBlocks = 80;
-constexpr uint64_t kBlocksKeptFree = 2 * kLongestWriteBlocks + 64;
-constexpr size_t kMostNames = 120;
-constexpr size_t kMostOpenFiles = 4;
+constexpr uint64_t kMaxWriteBlocks = 80;
+constexpr uint64_t kBlocksKeptFree = 2 * kMaxWriteBlocks + 64;
+constexpr size_t kMaxNames = 120;
+constexpr size_t kMaxOpenFiles = 4;
 
 CleanerOptions draw_cleaner_options(Random& random) {
   return {.policy = random.chance(0.7) ? "cost-benefit" : "greedy",
@@ -85,7 +85,7 @@ void Workload::step() {
     draw -= action->weight;
   }
   const bool crowded = volume_.space().available_blocks < kBlocksKeptFree ||
-                       (model().names().size() > kMostNames && random_.chance(0.5));
+                       (model().names().size() > kMaxNames && random_.chance(0.5));
   if (action->takes_space && crowded) {
     doing_ = "make space";
     open_files_.empty() || random_.chance(0.7) ? unlink() : close_file();
@@ -112,7 +112,7 @@ void Workload::attempt(Effect effect, const std::function<void()>& operation) {
     }
     oracle_.retract();
     if (error.code() != ENOSPC || effect == Effect::kFrees ||
-        volume_.space().available_blocks > kLongestWriteBlocks) {
+        volume_.space().available_blocks > kMaxWriteBlocks) {
       throw;
     }
     tally_.note("refused operation");
@@ -184,9 +184,9 @@ uint64_t Workload::pick_offset(Id file) {
 }
 
 uint64_t Workload::pick_length() {
-  static constexpr std::array<uint64_t, 5> kLongest{
-      100, kBlockBytes, 3 * kBlockBytes, 12 * kBlockBytes, kLongestWriteBlocks * kBlockBytes};
-  const uint64_t length = random_.between(1, kLongest[random_.below(kLongest.size())]);
+  static constexpr std::array<uint64_t, 5> kMax{100, kBlockBytes, 3 * kBlockBytes, 12 * kBlockBytes,
+                                                kMaxWriteBlocks * kBlockBytes};
+  const uint64_t length = random_.between(1, kMax[random_.below(kMax.size())]);
   return random_.chance(0.3) ? round_up(length, kBlockBytes) : length;
 }
 
@@ -229,7 +229,7 @@ Model::Id Workload::create_at(const std::string& path, uint32_t type) {
 void Workload::hold(Id file) {
   volume_.inodes().hold(inodes_.at(file));
   open_files_.push_back(file);
-  if (open_files_.size() > kMostOpenFiles) {
+  if (open_files_.size() > kMaxOpenFiles) {
     close_file();
   }
 }
@@ -289,9 +289,8 @@ void Workload::sync_all() {
 
 void Workload::fill(uint64_t spare_blocks) {
   doing_ = "fill";
-  while (volume_.space().available_blocks > spare_blocks + kLongestWriteBlocks) {
-    write(create_at(fresh_path(), S_IFREG), 0,
-          random_.between(8, kLongestWriteBlocks) * kBlockBytes);
+  while (volume_.space().available_blocks > spare_blocks + kMaxWriteBlocks) {
+    write(create_at(fresh_path(), S_IFREG), 0, random_.between(8, kMaxWriteBlocks) * kBlockBytes);
   }
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/file_descriptor.hpp"
 #include "damage/damage_fixture.hpp"
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 #include "support/mount_fixture.hpp"
 
 namespace lfs {
@@ -28,7 +28,7 @@ class DamageCommands : public MountFixture {
   void save_with_superblock(const std::function<void(Superblock&)>& edit) const {
     Superblock super = specimen.super;
     edit(super);
-    seal(std::as_writable_bytes(std::span(&super, 1)));
+    set_checksum(std::as_writable_bytes(std::span(&super, 1)));
     MemoryDevice contents(specimen.image);
     for (const Sector sector : kSuperblockSectors) {
       contents.poke(byte_offset(sector), bytes_of(super));

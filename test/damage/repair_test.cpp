@@ -96,7 +96,7 @@ TEST_F(Repair, NothingOfAnOlderVolumeOnTheDeviceComesBack) {
 
 TEST_F(Repair, WorksOutAnewEveryTableThatOnlyDescribesOthers) {
   for (const TreeKind tree : {TreeKind::kUsageTable, TreeKind::kUsageIndex, TreeKind::kInodeBitmap,
-                              TreeKind::kOrphans, TreeKind::kGraveyard}) {
+                              TreeKind::kOrphans, TreeKind::kDeferredFrees}) {
     SCOPED_TRACE(static_cast<int>(tree));
     start_from(Specimen::crashed());
     flip_bit(specimen->block(tree));

@@ -38,7 +38,7 @@ class StuckSpace : public DamageFixture {
   }
 
   Sector place_of(const Stat& file, uint64_t index, unsigned level = 0) {
-    const Owner owner{TreeKind::kContents, file.inode, file.generation, level, {index}};
+    const Owner owner{TreeKind::kContents, file.inode, file.incarnation, level, {index}};
     return volume->relocator().find(owner).value().location.start();
   }
 
@@ -92,17 +92,17 @@ TEST_F(StuckSpace, AllThatDfOffersCanBeWrittenAtOnce) {
 
 TEST_F(StuckSpace, TheCleanerTriesAgainAfterAnHour) {
   get_stuck();
-  housekeeper->cleaner().make_room(0);
+  housekeeper->cleaner().reclaim_space(0);
   EXPECT_GT(stuck_segments(), 0U);
   clock.sleep_for(std::chrono::hours(1));
-  housekeeper->cleaner().make_room(0);
+  housekeeper->cleaner().reclaim_space(0);
   EXPECT_EQ(stuck_segments(), 0U);
 }
 
 TEST_F(StuckSpace, TheCleanerTriesAgainAfterAMount) {
   get_stuck();
   remount();
-  housekeeper->cleaner().make_room(0);
+  housekeeper->cleaner().reclaim_space(0);
   EXPECT_EQ(stuck_segments(), 0U);
 }
 

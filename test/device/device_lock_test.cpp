@@ -20,7 +20,7 @@ class Locking : public testing::Test {
 
   static bool is_refused(const std::string& path, bool read_only = false) {
     try {
-      open_file_device(path, {.read_only = read_only, .patience = {}});
+      open_file_device(path, {.read_only = read_only, .timeout = {}});
       return false;
     } catch (const Error& error) {
       EXPECT_EQ(error.code(), EBUSY) << error.what();
@@ -114,7 +114,7 @@ TEST_F(Locking, WaitsForAConcurrentHolderThatIsClosing) {
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
     writer.reset();
   });
-  EXPECT_NO_THROW(open_file_device(image, {.patience = std::chrono::milliseconds(50)}));
+  EXPECT_NO_THROW(open_file_device(image, {.timeout = std::chrono::milliseconds(50)}));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "check/scrub.hpp"
 #include "geom/profile.hpp"
 #include "journal/region_format.hpp"
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 #include "specimen/specimen.hpp"
 
 namespace lfs {
@@ -62,15 +62,15 @@ std::string with_choice(size_t choice, std::string_view rest) {
   return static_cast<char>(choice) + std::string(rest);
 }
 
-void forge_sealed(MemoryDevice& image, Extent place, Bytes input) {
+void forge_with_checksum(MemoryDevice& image, Extent place, Bytes input) {
   std::vector<std::byte> bytes(place.bytes());
   image.peek(byte_offset(place.start), bytes);
   overlay(bytes, input);
-  seal(bytes);
+  set_checksum(bytes);
   image.poke(byte_offset(place.start), bytes);
 }
 
-std::string sealed_seed(const MemoryDevice& image, Extent place) {
+std::string seed_with_checksum(const MemoryDevice& image, Extent place) {
   std::vector<std::byte> bytes(place.bytes() - sizeof(le32));
   image.peek(byte_offset(place.start), bytes);
   return without_padding(bytes);
@@ -78,14 +78,14 @@ std::string sealed_seed(const MemoryDevice& image, Extent place) {
 
 template <const std::array<Sector, 2>& kPlaces>
 Seeds fixed_block_seeds() {
-  return {sealed_seed(Specimen::crashed().image, {kPlaces[0], kSectorsPerBlock})};
+  return {seed_with_checksum(Specimen::crashed().image, {kPlaces[0], kSectorsPerBlock})};
 }
 
 template <const std::array<Sector, 2>& kPlaces>
 void fuzz_fixed_block(Bytes input) {
   MemoryDevice image(Specimen::crashed().image);
   for (const Sector place : kPlaces) {
-    forge_sealed(image, {place, kSectorsPerBlock}, input);
+    forge_with_checksum(image, {place, kSectorsPerBlock}, input);
   }
   exercise(image);
 }
@@ -99,7 +99,7 @@ Seeds summary_seeds() {
   Seeds seeds;
   for (const Extent& segment : specimen.segments) {
     seeds.push_back(
-        with_choice(seeds.size(), sealed_seed(specimen.image, first_summary_of(segment))));
+        with_choice(seeds.size(), seed_with_checksum(specimen.image, first_summary_of(segment))));
   }
   return seeds;
 }
@@ -108,7 +108,7 @@ void fuzz_summary(Bytes input) {
   const Specimen& specimen = Specimen::clean();
   MemoryDevice image(specimen.image);
   const Extent segment = choose(specimen.segments, input);
-  forge_sealed(image, first_summary_of(segment), input);
+  forge_with_checksum(image, first_summary_of(segment), input);
   // Without the usage table, a repair takes the summaries' word for where segments lie.
   if (input.size() % 2 == 1) {
     image.poke(byte_offset(specimen.block(TreeKind::kUsageTable).pointer.sector()), Block{});

@@ -48,7 +48,7 @@ class LateHost final : public BlockDevice {
   }
 
   DeviceInfo shown;
-  Duration least_delay{};
+  Duration min_delay{};
   Duration mean_extra_delay{};
   double preempted_share = 0;  // of completions, which are then seen milliseconds late
   BlockDevice* twin = nullptr;
@@ -56,7 +56,7 @@ class LateHost final : public BlockDevice {
  private:
   void dawdle() {
     const double extra = -std::log(1 - random_.fraction()) * to_seconds(mean_extra_delay);
-    clock_.sleep_for(least_delay + from_seconds(extra));
+    clock_.sleep_for(min_delay + from_seconds(extra));
   }
 
   BlockDevice& drive_;
@@ -271,14 +271,14 @@ TEST(Skipping, AHeadThatComesBackFromOtherWorkWaitsOnlyForItsSeek) {
 TEST(Skipping, ANoisyHostIsAllowedForAndAQuietOneIsUsedAgain) {
   SkippingRig rig("x300");
   rig.start();
-  rig.host->least_delay = 200us;
+  rig.host->min_delay = 200us;
   rig.host->mean_extra_delay = 100us;
   rig.run(200);
   const CommitTimes noisy = rig.run(2000);
   EXPECT_LT(noisy.mean, 0.14);
   EXPECT_LT(noisy.missed_share, 0.04);
 
-  rig.host->least_delay = {};
+  rig.host->min_delay = {};
   rig.host->mean_extra_delay = {};
   rig.run(3000);
   EXPECT_LT(rig.run(1000).median, 0.04);
@@ -290,7 +290,7 @@ TEST(Skipping, OneMissDoesNotLeadToTheNextOnAHostThatIsSlowAfterWaiting) {
   TimePoint issued = rig.clock.now();
   const auto delay_host = [&] {
     const bool slept = rig.clock.now() - std::exchange(issued, rig.clock.now()) > 4ms;
-    rig.host->least_delay = rig.random.chance(0.005) ? 2ms : (slept ? 400us : 0us);
+    rig.host->min_delay = rig.random.chance(0.005) ? 2ms : (slept ? 400us : 0us);
   };
   rig.run(2000, 4200, delay_host);
   const CommitTimes times = rig.run(3000, 4200, delay_host);

@@ -1,4 +1,4 @@
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 #include "lfs/format/summary.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "test_volume.hpp"
@@ -9,7 +9,7 @@ namespace {
 TEST(Format, ASummaryPlacesEachBlockByTheLengthsBeforeIt) {
   const Superblock super{.write_unit_bytes = kSectorBytes, .identity = 7};
   const Extent room{Sector{1000}, 64};
-  Summary summary{.piece = {room.start, 24}, .summary_sectors = 1, .segment = room};
+  Summary summary{.partial = {room.start, 24}, .summary_sectors = 1, .segment = room};
   for (const uint64_t sectors : {8, 3, 8}) {
     summary.add({.tree = TreeKind::kContents}, sectors);
   }
@@ -30,7 +30,7 @@ TEST(Format, AWritableMountMendsASuperblockThatWasTornWhileItsFeaturesChanged) {
     disk->close();
     Superblock changed = disk->superblock();
     changed.compatible_features = 0x80;
-    seal(std::as_writable_bytes(std::span(&changed, 1)));
+    set_checksum(std::as_writable_bytes(std::span(&changed, 1)));
     disk.memory.poke(byte_offset(kSuperblockSectors[1]), bytes_of(changed));
     const uint64_t written = keeps_first_sector ? kBlockBytes - kSectorBytes : 0;
     disk.memory.poke(written, bytes_of(changed).subspan(written, kSectorBytes));

@@ -60,23 +60,23 @@ TEST(Replaying, FindsRoomThoughTheCleanerWasDeepInTheReserve) {
     files[number] = disk.create(std::to_string(number));
     disk.write(files[number], 0, std::string(33 * kBlockBytes, 'y'));
   }
-  const uint32_t generation = disk->inodes().stat(ballast).generation;
+  const uint32_t incarnation = disk->inodes().stat(ballast).incarnation;
   const auto headroom = [&] {
     return parts.store.transact([&](const Transaction& tx) { return parts.space.headroom(tx); });
   };
-  int64_t least_headroom = headroom();
+  int64_t min_headroom = headroom();
   uint64_t next = 0;
   for (const InodeNumber file : files) {
     std::vector<LiveBlock> blocks(94);
     for (LiveBlock& block : blocks) {
       const Owner owner{
-          TreeKind::kContents, ballast, generation, 0, {next++ % (14 * kMiB / kBlockBytes)}};
+          TreeKind::kContents, ballast, incarnation, 0, {next++ % (14 * kMiB / kBlockBytes)}};
       block = disk->relocator().find(owner).value();
     }
     disk->relocator().reader().read_blocks(blocks);
     disk->relocator().move(
         blocks, [](const LiveBlock&) { return Relocator::Destination::kByAge; }, 0);
-    least_headroom = std::min(least_headroom, headroom());
+    min_headroom = std::min(min_headroom, headroom());
     disk->syncer().sync_file(file);
 
     MemoryDevice crashed(disk.memory);
@@ -85,8 +85,8 @@ TEST(Replaying, FindsRoomThoughTheCleanerWasDeepInTheReserve) {
     EXPECT_EQ(recovered.inodes().stat(file).size, 33 * kBlockBytes);
     EXPECT_EQ(recovered.files().write(ballast, 0, text_bytes(kFullBlock)), kBlockBytes);
   }
-  EXPECT_LT(least_headroom, parts.store.transact([&](const Transaction& tx) {
-    return parts.space.marks(tx).reserve / 2;
+  EXPECT_LT(min_headroom, parts.store.transact([&](const Transaction& tx) {
+    return parts.space.watermarks(tx).reserve / 2;
   }));
 }
 

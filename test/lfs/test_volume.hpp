@@ -61,7 +61,7 @@ class TestVolume {
   CostTotals cost() { return parts().meter.totals(); }
   Totals totals() {
     return parts().store.transact([&](Irreversible& tx) {
-      parts().usage.settle(tx);
+      parts().usage.apply_changes(tx);
       return tx.totals();
     });
   }
@@ -101,7 +101,7 @@ class TestVolume {
     std::vector<SegmentEntry> all;
     for (uint64_t page = 0; page < parts().super.shape().usage_pages; ++page) {
       parts().store.transact([&](Irreversible& tx) {
-        parts().usage.settle(tx);
+        parts().usage.apply_changes(tx);
         std::ranges::copy(parts().usage.page(tx, page).segments(), std::back_inserter(all));
       });
     }

@@ -97,7 +97,7 @@ TEST_F(Transactions, WhatWasKeptSurvivesAMissAndAnError) {
 }
 
 TEST_F(Transactions, ADamagedBlockEndsTheRetriesWithEio) {
-  const Owner owner{TreeKind::kContents, file, disk->inodes().stat(file).generation};
+  const Owner owner{TreeKind::kContents, file, disk->inodes().stat(file).incarnation};
   disk.memory.poke(byte_offset(disk->relocator().find(owner).value().location.start()), Block{});
   const auto before = snapshot();
   unsigned runs = 0;
@@ -114,7 +114,7 @@ TEST_F(Transactions, ADamagedBlockEndsTheRetriesWithEio) {
 }
 
 TEST_F(Transactions, ADirtyBlockRemembersTheStoredOneThatItReplaces) {
-  const Owner owner{TreeKind::kContents, file, disk->inodes().stat(file).generation};
+  const Owner owner{TreeKind::kContents, file, disk->inodes().stat(file).incarnation};
   const Pointer stored = disk->relocator().find(owner).value().pointer;
   for (const char* text : {"once", "twice"}) {
     disk.write(file, 0, text);

@@ -60,7 +60,7 @@ class ArrayCrash : public testing::TestWithParam<size_t> {
   // An array that the cut has left whole often loses a member before it is mounted again.
   std::shared_ptr<Array> assemble(std::vector<Drive> drives) {
     std::shared_ptr<Array> array = assemble_array(drives, true);
-    if (const std::optional<size_t> lacking = array->roster().lacking()) {
+    if (const std::optional<size_t> lacking = array->member_set().lacking()) {
       half_rebuilt_states += array->members()[*lacking].state == MemberState::kRebuilding ? 1 : 0;
       return array;
     }
@@ -77,7 +77,7 @@ class ArrayCrash : public testing::TestWithParam<size_t> {
   void interlude(Volume& volume, std::span<FallibleDrive* const> drives, Random& random,
                  const std::function<void()>& step) {
     Array& array = *as_array(volume.device());
-    const std::optional<size_t> lacking = array.roster().lacking();
+    const std::optional<size_t> lacking = array.member_set().lacking();
     if (!lacking && random.chance(0.01)) {
       ++deaths;
       drives[random.below(drives.size())]->choose_fates(
@@ -87,7 +87,7 @@ class ArrayCrash : public testing::TestWithParam<size_t> {
       }
     } else if (lacking && random.chance(0.1)) {
       drives[*lacking]->choose_fates({});
-      const Drive half_built = array.roster().writable(*lacking);
+      const Drive half_built = array.member_set().writable(*lacking);
       const auto work_meanwhile = [&](uint64_t, uint64_t) {
         if (random.chance(0.1)) {
           step();

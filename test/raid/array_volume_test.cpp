@@ -77,7 +77,7 @@ class ArrayVolume : public ArrayRig {
   }
 
   void overwrite_chunks_of(size_t member) {
-    const Sector first = array->roster().mirror_start() + array->map().start().value;
+    const Sector first = array->member_set().mirror_start() + array->map().start().value;
     for (const Extent stored : drives[member]->memory.stored_extents()) {
       const Sector start = std::max(stored.start, first);
       if (start < stored.end()) {
@@ -148,7 +148,7 @@ TEST_F(ArrayVolume, AMemberThatRotsThroughoutIsHealedByReading) {
     volume->checkpoint(CheckpointReason::kRequest);
     add_files();
     for (const Extent stored : drives[member]->memory.stored_extents()) {
-      for (Sector next = std::max(stored.start, array->roster().mirror_start());
+      for (Sector next = std::max(stored.start, array->member_set().mirror_start());
            next < stored.end(); next += kSectorsPerBlock) {
         drives[member]->corrupt(next);
       }
@@ -160,7 +160,7 @@ TEST_F(ArrayVolume, AMemberThatRotsThroughoutIsHealedByReading) {
     EXPECT_GT(repaired, 20U);
     mount(drives);
     EXPECT_TRUE(has_files(*volume));
-    EXPECT_EQ(array->roster().repaired_blocks(), 0U);
+    EXPECT_EQ(array->member_set().repaired_blocks(), 0U);
     EXPECT_GT(array->members()[member].repaired_blocks, repaired / 2) << "the crash lost the count";
   }
 }
@@ -209,7 +209,7 @@ TEST_F(ArrayVolume, ErrorCountsLastUntilTheyAreClearedOrTheMemberIsReplaced) {
   format(3);
   add_files();
   rot_and_heal(1);
-  array->roster().clear_counts();
+  array->member_set().clear_counts();
   mount(drives);
   EXPECT_TRUE(failing_members_of(*array).empty());
 
@@ -224,7 +224,7 @@ TEST_F(ArrayVolume, ErrorCountsLastUntilTheyAreClearedOrTheMemberIsReplaced) {
 TEST_F(ArrayVolume, AFlushFailsIfAMemberThatIsNeededFailsToStoreTheCounts) {
   format(3);
   mount(all_but(drives, 0));
-  array->roster().note_read_error(1);
+  array->member_set().note_read_error(1);
   drives[2]->before_write = [&](const IoRequest&) { drives[2]->dead = true; };
   EXPECT_THROW(array->flush(), Error);
   EXPECT_TRUE(drives[2]->dead);

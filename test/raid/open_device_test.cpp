@@ -44,7 +44,7 @@ TEST_F(FindingMembers, AnAbsentImageIsNamedAndABusyOneIsNotTakenForDead) {
   const Words paths = make_array("ours", 7);
   const auto open = [&](const std::string& last, bool degraded) {
     return open_device(fmt::format("{},{},{}", paths[0], paths[1], last), system_clock(),
-                       {.patience = {}}, degraded);
+                       {.timeout = {}}, degraded);
   };
   EXPECT_HOLDS(refusal_of([&] { open(scratch / "gone", false); }), scratch / "gone");
   EXPECT_TRUE(as_array(*open(scratch / "gone", true))->degraded());

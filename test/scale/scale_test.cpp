@@ -59,7 +59,7 @@ class Scale : public testing::Test {
           }
         }
       });
-      parts.store.transact([&](Irreversible& tx) { parts.usage.settle(tx); });
+      parts.store.transact([&](Irreversible& tx) { parts.usage.apply_changes(tx); });
       if (step % (pages / 20) == 0) {
         parts.store.transact([&](Irreversible& tx) { parts.allocator.reset(tx); });
         volume->checkpoint(CheckpointReason::kRequest);
@@ -99,7 +99,7 @@ TEST_F(Scale, DeletingAHugeFileReadsNoneOfItsMapAndFreesItsSpaceAtOnce) {
   device->reset_counts();
   volume->names().unlink(kRootInode, "huge");
   EXPECT_LT(device->read_bytes, 2 * kMiB);                     // the map has 32
-  EXPECT_EQ(volume->space().available_blocks, available - 2);  // but for the graveyard's block
+  EXPECT_EQ(volume->space().available_blocks, available - 2);  // but for the deferred frees's block
 }
 
 TEST_F(Scale, ConcurrentMissesSyncsAndWritersDoNotHoldUpAReaderOfCachedData) {

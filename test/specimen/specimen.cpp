@@ -139,7 +139,7 @@ const LiveBlock& Specimen::block(const std::string& path, uint64_t index, unsign
 const LiveBlock& Specimen::block(TreeKind tree, InodeNumber inode, uint64_t index,
                                  unsigned level) const {
   const auto found = std::ranges::find_if(blocks, [&](const LiveBlock& block) {
-    return block.owner == Owner{tree, inode, block.owner.generation, level, {index}};
+    return block.owner == Owner{tree, inode, block.owner.incarnation, level, {index}};
   });
   invariant(found != blocks.end(), "the specimen has the block");
   return *found;

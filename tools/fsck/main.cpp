@@ -119,7 +119,7 @@ int run_fsck(const Arguments& arguments) {
                                   mode == Mode::kCheck || arguments.has("degraded"));
   ProgressBar bar("Checking");
   ParityScrub parity(*device);
-  const CheckOptions options{.progress = bar.callback(), .visit_pieces = parity.checker()};
+  const CheckOptions options{.progress = bar.callback(), .visit_partials = parity.checker()};
   RepairReport report =
       mode == Mode::kCheck
           ? RepairReport{check_volume(*device, clock, options)}
@@ -140,7 +140,7 @@ int run_fsck(const Arguments& arguments) {
 int main(int argc, char** argv) {
   const lfs::Command command{
       .name = "fsck.lfs",
-      .summary = "Check and repair a trackLFS volume",
+      .purpose = "Check and repair a trackLFS volume",
       .operands = {"DEVICE"},
       .options = {{"n", "", "check everything, and write nothing (the default)"},
                   {"p", "", "if there is a sign of trouble, check, and repair unless data is lost"},

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kShortestInterval = 10ms;
+constexpr Duration kMinInterval = 10ms;
 constexpr uint64_t kRowsPerHeading = 24;
 
 constexpr auto kWatchedSizes = std::to_array<std::pair<const char*, const char*>>({
@@ -97,7 +97,7 @@ Duration watch_interval(const Arguments& arguments) {
   } catch (const Error& error) {
     throw UsageError(fmt::format("the INTERVAL comes after the TARGET, and {}", error.what()));
   }
-  if (interval < kShortestInterval) {
+  if (interval < kMinInterval) {
     throw UsageError("the INTERVAL must be at least 10ms");
   }
   return interval;
@@ -133,7 +133,7 @@ int show_cost(const Arguments& arguments) {
 Command cost_command() {
   return {
       .name = "cost",
-      .summary = "Show the write cost, and where every written byte went",
+      .purpose = "Show the write cost, and where every written byte went",
       .operands = {"TARGET", "[INTERVAL]"},
       .options = {{"watch", "", "show a line for each INTERVAL (default: 1s), until Ctrl-C"},
                   kJsonOption},

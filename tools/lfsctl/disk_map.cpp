@@ -11,7 +11,7 @@
 namespace lfs {
 namespace {
 
-constexpr uint64_t kMostCells = 4096;
+constexpr uint64_t kMaxCells = 4096;
 
 struct Temperature {
   std::string_view name;  // from temperature_name()
@@ -31,7 +31,7 @@ constexpr std::array<Temperature, 8> kPalette{{{"data0", "data 0 (hottest)", "#d
 }  // namespace
 
 DiskMap::DiskMap(uint64_t segment_count)
-    : segments_per_cell_(std::max<uint64_t>(1, divide_up(segment_count, kMostCells))) {}
+    : segments_per_cell_(std::max<uint64_t>(1, divide_up(segment_count, kMaxCells))) {}
 
 void DiskMap::add(const SegmentEntry& segment) {
   if (cells_.empty() ||
@@ -55,7 +55,7 @@ void DiskMap::add(const SegmentEntry& segment) {
 
 std::string DiskMap::draw_cells() const {
   static constexpr size_t kWidth = 1152;
-  static constexpr double kLeastFill = 0.08;  // so that nearly empty differs from empty
+  static constexpr double kMinFill = 0.08;  // so that nearly empty differs from empty
   const size_t pitch = cells_.size() > 1024 ? 12 : 24;
   const size_t columns = kWidth / pitch;
   const size_t side = pitch - 2;
@@ -71,8 +71,7 @@ std::string DiskMap::draw_cells() const {
     const Temperature& most =
         kPalette[std::ranges::max_element(cell.live_bytes) - cell.live_bytes.begin()];
     const double utilisation = ratio(live, cell.bytes);
-    const double fill =
-        live == 0 ? 0 : std::max(utilisation, kLeastFill) * static_cast<double>(side);
+    const double fill = live == 0 ? 0 : std::max(utilisation, kMinFill) * static_cast<double>(side);
     html += fmt::format(
         "<g transform=\"translate({0} {1})\"><title>{2} at offset {3}: {4}</title>"
         "<path d=\"M0 0h{5}v{5}H0z\" fill=\"#e8e8ec\"/>"

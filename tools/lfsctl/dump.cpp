@@ -161,7 +161,7 @@ int dump_part(const Arguments& arguments) {
 Command dump_command() {
   return {
       .name = "dump",
-      .summary = "Show the volume's structures, or where a file's blocks lie",
+      .purpose = "Show the volume's structures, or where a file's blocks lie",
       .operands = {"TARGET", "[PART]", "[OFFSET|PATH]"},
       .options = {kJsonOption},
       .run = dump_part,

@@ -3,7 +3,7 @@
 int main(int argc, char** argv) {
   const lfs::Command command{
       .name = "lfsctl",
-      .summary = "Inspect and maintain a trackLFS volume",
+      .purpose = "Inspect and maintain a trackLFS volume",
       .subcommands =
           {
               lfs::stat_command(),

@@ -35,7 +35,7 @@ int rebuild_onto(const Arguments& arguments) {
 Command rebuild_command() {
   return {
       .name = "rebuild",
-      .summary = "Restore the member that an array lacks onto another drive",
+      .purpose = "Restore the member that an array lacks onto another drive",
       .operands = {"TARGET"},
       .options = {{"onto", "DEVICE", "the drive that takes its place, and is overwritten"},
                   {"force,f", "", "erase whatever that drive holds"},

@@ -118,7 +118,7 @@ std::string draw_latencies(const Json& timing) {
                     {bars}});
 }
 
-DiskMap survey_segments(Target& target, uint64_t segment_count) {
+DiskMap tally_segments(Target& target, uint64_t segment_count) {
   DiskMap map(segment_count);
   target.for_each_batch("Surveying", "segments", Json::object(), [&](const Json& batch) {
     for (const SegmentEntry& segment : unpack_segments(batch.at("segments"))) {
@@ -132,7 +132,7 @@ std::string compose_page(Target& target) {
   const Json stat = target.call("stat");
   const Json cost = target.call("cost");
   const Json timing = target.call("commit_timing");
-  const DiskMap map = survey_segments(target, stat.at("segment_count"));
+  const DiskMap map = tally_segments(target, stat.at("segment_count"));
   const Json health = target.call("health");
   const std::string label = stat.at("label");
 
@@ -198,7 +198,7 @@ int write_report(const Arguments& arguments) {
 Command report_command() {
   return {
       .name = "report",
-      .summary = "Draw the segments, the write cost and the journal on one HTML page",
+      .purpose = "Draw the segments, the write cost and the journal on one HTML page",
       .operands = {"TARGET"},
       .options = {{"output,o", "FILE", "where to write the page"}, kJsonOption},
       .run = write_report,

@@ -45,7 +45,7 @@ int scrub_target(const Arguments& arguments) {
 Command scrub_command() {
   return {
       .name = "scrub",
-      .summary = "Read and verify every block in use, and name the damaged files",
+      .purpose = "Read and verify every block in use, and name the damaged files",
       .operands = {"TARGET"},
       .options = {kJsonOption},
       .run = scrub_target,

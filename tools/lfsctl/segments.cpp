@@ -49,7 +49,7 @@ int list_segments(const Arguments& arguments) {
 Command segments_command() {
   return {
       .name = "segments",
-      .summary = "List every segment, with its place, length and live bytes",
+      .purpose = "List every segment, with its place, length and live bytes",
       .operands = {"TARGET"},
       .options = {kJsonOption},
       .run = list_segments,

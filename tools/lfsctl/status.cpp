@@ -120,7 +120,7 @@ Rows stat_rows(const Json& stat) {
 Command stat_command() {
   return {
       .name = "stat",
-      .summary = "Show a volume's identity, space, alignment and commit latency",
+      .purpose = "Show a volume's identity, space, alignment and commit latency",
       .operands = {"TARGET"},
       .options = {kJsonOption},
       .run = show_stat,
@@ -130,7 +130,7 @@ Command stat_command() {
 Command health_command() {
   return {
       .name = "health",
-      .summary = "Exit with 1 if the volume is damaged, degraded, or has turned read-only",
+      .purpose = "Exit with 1 if the volume is damaged, degraded, or has turned read-only",
       .operands = {"TARGET"},
       .options = {kJsonOption,
                   {"clear-errors", "", "first zero the error counts of an array's members"}},

@@ -38,7 +38,7 @@ int unmount_volume(const Arguments& arguments) {
 Command umount_command() {
   return {
       .name = "umount",
-      .summary = "Unmount, and wait until the volume is closed",
+      .purpose = "Unmount, and wait until the volume is closed",
       .operands = {"TARGET"},
       .options = {kJsonOption},
       .run = unmount_volume,

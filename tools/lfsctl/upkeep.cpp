@@ -67,7 +67,7 @@ int align_volume(const Arguments& arguments) {
 Command clean_command() {
   return {
       .name = "clean",
-      .summary = "Gather the free space into empty segments now",
+      .purpose = "Gather the free space into empty segments now",
       .operands = {"TARGET"},
       .options = {{"up-to", "PERCENT", "clean segments that are at most this full (default: 90)"},
                   kJsonOption},
@@ -79,7 +79,7 @@ Command clean_command() {
 Command defrag_command() {
   return {
       .name = "defrag",
-      .summary = "Rewrite scattered files in order",
+      .purpose = "Rewrite scattered files in order",
       .operands = {"TARGET", "[PATH]"},
       .options = {kJsonOption},
       .run = defragment_files,
@@ -92,7 +92,7 @@ Command defrag_command() {
 Command align_command() {
   return {
       .name = "align",
-      .summary = "Learn more of the disk's tracks, and cut empty segments to match",
+      .purpose = "Learn more of the disk's tracks, and cut empty segments to match",
       .operands = {"TARGET"},
       .options = {{"time", "DURATION", "stop after about this long (default: when done)"},
                   kJsonOption},

@@ -4,7 +4,7 @@
 int main(int argc, char** argv) {
   const lfs::Command command{
       .name = "lfsdisk",
-      .summary = "Learn a disk's tracks, try skipping on it, and emulate disks",
+      .purpose = "Learn a disk's tracks, try skipping on it, and emulate disks",
       .subcommands = {lfs::models_command(), lfs::probe_command(), lfs::try_command(),
                       lfs::serve_command()},
   };

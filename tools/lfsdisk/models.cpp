@@ -41,7 +41,7 @@ int list_models(const Arguments& arguments) {
 Command models_command() {
   return {
       .name = "models",
-      .summary = "List the built-in drive models, or check the given ones",
+      .purpose = "List the built-in drive models, or check the given ones",
       .operands = {"[MODEL...]"},
       .run = list_models,
       .details =

@@ -76,7 +76,7 @@ ProbeResult probe_in_stages(BlockDevice& device, Duration budget,
 }
 
 void print_probe_json(const ProbeResult& result) {
-  static constexpr uint64_t kMostListedTracks = 1'000'000;
+  static constexpr uint64_t kMaxListedTracks = 1'000'000;
   const DiskProfile& profile = result.profile;
   nlohmann::ordered_json json{
       {"rotating", profile.rotating},
@@ -93,7 +93,7 @@ void print_probe_json(const ProbeResult& result) {
   if (profile.zero_latency) {
     json["zero_latency"] = *profile.zero_latency;
   }
-  if (profile.tracks.track_count() <= kMostListedTracks) {
+  if (profile.tracks.track_count() <= kMaxListedTracks) {
     std::vector<uint64_t> starts;
     for (const TrackRun& run : profile.tracks.runs()) {
       for (uint64_t index = 0; index < run.tracks; ++index) {
@@ -148,7 +148,7 @@ int probe_drive(const Arguments& arguments) {
 Command probe_command() {
   return {
       .name = "probe",
-      .summary = "Find a drive's rotation and track boundaries; it only reads",
+      .purpose = "Find a drive's rotation and track boundaries; it only reads",
       .operands = {"DEVICE"},
       .options = {{"output,o", "PROFILE", "save a profile for mklfs, or carry on with this one"},
                   {"time", "DURATION", "stop after about this long (default: when done)"},

@@ -195,7 +195,7 @@ int serve_drive(const Arguments& arguments) {
 Command serve_command() {
   return {
       .name = "serve",
-      .summary = "Show an emulated drive as DIR/disk, in real time, until DIR is unmounted",
+      .purpose = "Show an emulated drive as DIR/disk, in real time, until DIR is unmounted",
       .operands = {"sim:MODEL:IMAGE", "DIR"},
       .run = serve_drive,
       .details =

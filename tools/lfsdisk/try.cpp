@@ -107,7 +107,7 @@ int try_skipping(const Arguments& arguments) {
 Command try_command() {
   return {
       .name = "try",
-      .summary = "Show what skipping would gain on the drive under DIR; it erases nothing",
+      .purpose = "Show what skipping would gain on the drive under DIR; it erases nothing",
       .operands = {"DIR"},
       .run = try_skipping,
       .details = fmt::format(

@@ -12,7 +12,7 @@
 #include "base/uuid.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/progress_bar.hpp"
-#include "summary.hpp"
+#include "report.hpp"
 #include "target.hpp"
 
 namespace lfs {
@@ -43,22 +43,23 @@ void warn_of_unwise_members(const std::deque<Target>& members) {
 }
 
 // Each on a thread of its own. The first to fail stops the others.
-std::vector<Survey> survey_members(const std::deque<Target>& members, const Request& request) {
+std::vector<DriveGeometry> learn_geometries(const std::deque<Target>& members,
+                                            const Request& request) {
   static constexpr uint64_t kSteps = 1000;
   ProgressBar bar("Probing");
   std::mutex mutex;
   std::vector<uint64_t> steps(members.size());
   std::exception_ptr failure;
-  std::vector<Survey> surveys(members.size());
-  const auto survey = [&](size_t index) {
+  std::vector<DriveGeometry> geometries(members.size());
+  const auto found = [&](size_t index) {
     const auto progress = [&](uint64_t done, uint64_t total) {
       const std::lock_guard lock(mutex);
       steps[index] = static_cast<uint64_t>(kSteps * ratio(done, total));
       return !failure && bar.update(std::reduce(steps.begin(), steps.end()), kSteps * steps.size());
     };
     try {
-      surveys[index] = survey_drive(*members[index].device(), request.geometries[index],
-                                    request.probe_time, progress);
+      geometries[index] = learn_geometry(*members[index].device(), request.geometries[index],
+                                         request.probe_time, progress);
     } catch (const std::exception&) {
       const std::lock_guard lock(mutex);
       failure = failure ? failure : std::current_exception();
@@ -67,17 +68,17 @@ std::vector<Survey> survey_members(const std::deque<Target>& members, const Requ
   std::vector<std::jthread> threads;
   threads.reserve(members.size());
   for (size_t index = 0; index < members.size(); ++index) {
-    threads.emplace_back(survey, index);
+    threads.emplace_back(found, index);
   }
   threads.clear();
   if (failure) {
     std::rethrow_exception(failure);
   }
-  return surveys;
+  return geometries;
 }
 
 // Takes over what `format` says of the segments and the journal, which are the array's to lay out.
-ArrayPlan plan_for(const std::deque<Target>& members, const std::vector<Survey>& surveys,
+ArrayPlan plan_for(const std::deque<Target>& members, const std::vector<DriveGeometry>& geometries,
                    FormatOptions& format) {
   if (!format.uuid) {
     format.uuid = random_uuid(entropy);
@@ -89,7 +90,7 @@ ArrayPlan plan_for(const std::deque<Target>& members, const std::vector<Survey>&
   std::vector<NewMember> joining;
   for (size_t index = 0; index < members.size(); ++index) {
     joining.push_back(
-        {members[index].device(), segment_bytes ? TrackMap{} : surveys[index].tracks});
+        {members[index].device(), segment_bytes ? TrackMap{} : geometries[index].tracks});
   }
   ArrayPlan plan =
       plan_array(joining, {.uuid = *format.uuid,
@@ -107,8 +108,8 @@ void format_array(Request request) {
     require_fit_for_array(*members.emplace_back(drive, request).device());
   }
   warn_of_unwise_members(members);
-  const std::vector<Survey> surveys = survey_members(members, request);
-  const ArrayPlan plan = plan_for(members, surveys, request.format);
+  const std::vector<DriveGeometry> geometries = learn_geometries(members, request);
+  const ArrayPlan plan = plan_for(members, geometries, request.format);
   check_format(plan.info(), request.format);
   fail_if_interrupted();
 
@@ -118,13 +119,13 @@ void format_array(Request request) {
   const std::unique_ptr<Array> array = create_array(plan);
   const FormatResult result = format_volume(*array, system_clock(), request.format);
   formatting.erase();
-  if (const std::optional<size_t> dropped = array->roster().lacking()) {
+  if (const std::optional<size_t> dropped = array->member_set().lacking()) {
     fail(EIO, "{}: failed while it was being formatted; use another drive",
          request.drives[*dropped]);
   }
-  compare_commits_with_rotation(*array, result.super, request.drives, surveys);
+  compare_commits_with_rotation(*array, result.super, request.drives, geometries);
   if (!request.quiet) {
-    print_summary(plan, result, surveys);
+    print_report(plan, result, geometries);
   }
 }
 

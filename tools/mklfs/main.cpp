@@ -3,7 +3,7 @@
 #include "cli/interrupt.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/scheduling.hpp"
-#include "summary.hpp"
+#include "report.hpp"
 #include "target.hpp"
 
 namespace lfs {
@@ -15,10 +15,10 @@ void format_drive(Request request) {
   check_format(device.info(), request.format);
 
   ProgressBar probing("Probing");
-  const Survey survey =
-      survey_drive(device, request.geometries.front(), request.probe_time, probing.callback());
+  const DriveGeometry found =
+      learn_geometry(device, request.geometries.front(), request.probe_time, probing.callback());
   probing.erase();
-  request.format.tracks = survey.tracks;
+  request.format.tracks = found.tracks;
   check_format(device.info(), request.format);
   fail_if_interrupted();
 
@@ -27,9 +27,9 @@ void format_drive(Request request) {
   target.erase();
   const FormatResult result = format_volume(device, system_clock(), request.format);
   formatting.erase();
-  compare_commits_with_rotation(device, result.super, request.drives, {&survey, 1});
+  compare_commits_with_rotation(device, result.super, request.drives, {&found, 1});
   if (!request.quiet) {
-    print_summary(device.info(), result, survey);
+    print_report(device.info(), result, found);
   }
 }
 
@@ -48,7 +48,7 @@ int make_volume(const Arguments& arguments) {
 Command mklfs_command() {
   return {
       .name = "mklfs",
-      .summary = "Make a trackLFS volume, with one segment for each track",
+      .purpose = "Make a trackLFS volume, with one segment for each track",
       .operands = {"DEVICE"},
       .options = {{"force,f", "", "erase whatever the device holds"},
                   {"label,L", "LABEL", "a name of up to 64 bytes"},

@@ -35,15 +35,15 @@ std::vector<std::string> parse_drives(const Arguments& arguments) {
   std::vector<std::string> drives = listed_drives(spec);
   if (!arguments.has("raid5") && drives.size() > 1) {
     // Too few for an array, so this is the name of an image to be made.
-    if (drives.size() < kLeastMembers && arguments.has("size")) {
+    if (drives.size() < kMinMembers && arguments.has("size")) {
       return {fmt::format("{},{}", drives.front(), drives.back())};
     }
     throw UsageError(fmt::format(
         "{}: to join several drives, add --raid5; for a comma in a name, write \\,", spec));
   }
-  if (arguments.has("raid5") && (drives.size() < kLeastMembers || drives.size() > kMostMembers)) {
+  if (arguments.has("raid5") && (drives.size() < kMinMembers || drives.size() > kMaxMembers)) {
     throw UsageError(fmt::format("{}: an array has {} to {} members, joined by commas, not {}",
-                                 spec, kLeastMembers, kMostMembers, drives.size()));
+                                 spec, kMinMembers, kMaxMembers, drives.size()));
   }
   return drives;
 }

@@ -93,7 +93,7 @@ int run_mount(const Arguments& arguments) {
 int main(int argc, char** argv) {
   const lfs::Command command{
       .name = "mount.lfs",
-      .summary = "Mount a trackLFS volume.",
+      .purpose = "Mount a trackLFS volume.",
       .operands = {"DEVICE", "[DIR]"},
       .options = {{"options,o", "OPTIONS", "mount options, joined by commas"},
                   {"read-only,r", "", "the same as -o ro"},

@@ -12,7 +12,7 @@
 namespace lfs {
 namespace {
 
-constexpr Duration kLongestThought = std::chrono::milliseconds(20);
+constexpr Duration kMaxThought = std::chrono::milliseconds(20);
 
 // Times operation(0), operation(1) and so on, each after a random pause. Scores their rate.
 Score repeat_operation(Duration time, Duration longest_pause,
@@ -32,30 +32,30 @@ Score repeat_operation(Duration time, Duration longest_pause,
 
 Score append_durably(const Trial& trial, Duration longest_pause) {
   // A quick device would fill up, so the log starts again from time to time.
-  const uint64_t most_blocks = trial.drive().size_bytes() / 4 / kBlockBytes;
+  const uint64_t max_blocks = trial.drive().size_bytes() / 4 / kBlockBytes;
   std::optional<BenchFile> log;
   return repeat_operation(trial.settings().time, longest_pause, [&](uint64_t number) {
-    if (number % most_blocks == 0) {
+    if (number % max_blocks == 0) {
       log.emplace(trial.at("log"), O_WRONLY | O_CREAT | O_TRUNC);
     }
-    log->write(number % most_blocks * kBlockBytes, kBlockBytes);
+    log->write(number % max_blocks * kBlockBytes, kBlockBytes);
     log->sync_data();
   });
 }
 
 Score append_with_thought(const Trial& trial) {
-  Score score = append_durably(trial, kLongestThought);
+  Score score = append_durably(trial, kMaxThought);
   score.value = score.latencies.milliseconds_at(0.5);
   return score;
 }
 
 Score deliver_mail(const Trial& trial) {
-  const uint64_t most_messages = trial.drive().size_bytes() / (32 * kKiB);
+  const uint64_t max_messages = trial.drive().size_bytes() / (32 * kKiB);
   std::filesystem::create_directory(trial.at("tmp"));
   std::filesystem::create_directory(trial.at("new"));
   const BenchFile inbox(trial.at("new"), O_RDONLY | O_DIRECTORY);
   return repeat_operation(trial.settings().time, {}, [&](uint64_t number) {
-    const std::string name = std::to_string(number % most_messages);
+    const std::string name = std::to_string(number % max_messages);
     {
       const BenchFile message(trial.at("tmp/" + name));
       message.write(0, kBlockBytes);
@@ -107,7 +107,7 @@ Score append_while_overwriting(const Trial& trial) {
     }
   };
   std::future<void> overwriter = std::async(std::launch::async, overwrite);
-  Score score = append_durably(trial, kLongestThought);
+  Score score = append_durably(trial, kMaxThought);
   overwriter.get();
   score.value = score.latencies.milliseconds_at(0.99);
   return score;

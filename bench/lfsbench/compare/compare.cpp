@@ -183,7 +183,7 @@ std::string compare_details() {
   }
   text += "\n\nWorkloads:\n";
   for (const CompareWorkload& workload : all_compare_workloads()) {
-    text += fmt::format("  {:<15}{}\n", workload.name, workload.summary);
+    text += fmt::format("  {:<15}{}\n", workload.name, workload.purpose);
   }
   return text;
 }
@@ -193,7 +193,7 @@ std::string compare_details() {
 Command compare_command() {
   return {
       .name = "compare",
-      .summary = "Runs the same workloads on trackLFS and its peers, on one device.",
+      .purpose = "Runs the same workloads on trackLFS and its peers, on one device.",
       .options = {{"model", "MODEL", "serve this emulated drive (default: a plain loop device)"},
                   {"size", "SIZE", "of the scratch image (default 2G)"},
                   {"scratch", "DIR", "where to keep it (default /dev/shm if served, or /var/tmp)"},

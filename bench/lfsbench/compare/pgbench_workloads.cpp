@@ -116,9 +116,9 @@ Score run_pgbench(const Trial& trial, uint64_t clients) {
 }  // namespace
 
 std::vector<CompareWorkload> pgbench_workloads() {
-  const auto with_clients = [](uint64_t clients, const char* summary) {
+  const auto with_clients = [](uint64_t clients, const char* purpose) {
     return CompareWorkload{.name = fmt::format("pgbench-{}", clients),
-                           .summary = summary,
+                           .purpose = purpose,
                            .unit = "transactions/s",
                            .run = [clients](Trial& trial) { return run_pgbench(trial, clients); },
                            .needs = find_initdb()};

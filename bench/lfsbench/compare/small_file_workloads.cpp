@@ -51,12 +51,12 @@ Score tar_from_cold(Trial& trial) {
 }
 
 Score create_until_unmounted(Trial& trial) {
-  constexpr Duration kLongest = std::chrono::seconds(30);  // some peers take quadratic time
+  constexpr Duration kMax = std::chrono::seconds(30);  // some peers take quadratic time
   const uint64_t wanted = trial.settings().scaled(100'000);
   std::filesystem::create_directory(trial.at("many"));
   const Stopwatch stopwatch;
   uint64_t created = 0;
-  for (; created < wanted && stopwatch.within(kLongest); ++created) {
+  for (; created < wanted && stopwatch.within(kMax); ++created) {
     const BenchFile file(trial.at(fmt::format("many/file{}", created)),
                          O_WRONLY | O_CREAT | O_EXCL);
   }
@@ -69,12 +69,12 @@ Score create_until_unmounted(Trial& trial) {
 std::vector<CompareWorkload> small_file_workloads() {
   return {
       {.name = "postmark",
-       .summary = "PostMark",
+       .purpose = "PostMark",
        .unit = "s",
        .run = [](Trial& trial) { return Score{to_seconds(scaled_postmark(trial))}; },
        .needs = "postmark"},
       {.name = "postmark-sync",
-       .summary = "PostMark, until unmounted",
+       .purpose = "PostMark, until unmounted",
        .unit = "s",
        .run = postmark_until_unmounted,
        .needs = "postmark"},

@@ -34,7 +34,7 @@ std::string three_figures(double value) {
 void print_standings(const CompareWorkload& workload, const std::vector<Standing>& standings) {
   const bool has_latencies = std::any_of(standings.begin(), standings.end(),
                                          [](const auto& one) { return one.latencies.count() > 0; });
-  fmt::print("\n{}: {} ({})\n", workload.name, workload.summary, workload.unit);
+  fmt::print("\n{}: {} ({})\n", workload.name, workload.purpose, workload.unit);
   fmt::print("  {:<15}{:>9}{:>18}{:>10}{}\n", "", "median", "spread", "lfs is",
              has_latencies ? "   p50 ms   p95 ms   p99 ms   max ms" : "");
   for (const Standing& standing : standings) {

@@ -18,7 +18,7 @@ struct Score {
 
 struct CompareWorkload {
   std::string name;
-  std::string summary;
+  std::string purpose;
   std::string unit;  // a rate ends in "/s", and is better when higher; a time is better when lower
   std::function<Score(Trial&)> run;
   std::function<double(BlockDevice&, const CompareSettings&)> raw_limit;  // may be empty

@@ -74,10 +74,10 @@ void print_replay_text(const TestbedOptions& options, const PlayResult& result,
 }
 
 int replay_trace(const Arguments& arguments) {
-  static constexpr uint64_t kMostPasses = 1'000'000;
+  static constexpr uint64_t kMaxPasses = 1'000'000;
   const TestbedOptions options = chosen_testbed(arguments);
   PlayOptions play{.fill = arguments.real("fill", 0, 100).value_or(0) / 100,
-                   .passes = arguments.number("repeat", 1, kMostPasses).value_or(1),
+                   .passes = arguments.number("repeat", 1, kMaxPasses).value_or(1),
                    .warm_up = arguments.real("warm-up", 0, 99).value_or(0) / 100};
   const Trace trace = load_trace(arguments.operand(0));
   ProgressBar bar("Replaying");
@@ -97,7 +97,7 @@ int replay_trace(const Arguments& arguments) {
 Command replay_command() {
   return {
       .name = "replay",
-      .summary = "Run a trace on the real file system in virtual time, and show its write cost",
+      .purpose = "Run a trace on the real file system in virtual time, and show its write cost",
       .operands = {"TRACE"},
       .options = {{"drive", "MODEL", "the emulated drive (default: x300+scaled)"},
                   {"size", "SIZE", "of the volume (default: 1G)"},

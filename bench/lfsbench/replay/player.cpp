@@ -156,9 +156,9 @@ class TracePlayer {
 }  // namespace
 
 PlayResult play_trace(const Trace& trace, Testbed& testbed, const PlayOptions& options) {
-  static constexpr Duration kLongestRun = std::chrono::years(200);
+  static constexpr Duration kMaxRun = std::chrono::years(200);
   const Duration span = std::ranges::max(trace.steps, {}, &TraceStep::time).time;
-  if (span > kLongestRun / options.passes) {
+  if (span > kMaxRun / options.passes) {
     fail(ERANGE, "{}: the run would last for centuries; times are in seconds", trace.name);
   }
   TracePlayer player(trace, testbed);

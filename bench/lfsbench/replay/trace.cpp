@@ -19,10 +19,10 @@ namespace {
 using Action = TraceStep::Action;
 using Fields = std::vector<std::string>;
 
-constexpr size_t kLongestTraceLine = 16 * kKiB;
+constexpr size_t kMaxTraceLine = 16 * kKiB;
 // A trace is held in memory, which these keep below 1 GiB.
-constexpr uint64_t kMostTraceLines = 10'000'000;
-constexpr uint64_t kMostPathMemoryBytes = 256 * kMiB;
+constexpr uint64_t kMaxTraceLines = 10'000'000;
+constexpr uint64_t kMaxPathMemoryBytes = 256 * kMiB;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 struct ActionName {
@@ -91,7 +91,7 @@ bool read_trace_line(std::streambuf& text, std::string& line) {
     if (code == '\r' || code == '\n') {
       return true;
     }
-    if (code == 0 || line.size() == kLongestTraceLine) {
+    if (code == 0 || line.size() == kMaxTraceLine) {
       fail(EINVAL, "this is not a line of text; unpack the trace, or save it as UTF-8");
     }
     line += static_cast<char>(code);
@@ -231,9 +231,9 @@ class TraceParser {
     }
     static constexpr uint64_t kBytesPerPath = 256;
     path_memory_bytes_ += kBytesPerPath + 3 * typed.size() + names.capacity() * sizeof(std::string);
-    if (path_memory_bytes_ > kMostPathMemoryBytes) {
+    if (path_memory_bytes_ > kMaxPathMemoryBytes) {
       fail(EFBIG, "the trace's paths need more than the limit of {}; replay a part of it",
-           format_size(kMostPathMemoryBytes));
+           format_size(kMaxPathMemoryBytes));
     }
     const auto [entry, is_new] = path_numbers_.emplace(normal, trace_.paths.size());
     if (is_new) {
@@ -264,8 +264,8 @@ Trace parse_trace(std::istream& text, const std::string& name) {
       if (!read_trace_line(*text.rdbuf(), line)) {
         break;
       }
-      if (number > kMostTraceLines) {
-        fail(EFBIG, "a trace may have up to {} lines; replay a part of it", kMostTraceLines);
+      if (number > kMaxTraceLines) {
+        fail(EFBIG, "a trace may have up to {} lines; replay a part of it", kMaxTraceLines);
       }
       parser.add_line(line, number);
     } catch (const Error& error) {

@@ -11,7 +11,7 @@
 
 namespace lfs {
 
-inline constexpr size_t kMostOpenFiles = 8;
+inline constexpr size_t kMaxOpenFiles = 8;
 
 // By the names that the command's arguments give them.
 using OpenFiles = std::map<std::string, FileDescriptor>;

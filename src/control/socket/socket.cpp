@@ -16,11 +16,11 @@
 namespace lfs {
 namespace {
 
-constexpr int kSendPatienceMs = 10'000;
+constexpr int kSendTimeoutMs = 10'000;
 constexpr int kConnectAttempts = 50;
 constexpr Duration kConnectInterval = std::chrono::milliseconds(10);
 
-using FileSpace = std::array<std::byte, CMSG_SPACE(kMostOpenFiles * sizeof(int))>;
+using FileSpace = std::array<std::byte, CMSG_SPACE(kMaxOpenFiles * sizeof(int))>;
 
 // Applies bind() or connect() to a new socket. The result is closed if that fails. A path that
 // begins with a zero byte is an abstract name.
@@ -150,7 +150,7 @@ uint32_t ControlSocket::peer_uid() const {
 }
 
 bool ControlSocket::send(const nlohmann::json& message, const OpenFiles& files) {
-  invariant(files.size() <= kMostOpenFiles, "a command names few files");
+  invariant(files.size() <= kMaxOpenFiles, "a command names few files");
   std::vector<int> unsent_files;
   for (const auto& [name, file] : files) {
     if (carries_files_) {
@@ -165,7 +165,7 @@ bool ControlSocket::send(const nlohmann::json& message, const OpenFiles& files) 
     if (sent >= 0) {
       rest.remove_prefix(sent);
       unsent_files.clear();
-    } else if (errno != EAGAIN || await_socket(socket_.get(), POLLOUT, kSendPatienceMs) == 0) {
+    } else if (errno != EAGAIN || await_socket(socket_.get(), POLLOUT, kSendTimeoutMs) == 0) {
       return false;
     }
   }
@@ -188,7 +188,7 @@ bool ControlSocket::receive(nlohmann::json& message, size_t max_bytes) {
     await_socket(socket_.get(), POLLIN, -1);
     const ssize_t size = receive_with_files(socket_.get(), piece, received_files_);
     if (size <= 0 || received_.size() + size > max_bytes ||
-        received_files_.size() > kMostOpenFiles) {
+        received_files_.size() > kMaxOpenFiles) {
       return false;
     }
     received_.append(piece.data(), size);

@@ -6,8 +6,8 @@ namespace lfs {
 namespace {
 
 // Waiting threads may be all that there are, so in the end they give up.
-constexpr Duration kLongestWaitForOthers = std::chrono::seconds(2);
-constexpr size_t kMostAwaitedOrphans = 4096;
+constexpr Duration kMaxWaitForOthers = std::chrono::seconds(2);
+constexpr size_t kMaxAwaitedOrphans = 4096;
 
 }  // namespace
 
@@ -21,10 +21,10 @@ bool drop_attributes(const Backend& backend, InodeNumber inode) {
 
 void await_forgets(const Backend& backend) {
   Inodes& inodes = backend.volume.inodes();
-  const TimePoint deadline = backend.clock.now() + kLongestWaitForOthers;
+  const TimePoint deadline = backend.clock.now() + kMaxWaitForOthers;
   std::vector<InodeNumber> orphans;
   try {
-    orphans = inodes.orphans(kMostAwaitedOrphans);
+    orphans = inodes.orphans(kMaxAwaitedOrphans);
   } catch (const Error&) {
     return;  // their list is damaged, so none can be freed
   }

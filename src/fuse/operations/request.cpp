@@ -68,7 +68,7 @@ struct stat Request::attributes_for(const Stat& stat) const {
 
 fuse_entry_param Request::entry_for(const Stat& stat) const {
   return {.ino = stat.inode.value,
-          .generation = stat.generation,
+          .generation = stat.incarnation,
           .attr = attributes_for(stat),
           .attr_timeout = kCacheSeconds,
           .entry_timeout = kCacheSeconds};

@@ -31,7 +31,7 @@ struct Backend {
   // of a remount, and the volume is writable now.
   std::function<bool()> catch_up_with_remount;
   // Discards free space within a range of the device, and says how much.
-  std::function<uint64_t(Extent range, uint64_t least_bytes, const Progress& progress)> trim;
+  std::function<uint64_t(Extent range, uint64_t min_bytes, const Progress& progress)> trim;
   std::unique_ptr<SyncTrap> sync_trap;  // only where the kernel does not pass sync on
   Wire wire;
   fuse_session* session = nullptr;

@@ -27,7 +27,7 @@ constexpr unsigned kWantedCapabilities =
 // kernel holds the rest back where they are in no other request's way.
 constexpr uint64_t kMaxBackgroundRequests = 32;
 constexpr uint64_t kForegroundBuffers = 2;
-static_assert(Limits::kLeastRequestBuffers > kForegroundBuffers);
+static_assert(Limits::kMinRequestBuffers > kForegroundBuffers);
 
 void on_init(void* backend, fuse_conn_info* connection) {
   const uint64_t buffers = static_cast<Backend*>(backend)->volume.limits().request_buffers;

@@ -1,6 +1,6 @@
 #include "lfs/format/checkpoint.hpp"
 
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 
 namespace lfs {
 
@@ -12,8 +12,8 @@ WideRoot* CheckpointRecord::root_of(TreeKind kind) {
       return &inode_bitmap;
     case TreeKind::kOrphans:
       return &orphans;
-    case TreeKind::kGraveyard:
-      return &graveyard;
+    case TreeKind::kDeferredFrees:
+      return &deferred_frees;
     case TreeKind::kUsageTable:
       return &usage_table;
     case TreeKind::kUsageIndex:
@@ -26,7 +26,7 @@ WideRoot* CheckpointRecord::root_of(TreeKind kind) {
 std::optional<CheckpointRecord> parse_checkpoint(Bytes block, const Superblock& super) {
   const auto& record = view_as<CheckpointRecord>(block);
   if (record.magic != kCheckpointMagic || record.identity != super.identity ||
-      !is_sealed(bytes_of(record))) {
+      !has_valid_checksum(bytes_of(record))) {
     return std::nullopt;
   }
   const Totals& totals = record.totals;

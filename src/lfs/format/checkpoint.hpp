@@ -12,12 +12,12 @@ inline constexpr std::array<char, 8> kCheckpointMagic{'L', 'F', 'S', 'c', 'h', '
 
 struct Totals {
   le64 data_blocks;      // of regular files, stored or reserved
-  le64 metadata_blocks;  // all others. Neither counts what lies in the graveyard.
+  le64 metadata_blocks;  // all others. Neither counts the deferred frees.
   le64 inodes;
   le64 orphans;
-  le64 graveyard_entries;
+  le64 deferred_free_entries;
   le64 next_inode;  // where the search for a free one resumes
-  le32 next_inode_generation;
+  le32 next_incarnation;
 
   // Sums over the usage table.
   le32 longest_segment_sectors;
@@ -54,7 +54,7 @@ struct CheckpointRecord {
   le32 clean;  // 1 if the journal holds nothing after this
   le64s written_seconds;
   le64 log_copy;  // the sector of this record's copy in the log, which counts as live
-  le64 next_piece_sequence;
+  le64 next_partial_sequence;
 
   le64 last_record;  // the number of the last journal record that this checkpoint includes
   le64 journal_nonce;
@@ -69,7 +69,7 @@ struct CheckpointRecord {
   WideRoot inode_table;
   WideRoot inode_bitmap;
   WideRoot orphans;
-  WideRoot graveyard;
+  WideRoot deferred_frees;
   WideRoot usage_table;
   WideRoot usage_index;
 

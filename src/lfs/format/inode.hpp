@@ -20,8 +20,8 @@ struct Inode {
   le32 links;
   le32 uid;
   le32 gid;
-  le64 size;  // bytes; of a directory, its entries
-  le32 generation;
+  le64 size;         // bytes; of a directory, its entries
+  le32 incarnation;  // tells apart the files that have had one number; NFS calls it the generation
   le32 device;
   DiskTime atime;
   DiskTime mtime;

@@ -121,7 +121,7 @@ enum class TreeKind : uint8_t {
   kInodeTable = 3,
   kInodeBitmap = 4,
   kOrphans = 5,
-  kGraveyard = 6,
+  kDeferredFrees = 6,
   kUsageTable = 7,
   kUsageIndex = 8,
   kCheckpoint = 9,  // no tree: the log's copy of a checkpoint record
@@ -131,7 +131,7 @@ enum class TreeKind : uint8_t {
 struct Owner {
   TreeKind tree = TreeKind::kNone;
   InodeNumber inode;  // of kContents and kXattrs
-  uint32_t generation = 0;
+  uint32_t incarnation = 0;
   unsigned level = 0;
   BlockIndex index;  // the first block under it
 

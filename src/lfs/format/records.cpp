@@ -16,7 +16,7 @@ auto fields_of(T& value) {
   } else if constexpr (std::is_same_v<Plain, EntryName>) {
     return std::tie(value.directory, value.name);
   } else if constexpr (std::is_same_v<Plain, FileId>) {
-    return std::tie(value.inode, value.generation);
+    return std::tie(value.inode, value.incarnation);
   } else if constexpr (std::is_same_v<Plain, Xattr> || std::is_same_v<Plain, XattrEdit>) {
     return std::tie(value.name, value.value);
   } else if constexpr (std::is_same_v<Plain, NewInode>) {
@@ -25,9 +25,9 @@ auto fields_of(T& value) {
   } else if constexpr (std::is_same_v<Plain, InodeChange>) {
     return std::tie(value.permissions, value.uid, value.gid, value.size, value.atime, value.mtime,
                     value.xattrs);
-  } else if constexpr (std::is_same_v<Plain, CarriedBlock>) {
+  } else if constexpr (std::is_same_v<Plain, ImmediateWrite>) {
     return std::tie(value.index, value.bytes);
-  } else if constexpr (std::is_same_v<Plain, PlacedBlock>) {
+  } else if constexpr (std::is_same_v<Plain, IndirectWrite>) {
     return std::tie(value.index, value.pointer);
   } else if constexpr (std::is_same_v<Plain, CreateRecord>) {
     return std::tie(value.entry, value.file, value.inode);
@@ -45,7 +45,7 @@ auto fields_of(T& value) {
     return std::tie(value.file, value.offset, value.length, value.zero, value.reserve,
                     value.keep_size);
   } else if constexpr (std::is_same_v<Plain, DataRecord>) {
-    return std::tie(value.file, value.size, value.mtime, value.carried, value.placed);
+    return std::tie(value.file, value.size, value.mtime, value.immediate, value.indirect);
   } else {
     return std::tie(value.time, value.operation);
   }
@@ -194,7 +194,7 @@ struct Describer {
   }
   std::string operator()(const DataRecord& data) const {
     return fmt::format("write inode {}: {} blocks carried, {} in segments", data.file.inode.value,
-                       data.carried.size(), data.placed.size());
+                       data.immediate.size(), data.indirect.size());
   }
 };
 

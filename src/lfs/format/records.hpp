@@ -17,7 +17,7 @@ struct EntryName {
 
 struct FileId {
   InodeNumber inode;
-  uint32_t generation = 0;
+  uint32_t incarnation = 0;
 };
 
 struct CreateRecord {
@@ -69,12 +69,12 @@ struct RangeRecord {
   bool keep_size = false;
 };
 
-struct CarriedBlock {
+struct ImmediateWrite {
   BlockIndex index;
   std::string bytes;  // without the zeros at its end
 };
 
-struct PlacedBlock {
+struct IndirectWrite {
   BlockIndex index;
   Pointer pointer{};  // already durable
 };
@@ -83,8 +83,8 @@ struct DataRecord {
   FileId file;
   uint64_t size = 0;  // the file is at least this long
   Timestamp mtime;
-  std::vector<CarriedBlock> carried;
-  std::vector<PlacedBlock> placed;
+  std::vector<ImmediateWrite> immediate;
+  std::vector<IndirectWrite> indirect;
 };
 
 // The order is part of the format.

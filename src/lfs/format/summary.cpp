@@ -1,6 +1,6 @@
 #include "lfs/format/summary.hpp"
 
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 
 namespace lfs {
 namespace {
@@ -12,7 +12,7 @@ struct SummaryHeader {
   le64 identity;
   le64 sequence;
   le64 start;
-  le32 piece_sectors;
+  le32 partial_sectors;
   le32 summary_sectors;
   le32 blocks;
   le32 generation;
@@ -26,7 +26,7 @@ struct SummaryEntry {
   le48 inode;
   le8 tree_and_level;
   le8 stored_sectors;
-  le32 generation;
+  le32 incarnation;
   le64 index;
 };
 static_assert(sizeof(SummaryEntry) == 20);
@@ -58,12 +58,12 @@ void write_summary(const Summary& summary, const Superblock& super, MutableBytes
       .magic = kSummaryMagic,
       .identity = super.identity,
       .sequence = summary.sequence,
-      .start = summary.piece.start.value,
-      .piece_sectors = static_cast<uint32_t>(summary.piece.sectors),
+      .start = summary.partial.start.value,
+      .partial_sectors = static_cast<uint32_t>(summary.partial.sectors),
       .summary_sectors = static_cast<uint32_t>(summary.summary_sectors),
       .blocks = static_cast<uint32_t>(summary.entries.size()),
       .generation = summary.generation,
-      .sectors_before = static_cast<uint32_t>(summary.piece.start - summary.segment.start),
+      .sectors_before = static_cast<uint32_t>(summary.partial.start - summary.segment.start),
       .segment_sectors = static_cast<uint32_t>(summary.segment.sectors)};
   for (size_t slot = 0; slot < summary.entries.size(); ++slot) {
     const auto& [owner, extent] = summary.entries[slot];
@@ -72,10 +72,10 @@ void write_summary(const Summary& summary, const Superblock& super, MutableBytes
         .tree_and_level =
             static_cast<uint8_t>(static_cast<unsigned>(owner.tree) << 4 | owner.level),
         .stored_sectors = static_cast<uint8_t>(extent.sectors),
-        .generation = owner.generation,
+        .incarnation = owner.incarnation,
         .index = owner.index.value};
   }
-  seal(out);
+  set_checksum(out);
 }
 
 std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock& super) {
@@ -85,15 +85,15 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
   const auto& header = view_as<SummaryHeader>(bytes);
   const uint64_t length = header.summary_sectors * kSectorBytes;
   const bool intact = header.magic == kSummaryMagic && header.identity == super.identity &&
-                      header.start == room.start.value && header.piece_sectors <= room.sectors &&
+                      header.start == room.start.value && header.partial_sectors <= room.sectors &&
                       header.sectors_before <= room.start.value &&
 
                       summary_bytes(header.blocks) <= length && length <= bytes.size() &&
-                      is_sealed(bytes.first(length));
+                      has_valid_checksum(bytes.first(length));
   if (!intact) {
     return std::nullopt;
   }
-  Summary summary{{room.start, header.piece_sectors},
+  Summary summary{{room.start, header.partial_sectors},
                   header.summary_sectors,
                   header.sequence,
                   header.generation};
@@ -103,13 +103,13 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
     const auto& entry = view_as<SummaryEntry>(bytes.subspan(summary_entry_offset(slot)));
     summary.add({.tree = static_cast<TreeKind>(entry.tree_and_level >> 4),
                  .inode = {entry.inode},
-                 .generation = entry.generation,
+                 .incarnation = entry.incarnation,
                  .level = entry.tree_and_level & 0xfU,
                  .index = {entry.index}},
                 entry.stored_sectors);
   }
-  return summary.blocks_end() <= summary.piece.end() ? std::optional(std::move(summary))
-                                                     : std::nullopt;
+  return summary.blocks_end() <= summary.partial.end() ? std::optional(std::move(summary))
+                                                       : std::nullopt;
 }
 
 }  // namespace lfs

@@ -1,4 +1,4 @@
-// A segment is written in pieces. Each is a summary, then blocks, then padding.
+// A segment is written in partial segments. Each is a summary, then blocks, then padding.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ struct Summary {
     Extent extent;
   };
 
-  Extent piece;
+  Extent partial;
   uint64_t summary_sectors = 0;
   uint64_t sequence = 0;
   Generation generation = 0;
@@ -24,22 +24,23 @@ struct Summary {
 
   // Where the blocks end, and the padding begins.
   Sector blocks_end() const {
-    return entries.empty() ? piece.start + summary_sectors : entries.back().extent.end();
+    return entries.empty() ? partial.start + summary_sectors : entries.back().extent.end();
   }
   void add(const Owner& owner, uint64_t stored_sectors) {
     entries.push_back({owner, {blocks_end(), stored_sectors}});
   }
 };
 
-// The length of the summary of a piece that may grow to `room_sectors`, and its most blocks.
+// The length of the summary of a partial segment that may grow to `room_sectors`, and its most
+// blocks.
 uint64_t summary_sectors_for(uint64_t room_sectors, const Superblock& super);
 uint64_t blocks_fitting(uint64_t room_sectors, const Superblock& super);
 
 // Fills the first summary_sectors of `out`.
 void write_summary(const Summary& summary, const Superblock& super, MutableBytes out);
 
-// None unless `bytes`, read from the start of `room`, begin with an intact summary of a piece that
-// belongs there and fits.
+// None unless `bytes`, read from the start of `room`, begin with an intact summary of a partial
+// segment that belongs there and fits.
 std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock& super);
 
 }  // namespace lfs

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include <algorithm>
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 
 namespace lfs {
 namespace {
@@ -51,7 +51,7 @@ Shape Superblock::shape() const {
 
 std::optional<Superblock> parse_superblock(Bytes block) {
   const auto& super = view_as<Superblock>(block);
-  if (super.magic != kSuperblockMagic || !is_sealed(bytes_of(super))) {
+  if (super.magic != kSuperblockMagic || !has_valid_checksum(bytes_of(super))) {
     return std::nullopt;
   }
   if (super.version != kFormatVersion) {

@@ -39,31 +39,31 @@ struct UsagePage {
 };
 static_assert(sizeof(UsagePage) == kBlockBytes);
 
-struct PageSummary {
+struct UsageIndexEntry {
   static constexpr double kFull = 65535;
 
   le8 empty_segments;
   le8 unaligned_segments;
   // Over the segments that cleaning would gain from.
   le8 cleanable_segments;
-  le16 least_utilisation;  // in parts of kFull
-  le32 oldest;             // the earliest `written`
+  le16 min_utilisation;  // in parts of kFull
+  le32 oldest;           // the earliest `written`
   std::array<std::byte, 7> spare;
 
-  bool operator==(const PageSummary&) const = default;
+  bool operator==(const UsageIndexEntry&) const = default;
 };
-static_assert(sizeof(PageSummary) == 16);
+static_assert(sizeof(UsageIndexEntry) == 16);
 
-inline constexpr uint64_t kSummariesPerBlock = kBlockBytes / sizeof(PageSummary);
+inline constexpr uint64_t kIndexEntriesPerBlock = kBlockBytes / sizeof(UsageIndexEntry);
 
 // The root of a subtree that no file holds any more, and whose blocks are yet to be freed.
-struct GraveyardEntry {
+struct DeferredFree {
   Pointer pointer;
   le8 level;
   std::array<std::byte, 15> spare;
 };
-static_assert(sizeof(GraveyardEntry) == 32);
+static_assert(sizeof(DeferredFree) == 32);
 
-inline constexpr uint64_t kGraveyardEntriesPerBlock = kBlockBytes / sizeof(GraveyardEntry);
+inline constexpr uint64_t kDeferredFreesPerBlock = kBlockBytes / sizeof(DeferredFree);
 
 }  // namespace lfs

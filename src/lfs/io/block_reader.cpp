@@ -104,7 +104,7 @@ void BlockReader::keep_window(WindowRef window) {
   const std::lock_guard lock(mutex_);
   window_bytes_ += window->extent().bytes();
   windows_.push_front(std::move(window));
-  while (windows_.size() > kMostWindows ||
+  while (windows_.size() > kMaxWindows ||
          (window_bytes_ > window_budget_bytes_ && windows_.size() > 2)) {
     const auto spent = std::find_if(windows_.rbegin(), windows_.rend(),
                                     [](const WindowRef& kept) { return kept->spent.load(); });

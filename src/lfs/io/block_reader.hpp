@@ -28,7 +28,7 @@ class BlockReader {
  public:
   // Blocks that were written together, like a directory's small files, are often read together.
   enum class Neighbours { kUnrelated, kRelated };
-  static constexpr size_t kMostWindows = 256;
+  static constexpr size_t kMaxWindows = 256;
 
   BlockReader(BlockDevice& device, Clock& clock, const Shape& shape, Arbiter& arbiter,
               uint64_t window_budget_bytes);

@@ -40,11 +40,11 @@ void Allocator::gather(Irreversible& tx, uint64_t blocks, Zone zone) {
 void Allocator::fill(Irreversible& tx, Pool& pool, uint64_t blocks) {
   const uint64_t end = divide_up(pool.range.end().value, super_.page_sectors);
   while (pool.blocks < blocks && pool.cursor < end && gathered_blocks() < usage_.free_blocks()) {
-    const auto summaries = usage_.summaries_from(tx, pool.cursor);
+    const auto entries = usage_.index_from(tx, pool.cursor);
     const auto hopeful = std::ranges::find_if(
-        summaries, [](const PageSummary& summary) { return summary.empty_segments > 0; });
-    pool.cursor += hopeful - summaries.begin();
-    if (hopeful == summaries.end()) {
+        entries, [](const UsageIndexEntry& entry) { return entry.empty_segments > 0; });
+    pool.cursor += hopeful - entries.begin();
+    if (hopeful == entries.end()) {
       continue;
     }
     for (const SegmentEntry& segment : usage_.page(tx, pool.cursor).segments()) {

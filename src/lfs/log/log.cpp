@@ -7,7 +7,7 @@
 namespace lfs {
 namespace {
 
-constexpr uint64_t kMostStreams = 32;
+constexpr uint64_t kMaxStreams = 32;
 constexpr uint64_t kSegmentsPerStream = 256;
 
 }  // namespace
@@ -16,8 +16,8 @@ Log::Log(Allocator& allocator, CostMeter& meter, const Superblock& super, uint64
     : allocator_(allocator), meter_(meter), super_(super), cache_bytes_(cache_bytes) {}
 
 uint64_t Log::room_of(const Head& head) const {
-  return head.piece ? head.piece_limit - head.piece->blocks.size()
-                    : blocks_fitting(head.room.sectors, super_);
+  return head.partial ? head.partial_limit - head.partial->blocks.size()
+                      : blocks_fitting(head.room.sectors, super_);
 }
 
 uint64_t Log::room_blocks() const {
@@ -59,20 +59,20 @@ Log::Head& Log::head_with_room(Irreversible& tx, HeadId wanted) {
 Log::Slot Log::reserve(Irreversible& tx, HeadId id, CostMeter::Counter counter,
                        uint64_t stored_sectors) {
   Head& head = head_with_room(tx, id);
-  if (!head.piece) {
-    head.piece = std::make_shared<Piece>();
-    head.piece->summary = {{head.room.start, 0}, summary_sectors_for(head.room.sectors, super_)};
-    head.piece->summary.segment = {head.segment, head.room.end() - head.segment};
-    head.piece->track_sectors = head.track_sectors;
-    head.piece_limit = blocks_fitting(head.room.sectors, super_);
+  if (!head.partial) {
+    head.partial = std::make_shared<PartialSegment>();
+    head.partial->summary = {{head.room.start, 0}, summary_sectors_for(head.room.sectors, super_)};
+    head.partial->summary.segment = {head.segment, head.room.end() - head.segment};
+    head.partial->track_sectors = head.track_sectors;
+    head.partial_limit = blocks_fitting(head.room.sectors, super_);
   }
-  Slot slot{head.piece, head.piece->blocks.size()};
-  head.piece->blocks.emplace_back();
-  head.piece->summary.add({}, stored_sectors);
+  Slot slot{head.partial, head.partial->blocks.size()};
+  head.partial->blocks.emplace_back();
+  head.partial->summary.add({}, stored_sectors);
   tx.claim(slot.extent(), static_cast<uint8_t>(id));
   meter_.add(counter, slot.extent().bytes());
   if (room_of(head) == 0) {
-    close_piece(tx, head);
+    close_partial(tx, head);
   }
   return slot;
 }
@@ -80,50 +80,50 @@ Log::Slot Log::reserve(Irreversible& tx, HeadId id, CostMeter::Counter counter,
 Pointer Log::fill(Irreversible& tx, const Slot& slot, const Owner& owner, BlockRef block,
                   Content content, Generation birth) {
   const Location location{slot.extent(), crc32c(Bytes(*block).first(slot.extent().bytes()))};
-  slot.piece->summary.entries[slot.index].owner = owner;
-  slot.piece->blocks[slot.index] = block;
+  slot.partial->summary.entries[slot.index].owner = owner;
+  slot.partial->blocks[slot.index] = block;
   tx.cache(location, std::move(block), content);
   return Pointer::stored(location.extent, location.checksum, birth);
 }
 
-void Log::close_piece(Irreversible& tx, Head& head) {
-  Summary& summary = head.piece->summary;
+void Log::close_partial(Irreversible& tx, Head& head) {
+  Summary& summary = head.partial->summary;
   const uint64_t used = summary.blocks_end() - head.room.start;
   const uint64_t padded = round_up(used, super_.write_granule_bytes / kSectorBytes);
   const bool fills_segment =
       padded >= head.room.sectors || blocks_fitting(head.room.sectors - padded, super_) == 0;
-  summary.piece.sectors = fills_segment ? head.room.sectors : padded;
-  summary.sequence = tx.state().next_piece_sequence++;
+  summary.partial.sectors = fills_segment ? head.room.sectors : padded;
+  summary.sequence = tx.state().next_partial_sequence++;
   summary.generation = tx.generation();
   meter_.add(&CostTotals::metadata_bytes, summary.summary_sectors * kSectorBytes);
-  meter_.add(&CostTotals::padding_bytes, (summary.piece.sectors - used) * kSectorBytes);
+  meter_.add(&CostTotals::padding_bytes, (summary.partial.sectors - used) * kSectorBytes);
 
-  head.room = {summary.piece.end(), head.room.sectors - summary.piece.sectors};
+  head.room = {summary.partial.end(), head.room.sectors - summary.partial.sectors};
   if (fills_segment) {
     tx.note_segment_closed(head.segment);
   }
   closed_blocks_ += summary.entries.size();
-  closed_.push_back(std::exchange(head.piece, nullptr));
+  closed_.push_back(std::exchange(head.partial, nullptr));
 }
 
-uint64_t Log::close_pieces(Irreversible& tx) {
+uint64_t Log::close_partials(Irreversible& tx) {
   for (auto& [id, head] : heads_) {
-    if (head.piece) {
-      close_piece(tx, head);
+    if (head.partial) {
+      close_partial(tx, head);
     }
   }
   tx.keep();
   return last_closed(tx);
 }
 
-std::shared_ptr<Piece> Log::take_closed(Irreversible& /*tx*/, uint64_t limit) {
+std::shared_ptr<PartialSegment> Log::take_closed(Irreversible& /*tx*/, uint64_t limit) {
   if (closed_.empty() || closed_.front()->summary.sequence > limit) {
     return nullptr;
   }
-  std::shared_ptr<Piece> piece = std::move(closed_.front());
+  std::shared_ptr<PartialSegment> partial = std::move(closed_.front());
   closed_.pop_front();
-  closed_blocks_ -= piece->blocks.size();
-  return piece;
+  closed_blocks_ -= partial->blocks.size();
+  return partial;
 }
 
 // Each stream ties up a segment on the disk, and up to a segment of memory.
@@ -133,7 +133,7 @@ uint64_t Log::stream_limit(const Transaction& tx) const {
       std::max(totals.longest_segment_sectors * kSectorBytes, kBlockBytes);
   const uint64_t limit =
       std::min(totals.segments / kSegmentsPerStream, cache_bytes_ / 4 / segment_bytes);
-  return std::clamp<uint64_t>(limit, 1, kMostStreams);
+  return std::clamp<uint64_t>(limit, 1, kMaxStreams);
 }
 
 std::optional<HeadId> Log::stream_of(Irreversible& /*tx*/, InodeNumber inode) {

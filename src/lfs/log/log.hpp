@@ -6,27 +6,27 @@
 #include "lfs/format/summary.hpp"
 #include "lfs/io/cost_meter.hpp"
 #include "lfs/log/allocator.hpp"
-#include "lfs/log/placement.hpp"
+#include "lfs/log/placement_policy.hpp"
 
 namespace lfs {
 
 // One write request to be. Holding its blocks keeps them in the cache.
-struct Piece {
+struct PartialSegment {
   Summary summary;
   std::vector<BlockRef> blocks;  // null stands for zeros
   uint64_t track_sectors = 0;    // zero where its segment is no track
 };
 
-// Gives blocks their addresses, and gathers them into pieces. Call prepare() first, and
+// Gives blocks their addresses, and gathers them into partial segments. Call prepare() first, and
 // Irreversible::keep() before anything that may fail.
 class Log {
  public:
   // A place whose contents are yet to come. Fill it before the transaction ends.
   struct Slot {
-    std::shared_ptr<Piece> piece;
+    std::shared_ptr<PartialSegment> partial;
     size_t index = 0;
 
-    Extent extent() const { return piece->summary.entries[index].extent; }
+    Extent extent() const { return partial->summary.entries[index].extent; }
   };
 
   Log(Allocator& allocator, CostMeter& meter, const Superblock& super, uint64_t cache_bytes);
@@ -44,11 +44,11 @@ class Log {
   HeadId begin_stream(Irreversible& tx, InodeNumber inode);
   uint64_t stream_limit(const Transaction& tx) const;
 
-  // Closes the unfinished pieces, and returns last_closed().
-  uint64_t close_pieces(Irreversible& tx);
-  uint64_t last_closed(const Transaction& tx) const { return tx.state().next_piece_sequence - 1; }
-  // The oldest closed piece, if its sequence is at most `limit`.
-  std::shared_ptr<Piece> take_closed(Irreversible& tx, uint64_t limit);
+  // Closes the unfinished partial segments, and returns last_closed().
+  uint64_t close_partials(Irreversible& tx);
+  uint64_t last_closed(const Transaction& tx) const { return tx.state().next_partial_sequence - 1; }
+  // The oldest closed partial segment, if its sequence is at most `limit`.
+  std::shared_ptr<PartialSegment> take_closed(Irreversible& tx, uint64_t limit);
   uint64_t closed_blocks() const { return closed_blocks_; }
 
   // What the open segments can still take.
@@ -56,11 +56,11 @@ class Log {
 
  private:
   struct Head {
-    Extent room;  // the rest of its segment, the unfinished piece included
+    Extent room;  // the rest of its segment, the unfinished partial segment included
     Sector segment;
     uint64_t track_sectors = 0;
-    std::shared_ptr<Piece> piece;
-    uint64_t piece_limit = 0;
+    std::shared_ptr<PartialSegment> partial;
+    uint64_t partial_limit = 0;
   };
   struct Stream {
     InodeNumber inode;
@@ -69,7 +69,7 @@ class Log {
 
   uint64_t room_of(const Head& head) const;
   Head& head_with_room(Irreversible& tx, HeadId wanted);
-  void close_piece(Irreversible& tx, Head& head);
+  void close_partial(Irreversible& tx, Head& head);
   Allocator& allocator_;
   CostMeter& meter_;
   const Superblock& super_;
@@ -77,7 +77,7 @@ class Log {
 
   std::map<HeadId, Head> heads_;
   std::deque<Stream> streams_;  // the most recently used first
-  std::deque<std::shared_ptr<Piece>> closed_;
+  std::deque<std::shared_ptr<PartialSegment>> closed_;
   uint64_t closed_blocks_ = 0;
 };
 

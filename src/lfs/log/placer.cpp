@@ -80,7 +80,7 @@ void Placer::place_data_of(Irreversible& tx, InodeNumber number, Inode& inode) {
   }
   std::vector<std::pair<Pointer*, Owner>> blocks;
   uint64_t overwritten = 0;
-  visit_dirty(tx, inode.contents, {TreeKind::kContents, number, inode.generation},
+  visit_dirty(tx, inode.contents, {TreeKind::kContents, number, inode.incarnation},
               [&](Pointer& pointer, const Owner& owner) {
                 if (owner.level == 0) {
                   blocks.emplace_back(&pointer, owner);
@@ -138,11 +138,11 @@ void Placer::place_metadata(Irreversible& tx) {
     place(tx, pointer, owner, HeadId::kMetadata);
   };
   visit_dirty_inodes(tx, [&](InodeNumber number, Inode& inode) {
-    visit_dirty(tx, inode.contents, {TreeKind::kContents, number, inode.generation}, place_block);
-    visit_dirty(tx, inode.xattrs, {TreeKind::kXattrs, number, inode.generation}, place_block);
+    visit_dirty(tx, inode.contents, {TreeKind::kContents, number, inode.incarnation}, place_block);
+    visit_dirty(tx, inode.xattrs, {TreeKind::kXattrs, number, inode.incarnation}, place_block);
   });
-  for (const TreeKind kind :
-       {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans, TreeKind::kGraveyard}) {
+  for (const TreeKind kind : {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans,
+                              TreeKind::kDeferredFrees}) {
     visit_dirty(tx, *tx.state().root_of(kind), {kind}, place_block);
   }
   tx.keep();
@@ -153,14 +153,14 @@ void Placer::place_metadata(Irreversible& tx) {
 std::deque<Log::Slot> Placer::reserve_for_usage_table(Irreversible& tx) {
   std::deque<Log::Slot> slots;
   try {
-    usage_.settle(tx);
+    usage_.apply_changes(tx);
     while (slots.size() <= tx.dirty().count()) {
       const uint64_t wanted = tx.dirty().count() + 1;
       log_.prepare(tx, wanted - slots.size());
       while (slots.size() < wanted) {
         slots.push_back(log_.reserve(tx, HeadId::kMetadata, &CostTotals::metadata_bytes));
       }
-      usage_.settle(tx);
+      usage_.apply_changes(tx);
     }
   } catch (const Miss&) {
     // The lock is about to be released, so these go to the disk as unused blocks.
@@ -180,7 +180,7 @@ Log::Slot Placer::place_everything(Irreversible& tx) {
     tx.release(tx.state().log_copy_extent());
     log_copy = 0;
   }
-  usage_.settle(tx);
+  usage_.apply_changes(tx);
   place_all_data(tx);
   place_metadata(tx);
 

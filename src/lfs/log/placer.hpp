@@ -15,7 +15,7 @@ class Placer {
   Placer(UsageTable& usage, Log& log, Health& health);
 
   // Without one, all data but streams shares a head.
-  void set_placement(Irreversible& /*tx*/, Placement* placement) { placement_ = placement; }
+  void set_placement(Irreversible& /*tx*/, PlacementPolicy* placement) { placement_ = placement; }
   HeadId head_for(const Arrival& arrival);
 
   // Data alone. The index nodes above it stay dirty.
@@ -45,7 +45,7 @@ class Placer {
   UsageTable& usage_;
   Log& log_;
   Health& health_;
-  Placement* placement_ = nullptr;
+  PlacementPolicy* placement_ = nullptr;
 };
 
 }  // namespace lfs

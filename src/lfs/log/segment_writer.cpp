@@ -6,7 +6,7 @@ namespace lfs {
 
 SegmentWriter::SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
                              BlockReader& reader, Arbiter& arbiter, CostMeter& meter,
-                             Health& health, size_t most_in_flight, uint64_t last_written)
+                             Health& health, size_t max_in_flight, uint64_t last_written)
     : device_(device),
       super_(super),
       store_(store),
@@ -15,7 +15,7 @@ SegmentWriter::SegmentWriter(BlockDevice& device, const Superblock& super, Store
       arbiter_(arbiter),
       meter_(meter),
       health_(health),
-      most_in_flight_(most_in_flight),
+      max_in_flight_(max_in_flight),
       written_(last_written),
       durable_(written_) {}
 
@@ -42,7 +42,7 @@ void SegmentWriter::write_all() {
   }
 }
 
-void SegmentWriter::relieve(uint64_t blocks) {
+void SegmentWriter::throttle(uint64_t blocks) {
   std::unique_lock lock(mutex_);
   for (;;) {
     const auto [waiting, last] = store_.transact([&](const Transaction& tx) {
@@ -77,59 +77,59 @@ void SegmentWriter::advance(std::unique_lock<std::mutex>& lock, uint64_t limit) 
 
 void SegmentWriter::pump(uint64_t limit) {
   while (!health_.failed()) {
-    std::shared_ptr<Piece> piece =
+    std::shared_ptr<PartialSegment> partial =
         store_.transact([&](Irreversible& tx) { return log_.take_closed(tx, limit); });
-    if (!piece && in_flight_.empty()) {
+    if (!partial && in_flight_.empty()) {
       return;
     }
-    if (piece && arbiter_.fsyncs_are_coming()) {
+    if (partial && arbiter_.fsyncs_are_coming()) {
       // A commit's flush would drain the drive's whole cache, so none of this may linger there.
       finish_all();
       flush();
-      IoRequest& request = assemble(std::move(piece)).request;
+      IoRequest& request = assemble(std::move(partial)).request;
       request.durable = true;
       const Arbiter::Turn turn = arbiter_.background_turn();
       device_.submit(request);
       finish_all();
       continue;
     }
-    const bool more = piece != nullptr;
+    const bool more = partial != nullptr;
     if (more) {
-      device_.submit(assemble(std::move(piece)).request);
+      device_.submit(assemble(std::move(partial)).request);
     }
-    if (!more || in_flight_.size() >= most_in_flight_) {
+    if (!more || in_flight_.size() >= max_in_flight_) {
       retire_oldest();
     }
   }
 }
 
-SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<Piece> piece) {
-  const Summary& summary = piece->summary;
-  AlignedBuffer buffer(summary.piece.bytes());
+SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<PartialSegment> partial) {
+  const Summary& summary = partial->summary;
+  AlignedBuffer buffer(summary.partial.bytes());
   const MutableBytes bytes = buffer.bytes();
   write_summary(summary, super_, bytes);
   MutableBytes rest = bytes.subspan(summary.summary_sectors * kSectorBytes);
   for (size_t slot = 0; slot < summary.entries.size(); ++slot) {
     const MutableBytes stored = rest.first(summary.entries[slot].extent.bytes());
-    const BlockRef& block = piece->blocks[slot];
+    const BlockRef& block = partial->blocks[slot];
     block ? copy_bytes(stored, Bytes(*block).first(stored.size())) : zero_bytes(stored);
     rest = rest.subspan(stored.size());
   }
   zero_bytes(rest);
-  const IoRequest request = IoRequest::write(summary.piece.start, bytes);
-  return in_flight_.emplace_back(Transfer{std::move(piece), std::move(buffer), request});
+  const IoRequest request = IoRequest::write(summary.partial.start, bytes);
+  return in_flight_.emplace_back(Transfer{std::move(partial), std::move(buffer), request});
 }
 
 void SegmentWriter::retire_oldest() {
   Transfer& transfer = in_flight_.front();
-  const Summary& summary = transfer.piece->summary;
+  const Summary& summary = transfer.partial->summary;
   device_.wait(transfer.request);
-  arbiter_.note_head(summary.piece.end() - 1);
-  reader_.forget(summary.piece);
+  arbiter_.note_head(summary.partial.end() - 1);
+  reader_.forget(summary.partial);
   try {
     device_.check(transfer.request);
     health_.require_working(EIO);
-    meter_.time_transfer(transfer.request, transfer.piece->track_sectors);
+    meter_.time_transfer(transfer.request, transfer.partial->track_sectors);
     const std::lock_guard lock(mutex_);
     if (transfer.request.durable && durable_ == written_) {
       durable_ = summary.sequence;
@@ -138,7 +138,7 @@ void SegmentWriter::retire_oldest() {
     progress_.notify_all();
   } catch (const Error& error) {
     health_.fail(error.what());
-    failed_.push_back(transfer.piece);
+    failed_.push_back(transfer.partial);
   }
   in_flight_.pop_front();
 }

@@ -8,25 +8,25 @@
 
 namespace lfs {
 
-// Writes the log's closed pieces, in order, on whichever thread needs them written. Call it outside
-// transactions. A failure fails the volume, and throws EIO.
+// Writes the log's closed partial segments, in order, on whichever thread needs them written. Call
+// it outside transactions. A failure fails the volume, and throws EIO.
 class SegmentWriter {
  public:
   SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
                 BlockReader& reader, Arbiter& arbiter, CostMeter& meter, Health& health,
-                size_t most_in_flight, uint64_t last_written);
+                size_t max_in_flight, uint64_t last_written);
 
-  // These return once the pieces up to `sequence` are written, or durable.
+  // These return once the partial segments up to `sequence` are written, or durable.
   void write_through(uint64_t sequence);
   void make_durable(uint64_t sequence);
-  // Writes until no closed piece is left, unless another thread is at it.
+  // Writes until no closed partial segment is left, unless another thread is at it.
   void write_all();
   // Returns once at most `blocks` are waiting.
-  void relieve(uint64_t blocks);
+  void throttle(uint64_t blocks);
 
  private:
   struct Transfer {
-    std::shared_ptr<Piece> piece;
+    std::shared_ptr<PartialSegment> partial;
     AlignedBuffer buffer;
     IoRequest request;
   };
@@ -34,7 +34,7 @@ class SegmentWriter {
   // With the lock held: writes up to `limit`, or waits for progress by the thread that is writing.
   void advance(std::unique_lock<std::mutex>& lock, uint64_t limit);
   void pump(uint64_t limit);
-  Transfer& assemble(std::shared_ptr<Piece> piece);
+  Transfer& assemble(std::shared_ptr<PartialSegment> partial);
   void retire_oldest();
   void finish_all();
   void flush();
@@ -47,11 +47,12 @@ class SegmentWriter {
   Arbiter& arbiter_;
   CostMeter& meter_;
   Health& health_;
-  const size_t most_in_flight_;
+  const size_t max_in_flight_;
 
   // These belong to the thread that is writing.
   std::deque<Transfer> in_flight_;
-  std::vector<std::shared_ptr<Piece>> failed_;  // kept, so that their blocks can still be read
+  std::vector<std::shared_ptr<PartialSegment>>
+      failed_;  // kept, so that their blocks can still be read
 
   std::mutex mutex_;
   std::condition_variable progress_;

@@ -30,10 +30,10 @@ uint64_t Space::segment_blocks(const Transaction& tx) const {
 
 uint64_t Space::slack(const Transaction& tx, uint64_t segment_blocks) const {
   static constexpr uint64_t kThousandths = 95;
-  static constexpr uint64_t kLeastSegments = 28;
-  static constexpr uint64_t kLeastBlocks = 4 * kMiB / kBlockBytes;
+  static constexpr uint64_t kMinSlackSegments = 28;
+  static constexpr uint64_t kMinSlackBlocks = 4 * kMiB / kBlockBytes;
   return std::max({tx.totals().capacity_blocks / 1000 * kThousandths,
-                   kLeastSegments * segment_blocks, kLeastBlocks});
+                   kMinSlackSegments * segment_blocks, kMinSlackBlocks});
 }
 
 uint64_t Space::charged(const Transaction& tx) const {
@@ -47,7 +47,7 @@ uint64_t Space::logical_limit(const Transaction& tx) const {
 bool Space::allows_segments_of(const Transaction& tx, uint64_t sectors) const {
   const Totals& totals = tx.totals();
   return sectors <= totals.longest_segment_sectors ||
-         (sectors * kFewestSegments <= totals.segment_sectors &&
+         (sectors * kMinSegments <= totals.segment_sectors &&
           charged(tx) + slack(tx, sectors / kSectorsPerBlock) <= totals.capacity_blocks);
 }
 
@@ -64,18 +64,19 @@ int64_t Space::headroom(const Transaction& tx) const {
   // Each usage change, and each segment that the dirty blocks fill, may dirty a page of the IFILE.
   const uint64_t pages = tx.usage_changes().size() + dirty / 8 + 8;
   const uint64_t usage_blocks = std::min(2 * pages, shape_.usage_pages * 17 / 16) + 8;
-  // Ending a piece early costs a summary and some padding.
-  const uint64_t piece_ends = (kMaxDataHeads + 2) * (super_.write_granule_bytes / kBlockBytes + 1);
-  const uint64_t needed = dirty + dirty / 16 + usage_blocks + piece_ends + replay_blocks();
+  // Ending a partial segment early costs a summary and some padding.
+  const uint64_t partial_ends =
+      (kMaxDataHeads + 2) * (super_.write_granule_bytes / kBlockBytes + 1);
+  const uint64_t needed = dirty + dirty / 16 + usage_blocks + partial_ends + replay_blocks();
   return static_cast<int64_t>(usage_.free_blocks()) - static_cast<int64_t>(needed);
 }
 
-int64_t Space::prospect(const Transaction& tx) const {
+int64_t Space::reclaimable(const Transaction& tx) const {
   return static_cast<int64_t>(usage_.free_blocks() + usage_.waiting_blocks() + log_.room_blocks()) -
          static_cast<int64_t>(tx.dirty().count(Content::kData));
 }
 
-Space::Marks Space::marks(const Transaction& tx) const {
+Space::Watermarks Space::watermarks(const Transaction& tx) const {
   const Totals& totals = tx.totals();
   const uint64_t segment = segment_blocks(tx);
   const uint64_t reserve = kReserveSegments * segment;
@@ -102,36 +103,37 @@ Space::Marks Space::marks(const Transaction& tx) const {
           .idle_goal = mark(start + std::min(spare / 4, totals.capacity_blocks / 16))};
 }
 
-Space::Gauge Space::gauge(const Transaction& tx) const {
+Space::Status Space::status(const Transaction& tx) const {
   return {.headroom = headroom(tx),
           .cleaner_headroom = cleaner_headroom(tx),
           .pending = static_cast<int64_t>(usage_.waiting_blocks() + replay_blocks()),
-          .prospect = prospect(tx),
+          .reclaimable = reclaimable(tx),
           .segment = static_cast<int64_t>(segment_blocks(tx)),
-          .marks = marks(tx),
+          .watermarks = watermarks(tx),
           .generation = tx.generation(),
           .changes = changes_};
 }
 
-uint64_t Space::replay_blocks(uint64_t more_carried, bool points) const {
+uint64_t Space::replay_blocks(uint64_t more_immediate, bool has_indirect) const {
   const auto& [even, odd] = journalled_;
-  const uint64_t carried = even.carried_blocks + odd.carried_blocks + more_carried;
-  if (points || even.points || odd.points) {
-    return carried;
+  const uint64_t immediate = even.immediate_blocks + odd.immediate_blocks + more_immediate;
+  if (has_indirect || even.has_indirect || odd.has_indirect) {
+    return immediate;
   }
-  return std::min(carried, std::max(even.open_room_blocks, odd.open_room_blocks));
+  return std::min(immediate, std::max(even.open_room_blocks, odd.open_room_blocks));
 }
 
 bool Space::has_room_to_replay(const Transaction& tx, uint64_t blocks) const {
-  return headroom(tx) - static_cast<int64_t>(blocks - replay_blocks()) >= marks(tx).reserve / 2;
+  return headroom(tx) - static_cast<int64_t>(blocks - replay_blocks()) >=
+         watermarks(tx).reserve / 2;
 }
 
-bool Space::may_carry(const Transaction& tx, uint64_t blocks) const {
+bool Space::may_log_immediate(const Transaction& tx, uint64_t blocks) const {
   const uint64_t replayed = replay_blocks(blocks);
   return replayed == replay_blocks() || has_room_to_replay(tx, replayed);
 }
 
-bool Space::may_point(const Transaction& tx) const {
+bool Space::may_log_indirect(const Transaction& tx) const {
   return has_room_to_replay(tx, replay_blocks(0, true));
 }
 
@@ -139,16 +141,16 @@ void Space::checkpoint_frozen(Irreversible& tx) {
   journalled_[tx.generation() % 2].open_room_blocks = log_.room_blocks();
 }
 
-void Space::note_carried(Irreversible& tx, uint64_t blocks) {
-  journalled_[tx.generation() % 2].carried_blocks += blocks;
+void Space::note_immediate(Irreversible& tx, uint64_t blocks) {
+  journalled_[tx.generation() % 2].immediate_blocks += blocks;
 }
 
-void Space::note_pointed(Irreversible& tx) {
-  journalled_[tx.generation() % 2].points = true;
+void Space::note_indirect(Irreversible& tx) {
+  journalled_[tx.generation() % 2].has_indirect = true;
 }
 
 bool Space::replay_is_large(const Transaction& tx) const {
-  return journalled_[tx.generation() % 2].carried_blocks >
+  return journalled_[tx.generation() % 2].immediate_blocks >
          super_.journal_sectors / kSectorsPerBlock;
 }
 

@@ -8,36 +8,36 @@
 
 namespace lfs {
 
-inline constexpr uint64_t kFewestSegments = 48;
+inline constexpr uint64_t kMinSegments = 48;
 
 // All figures are blocks.
 class Space {
  public:
   // From low to high.
-  struct Marks {
+  struct Watermarks {
     // Of headroom.
     int64_t reserve;           // kept from all operations, for recovery and cleaning
     int64_t cleaning_reserve;  // kept from routine cleaning, so that a light writer need not wait
     int64_t bulk_reserve;      // kept from heavy writers
-    // Of prospect. Below its mark, a writer goes on only as fast as the cleaner does.
+    // Of reclaimable space. Below its mark, a writer goes on only as fast as the cleaner does.
     int64_t pace_ordinary;
     int64_t pace_bulk;
     int64_t start_cleaning;
     int64_t idle_goal;
   };
 
-  struct Gauge {
+  struct Status {
     int64_t headroom;
     int64_t cleaner_headroom;
     int64_t pending;  // what the next checkpoint adds to the headroom
-    int64_t prospect;
+    int64_t reclaimable;
     int64_t segment;
-    Marks marks;
+    Watermarks watermarks;
     Generation generation;
     uint64_t changes;
 
     bool wants_cleaning() const {
-      return prospect < marks.start_cleaning || headroom < marks.bulk_reserve;
+      return reclaimable < watermarks.start_cleaning || headroom < watermarks.bulk_reserve;
     }
   };
 
@@ -59,10 +59,10 @@ class Space {
     return headroom(tx) + static_cast<int64_t>(log_.room_blocks());
   }
   // The space that is free or about to be. Every segment cleaned adds to it at once.
-  int64_t prospect(const Transaction& tx) const;
+  int64_t reclaimable(const Transaction& tx) const;
 
-  Marks marks(const Transaction& tx) const;
-  Gauge gauge(const Transaction& tx) const;
+  Watermarks watermarks(const Transaction& tx) const;
+  Status status(const Transaction& tx) const;
   uint64_t segment_blocks(const Transaction& tx) const;
 
   // Counts the operations that have been admitted.
@@ -72,12 +72,12 @@ class Space {
   // Replay writes anew the blocks that the journal carries. Their first copies may lie where a
   // crash does not give the space back: in a segment that was open at the checkpoint, or in one
   // that the journal points into. Those blocks need room twice.
-  bool may_carry(const Transaction& tx, uint64_t blocks) const;
+  bool may_log_immediate(const Transaction& tx, uint64_t blocks) const;
   // A crash gives back no part of a segment that the journal points into. So the answer is final
   // only once the data has been placed, which may open segments.
-  bool may_point(const Transaction& tx) const;
-  void note_carried(Irreversible& tx, uint64_t blocks);
-  void note_pointed(Irreversible& tx);
+  bool may_log_indirect(const Transaction& tx) const;
+  void note_immediate(Irreversible& tx, uint64_t blocks);
+  void note_indirect(Irreversible& tx);
   void checkpoint_frozen(Irreversible& tx);
   void checkpoint_completed(Irreversible& /*tx*/, Generation generation) {
     journalled_[generation % 2] = {};
@@ -87,12 +87,12 @@ class Space {
 
  private:
   struct Journalled {
-    uint64_t carried_blocks = 0;
+    uint64_t immediate_blocks = 0;
     uint64_t open_room_blocks = 0;  // when the generation began
-    bool points = false;
+    bool has_indirect = false;
   };
 
-  uint64_t replay_blocks(uint64_t more_carried = 0, bool points = false) const;
+  uint64_t replay_blocks(uint64_t more_immediate = 0, bool has_indirect = false) const;
   bool has_room_to_replay(const Transaction& tx, uint64_t blocks) const;
   uint64_t slack(const Transaction& tx, uint64_t segment_blocks) const;
   UsageTable& usage_;

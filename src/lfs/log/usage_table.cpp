@@ -30,24 +30,24 @@ bool is_cleanable(const SegmentEntry& segment, const Superblock& super) {
   return segment.live_sectors / kSectorsPerBlock + capacity / 64 < capacity;
 }
 
-PageSummary summarise(const UsagePage& page, const Superblock& super) {
-  PageSummary summary{};
+UsageIndexEntry index_entry_of(const UsagePage& page, const Superblock& super) {
+  UsageIndexEntry index_entry{};
   double least = 1;
   Generation oldest = UINT32_MAX;
   for (const SegmentEntry& segment : page.segments()) {
-    summary.empty_segments += segment.is_empty() ? 1 : 0;
-    summary.unaligned_segments += segment.is_aligned() ? 0 : 1;
+    index_entry.empty_segments += segment.is_empty() ? 1 : 0;
+    index_entry.unaligned_segments += segment.is_aligned() ? 0 : 1;
     if (is_cleanable(segment, super)) {
-      ++summary.cleanable_segments;
+      ++index_entry.cleanable_segments;
       least = std::min(least, segment.utilisation());
       oldest = std::min<Generation>(oldest, segment.written);
     }
   }
-  if (summary.cleanable_segments > 0) {
-    summary.least_utilisation = static_cast<uint16_t>(least * PageSummary::kFull);
-    summary.oldest = oldest;
+  if (index_entry.cleanable_segments > 0) {
+    index_entry.min_utilisation = static_cast<uint16_t>(least * UsageIndexEntry::kFull);
+    index_entry.oldest = oldest;
   }
-  return summary;
+  return index_entry;
 }
 
 bool is_well_formed(const UsagePage& page, uint64_t number, const Superblock& super,
@@ -92,13 +92,14 @@ const UsagePage& UsageTable::page(const Transaction& tx, uint64_t number) const 
   return page;
 }
 
-std::span<const PageSummary> UsageTable::summaries_from(const Transaction& tx,
+std::span<const UsageIndexEntry> UsageTable::index_from(const Transaction& tx,
                                                         uint64_t number) const {
-  using Summaries = std::array<PageSummary, kSummariesPerBlock>;
-  static const Summaries kEmpty{};
-  const Block* block = TreeReader(tx, tx.state().usage_index).read({number / kSummariesPerBlock});
-  const auto rest = std::span(block != nullptr ? view_as<Summaries>(*block) : kEmpty)
-                        .subspan(number % kSummariesPerBlock);
+  using IndexBlock = std::array<UsageIndexEntry, kIndexEntriesPerBlock>;
+  static const IndexBlock kEmpty{};
+  const Block* block =
+      TreeReader(tx, tx.state().usage_index).read({number / kIndexEntriesPerBlock});
+  const auto rest = std::span(block != nullptr ? view_as<IndexBlock>(*block) : kEmpty)
+                        .subspan(number % kIndexEntriesPerBlock);
   return rest.first(std::min(rest.size(), shape_.usage_pages - number));
 }
 
@@ -123,7 +124,7 @@ SegmentEntry UsageTable::segment_at(const Transaction& tx, Sector sector) const 
 
 UsagePage& UsageTable::edit_page(Irreversible& tx, uint64_t number) {
   auto& page = edit_as<UsagePage>(TreeWriter(tx, tx.state().usage_table).edit({number}));
-  stale_summaries_.insert(number);
+  stale_pages_.insert(number);
   return page;
 }
 
@@ -208,10 +209,10 @@ Miss UsageTable::pages_missed_by_changes(const Transaction& tx) const {
   return miss;
 }
 
-void UsageTable::settle(Irreversible& tx) {
+void UsageTable::apply_changes(Irreversible& tx) {
   tx.keep();
   std::deque<UsageChange>& changes = tx.edit_usage_changes();
-  while (!changes.empty() || !stale_summaries_.empty()) {
+  while (!changes.empty() || !stale_pages_.empty()) {
     try {
       for (; !changes.empty(); tx.keep()) {
         apply(tx, UsageChange(changes.front()));
@@ -225,21 +226,21 @@ void UsageTable::settle(Irreversible& tx) {
       }
       throw;
     }
-    refresh_summaries(tx);
+    refresh_index(tx);
   }
 }
 
-void UsageTable::refresh_summaries(Irreversible& tx) {
-  while (!stale_summaries_.empty()) {
-    const uint64_t number = *stale_summaries_.begin();
-    const PageSummary summary = summarise(page(tx, number), super_);
-    if (summary != summaries_from(tx, number).front()) {
-      Block& block = TreeWriter(tx, tx.state().usage_index).edit({number / kSummariesPerBlock});
-      edit_as<PageSummary>(
-          std::span(block).subspan(number % kSummariesPerBlock * sizeof(summary))) = summary;
+void UsageTable::refresh_index(Irreversible& tx) {
+  while (!stale_pages_.empty()) {
+    const uint64_t number = *stale_pages_.begin();
+    const UsageIndexEntry index_entry = index_entry_of(page(tx, number), super_);
+    if (index_entry != index_from(tx, number).front()) {
+      Block& block = TreeWriter(tx, tx.state().usage_index).edit({number / kIndexEntriesPerBlock});
+      edit_as<UsageIndexEntry>(std::span(block).subspan(number % kIndexEntriesPerBlock *
+                                                        sizeof(index_entry))) = index_entry;
       tx.keep();
     }
-    stale_summaries_.erase(number);
+    stale_pages_.erase(number);
   }
 }
 
@@ -260,7 +261,7 @@ void UsageTable::clear(Irreversible& tx) {
   }
   free_blocks_ = 0;
   waiting_ = {};
-  stale_summaries_.clear();
+  stale_pages_.clear();
   tx.edit_usage_changes().clear();
   tx.keep();
 }

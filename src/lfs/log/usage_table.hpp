@@ -10,7 +10,7 @@ namespace lfs {
 
 // Whether cleaning the segment could free a useful amount.
 bool is_cleanable(const SegmentEntry& segment, const Superblock& super);
-PageSummary summarise(const UsagePage& page, const Superblock& super);
+UsageIndexEntry index_entry_of(const UsagePage& page, const Superblock& super);
 // Whether page `number` lists segments that are in order and in their place.
 bool is_well_formed(const UsagePage& page, uint64_t number, const Superblock& super,
                     const Shape& shape);
@@ -24,12 +24,12 @@ class UsageTable {
   uint64_t page_of(Sector sector) const { return sector.value / super_.page_sectors; }
   const UsagePage& page(const Transaction& tx, uint64_t number) const;
   // The summaries of page `number` and of those after it in the same block of the index.
-  std::span<const PageSummary> summaries_from(const Transaction& tx, uint64_t number) const;
+  std::span<const UsageIndexEntry> index_from(const Transaction& tx, uint64_t number) const;
   // The segment that holds `sector`.
   SegmentEntry segment_at(const Transaction& tx, Sector sector) const;
 
   // Takes in the transaction's usage changes. Until then, live counts and summaries lag behind.
-  void settle(Irreversible& tx);
+  void apply_changes(Irreversible& tx);
   void set_stuck(Irreversible& tx, Sector segment, bool stuck);
   // For fsck.lfs: forgets every segment, and the changes that were yet to be taken in.
   void clear(Irreversible& tx);
@@ -64,7 +64,7 @@ class UsageTable {
   UsagePage& edit_page(Irreversible& tx, uint64_t number);
   void apply(Irreversible& tx, const UsageChange& change);
   Miss pages_missed_by_changes(const Transaction& tx) const;
-  void refresh_summaries(Irreversible& tx);
+  void refresh_index(Irreversible& tx);
   // Adds a segment to every sum (sign 1), or takes it out (sign -1).
   void account(Irreversible& tx, const SegmentEntry& segment, int sign);
   const Superblock& super_;
@@ -74,7 +74,7 @@ class UsageTable {
   std::array<Waiting, 2> waiting_;  // by the parity of the generation that they wait for
   std::optional<Sector> lowest_freed_;
   std::set<Sector> open_;
-  std::set<uint64_t> stale_summaries_;
+  std::set<uint64_t> stale_pages_;
 };
 
 }  // namespace lfs

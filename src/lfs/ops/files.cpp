@@ -8,7 +8,7 @@
 namespace lfs {
 namespace {
 
-constexpr uint64_t kLongestWriteBytes = kMiB;
+constexpr uint64_t kMaxWriteBytes = kMiB;
 // A file with this many unsynced blocks is being written heavily.
 constexpr uint64_t kBulkBlocks = 64;
 // Files up to this size are likely to be read along with those that were written beside them.
@@ -85,7 +85,7 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
   if (ReadObserver* observer = observer_) {
     for (size_t slot = 0; slot < reads.size(); ++slot) {
       if (!reads[slot].read_ahead) {
-        observer->note_read({number, stat.generation}, read_indices[slot],
+        observer->note_read({number, stat.incarnation}, read_indices[slot],
                             reads[slot].location.start());
       }
     }
@@ -108,7 +108,7 @@ size_t Files::write(InodeNumber number, uint64_t offset, Bytes data, Shortage sh
   }
   data = data.first(std::min(data.size(), kMaxFileBytes - offset));
   size_t done = 0;
-  for (uint64_t step = kLongestWriteBytes; done < data.size();) {
+  for (uint64_t step = kMaxWriteBytes; done < data.size();) {
     const uint64_t position = offset + done;
     const Bytes part =
         data.subspan(done, std::min(data.size() - done, step - position % kBlockBytes));
@@ -170,7 +170,7 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
   const uint64_t unsynced = parts_.store.transact(
       [&](const Transaction& tx) { return parts_.unsynced.in(tx).blocks(number); });
   const bool bulk = unsynced + whole.size() >= kBulkBlocks;
-  mutator_.run(bulk ? Mutator::Demand::kBulk : Mutator::Demand::kOrdinary, std::ref(change),
+  mutator_.run(bulk ? Mutator::Admission::kBulk : Mutator::Admission::kOrdinary, std::ref(change),
                [&](Irreversible& tx) {
                  if (displaces_inline_bytes) {
                    parts_.unsynced.edit(tx).note_write(number, blocks_of(0, kBlockBytes));
@@ -193,7 +193,7 @@ void Files::reserve_in_steps(InodeNumber number, RangeRecord range) {
   for (const uint64_t end = range.offset + range.length; range.offset < end;
        range.offset += range.length) {
     range.length = std::min(end, round_up(range.offset + 1, kMaxReservationBytes)) - range.offset;
-    mutator_.apply(Mutator::Demand::kOrdinary, [&](const Transaction& tx) {
+    mutator_.apply(Mutator::Admission::kOrdinary, [&](const Transaction& tx) {
       range.file = InodeReader(tx).id_of(number);
       return range;
     });
@@ -212,7 +212,7 @@ void Files::zero_range(InodeNumber number, uint64_t offset, uint64_t length, boo
 }
 
 void Files::punch_hole(InodeNumber number, uint64_t offset, uint64_t length) {
-  mutator_.apply(Mutator::Demand::kFreeing, [&](const Transaction& tx) {
+  mutator_.apply(Mutator::Admission::kFreeing, [&](const Transaction& tx) {
     return RangeRecord{InodeReader(tx).id_of(number), offset, length, true, false, true};
   });
 }

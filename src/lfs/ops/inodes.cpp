@@ -30,9 +30,9 @@ Stat Inodes::change(InodeNumber number, const InodeChange& change) {
   // Only new attributes can take space, and a truncation must work on a full volume.
   const bool adds = std::ranges::any_of(
       change.xattrs, [](const XattrEdit& edit) { return edit.value.has_value(); });
-  const auto demand = adds ? Mutator::Demand::kOrdinary : Mutator::Demand::kFreeing;
+  const auto admission = adds ? Mutator::Admission::kOrdinary : Mutator::Admission::kFreeing;
   mutator_.apply(
-      demand,
+      admission,
       [&](const Transaction& tx) { return ChangeRecord{InodeReader(tx).id_of(number), change}; },
       [&](Irreversible& tx, const Operation&) {
         if (change.size == 0) {
@@ -78,8 +78,9 @@ void Inodes::note_access(const Stat& stat) {
     return;
   }
   try {
-    mutator_.apply(Mutator::Demand::kOptional,
-                   [&](const Transaction&) { return AccessRecord{{stat.inode, stat.generation}}; });
+    mutator_.apply(Mutator::Admission::kOptional, [&](const Transaction&) {
+      return AccessRecord{{stat.inode, stat.incarnation}};
+    });
   } catch (const Error&) {
     return;  // the file has gone, or the volume has turned read-only; the read itself succeeded
   }
@@ -168,7 +169,7 @@ void Inodes::free_if_unused(InodeNumber number) {
       return;
     }
     mutator_.apply(
-        Mutator::Demand::kFreeing,
+        Mutator::Admission::kFreeing,
         [&](const Transaction& tx) {
           if (!is_unused(tx)) {
             fail(ESTALE);  // another thread got there first

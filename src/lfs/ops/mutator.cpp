@@ -1,8 +1,8 @@
 #include "lfs/ops/mutator.hpp"
 
-#include "lfs/log/patience.hpp"
+#include "lfs/log/stall_detector.hpp"
 #include "lfs/sync/edge_blocks.hpp"
-#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/deferred_frees.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
 
@@ -10,15 +10,15 @@ namespace lfs {
 namespace {
 
 constexpr uint64_t kRenamingOverdraftBlocks = 64;
-constexpr unsigned kMostPacingRounds = 16;
+constexpr unsigned kMaxPacingRounds = 16;
 
 // What an operation falls back to when cleaning cannot meet its demand.
-Mutator::Demand lowered(Mutator::Demand demand) {
-  switch (demand) {
-    case Mutator::Demand::kBulk:
-      return Mutator::Demand::kOrdinary;
-    case Mutator::Demand::kFreeing:
-      return Mutator::Demand::kLastResort;
+Mutator::Admission lowered(Mutator::Admission admission) {
+  switch (admission) {
+    case Mutator::Admission::kBulk:
+      return Mutator::Admission::kOrdinary;
+    case Mutator::Admission::kFreeing:
+      return Mutator::Admission::kLastResort;
     default:
       fail(ENOSPC, "cleaning cannot free a segment");
   }
@@ -73,13 +73,13 @@ void Mutator::set_writable(bool writable) {
   parts_.signals.upkeep.ring();
 }
 
-void Mutator::run(Demand demand, const std::function<void(Transaction&)>& change,
+void Mutator::run(Admission admission, const std::function<void(Transaction&)>& change,
                   const std::function<void(Irreversible&)>& finish) {
   Overload overload;
-  Patience patience;
-  const bool adds = demand == Demand::kOrdinary || demand == Demand::kBulk;
-  for (unsigned pacing_rounds = adds && room_maker_ != nullptr ? kMostPacingRounds : 0;;) {
-    if (demand != Demand::kOptional) {
+  StallDetector stall_detector;
+  const bool adds = admission == Admission::kOrdinary || admission == Admission::kBulk;
+  for (unsigned pacing_rounds = adds && reclaimer_ != nullptr ? kMaxPacingRounds : 0;;) {
+    if (admission != Admission::kOptional) {
       checkpointer_.wait_at_gate();
     }
     try {
@@ -88,42 +88,42 @@ void Mutator::run(Demand demand, const std::function<void(Transaction&)>& change
         if (!writable_) {
           fail(EROFS);
         }
-        if (demand == Demand::kOptional && measure_load(tx, demand) != Overload{}) {
+        if (admission == Admission::kOptional && measure_load(tx, admission) != Overload{}) {
           throw NoRoom{};
         }
         const uint64_t charged = parts_.space.charged(tx);
         const int64_t headroom = parts_.space.headroom(tx);
         change(tx);
-        admit(tx, demand, pacing_rounds > 0, charged, headroom);
+        admit(tx, admission, pacing_rounds > 0, charged, headroom);
         finish(tx);
         announce_change(tx);
-        return demand == Demand::kOptional ? Overload{} : measure_load(tx, demand);
+        return admission == Admission::kOptional ? Overload{} : measure_load(tx, admission);
       });
       break;
     } catch (const NoRoom& shortage) {
-      if (demand == Demand::kOptional) {
+      if (admission == Admission::kOptional) {
         return;
       }
-      const bool gained = make_room(shortage.headroom);
+      const bool gained = reclaim_space(shortage.headroom);
       if (shortage.only_pacing) {
         pacing_rounds = gained ? pacing_rounds - 1 : 0;
-      } else if ((!gained && demand == Demand::kBulk) ||
-                 !patience.lasts(parts_.store.transact(
-                     [&](const Transaction& tx) { return parts_.space.gauge(tx); }))) {
-        demand = lowered(demand);
-        patience = {};
+      } else if ((!gained && admission == Admission::kBulk) ||
+                 !stall_detector.is_progressing(parts_.store.transact(
+                     [&](const Transaction& tx) { return parts_.space.status(tx); }))) {
+        admission = lowered(admission);
+        stall_detector = {};
       }
     }
   }
   try {
-    relieve(overload);
+    throttle(overload);
   } catch (const Error& error) {
     parts_.health.fail(error.what());  // the operation has happened, so the next one reports this
   }
 }
 
 std::optional<InodeNumber> Mutator::apply(
-    Demand demand, const std::function<Operation(const Transaction&)>& draw_up,
+    Admission admission, const std::function<Operation(const Transaction&)>& draw_up,
     const std::function<void(Irreversible&, const Operation&)>& finish) {
   Record record;
   std::optional<Record> size;
@@ -135,7 +135,7 @@ std::optional<InodeNumber> Mutator::apply(
     edges = edge_blocks_of(tx, record);
     orphaned = apply_record(tx, parts_.super.hash_seed, record);
   };
-  run(demand, change, [&](Irreversible& tx) {
+  run(admission, change, [&](Irreversible& tx) {
     if (size) {
       parts_.stream.append(tx, encode_record(*size));
     }
@@ -143,7 +143,7 @@ std::optional<InodeNumber> Mutator::apply(
       parts_.stream.append(tx, encode_record(*edges));
     }
     parts_.stream.append(tx, encode_record(record));
-    parts_.space.note_carried(tx, blocks_written_by(record.operation));
+    parts_.space.note_immediate(tx, blocks_written_by(record.operation));
     if (const std::optional<InodeNumber> file = file_changed_by(record.operation)) {
       parts_.unsynced.edit(tx).note_record(*file);
     }
@@ -154,37 +154,37 @@ std::optional<InodeNumber> Mutator::apply(
   return orphaned;
 }
 
-void Mutator::admit(const Transaction& tx, Demand demand, bool paced, uint64_t charged_before,
+void Mutator::admit(const Transaction& tx, Admission admission, bool paced, uint64_t charged_before,
                     int64_t headroom_before) {
   const Space& space = parts_.space;
-  const bool freeing = demand == Demand::kFreeing || demand == Demand::kLastResort;
-  const uint64_t overdraft = demand == Demand::kRenaming ? kRenamingOverdraftBlocks : 0;
+  const bool freeing = admission == Admission::kFreeing || admission == Admission::kLastResort;
+  const uint64_t overdraft = admission == Admission::kRenaming ? kRenamingOverdraftBlocks : 0;
   if (!freeing && space.charged(tx) > charged_before &&
       space.charged(tx) > space.logical_limit(tx) + overdraft) {
     fail(ENOSPC);
   }
-  const Space::Marks marks = space.marks(tx);
-  const bool bulk = demand == Demand::kBulk;
-  int64_t floor = bulk ? marks.bulk_reserve : marks.reserve;
-  if (demand == Demand::kLastResort) {
+  const Space::Watermarks watermarks = space.watermarks(tx);
+  const bool bulk = admission == Admission::kBulk;
+  int64_t floor = bulk ? watermarks.bulk_reserve : watermarks.reserve;
+  if (admission == Admission::kLastResort) {
     floor = -static_cast<int64_t>(parts_.log.room_blocks());
   }
   const int64_t headroom = space.headroom(tx);
   if (headroom < floor ||
-      (paced && space.prospect(tx) < (bulk ? marks.pace_bulk : marks.pace_ordinary))) {
+      (paced && space.reclaimable(tx) < (bulk ? watermarks.pace_bulk : watermarks.pace_ordinary))) {
     throw NoRoom{floor + std::max<int64_t>(headroom_before - headroom, 0), headroom >= floor};
   }
 }
 
-bool Mutator::make_room(int64_t headroom) {
-  if (RoomMaker* maker = room_maker_) {
-    return maker->make_room(headroom);
+bool Mutator::reclaim_space(int64_t headroom) {
+  if (SpaceReclaimer* reclaimer = reclaimer_) {
+    return reclaimer->reclaim_space(headroom);
   }
   const auto measure = [&] {
     return parts_.store.transact([&](const Transaction& tx) { return parts_.space.headroom(tx); });
   };
   const int64_t before = measure();
-  reclaim(UINT64_MAX);
+  free_deferred(UINT64_MAX);
   checkpointer_.run(CheckpointReason::kFreeSpace);
   return measure() > before;
 }
@@ -193,7 +193,7 @@ bool Mutator::make_room(int64_t headroom) {
 void Mutator::announce_change(Irreversible& tx) {
   const Limits& limits = parts_.limits;
   const DirtyBlocks& dirty = tx.dirty();
-  const bool wants_cleaning = parts_.space.gauge(tx).wants_cleaning();
+  const bool wants_cleaning = parts_.space.status(tx).wants_cleaning();
   parts_.space.note_change(tx);
   last_change_ = parts_.clock.now();
   const bool timer_started = syncer_.note_change();
@@ -207,16 +207,16 @@ void Mutator::announce_change(Irreversible& tx) {
   }
   if (timer_started || wants_cleaning || parts_.space.replay_is_large(tx) ||
       dirty.count(Content::kMetadata) > limits.dirty_metadata_blocks.soft ||
-      tx.usage_changes().size() > limits.usage_changes.soft || !Graveyard::is_empty(tx)) {
+      tx.usage_changes().size() > limits.usage_changes.soft || !DeferredFrees::is_empty(tx)) {
     parts_.signals.upkeep.ring();
   }
 }
 
-Mutator::Overload Mutator::measure_load(const Transaction& tx, Demand demand) const {
+Mutator::Overload Mutator::measure_load(const Transaction& tx, Admission admission) const {
   const Limits& limits = parts_.limits;
   const DirtyBlocks& dirty = tx.dirty();
   // Heavy writers give way first, so that a light one seldom does their work.
-  const bool bulk = demand == Demand::kBulk;
+  const bool bulk = admission == Admission::kBulk;
   const auto over = [&](uint64_t load, Limits::Pair limit) {
     return load > (bulk ? limit.hard : limit.hard + limit.hard / 4);
   };
@@ -228,16 +228,16 @@ Mutator::Overload Mutator::measure_load(const Transaction& tx, Demand demand) co
           .usage_changes = over(tx.usage_changes().size(), limits.usage_changes)};
 }
 
-void Mutator::relieve(const Overload& overload) {
+void Mutator::throttle(const Overload& overload) {
   if (overload.unwritten || overload.dirty_data) {
-    parts_.writer.relieve(parts_.limits.unwritten_blocks);
+    parts_.writer.throttle(parts_.limits.unwritten_blocks);
   }
   if (overload.dirty_data) {
     parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_all_data(tx); });
     parts_.signals.write_back.ring();
   }
   if (overload.usage_changes) {
-    parts_.store.transact([&](Irreversible& tx) { parts_.usage.settle(tx); });
+    parts_.store.transact([&](Irreversible& tx) { parts_.usage.apply_changes(tx); });
   }
   if (overload.dirty_metadata) {
     checkpointer_.run(CheckpointReason::kMemory);
@@ -248,17 +248,17 @@ void Mutator::relieve(const Overload& overload) {
   }
 }
 
-bool Mutator::reclaim(uint64_t nodes) {
-  static constexpr uint64_t kNodesBetweenSettling = 16;
+bool Mutator::free_deferred(uint64_t nodes) {
+  static constexpr uint64_t kNodesBetweenUpdates = 16;
   for (uint64_t done = 1; done <= nodes; ++done) {
     const bool more = parts_.store.transact([&](Irreversible& tx) {
-      if (Graveyard::is_empty(tx) || done % kNodesBetweenSettling == 0) {
-        parts_.usage.settle(tx);
+      if (DeferredFrees::is_empty(tx) || done % kNodesBetweenUpdates == 0) {
+        parts_.usage.apply_changes(tx);
       }
-      if (Graveyard::is_empty(tx)) {
+      if (DeferredFrees::is_empty(tx)) {
         return false;
       }
-      Graveyard(tx).reclaim_one();
+      DeferredFrees(tx).free_one();
       return true;
     });
     if (!more) {

@@ -7,17 +7,17 @@
 namespace lfs {
 
 // Brings back physical space. The cleaner is one.
-class RoomMaker {
+class SpaceReclaimer {
  public:
-  virtual ~RoomMaker() = default;
+  virtual ~SpaceReclaimer() = default;
   // Works for one round toward `headroom` (see Space), or beyond. False if that gained nothing.
-  virtual bool make_room(int64_t headroom) = 0;
+  virtual bool reclaim_space(int64_t headroom) = 0;
 };
 
 // Runs the operations that change a volume, once there is space and memory for them.
 class Mutator {
  public:
-  enum class Demand {
+  enum class Admission {
     kOrdinary,
     kBulk,        // part of a heavy stream of writes, which waits first when space is short
     kRenaming,    // may overdraw the logical space a little
@@ -30,17 +30,17 @@ class Mutator {
 
   // Runs `change` in a transaction, and undoes it if the result does not fit. Once it is sure to
   // stay, `finish` runs in the same transaction; it must not fail.
-  void run(Demand demand, const std::function<void(Transaction&)>& change,
+  void run(Admission admission, const std::function<void(Transaction&)>& change,
            const std::function<void(Irreversible&)>& finish);
   // Applies and journals an operation. Returns the inode that lost its last name, if any.
   std::optional<InodeNumber> apply(
-      Demand demand, const std::function<Operation(const Transaction&)>& draw_up,
+      Admission admission, const std::function<Operation(const Transaction&)>& draw_up,
       const std::function<void(Irreversible&, const Operation&)>& finish = {});
 
-  // Frees up to `nodes` index nodes of the graveyard. False once it is empty.
-  bool reclaim(uint64_t nodes);
+  // Frees up to `nodes` index nodes of deleted files. False once none is left.
+  bool free_deferred(uint64_t nodes);
 
-  void set_room_maker(RoomMaker* maker) { room_maker_ = maker; }
+  void set_reclaimer(SpaceReclaimer* reclaimer) { reclaimer_ = reclaimer; }
   // Takes effect between transactions.
   void set_writable(bool writable);
   bool is_writable() const { return writable_ && !parts_.health.failed(); }
@@ -63,17 +63,17 @@ class Mutator {
     bool only_pacing;  // it has that, but is ahead of the cleaner
   };
 
-  void admit(const Transaction& tx, Demand demand, bool paced, uint64_t charged_before,
+  void admit(const Transaction& tx, Admission admission, bool paced, uint64_t charged_before,
              int64_t headroom_before);
   void announce_change(Irreversible& tx);
-  Overload measure_load(const Transaction& tx, Demand demand) const;
-  void relieve(const Overload& overload);
-  bool make_room(int64_t headroom);
+  Overload measure_load(const Transaction& tx, Admission admission) const;
+  void throttle(const Overload& overload);
+  bool reclaim_space(int64_t headroom);
 
   Parts& parts_;
   Checkpointer& checkpointer_;
   Syncer& syncer_;
-  std::atomic<RoomMaker*> room_maker_ = nullptr;
+  std::atomic<SpaceReclaimer*> reclaimer_ = nullptr;
   std::atomic<bool> writable_ = false;
   std::atomic<TimePoint> last_change_{};
 };

@@ -75,7 +75,7 @@ std::vector<DirectoryEntry> Namespace::list(InodeNumber directory, uint64_t cook
 Stat Namespace::create_entry(const EntryName& entry, const NewInode& inode) {
   Stat stat;
   mutator_.apply(
-      Mutator::Demand::kOrdinary,
+      Mutator::Admission::kOrdinary,
       [&](const Transaction& tx) { return CreateRecord{entry, choose_free_inode(tx), inode}; },
       [&](Irreversible& tx, const Operation& operation) {
         stat = InodeReader(tx).stat(std::get<CreateRecord>(operation).file.inode);
@@ -96,7 +96,7 @@ Stat Namespace::create_unnamed(InodeNumber directory, const NewInode& inode) {
 Stat Namespace::link(InodeNumber inode, InodeNumber directory, std::string_view name) {
   Stat stat;
   mutator_.apply(
-      Mutator::Demand::kOrdinary,
+      Mutator::Admission::kOrdinary,
       [&](const Transaction& tx) {
         return LinkRecord{{directory, std::string(name)}, InodeReader(tx).id_of(inode)};
       },
@@ -107,19 +107,19 @@ Stat Namespace::link(InodeNumber inode, InodeNumber directory, std::string_view 
   return stat;
 }
 
-void Namespace::remove(Mutator::Demand demand, const Operation& operation) {
+void Namespace::remove(Mutator::Admission admission, const Operation& operation) {
   if (const std::optional<InodeNumber> orphan =
-          mutator_.apply(demand, [&](const Transaction&) { return operation; })) {
+          mutator_.apply(admission, [&](const Transaction&) { return operation; })) {
     inodes_.free_if_unused(*orphan);
   }
 }
 
 void Namespace::unlink(InodeNumber directory, std::string_view name) {
-  remove(Mutator::Demand::kFreeing, UnlinkRecord{{directory, std::string(name)}, false});
+  remove(Mutator::Admission::kFreeing, UnlinkRecord{{directory, std::string(name)}, false});
 }
 
 void Namespace::remove_directory(InodeNumber directory, std::string_view name) {
-  remove(Mutator::Demand::kFreeing, UnlinkRecord{{directory, std::string(name)}, true});
+  remove(Mutator::Admission::kFreeing, UnlinkRecord{{directory, std::string(name)}, true});
 }
 
 void Namespace::rename(InodeNumber from_directory, std::string_view from, InodeNumber to_directory,
@@ -137,7 +137,7 @@ void Namespace::rename(InodeNumber from_directory, std::string_view from, InodeN
       }
     }
   }
-  remove(Mutator::Demand::kRenaming,
+  remove(Mutator::Admission::kRenaming,
          RenameRecord{{from_directory, std::string(from)}, {to_directory, std::string(to)}, mode});
 }
 
@@ -160,7 +160,7 @@ std::optional<std::string> Namespace::name_in(InodeNumber directory, InodeNumber
 }
 
 std::string Namespace::path_of(InodeNumber inode) {
-  static constexpr size_t kLongestPath = 64 * kKiB;  // also ends a cycle that damage made
+  static constexpr size_t kMaxPath = 64 * kKiB;  // also ends a cycle that damage made
   std::string path;
   while (inode != kRootInode) {
     std::optional<std::string> name;
@@ -172,7 +172,7 @@ std::string Namespace::path_of(InodeNumber inode) {
     } catch (const Error&) {
       name.reset();
     }
-    if (!name || path.size() > kLongestPath) {
+    if (!name || path.size() > kMaxPath) {
       return fmt::format("inode {}{}", inode.value, path);
     }
     path.insert(0, "/" + *name);

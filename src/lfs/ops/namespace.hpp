@@ -30,7 +30,7 @@ class Namespace {
 
  private:
   Stat create_entry(const EntryName& entry, const NewInode& inode);
-  void remove(Mutator::Demand demand, const Operation& operation);
+  void remove(Mutator::Admission admission, const Operation& operation);
   std::optional<InodeNumber> find(const Transaction& tx, InodeNumber directory,
                                   std::string_view name);
   std::optional<std::string> name_in(InodeNumber directory, InodeNumber inode);

@@ -7,8 +7,8 @@
 namespace lfs {
 namespace {
 
-constexpr size_t kMostReaders = 128;
-constexpr size_t kMostPendingRequests = 64;
+constexpr size_t kMaxReaders = 128;
+constexpr size_t kMaxPendingRequests = 64;
 // A run this long is a scan, not a look at a file's header.
 constexpr uint64_t kScanBlocks = 32;
 // The kernel's concurrent requests arrive out of order by about this much.
@@ -16,7 +16,7 @@ constexpr uint64_t kDisorderBlocks = 1024;
 // Reading past a summary or a stray block is quicker than a second request.
 constexpr uint64_t kBridgedSectors = 128;
 // Enough to make a seek cheap, without keeping other requests waiting long.
-constexpr uint64_t kLongestLeadBlocks = 8 * kMiB / kBlockBytes;
+constexpr uint64_t kMaxLeadBlocks = 8 * kMiB / kBlockBytes;
 // A scan has stopped once others have read this many times the windows' memory.
 constexpr uint64_t kBudgetsUntilAbandoned = 4;
 
@@ -27,7 +27,7 @@ BlockIndex end_of(const Inode& inode) {
 }  // namespace
 
 std::optional<Extent> ReadAhead::request_from(const Transaction& tx, const Inode& inode,
-                                              BlockIndex& index, uint64_t most_blocks) {
+                                              BlockIndex& index, uint64_t max_blocks) {
   const TreeReader tree(tx, inode.contents);
   const Location first = tx.locate(tree.find(index));
   ++index;
@@ -36,7 +36,7 @@ std::optional<Extent> ReadAhead::request_from(const Transaction& tx, const Inode
   }
   const Extent segment = parts_.usage.segment_at(tx, first.start()).extent();
   Extent run = first.extent;
-  for (; run.sectors / kSectorsPerBlock < most_blocks; ++index) {
+  for (; run.sectors / kSectorsPerBlock < max_blocks; ++index) {
     const Extent next = tx.locate(tree.find(index)).extent;
     if (!segment.contains(next) || next.start < run.end() ||
         next.start > run.end() + kBridgedSectors) {
@@ -63,10 +63,10 @@ ReadAhead::Stride ReadAhead::stride_of(const Transaction& tx, const Reader& read
   const uint64_t segment = parts_.space.segment_blocks(tx);
   const uint64_t request = std::min({segment, cap, share * 2 / 5});
   // The drive stays with one scan while that has requests queued, so a long lead saves seeks.
-  const uint64_t wanted = rivals == 0 ? 2 * segment : kLongestLeadBlocks;
+  const uint64_t wanted = rivals == 0 ? 2 * segment : kMaxLeadBlocks;
   // One request is being consumed, and the last may end beyond the lead.
   return {request, std::min({wanted, reader.run_blocks, cap, share - 2 * request}),
-          std::min(share_of(BlockReader::kMostWindows), kMostPendingRequests)};
+          std::min(share_of(BlockReader::kMaxWindows), kMaxPendingRequests)};
 }
 
 bool ReadAhead::was_dropped(const Transaction& tx, const Inode& inode, BlockIndex index) const {
@@ -91,7 +91,8 @@ std::vector<Extent> ReadAhead::extend(const Transaction& tx, Reader& reader, Str
     }
   };
   try {
-    // Otherwise what other reads have pushed out would come back in the reader's small pieces.
+    // Otherwise what other reads have pushed out would come back in the reader's small partial
+    // segments.
     if (BlockIndex index = range.first;
         range.end == reader.next && index < reader.planned && was_dropped(tx, inode, index)) {
       add_request(index);
@@ -131,7 +132,7 @@ std::vector<Extent> ReadAhead::plan(Irreversible& tx, InodeNumber number, const 
     readers_.erase(known);
   }
   readers_.push_front(std::move(reader));
-  readers_.resize(std::min(readers_.size(), kMostReaders));
+  readers_.resize(std::min(readers_.size(), kMaxReaders));
   return requests;
 }
 

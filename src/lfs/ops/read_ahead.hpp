@@ -41,7 +41,7 @@ class ReadAhead {
 
   // The request that holds block `index`; moves `index` past it.
   std::optional<Extent> request_from(const Transaction& tx, const Inode& inode, BlockIndex& index,
-                                     uint64_t most_blocks);
+                                     uint64_t max_blocks);
 
   Parts& parts_;
   std::deque<Reader> readers_;  // the most recent first

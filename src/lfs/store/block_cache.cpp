@@ -27,8 +27,8 @@ void BlockCache::erase(Sector sector) {
 }
 
 bool BlockCache::evict_from(Queue& queue) {
-  static constexpr size_t kMostPinnedPassed = 16;
-  for (size_t passed = 0; passed < std::min(kMostPinnedPassed, queue.size()); ++passed) {
+  static constexpr size_t kMaxPinnedPassed = 16;
+  for (size_t passed = 0; passed < std::min(kMaxPinnedPassed, queue.size()); ++passed) {
     if (queue.back().block.use_count() == 1) {
       erase(queue.back().location.start());
       return true;

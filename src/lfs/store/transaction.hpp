@@ -52,8 +52,8 @@ class Transaction {
   Generation generation() const { return state_.generation + 1; }
   View live() const { return {state_.inode_table, state_.inode_bitmap, state_.orphans}; }
 
-  // How many entries at the bottom of the graveyard could not be read. Never stored.
-  uint64_t unreadable_graveyard_entries() const { return unreadable_graveyard_entries_; }
+  // How many deferred frees, at the bottom of their stack, could not be read. Never stored.
+  uint64_t unreadable_frees() const { return unreadable_frees_; }
 
   // Where the block behind `pointer` lies. Nowhere, unless the pointer is a stored one.
   Location locate(const Pointer& pointer) const;
@@ -76,7 +76,7 @@ class Transaction {
   }
   CheckpointRecord& state() { return state_; }
   Totals& edit_totals() { return state_.totals; }  // needs no will_change()
-  uint64_t& edit_unreadable_graveyard_entries() { return change(unreadable_graveyard_entries_); }
+  uint64_t& edit_unreadable_frees() { return change(unreadable_frees_); }
   DirtyBlock& dirty_block(const Pointer& pointer) { return dirty_.at(pointer); }
 
   // Makes `pointer` dirty, with a copy of its block, or with zeros for a hole. The caller has
@@ -111,7 +111,7 @@ class Transaction {
   mutable BlockCache cache_;
   DirtyBlocks dirty_;
   std::deque<UsageChange> usage_changes_;
-  uint64_t unreadable_graveyard_entries_ = 0;
+  uint64_t unreadable_frees_ = 0;
 
   // What this run has found damaged, and how to undo its changes.
   const std::vector<Location>* damaged_ = nullptr;

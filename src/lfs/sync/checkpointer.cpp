@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lfs/format/seal.hpp"
+#include "lfs/format/checksum.hpp"
 #include "lfs/io/fixed_area.hpp"
 
 namespace lfs {
@@ -62,10 +62,10 @@ void Checkpointer::run_stage(CheckpointReason reason) {
     switch (stage_) {
       case Stage::kFreeze:
         begin(reason);
-        stage_ = Stage::kPieces;
+        stage_ = Stage::kPartials;
         break;
-      case Stage::kPieces:
-        parts_.writer.make_durable(frozen_->last_piece);
+      case Stage::kPartials:
+        parts_.writer.make_durable(frozen_->last_partial);
         stage_ = Stage::kFirstSlot;
         break;
       // Both slots, not one in turn: else damage to the newer would silently drop commits.
@@ -124,7 +124,7 @@ void Checkpointer::release() {
 
 Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
   const Log::Slot log_copy = parts_.placer.place_everything(tx);
-  const uint64_t last_piece = parts_.log.close_pieces(tx);
+  const uint64_t last_partial = parts_.log.close_partials(tx);
   parts_.meter.add(&CostTotals::metadata_bytes, kCheckpointSectors.size() * kBlockBytes);
 
   CheckpointRecord& state = tx.state();
@@ -145,9 +145,9 @@ Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
 
   const std::shared_ptr<Block> block = allocate_block();
   copy_bytes(*block, bytes_of(state));
-  seal(*block);
+  set_checksum(*block);
   parts_.log.fill(tx, log_copy, {TreeKind::kCheckpoint}, block, Content::kData, state.generation);
-  return {view_as<CheckpointRecord>(*block), last_piece, parts_.unsynced.in(tx).last_write()};
+  return {view_as<CheckpointRecord>(*block), last_partial, parts_.unsynced.in(tx).last_write()};
 }
 
 }  // namespace lfs

@@ -45,11 +45,11 @@ class Checkpointer {
  private:
   struct Frozen {
     CheckpointRecord record;
-    uint64_t last_piece;
+    uint64_t last_partial;
     uint64_t last_write;
   };
 
-  enum class Stage { kFreeze, kPieces, kFirstSlot, kSecondSlot, kRelease };
+  enum class Stage { kFreeze, kPartials, kFirstSlot, kSecondSlot, kRelease };
 
   // With running_ held.
   void write(CheckpointReason reason);

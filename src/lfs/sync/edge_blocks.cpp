@@ -49,11 +49,11 @@ std::optional<Record> edge_blocks_of(const Transaction& tx, const Record& record
       continue;
     }
     if (const BlockRef block = load_block(tx, inode, index)) {
-      data.carried.push_back(carry_block(inode, index, *block));
+      data.immediate.push_back(immediate_write_of(inode, index, *block));
       data.size = std::min<uint64_t>(inode.size, byte_offset(index + 1));
     }
   }
-  if (data.carried.empty()) {
+  if (data.immediate.empty()) {
     return std::nullopt;
   }
   return Record{inode.ctime.value(), std::move(data)};

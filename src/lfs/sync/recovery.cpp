@@ -30,8 +30,8 @@ void prefetch_for(Parts& parts, const JournalScan& scan) {
     }
     for (const Record& record : batch.records) {
       if (const auto* data = std::get_if<DataRecord>(&record.operation)) {
-        want_blocks(data->file.inode, data->carried);
-        want_blocks(data->file.inode, data->placed);
+        want_blocks(data->file.inode, data->immediate);
+        want_blocks(data->file.inode, data->indirect);
       } else {
         prefetch.want(std::visit(SubjectOfRecord{}, record.operation));
       }

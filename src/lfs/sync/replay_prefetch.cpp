@@ -8,7 +8,7 @@
 namespace lfs {
 
 void ReplayPrefetch::want(InodeNumber inode, BlockIndex index) {
-  if (places_.size() < most_places_) {
+  if (places_.size() < max_places_) {
     places_.emplace(inode, BlockIndex{round_down(index.value, blocks_under(1))});
   }
 }

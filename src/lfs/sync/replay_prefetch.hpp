@@ -10,8 +10,8 @@ namespace lfs {
 // record, each would cost a seek.
 class ReplayPrefetch {
  public:
-  // Beyond `most_places`, the first blocks would leave the cache again.
-  ReplayPrefetch(Store& store, uint64_t most_places) : store_(store), most_places_(most_places) {}
+  // Beyond `max_places`, the first blocks would leave the cache again.
+  ReplayPrefetch(Store& store, uint64_t max_places) : store_(store), max_places_(max_places) {}
 
   void want(InodeNumber inode, BlockIndex index = {});
   // Call it outside transactions. Damage is left for the replay to meet.
@@ -21,7 +21,7 @@ class ReplayPrefetch {
   std::vector<Location> missing_blocks();
 
   Store& store_;
-  const uint64_t most_places_;
+  const uint64_t max_places_;
   std::set<std::pair<InodeNumber, BlockIndex>> places_;  // one for each lowest index node
 };
 

@@ -9,18 +9,18 @@ namespace lfs {
 namespace {
 
 // Up to here, writing data twice costs less than a seek and a second flush.
-constexpr uint64_t kMostCarriedBlocks = 192;
-constexpr size_t kCarriedPerRecord = 16;
-constexpr size_t kPlacedPerRecord = 2048;
-constexpr unsigned kPointingTries = 3;
+constexpr uint64_t kMaxImmediateBlocks = 192;
+constexpr size_t kImmediatePerRecord = 16;
+constexpr size_t kIndirectPerRecord = 2048;
+constexpr unsigned kIndirectTries = 3;
 
 }  // namespace
 
 Syncer::Syncer(Parts& parts, Checkpointer& checkpointer)
     : parts_(parts),
       checkpointer_(checkpointer),
-      most_carried_blocks_(
-          std::min(kMostCarriedBlocks, parts.super.journal_sectors / kSectorsPerBlock / 16)) {}
+      max_immediate_blocks_(
+          std::min(kMaxImmediateBlocks, parts.super.journal_sectors / kSectorsPerBlock / 16)) {}
 
 void Syncer::sync_file(InodeNumber inode) {
   const uint64_t through = parts_.store.transact(
@@ -79,23 +79,23 @@ std::optional<TimePoint> Syncer::deadline() const {
 }
 
 bool Syncer::record(std::vector<InodeNumber> files, uint64_t through) {
-  for (unsigned tries = 0; tries < kPointingTries; ++tries) {
+  for (unsigned tries = 0; tries < kIndirectTries; ++tries) {
     parts_.health.require_working(EIO);
-    if (try_to_carry(files, through)) {
+    if (try_immediate(files, through)) {
       return tries == 0;
     }
-    if (!try_to_point(files)) {
+    if (!try_indirect(files)) {
       break;
     }
   }
-  if (!try_to_carry(files, through)) {
+  if (!try_immediate(files, through)) {
     checkpointer_.run(CheckpointReason::kSync);
   }
   return false;
 }
 
 // Also drops from `files` those that need nothing more.
-bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
+bool Syncer::try_immediate(std::vector<InodeNumber>& files, uint64_t through) {
   return parts_.store.transact([&](Irreversible& tx) {
     std::erase_if(files, [&](InodeNumber file) {
       return !parts_.unsynced.in(tx).has_writes_through(file, through);
@@ -105,19 +105,19 @@ bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
       for (const BlockRange& range : parts_.unsynced.in(tx).ranges(file)) {
         blocks += range.end - range.first;
       }
-      if (blocks > most_carried_blocks_ || !parts_.space.may_carry(tx, blocks)) {
+      if (blocks > max_immediate_blocks_ || !parts_.space.may_log_immediate(tx, blocks)) {
         return false;
       }
     }
     std::vector<Draft> drafts;
     drafts.reserve(files.size());
     for (const InodeNumber file : files) {
-      drafts.push_back(draft(tx, file, Transport::kCarry));
+      drafts.push_back(draft(tx, file, Transport::kImmediate));
     }
     for (Draft& each : drafts) {
       append(tx, each, parts_.unsynced.in(tx).last_write());
     }
-    parts_.space.note_carried(tx, blocks);
+    parts_.space.note_immediate(tx, blocks);
     if (parts_.space.replay_is_large(tx)) {
       parts_.signals.upkeep.ring();
     }
@@ -127,9 +127,9 @@ bool Syncer::try_to_carry(std::vector<InodeNumber>& files, uint64_t through) {
 
 // False if a checkpoint would be cheaper, or replay would lack room. Otherwise it records each file
 // that no other record changes while its data is being written.
-bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
+bool Syncer::try_indirect(const std::vector<InodeNumber>& files) {
   std::vector<Draft> drafts;
-  uint64_t last_piece = 0;
+  uint64_t last_partial = 0;
   uint64_t through = 0;
   Generation generation = 0;
   const bool worthwhile = parts_.store.transact([&](const Transaction& tx) {
@@ -137,8 +137,8 @@ bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
     for (const InodeNumber file : files) {
       blocks += parts_.unsynced.in(tx).blocks(file) + 2;
     }
-    return blocks * sizeof(PlacedBlock) < parts_.super.journal_region().extent.bytes() / 4 &&
-           parts_.space.may_point(tx);
+    return blocks * sizeof(IndirectWrite) < parts_.super.journal_region().extent.bytes() / 4 &&
+           parts_.space.may_log_indirect(tx);
   });
   if (!worthwhile) {
     return false;
@@ -146,26 +146,26 @@ bool Syncer::try_to_point(const std::vector<InodeNumber>& files) {
   const bool has_room = parts_.store.transact([&](Irreversible& tx) {
     files.size() == 1 ? parts_.placer.place_data(tx, files.front())
                       : parts_.placer.place_all_data(tx);
-    if (!parts_.space.may_point(tx)) {
+    if (!parts_.space.may_log_indirect(tx)) {
       return false;
     }
     drafts.clear();
     for (const InodeNumber file : files) {
       if (parts_.unsynced.in(tx).blocks(file) > 0) {
-        drafts.push_back(draft(tx, file, Transport::kPoint));
+        drafts.push_back(draft(tx, file, Transport::kIndirect));
       }
     }
-    last_piece = parts_.log.close_pieces(tx);
+    last_partial = parts_.log.close_partials(tx);
     through = parts_.unsynced.in(tx).last_write();
     generation = tx.generation();
-    parts_.space.note_pointed(tx);
+    parts_.space.note_indirect(tx);
     return true;
   });
   if (!has_room) {
     return false;
   }
 
-  parts_.writer.make_durable(last_piece);
+  parts_.writer.make_durable(last_partial);
 
   // After a freeze the drafts may be older than the checkpoint that they would be replayed on.
   parts_.store.transact([&](Irreversible& tx) {
@@ -183,28 +183,29 @@ Syncer::Draft Syncer::draft(const Transaction& tx, InodeNumber number, Transport
   const Inode& inode = InodeReader(tx).get(number);
   Draft draft{number, parts_.unsynced.in(tx).revision(number)};
   Record record{inode.ctime.value(),
-                DataRecord{{number, inode.generation}, 0, inode.mtime.value()}};
+                DataRecord{{number, inode.incarnation}, 0, inode.mtime.value()}};
   auto& data = std::get<DataRecord>(record.operation);
   // A crash may keep only the first records, so each has the size that its own blocks need.
   const auto finish_record = [&](uint64_t end_bytes) {
     data.size = std::min<uint64_t>(inode.size, end_bytes);
     draft.records.push_back(encode_record(record));
-    data.carried.clear();
-    data.placed.clear();
+    data.immediate.clear();
+    data.indirect.clear();
   };
   for (const BlockRange& range : parts_.unsynced.in(tx).ranges(number)) {
     for (BlockIndex index = range.first; index < range.end && byte_offset(index) < inode.size;
          ++index) {
-      if (data.carried.size() == kCarriedPerRecord || data.placed.size() == kPlacedPerRecord) {
+      if (data.immediate.size() == kImmediatePerRecord ||
+          data.indirect.size() == kIndirectPerRecord) {
         finish_record(byte_offset(index));
       }
-      if (transport == Transport::kCarry || inode.contents.is_inline()) {
+      if (transport == Transport::kImmediate || inode.contents.is_inline()) {
         if (const BlockRef block = load_block(tx, inode, index)) {
-          data.carried.push_back(carry_block(inode, index, *block));
+          data.immediate.push_back(immediate_write_of(inode, index, *block));
         }
       } else if (const Pointer pointer = TreeReader(tx, inode.contents).find(index);
                  pointer.is_stored()) {
-        data.placed.push_back({index, pointer});
+        data.indirect.push_back({index, pointer});
       }
     }
   }

@@ -30,18 +30,18 @@ class Syncer {
     uint64_t revision = 0;
     std::vector<std::string> records;
   };
-  enum class Transport { kCarry, kPoint };
+  enum class Transport { kImmediate, kIndirect };
 
   // Records the writes up to number `through`. True if all could be carried.
   bool record(std::vector<InodeNumber> files, uint64_t through);
-  bool try_to_carry(std::vector<InodeNumber>& files, uint64_t through);
-  bool try_to_point(const std::vector<InodeNumber>& files);
+  bool try_immediate(std::vector<InodeNumber>& files, uint64_t through);
+  bool try_indirect(const std::vector<InodeNumber>& files);
   Draft draft(const Transaction& tx, InodeNumber number, Transport transport);
   void append(Irreversible& tx, Draft& draft, uint64_t through);
 
   Parts& parts_;
   Checkpointer& checkpointer_;
-  const uint64_t most_carried_blocks_;
+  const uint64_t max_immediate_blocks_;
   std::atomic<TimePoint> changed_at_{TimePoint::max()};
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/deferred_frees.hpp"
 #include "lfs/tables/inode_table.hpp"
 
 namespace lfs {
@@ -38,7 +38,7 @@ BlockRef load_block(const Transaction& tx, const Inode& inode, BlockIndex index)
   return found.block;
 }
 
-CarriedBlock carry_block(const Inode& inode, BlockIndex index, const Block& block) {
+ImmediateWrite immediate_write_of(const Inode& inode, BlockIndex index, const Block& block) {
   static constexpr size_t kStride = 32;
   const WideRoot& root = inode.contents;
   const size_t least = index.value == 0 && !root.is_inline() ? root.bytes.size() + kStride : 0;
@@ -123,7 +123,7 @@ void ContentsWriter::punch(uint64_t offset, uint64_t end) {
   const uint64_t whole_end = round_down(end, kBlockBytes);
   zero_part(offset, std::min(whole_first, end));
   zero_part(std::max(whole_first, whole_end), end);
-  Graveyard(tx_).erase(tree(), block_at(whole_first), block_at(whole_end));
+  DeferredFrees(tx_).erase(tree(), block_at(whole_first), block_at(whole_end));
 }
 
 // Reservations beyond the end go too, unless the file grows.

@@ -21,7 +21,7 @@ FoundBlock find_block(const Transaction& tx, const Inode& inode, BlockIndex inde
 // Brings it into memory. Null for zeros.
 BlockRef load_block(const Transaction& tx, const Inode& inode, BlockIndex index);
 // Without its trailing zeros, except that replay puts a first block in the inode if it fits there.
-CarriedBlock carry_block(const Inode& inode, BlockIndex index, const Block& block);
+ImmediateWrite immediate_write_of(const Inode& inode, BlockIndex index, const Block& block);
 
 // Set the inode's size before putting blocks.
 class ContentsWriter {

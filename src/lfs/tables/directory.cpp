@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/deferred_frees.hpp"
 
 namespace lfs {
 
@@ -132,7 +132,7 @@ void DirectoryWriter::erase(std::string_view name) {
   const BucketEntry entry = require(name);
   erase_entry(edit(*locate(entry.key)), entry);
   if (--edited_.size == 0) {
-    Graveyard(writing_).erase({writing_, edited_.contents});
+    DeferredFrees(writing_).erase({writing_, edited_.contents});
     edited_.directory_depth = 0;
     return;
   }

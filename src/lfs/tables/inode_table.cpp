@@ -36,7 +36,7 @@ const Inode& InodeReader::get(InodeNumber number) const {
 
 const Inode& InodeReader::get(FileId file) const {
   const Inode& inode = get(file.inode);
-  if (inode.generation != file.generation) {
+  if (inode.incarnation != file.incarnation) {
     fail(ESTALE, "inode {} belongs to another file", file.inode.value);
   }
   return inode;
@@ -66,7 +66,7 @@ Stat InodeReader::stat(InodeNumber number) const {
   // Archivers take a file without blocks for a hole, so one that lives in its inode claims one.
   const bool inline_file = inode.is_file() && inode.contents.is_inline();
   return {.inode = number,
-          .generation = inode.generation,
+          .incarnation = inode.incarnation,
           .mode = inode.mode,
           .links = inode.links,
           .uid = inode.uid,
@@ -83,12 +83,12 @@ Stat InodeReader::stat(InodeNumber number) const {
 
 // Numbers rise, so that files made together share blocks, and start over once most are free.
 FileId choose_free_inode(const Transaction& tx) {
-  static constexpr uint64_t kShortestLap = 4096;
+  static constexpr uint64_t kMinLap = 4096;
   const Totals& totals = tx.totals();
-  const bool start_over = totals.next_inode > 2 * totals.inodes + kShortestLap;
+  const bool start_over = totals.next_inode > 2 * totals.inodes + kMinLap;
   const InodeNumber from =
       std::max(kRootInode, InodeNumber{start_over ? 0 : totals.next_inode.value()});
-  return {BitmapReader(tx, tx.live().inode_bitmap).next_absent(from), totals.next_inode_generation};
+  return {BitmapReader(tx, tx.live().inode_bitmap).next_absent(from), totals.next_incarnation};
 }
 
 Inode& InodeTable::allocate(FileId file) {
@@ -99,8 +99,8 @@ Inode& InodeTable::allocate(FileId file) {
   Totals& totals = tx_.edit_totals();
   ++totals.inodes;
   totals.next_inode = file.inode.value + 1;
-  totals.next_inode_generation = file.generation + 1;
-  return edit_slot(file.inode) = {.generation = file.generation};
+  totals.next_incarnation = file.incarnation + 1;
+  return edit_slot(file.inode) = {.incarnation = file.incarnation};
 }
 
 void InodeTable::free(InodeNumber number) {

@@ -18,11 +18,11 @@ class InodeReader {
 
   // Null if it is free. After an edit, get it again: the earlier reference is to the old copy.
   const Inode* find(InodeNumber number) const;
-  // These throw ESTALE if it is free, or of another generation.
+  // These throw ESTALE if it is free, or of another incarnation.
   const Inode& get(InodeNumber number) const;
   const Inode& get(FileId file) const;
 
-  FileId id_of(InodeNumber number) const { return {number, get(number).generation}; }
+  FileId id_of(InodeNumber number) const { return {number, get(number).incarnation}; }
   Stat stat(InodeNumber number) const;
 
   bool is_orphan(InodeNumber number) const;
@@ -42,7 +42,7 @@ class InodeTable : public InodeReader {
   Inode& edit(InodeNumber number);
   Inode& edit(FileId file);
 
-  // Returns it zeroed, but for its generation.
+  // Returns it zeroed, but for its incarnation.
   Inode& allocate(FileId file);
   // Its trees must be empty.
   void free(InodeNumber number);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lfs/log/placement.hpp"
+#include "lfs/log/placement_policy.hpp"
 #include "lfs/tables/contents.hpp"
 #include "lfs/tables/directory.hpp"
 #include "lfs/tables/inode_table.hpp"
@@ -175,24 +175,24 @@ class Applier {
     inode.ctime = DiskTime::of(std::max(inode.ctime.value(), time_.value()));
     const BlockIndex end = block_at(round_up(inode.size, kBlockBytes));
     ContentsWriter contents(tx_, inode);
-    for (const CarriedBlock& carried : data.carried) {
-      if (carried.index >= end || carried.bytes.size() > kBlockBytes) {
+    for (const ImmediateWrite& immediate : data.immediate) {
+      if (immediate.index >= end || immediate.bytes.size() > kBlockBytes) {
         fail(EIO, "a data record is malformed");
       }
-      if (carried.index.value == 0 && contents.put_inline(text_bytes(carried.bytes))) {
+      if (immediate.index.value == 0 && contents.put_inline(text_bytes(immediate.bytes))) {
         continue;
       }
       auto block = std::make_shared<Block>();
-      copy_bytes(*block, text_bytes(carried.bytes));
-      contents.put(carried.index, std::move(block));
+      copy_bytes(*block, text_bytes(immediate.bytes));
+      contents.put(immediate.index, std::move(block));
     }
-    for (const PlacedBlock& placed : data.placed) {
-      if (placed.index >= end || !placed.pointer.is_stored() ||
-          placed.pointer.stored_sectors != kSectorsPerBlock) {
+    for (const IndirectWrite& indirect : data.indirect) {
+      if (indirect.index >= end || !indirect.pointer.is_stored() ||
+          indirect.pointer.stored_sectors != kSectorsPerBlock) {
         fail(EIO, "a data record is malformed");
       }
-      tx_.claim(tx_.locate(placed.pointer).extent, static_cast<uint8_t>(HeadId::kFirstData));
-      contents.set(placed.index, placed.pointer);
+      tx_.claim(tx_.locate(indirect.pointer).extent, static_cast<uint8_t>(HeadId::kFirstData));
+      contents.set(indirect.index, indirect.pointer);
     }
   }
 

@@ -7,7 +7,7 @@ namespace lfs {
 std::optional<Root> find_root(const Transaction& tx, View view, const Owner& owner) {
   if (owner.belongs_to_inode()) {
     const Inode* inode = InodeReader(tx, view).find(owner.inode);
-    if (inode == nullptr || inode->generation != owner.generation) {
+    if (inode == nullptr || inode->incarnation != owner.incarnation) {
       return std::nullopt;
     }
     return owner.tree == TreeKind::kXattrs ? Root(inode->xattrs)

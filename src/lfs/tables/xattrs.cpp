@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lfs/format/records.hpp"
-#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/deferred_frees.hpp"
 
 namespace lfs {
 namespace {
@@ -67,7 +67,7 @@ std::vector<Xattr> read_xattrs(const Transaction& tx, const Inode& inode) {
 }
 
 void write_xattrs(Transaction& tx, Inode& inode, const std::vector<Xattr>& xattrs) {
-  Graveyard(tx).erase({tx, inode.xattrs});
+  DeferredFrees(tx).erase({tx, inode.xattrs});
   inode.xattr_bytes = 0;
   overwrite_xattrs(tx, inode, xattrs);
 }

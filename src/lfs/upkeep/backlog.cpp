@@ -1,23 +1,23 @@
 #include "lfs/upkeep/backlog.hpp"
 
-#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/deferred_frees.hpp"
 
 namespace lfs {
 
 bool Backlog::write_back() {
   const Limits& limits = parts_.limits;
-  const bool has_closed_pieces = parts_.store.transact([&](Irreversible& tx) {
+  const bool has_closed_partials = parts_.store.transact([&](Irreversible& tx) {
     if (tx.dirty().count(Content::kData) > limits.dirty_data_blocks.soft &&
         parts_.log.closed_blocks() < limits.unwritten_blocks) {
       parts_.placer.place_all_data(tx);
     }
     return parts_.log.closed_blocks() > 0;
   });
-  if (has_closed_pieces) {
+  if (has_closed_partials) {
     parts_.writer.write_all();
-    parts_.writer.relieve(0);
+    parts_.writer.throttle(0);
   }
-  return has_closed_pieces;
+  return has_closed_partials;
 }
 
 bool Backlog::commit() {
@@ -49,15 +49,15 @@ std::optional<CheckpointReason> Backlog::checkpoint_due() {
   });
 }
 
-bool Backlog::has_frees() {
+bool Backlog::has_deferred_work() {
   return parts_.store.transact([&](const Transaction& tx) {
-    return !Graveyard::is_empty(tx) || tx.usage_changes().size() > parts_.limits.usage_changes.soft;
+    return !DeferredFrees::is_empty(tx) ||
+           tx.usage_changes().size() > parts_.limits.usage_changes.soft;
   });
 }
 
 bool Backlog::has_unreadable_frees() {
-  return parts_.store.transact(
-      [](const Transaction& tx) { return tx.unreadable_graveyard_entries() > 0; });
+  return parts_.store.transact([](const Transaction& tx) { return tx.unreadable_frees() > 0; });
 }
 
 void Backlog::clear_stuck_marks(Irreversible& tx, uint64_t page_number) {
@@ -90,7 +90,7 @@ void Backlog::retry_stuck_space(uint64_t first_page, uint64_t pages) {
     }
   }
   if (first_page == 0) {
-    parts_.store.transact([](Transaction& tx) { Graveyard(tx).retry_unreadable(); });
+    parts_.store.transact([](Transaction& tx) { DeferredFrees(tx).retry_unreadable(); });
   }
   parts_.signals.upkeep.ring();
 }

@@ -21,9 +21,9 @@ class Backlog {
   std::optional<CheckpointReason> checkpoint_due();
 
   // Whether deleted files' blocks, or many changes to the usage table, are waiting.
-  bool has_frees();
+  bool has_deferred_work();
   // Frees the blocks under up to `nodes` index nodes of deleted files. False once none is left.
-  bool free_deleted(uint64_t nodes) { return mutator_.reclaim(nodes); }
+  bool free_deferred(uint64_t nodes) { return mutator_.free_deferred(nodes); }
 
   // A failed read can keep space from being freed: in a segment that the cleaner could not empty,
   // or under a deleted file's index node. Errors pass, so this gives both another try, looking at

@@ -1,6 +1,6 @@
 #include "lfs/upkeep/relocator.hpp"
 
-#include "lfs/tables/graveyard.hpp"
+#include "lfs/tables/deferred_frees.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
 
@@ -20,7 +20,7 @@ std::vector<LiveBlock> Relocator::find_in_file(FileId file, std::optional<BlockI
     const TreeReader tree(tx, InodeReader(tx).get(file).contents);
     for (; seen < most && (next = tree.next_present(*next)); ++seen, ++*next) {
       if (const Pointer pointer = tree.find(*next); pointer.is_stored()) {
-        const Owner owner{TreeKind::kContents, file.inode, file.generation, 0, *next};
+        const Owner owner{TreeKind::kContents, file.inode, file.incarnation, 0, *next};
         blocks.push_back({owner, pointer, tx.locate(pointer), Content::kData});
       }
     }
@@ -96,25 +96,25 @@ uint64_t Relocator::move(std::span<const LiveBlock> blocks, const Chooser& desti
           ++moved;
         }
       }
-      parts_.usage.settle(tx);
+      parts_.usage.apply_changes(tx);
     });
   }
 
   parts_.signals.write_back.ring();
-  parts_.writer.relieve(parts_.limits.unwritten_blocks);
+  parts_.writer.throttle(parts_.limits.unwritten_blocks);
   checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
   return moved;
 }
 
 Relocator::Outcome Relocator::note_outcome(const SegmentEntry& victim, bool offered_blocks) {
   return parts_.store.transact([&](Irreversible& tx) {
-    parts_.usage.settle(tx);
+    parts_.usage.apply_changes(tx);
     const SegmentEntry now = parts_.usage.segment_at(tx, victim.extent().start);
     if (now.is_empty() || now.emptied != victim.emptied) {
       parts_.meter.add(&CostTotals::cleaned_segments, 1);
       return Outcome::kEmptied;
     }
-    if (offered_blocks || now.live_sectors != victim.live_sectors || !Graveyard::is_empty(tx)) {
+    if (offered_blocks || now.live_sectors != victim.live_sectors || !DeferredFrees::is_empty(tx)) {
       return Outcome::kInUse;
     }
     parts_.usage.set_stuck(tx, victim.extent().start, true);

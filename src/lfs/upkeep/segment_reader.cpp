@@ -15,7 +15,7 @@ namespace {
 // Each summary read by itself costs a disk about a revolution, and the whole track costs one.
 constexpr double kSparseOnDisk = 1.0 / 8;
 constexpr double kSparseOnFlash = 1.0 / 2;
-constexpr unsigned kMostSummariesReadAlone = 2;
+constexpr unsigned kMaxSummariesReadAlone = 2;
 
 constexpr ReadMerging kMergingOfMoves{.max_gap_bytes = 64 * kKiB, .max_read_bytes = kMiB};
 constexpr size_t kLookupsPerTransaction = 64;
@@ -136,14 +136,14 @@ std::vector<LiveBlock> SegmentReader::read_segments(std::span<const SegmentEntry
 }
 
 std::vector<LiveBlock> SegmentReader::collect(const SegmentEntry& segment) {
-  const unsigned read_alone = is_sparse(segment) ? kMostSummariesReadAlone : 0;
+  const unsigned read_alone = is_sparse(segment) ? kMaxSummariesReadAlone : 0;
   std::vector<LiveBlock> live;
   uint64_t found_sectors = 0;
   Extent room = segment.extent();
-  for (unsigned piece = 0;
+  for (unsigned partial = 0;
        blocks_fitting(room.sectors, parts_.super) > 0 && found_sectors < segment.live_sectors;
-       ++piece) {
-    if (piece == read_alone) {
+       ++partial) {
+    if (partial == read_alone) {
       fetch(room);
     }
     const std::optional<Summary> summary = read_summary(room);
@@ -157,7 +157,7 @@ std::vector<LiveBlock> SegmentReader::collect(const SegmentEntry& segment) {
     for (const LiveBlock& block : added) {
       found_sectors += block.location.extent.sectors;
     }
-    room = {summary->piece.end(), room.sectors - summary->piece.sectors};
+    room = {summary->partial.end(), room.sectors - summary->partial.sectors};
   }
   buffered_ = {};
   track_sectors_ = 0;

@@ -5,17 +5,17 @@
 namespace lfs {
 
 void Segments::update() {
-  parts_.store.transact([&](Irreversible& tx) { parts_.usage.settle(tx); });
+  parts_.store.transact([&](Irreversible& tx) { parts_.usage.apply_changes(tx); });
 }
 
-Space::Gauge Segments::gauge() {
-  return parts_.store.transact([&](const Transaction& tx) { return parts_.space.gauge(tx); });
+Space::Status Segments::space() {
+  return parts_.store.transact([&](const Transaction& tx) { return parts_.space.status(tx); });
 }
 
-Space::Gauge Segments::updated_gauge() {
+Space::Status Segments::updated_space() {
   return parts_.store.transact([&](Irreversible& tx) {
-    parts_.usage.settle(tx);
-    return parts_.space.gauge(tx);
+    parts_.usage.apply_changes(tx);
+    return parts_.space.status(tx);
   });
 }
 
@@ -24,21 +24,22 @@ uint64_t Segments::free_blocks() {
 }
 
 void Segments::visit_index(uint64_t first_page, uint64_t end_page,
-                           const std::function<void(uint64_t, const PageSummary&)>& visit) {
+                           const std::function<void(uint64_t, const UsageIndexEntry&)>& visit) {
   uint64_t next = first_page;  // a miss resumes here
   parts_.store.transact([&](const Transaction& tx) {
     while (next < end_page) {
-      const auto entries = parts_.usage.summaries_from(tx, next);
-      for (const PageSummary& entry : entries.first(std::min(entries.size(), end_page - next))) {
+      const auto entries = parts_.usage.index_from(tx, next);
+      for (const UsageIndexEntry& entry :
+           entries.first(std::min(entries.size(), end_page - next))) {
         visit(next++, entry);
       }
     }
   });
 }
 
-PageSummary Segments::index_entry(uint64_t page) {
+UsageIndexEntry Segments::index_entry(uint64_t page) {
   return parts_.store.transact(
-      [&](const Transaction& tx) { return parts_.usage.summaries_from(tx, page).front(); });
+      [&](const Transaction& tx) { return parts_.usage.index_from(tx, page).front(); });
 }
 
 void Segments::visit_page(const Transaction& tx, uint64_t page,
@@ -70,7 +71,7 @@ std::vector<SegmentStatus> Segments::page(uint64_t page) {
 std::vector<SegmentStatus> Segments::updated_page(uint64_t page) {
   std::vector<SegmentStatus> segments;
   parts_.store.transact([&](Irreversible& tx) {
-    parts_.usage.settle(tx);
+    parts_.usage.apply_changes(tx);
     add_page(tx, page, segments);
   });
   return segments;
@@ -78,16 +79,16 @@ std::vector<SegmentStatus> Segments::updated_page(uint64_t page) {
 
 std::vector<Extent> Segments::withdraw_run(uint64_t page, Extent range) {
   return parts_.store.transact([&](Irreversible& tx) {
-    parts_.usage.settle(tx);
+    parts_.usage.apply_changes(tx);
     std::vector<Extent> run;
-    if (parts_.usage.summaries_from(tx, page).front().empty_segments == 0) {
+    if (parts_.usage.index_from(tx, page).front().empty_segments == 0) {
       return run;
     }
-    const Space::Gauge space = parts_.space.gauge(tx);
+    const Space::Status space = parts_.space.status(tx);
     for (const SegmentEntry& segment : parts_.usage.page(tx, page).segments()) {
       const Extent extent = segment.extent();
       const bool wanted = range.contains(extent) && parts_.usage.is_free(segment);
-      const int64_t floor = run.empty() ? space.segment : space.marks.bulk_reserve;
+      const int64_t floor = run.empty() ? space.segment : space.watermarks.bulk_reserve;
       if (wanted && parts_.space.headroom(tx) >= floor &&
           (run.empty() || run.back().end() == extent.start)) {
         parts_.allocator.withdraw(tx, segment);
@@ -127,12 +128,12 @@ bool Segments::fits(const Transaction& tx, uint64_t page,
 bool Segments::recut(uint64_t page, const Recutter& recutter) {
   const uint64_t end = std::min(page + 2, pages());
   return parts_.store.transact([&](Irreversible& tx) {
-    parts_.usage.settle(tx);
+    parts_.usage.apply_changes(tx);
     std::vector<SegmentStatus> present;
     for (uint64_t number = page; number < end; ++number) {
       add_page(tx, number, present);
     }
-    const int64_t budget = parts_.space.headroom(tx) - parts_.space.marks(tx).bulk_reserve;
+    const int64_t budget = parts_.space.headroom(tx) - parts_.space.watermarks(tx).bulk_reserve;
     const auto wanted = recutter(present, budget, tx.generation());
     if (!wanted || !fits(tx, page, *wanted)) {
       return false;

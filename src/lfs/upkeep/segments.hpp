@@ -30,8 +30,8 @@ class Segments {
 
   // Brings the table up to date. Live counts and the index lag behind until then.
   void update();
-  Space::Gauge gauge();
-  Space::Gauge updated_gauge();
+  Space::Status space();
+  Space::Status updated_space();
   uint64_t free_blocks();
 
   uint64_t pages() const { return parts_.shape.usage_pages; }
@@ -39,8 +39,8 @@ class Segments {
   Sector page_start(uint64_t page) const { return {page * parts_.super.page_sectors}; }
 
   void visit_index(uint64_t first_page, uint64_t end_page,
-                   const std::function<void(uint64_t page, const PageSummary&)>& visit);
-  PageSummary index_entry(uint64_t page);
+                   const std::function<void(uint64_t page, const UsageIndexEntry&)>& visit);
+  UsageIndexEntry index_entry(uint64_t page);
   void visit_page(uint64_t page, const std::function<void(const SegmentStatus&)>& visit);
   std::vector<SegmentStatus> page(uint64_t page);
   std::vector<SegmentStatus> updated_page(uint64_t page);

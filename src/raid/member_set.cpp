@@ -1,4 +1,4 @@
-#include "raid/roster.hpp"
+#include "raid/member_set.hpp"
 
 #include <bit>
 
@@ -7,7 +7,7 @@
 
 namespace lfs {
 
-Roster::Roster(ArrayLabel label, std::vector<Drive> drives, bool read_only)
+MemberSet::MemberSet(ArrayLabel label, std::vector<Drive> drives, bool read_only)
     : size_(drives.size()),
       mirror_start_(label.mirror_start),
       read_only_(read_only),
@@ -24,22 +24,22 @@ Roster::Roster(ArrayLabel label, std::vector<Drive> drives, bool read_only)
   }
 }
 
-ArrayLabel Roster::label() const {
+ArrayLabel MemberSet::label() const {
   const std::lock_guard lock(mutex_);
   return label_;
 }
 
-std::vector<MemberStatus> Roster::statuses() const {
+std::vector<MemberStatus> MemberSet::statuses() const {
   const std::lock_guard lock(mutex_);
   return statuses_;
 }
 
-std::optional<size_t> Roster::lacking() const {
+std::optional<size_t> MemberSet::lacking() const {
   const std::lock_guard lock(mutex_);
   return find_lacking();
 }
 
-std::optional<size_t> Roster::find_lacking() const {
+std::optional<size_t> MemberSet::find_lacking() const {
   for (size_t member = 0; member < size_; ++member) {
     if (statuses_[member].state != MemberState::kActive) {
       return member;
@@ -48,17 +48,17 @@ std::optional<size_t> Roster::find_lacking() const {
   return std::nullopt;
 }
 
-Drive Roster::readable(size_t member) const {
+Drive MemberSet::readable(size_t member) const {
   const std::lock_guard lock(mutex_);
   return statuses_[member].state == MemberState::kActive ? drives_[member] : nullptr;
 }
 
-Drive Roster::writable(size_t member) const {
+Drive MemberSet::writable(size_t member) const {
   const std::lock_guard lock(mutex_);
   return drives_[member];
 }
 
-void Roster::note_read_error(size_t member) {
+void MemberSet::note_read_error(size_t member) {
   {
     const std::lock_guard lock(mutex_);
     ++statuses_[member].read_errors;
@@ -66,7 +66,7 @@ void Roster::note_read_error(size_t member) {
   examine(member);
 }
 
-void Roster::examine(size_t member) {
+void MemberSet::examine(size_t member) {
   const Drive drive = readable(member);
   if (!drive || lacking() || has_label(*drive)) {
     return;
@@ -77,7 +77,7 @@ void Roster::examine(size_t member) {
   }
 }
 
-void Roster::drop_detached() {
+void MemberSet::drop_detached() {
   for (size_t member = 0; member < size_; ++member) {
     const Drive drive = writable(member);
     if (!drive || drive->is_attached()) {
@@ -92,7 +92,7 @@ void Roster::drop_detached() {
 
 // Storing a member's counts whenever they pass a power of two costs little, and a crash then loses
 // less than half.
-void Roster::count_repair(std::optional<size_t> culprit, uint64_t blocks) {
+void MemberSet::count_repair(std::optional<size_t> culprit, uint64_t blocks) {
   repaired_blocks_ += blocks;
   if (!culprit) {
     return;
@@ -107,14 +107,14 @@ void Roster::count_repair(std::optional<size_t> culprit, uint64_t blocks) {
   }
 }
 
-bool Roster::counts_are_stored() const {
+bool MemberSet::counts_are_stored() const {
   const std::lock_guard lock(mutex_);
   return std::ranges::equal(label_.members, statuses_, std::equal_to<ErrorCounts>(),
                             &ArrayLabel::Member::counts);
 }
 
 // After a failure the counts still differ, so the next flush tries again.
-bool Roster::store_counts() {
+bool MemberSet::store_counts() {
   if (!announced_ || !repairing() || counts_are_stored()) {
     return true;
   }
@@ -122,7 +122,7 @@ bool Roster::store_counts() {
   return write_labels(1);
 }
 
-void Roster::clear_counts() {
+void MemberSet::clear_counts() {
   const bool prepared = prepare_to_write();
   const std::lock_guard writing(label_mutex_);
   if (prepared) {
@@ -136,7 +136,7 @@ void Roster::clear_counts() {
 
 // The first round lets labels that a crash left behind catch up. Two more put a member that is
 // absent, or a copy of one made earlier, further behind than a crash can.
-bool Roster::prepare_to_write() {
+bool MemberSet::prepare_to_write() {
   if (announced_ || read_only_) {
     return !read_only_;
   }
@@ -147,7 +147,7 @@ bool Roster::prepare_to_write() {
   return announced_;
 }
 
-bool Roster::settle(const MemberBatch& batch) {
+bool MemberSet::record_results(const MemberBatch& batch) {
   if (!drop_failed(batch)) {
     return false;
   }
@@ -161,7 +161,7 @@ bool Roster::settle(const MemberBatch& batch) {
   return publish();
 }
 
-bool Roster::publish() {
+bool MemberSet::publish() {
   while (unpublished_) {
     if (!write_labels(1)) {
       return false;
@@ -170,7 +170,7 @@ bool Roster::publish() {
   return true;
 }
 
-bool Roster::drop_failed(const MemberBatch& batch) {
+bool MemberSet::drop_failed(const MemberBatch& batch) {
   std::unique_lock lock(mutex_);
   const MemberBatch::Part* failed = nullptr;
   bool tolerable = true;
@@ -190,7 +190,7 @@ bool Roster::drop_failed(const MemberBatch& batch) {
 }
 
 // Releases the lock.
-void Roster::drop(std::unique_lock<std::mutex>& lock, size_t member, std::string_view cause) {
+void MemberSet::drop(std::unique_lock<std::mutex>& lock, size_t member, std::string_view cause) {
   unpublished_ = true;
   statuses_[member].state = MemberState::kFailed;
   const Drive drive = std::exchange(drives_[member], nullptr);
@@ -201,7 +201,7 @@ void Roster::drop(std::unique_lock<std::mutex>& lock, size_t member, std::string
 
 // One round, to every member. The epoch moves on only when all have it, so that no label is ever
 // two behind. A step of 0 repeats the last round.
-bool Roster::write_labels(uint64_t epoch_step) {
+bool MemberSet::write_labels(uint64_t epoch_step) {
   std::unique_lock lock(mutex_);
   ArrayLabel next = label_;
   next.epoch += epoch_step;
@@ -235,7 +235,7 @@ bool Roster::write_labels(uint64_t epoch_step) {
   return true;
 }
 
-bool Roster::readmit(const Drive& drive) {
+bool MemberSet::readmit(const Drive& drive) {
   const std::optional<MemberLabel> found = read_label(*drive);
   const std::lock_guard writing(label_mutex_);
   const std::lock_guard lock(mutex_);
@@ -249,7 +249,7 @@ bool Roster::readmit(const Drive& drive) {
   return true;
 }
 
-void Roster::replace(const Drive& drive, const StripeMap& map) {
+void MemberSet::replace(const Drive& drive, const StripeMap& map) {
   const size_t member = lacking().value();
   {
     const std::lock_guard lock(mutex_);
@@ -277,7 +277,7 @@ void Roster::replace(const Drive& drive, const StripeMap& map) {
   }
 }
 
-void Roster::record_rebuilt(const Drive& drive, std::optional<Sector> until) {
+void MemberSet::record_rebuilt(const Drive& drive, std::optional<Sector> until) {
   const std::lock_guard writing(label_mutex_);
   {
     const std::lock_guard lock(mutex_);

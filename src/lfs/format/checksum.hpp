@@ -6,11 +6,11 @@
 
 namespace lfs {
 
-inline void seal(MutableBytes bytes) {
+inline void set_checksum(MutableBytes bytes) {
   edit_as<le32>(bytes.last(sizeof(le32))) = crc32c(bytes.first(bytes.size() - sizeof(le32)));
 }
 
-inline bool is_sealed(Bytes bytes) {
+inline bool has_valid_checksum(Bytes bytes) {
   return view_as<le32>(bytes.last(sizeof(le32))) ==
          crc32c(bytes.first(bytes.size() - sizeof(le32)));
 }

@@ -28,9 +28,9 @@ struct Arrival {
 };
 
 // Called with the volume's lock held.
-class Placement {
+class PlacementPolicy {
  public:
-  virtual ~Placement() = default;
+  virtual ~PlacementPolicy() = default;
 
   // Below kMaxDataHeads.
   virtual unsigned head_for(const Arrival& arrival) = 0;

@@ -9,7 +9,7 @@ namespace lfs {
 
 // Sets the model's skew and runs, given its revolution. The runs stay empty if angles do not
 // follow addresses, and end early if the tracks are too irregular to find by `deadline`.
-void survey_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline);
+void find_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline);
 
 // Whether tracks end where the model says, at a few places.
 bool tracks_match(WriteTimer& timer, const SkipModel& model);

@@ -8,19 +8,19 @@
 namespace lfs {
 
 // What is known of a drive's tracks.
-struct Survey {
+struct DriveGeometry {
   TrackMap tracks;
   bool rotating = false;
   Duration remaining{};  // about how long probing the rest would take; zero if unknown
 };
 
 // `geometry` is "auto", "none" or a profile's path. It only reads, and warns of what it meets.
-Survey survey_drive(BlockDevice& device, const std::string& geometry, Duration probe_time,
-                    const Progress& progress);
+DriveGeometry learn_geometry(BlockDevice& device, const std::string& geometry, Duration probe_time,
+                             const Progress& progress);
 
 // Warns of each drive under a new volume whose commits were quicker than its rotation allows.
 void compare_commits_with_rotation(BlockDevice& device, const Superblock& super,
                                    std::span<const std::string> drives,
-                                   std::span<const Survey> surveys);
+                                   std::span<const DriveGeometry> geometries);
 
 }  // namespace lfs

@@ -6,16 +6,16 @@
 
 namespace lfs {
 
-struct Anchors {
+struct FixedBlocks {
   Superblock super;
   std::optional<CheckpointRecord> checkpoint;  // the newer one; none if both slots are damaged
   bool has_unreadable_slot = false;
 };
 
 // Adds what is wrong with the copies to `report`. Throws if there is no superblock.
-Anchors read_anchors(BlockDevice& device, CheckReport& report);
+FixedBlocks read_fixed_blocks(BlockDevice& device, CheckReport& report);
 
 // Rewrites the copies that differ, and never the last good one first.
-void restore_anchors(BlockDevice& device, const Anchors& anchors);
+void restore_fixed_blocks(BlockDevice& device, const FixedBlocks& fixed_blocks);
 
 }  // namespace lfs

@@ -14,7 +14,7 @@
 namespace lfs {
 
 // The inodes of a volume, and how its directories tie them together.
-class Census {
+class InodeGraph {
  public:
   struct Member {
     InodeNumber number;
@@ -42,7 +42,7 @@ class Census {
   // Visits a directory's buckets. False if its tree is flawed.
   using BucketSource = std::function<bool(InodeNumber, const Inode&, const BucketVisitor&)>;
 
-  explicit Census(uint64_t hash_seed) : hash_seed_(hash_seed) {}
+  explicit InodeGraph(uint64_t hash_seed) : hash_seed_(hash_seed) {}
 
   // In rising order.
   void add(InodeNumber number, const Inode& inode);

@@ -1,4 +1,4 @@
-#include "summary.hpp"
+#include "report.hpp"
 
 #include <fmt/format.h>
 
@@ -8,14 +8,14 @@
 namespace lfs {
 namespace {
 
-void print_segments(const FormatResult& result, const Survey& survey) {
+void print_segments(const FormatResult& result, const DriveGeometry& found) {
   const Totals& totals = result.totals;
   const uint64_t segments = totals.segments;
   const std::string fixed = format_size(result.super.fixed_segment_sectors * kSectorBytes);
   const std::string longest = format_size(totals.longest_segment_sectors * kSectorBytes);
   const uint64_t unaligned = totals.segment_sectors - totals.aligned_sectors;
   if (totals.aligned_sectors == 0) {
-    const bool rotating = survey.rotating || result.super.revolution_nanoseconds > 0;
+    const bool rotating = found.rotating || result.super.revolution_nanoseconds > 0;
     fmt::print("Segments   {} of {}, {}\n", segments, fixed,
                rotating ? "not aligned to tracks" : "since nothing rotates");
     return;
@@ -28,15 +28,15 @@ void print_segments(const FormatResult& result, const Survey& survey) {
     fmt::print("Unaligned  {} ({:.1f}%), in segments of {}; lfsctl align carries on\n",
                format_size(unaligned * kSectorBytes),
                100 * ratio(unaligned, totals.segment_sectors.value()), fixed);
-    if (survey.remaining > Duration::zero()) {
+    if (found.remaining > Duration::zero()) {
       fmt::print("           Probing all of that would take about {}\n",
-                 format_duration(survey.remaining));
+                 format_duration(found.remaining));
     }
   }
 }
 
 void print_stripes(const ArrayPlan& array, const FormatResult& result,
-                   const std::vector<Survey>& surveys) {
+                   const std::vector<DriveGeometry>& geometries) {
   fmt::print("Segments   {}, one for each stripe, of up to {}\n", result.totals.segments.value(),
              format_size(result.totals.longest_segment_sectors * kSectorBytes));
   fmt::print("RAID-5     {} members; {:.1f}% of the space fits no stripe\n", array.drives.size(),
@@ -47,7 +47,7 @@ void print_stripes(const ArrayPlan& array, const FormatResult& result,
     fmt::print(
         "Member {:<3} {}, {}\n", member + 1, array.drives[member]->info().name,
         aligned > 0 ? fmt::format("{:.1f}% aligned to tracks", 100 * aligned) : "in fixed chunks");
-    remaining = std::max(remaining, surveys[member].remaining);
+    remaining = std::max(remaining, geometries[member].remaining);
   }
   if (remaining > Duration::zero()) {
     fmt::print("           Stripes are final. To align them all, add about {} to --probe-time\n",
@@ -81,16 +81,17 @@ void print_volume(const DeviceInfo& device, const FormatResult& result) {
 
 }  // namespace
 
-void print_summary(const DeviceInfo& device, const FormatResult& result, const Survey& survey) {
+void print_report(const DeviceInfo& device, const FormatResult& result,
+                  const DriveGeometry& found) {
   print_volume(device, result);
-  print_segments(result, survey);
+  print_segments(result, found);
   print_journal(result);
 }
 
-void print_summary(const ArrayPlan& array, const FormatResult& result,
-                   const std::vector<Survey>& surveys) {
+void print_report(const ArrayPlan& array, const FormatResult& result,
+                  const std::vector<DriveGeometry>& geometries) {
   print_volume(array.info(), result);
-  print_stripes(array, result, surveys);
+  print_stripes(array, result, geometries);
   print_journal(result);
 }
 

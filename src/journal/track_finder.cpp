@@ -1,4 +1,4 @@
-#include "journal/track_survey.hpp"
+#include "journal/track_finder.hpp"
 
 #include "journal/spindle.hpp"
 
@@ -15,7 +15,7 @@ class Protractor {
 
   // Measures again until the result is one of `likely`, or each place's passes agree.
   double angle(uint64_t from, uint64_t to, std::initializer_list<double> likely = {}) {
-    static constexpr size_t kMostAttempts = 12;
+    static constexpr size_t kMaxAttempts = 12;
     Sightings first{{recent_pass(from)}};
     Sightings second{{pass(to)}};
     const double glance = angle_between(first.passes.front(), second.passes.front());
@@ -23,7 +23,7 @@ class Protractor {
         std::ranges::any_of(likely, [&](double other) { return is_same(glance, other); })) {
       return glance;
     }
-    for (size_t attempt = 2; attempt <= kMostAttempts; ++attempt) {
+    for (size_t attempt = 2; attempt <= kMaxAttempts; ++attempt) {
       const TimePoint started = timer_.clock().now();
       const bool first_is_sure = look_again(first, from);
       const bool second_is_sure = look_again(second, to);
@@ -75,21 +75,21 @@ class Protractor {
       return true;
     }
     seen.passes.push_back(pass(place));
-    ptrdiff_t most_votes = 0;
+    ptrdiff_t max_votes = 0;
     for (const TimePoint candidate : seen.passes) {
       const ptrdiff_t votes = std::ranges::count_if(seen.passes, [&](TimePoint other) {
         return is_same(angle_between(candidate, other), 0);
       });
       const bool is_earlier = angle_between(candidate, seen.best) < 0.5;
-      if (votes > most_votes || (votes == most_votes && is_earlier)) {
-        most_votes = votes;
+      if (votes > max_votes || (votes == max_votes && is_earlier)) {
+        max_votes = votes;
         seen.best = candidate;
       }
     }
     const bool second_look = seen.passes.size() == 2;
     second_looks_ += second_look ? 1 : 0;
-    disagreements_ += second_look && most_votes < 2 ? 1 : 0;
-    seen.sure = most_votes >= (second_look && is_calm() ? 2 : 3);
+    disagreements_ += second_look && max_votes < 2 ? 1 : 0;
+    seen.sure = max_votes >= (second_look && is_calm() ? 2 : 3);
     return seen.sure;
   }
 
@@ -117,9 +117,9 @@ class Protractor {
 };
 
 // Walks to the end of a track or two, then predicts ends ever further ahead and checks them.
-class TrackSurvey {
+class TrackFinder {
  public:
-  TrackSurvey(WriteTimer& timer, SkipModel& model, TimePoint deadline)
+  TrackFinder(WriteTimer& timer, SkipModel& model, TimePoint deadline)
       : timer_(timer),
         model_(model),
         deadline_(deadline),
@@ -133,21 +133,20 @@ class TrackSurvey {
     }
     if (const std::optional<uint64_t> first = walk_from(0)) {
       add_run(*first, 1);
-      while (has_time() && survey_zone()) {
+      while (has_time() && measure_zone()) {
       }
     }
     const uint64_t sectors = timer_.layout().commits.sectors;
-    extrapolate_to(has_time()
-                       ? sectors
-                       : std::max(known_, SkipModel::least_surveyed_sectors(timer_.layout())));
+    extrapolate_to(has_time() ? sectors
+                              : std::max(known_, SkipModel::min_measured_sectors(timer_.layout())));
   }
 
  private:
   bool has_time() {
-    static constexpr Duration kLongestExtension = std::chrono::seconds(6);
-    const Duration extension = std::min(protractor_.time_lost(), kLongestExtension);
+    static constexpr Duration kMaxExtension = std::chrono::seconds(6);
+    const Duration extension = std::min(protractor_.time_lost(), kMaxExtension);
     return timer_.clock().now() < deadline_ + extension &&
-           model_.runs.size() + 3 < SkipModel::kMostRuns;
+           model_.runs.size() + 3 < SkipModel::kMaxRuns;
   }
 
   uint64_t on_grain(double place) const { return round_down(static_cast<uint64_t>(place), grain_); }
@@ -156,7 +155,7 @@ class TrackSurvey {
   // Most steps cross no track's end, so the median one shows the sectors in a revolution.
   bool measure_density() {
     static constexpr uint64_t kSteps = 5;
-    static constexpr double kMostTrackSectors = 64.0 * kMiB / kSectorBytes;
+    static constexpr double kMaxTrackSectors = 64.0 * kMiB / kSectorBytes;
     uint64_t step = std::max<uint64_t>(grain_, 32);
     for (int round = 0; round < 3; ++round) {
       step = std::min(step, round_down(last_place_ / kSteps, grain_));
@@ -170,7 +169,7 @@ class TrackSurvey {
       track_sectors_ = ratio(step, angle);
       step = walking_step();
     }
-    return track_sectors_ >= SkipModel::kLeastTrackSectors && track_sectors_ <= kMostTrackSectors;
+    return track_sectors_ >= SkipModel::kMinTrackSectors && track_sectors_ <= kMaxTrackSectors;
   }
 
   // The first end of a track after `from`, if there is one within two revolutions.
@@ -196,7 +195,7 @@ class TrackSurvey {
   }
 
   // Follows tracks of one size as far as they go. False at the end of the area.
-  bool survey_zone() {
+  bool measure_zone() {
     const uint64_t zone_start = known_;
     const std::optional<uint64_t> first = walk_from(round_up(known_, grain_) + grain_);
     if (!first) {
@@ -275,8 +274,8 @@ class TrackSurvey {
 
 }  // namespace
 
-void survey_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline) {
-  TrackSurvey(timer, model, deadline).run();
+void find_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline) {
+  TrackFinder(timer, model, deadline).run();
 }
 
 bool tracks_match(WriteTimer& timer, const SkipModel& model) {
@@ -288,7 +287,7 @@ bool tracks_match(WriteTimer& timer, const SkipModel& model) {
   const uint64_t grain = timer.block_sectors();
   Protractor protractor(timer, model.revolution);
   uint64_t end = 0;
-  for (const SurveyedRun& run : std::span(model.runs).first(checked)) {
+  for (const MeasuredRun& run : std::span(model.runs).first(checked)) {
     end += run.sectors;
     const uint64_t from = round_down(end - std::min(end, 2 * grain), grain);
     const uint64_t to = from + 4 * grain;

@@ -6,28 +6,28 @@
 namespace lfs {
 
 // A durable stack of subtrees that were cut from their files, and are freed bit by bit.
-class Graveyard {
+class DeferredFrees {
  public:
-  explicit Graveyard(Transaction& tx) : tx_(tx) {}
+  explicit DeferredFrees(Transaction& tx) : tx_(tx) {}
 
   // Entries that were set aside do not count.
   static bool is_empty(const Transaction& tx) {
-    return tx.totals().graveyard_entries <= tx.unreadable_graveyard_entries();
+    return tx.totals().deferred_free_entries <= tx.unreadable_frees();
   }
-  GraveyardEntry at(uint64_t position) const;
+  DeferredFree at(uint64_t position) const;
 
   // Erases the blocks in [first, end) of `tree`, without reading the nodes wholly within.
   void erase(TreeWriter tree, BlockIndex first = {}, BlockIndex end = {UINT64_MAX});
   // Frees one index node and the blocks directly under it. A node that cannot be read is set aside:
   // it stays until retry_unreadable() or the next mount.
-  void reclaim_one();
-  void retry_unreadable() { tx_.edit_unreadable_graveyard_entries() = 0; }
+  void free_one();
+  void retry_unreadable() { tx_.edit_unreadable_frees() = 0; }
 
  private:
   void push(const Pointer& node, unsigned level);
   void pop();
   void set_aside(uint64_t position);
-  GraveyardEntry& edit(uint64_t position);
+  DeferredFree& edit(uint64_t position);
 
   Transaction& tx_;
 };

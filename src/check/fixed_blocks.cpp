@@ -1,4 +1,4 @@
-#include "check/anchors.hpp"
+#include "check/fixed_blocks.hpp"
 
 #include <algorithm>
 
@@ -42,27 +42,27 @@ void restore_copies(BlockDevice& device, const std::array<Sector, 2>& sectors,
 
 }  // namespace
 
-Anchors read_anchors(BlockDevice& device, CheckReport& report) {
-  Anchors anchors{load_superblock(device, false)};
-  if (is_badly_truncated(anchors.super, device.info())) {
-    report.findings.push_back({"", describe_truncation(anchors.super, device.info())});
-  } else if (anchors.super.volume_sectors > device.info().whole().sectors) {
-    report.notes.push_back(describe_truncation(anchors.super, device.info()));
+FixedBlocks read_fixed_blocks(BlockDevice& device, CheckReport& report) {
+  FixedBlocks fixed_blocks{load_superblock(device, false)};
+  if (is_badly_truncated(fixed_blocks.super, device.info())) {
+    report.findings.push_back({"", describe_truncation(fixed_blocks.super, device.info())});
+  } else if (fixed_blocks.super.volume_sectors > device.info().whole().sectors) {
+    report.notes.push_back(describe_truncation(fixed_blocks.super, device.info()));
   }
   const SuperblockCopies supers = read_superblocks(device);
   for (size_t copy = 0; copy < supers.size(); ++copy) {
-    if (!supers[copy] || supers[copy]->checksum != anchors.super.checksum) {
+    if (!supers[copy] || supers[copy]->checksum != fixed_blocks.super.checksum) {
       report.findings.push_back({"", fmt::format("the superblock at offset {} is damaged",
                                                  byte_offset(kSuperblockSectors[copy]))});
     }
   }
 
-  const CheckpointCopies slots = read_checkpoints(device, anchors.super);
+  const CheckpointCopies slots = read_checkpoints(device, fixed_blocks.super);
   if (!slots[0] && !slots[1]) {
     report.findings.push_back({"", "both checkpoint slots are damaged"});
-    return anchors;
+    return fixed_blocks;
   }
-  anchors.checkpoint = newest_checkpoint(slots, device);
+  fixed_blocks.checkpoint = newest_checkpoint(slots, device);
   for (size_t copy = 0; copy < slots.size(); ++copy) {
     const Sector slot = kCheckpointSectors[copy];
     if (slots[copy]) {
@@ -70,13 +70,13 @@ Anchors read_anchors(BlockDevice& device, CheckReport& report) {
     }
     // An array's mirrors tear each in its own way.
     if (std::ranges::any_of(device.mirrors(), [&](BlockDevice* mirror) {
-          return is_torn_slot(*mirror, slot, *anchors.checkpoint);
+          return is_torn_slot(*mirror, slot, *fixed_blocks.checkpoint);
         })) {
       report.notes.emplace_back("a checkpoint slot is half written; the next mount rewrites it");
     } else if (std::ranges::all_of(device.mirrors(), [&](BlockDevice* mirror) {
                  return is_unreadable_slot(*mirror, slot);
                })) {
-      anchors.has_unreadable_slot = true;
+      fixed_blocks.has_unreadable_slot = true;
       report.notes.emplace_back(
           "a checkpoint slot is unreadable, as a power cut can leave it; a mount or repair "
           "rewrites it");
@@ -85,14 +85,14 @@ Anchors read_anchors(BlockDevice& device, CheckReport& report) {
           {"", fmt::format("the checkpoint slot at offset {} is damaged", byte_offset(slot))});
     }
   }
-  return anchors;
+  return fixed_blocks;
 }
 
-void restore_anchors(BlockDevice& device, const Anchors& anchors) {
+void restore_fixed_blocks(BlockDevice& device, const FixedBlocks& fixed_blocks) {
   device.flush();  // what was read may so far be only in the drive's cache
-  restore_copies(device, kSuperblockSectors, read_superblocks(device), anchors.super);
-  restore_copies(device, kCheckpointSectors, read_checkpoints(device, anchors.super),
-                 *anchors.checkpoint);
+  restore_copies(device, kSuperblockSectors, read_superblocks(device), fixed_blocks.super);
+  restore_copies(device, kCheckpointSectors, read_checkpoints(device, fixed_blocks.super),
+                 *fixed_blocks.checkpoint);
 }
 
 }  // namespace lfs

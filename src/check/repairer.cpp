@@ -1,4 +1,4 @@
-#include "check/mender.hpp"
+#include "check/repairer.hpp"
 
 #include <algorithm>
 
@@ -32,15 +32,15 @@ void clear_tree(Transaction& tx, TreeRoot<kBytes>& root) {
   tx.change(root) = {};
 }
 
-// It does nothing where an earlier mend has taken the block away.
-void apply_mend(Transaction& tx, const Mend& mend) {
-  const std::optional<MutableRoot> root = edit_root(tx, mend.owner);
+// It does nothing where an earlier fix has taken the block away.
+void apply_fix(Transaction& tx, const Fix& fix) {
+  const std::optional<MutableRoot> root = edit_root(tx, fix.owner);
   MutableEntries entries = root ? root->entries() : MutableEntries{};
-  uint64_t offset = mend.owner.index.value;
-  if (entries.level < mend.owner.level || offset >= entries.reach()) {
+  uint64_t offset = fix.owner.index.value;
+  if (entries.level < fix.owner.level || offset >= entries.reach()) {
     return;
   }
-  while (entries.level > mend.owner.level) {
+  while (entries.level > fix.owner.level) {
     Pointer& pointer = entries.pointer(offset / entries.blocks_each());
     if (!pointer.is_stored() && !pointer.is_dirty()) {
       return;
@@ -52,34 +52,34 @@ void apply_mend(Transaction& tx, const Mend& mend) {
   const MutableBytes entry = entries.bytes.subspan(slot * entries.stride(), entries.stride());
   Pointer& pointer = entries.pointer(slot);
   tx.will_change(entry);
-  switch (mend.kind) {
-    case Mend::Kind::kMove:
+  switch (fix.kind) {
+    case Fix::Kind::kMove:
       if (pointer.is_stored()) {
-        const Content content = root->content_at(mend.owner.level);
+        const Content content = root->content_at(fix.owner.level);
         auto block = std::make_shared<Block>(tx.read(pointer, content));
         tx.release(pointer);
         pointer = tx.add_dirty({std::move(block), content});
       }
       return;
-    case Mend::Kind::kCut:
+    case Fix::Kind::kCut:
       drop_dirty(tx, pointer, entries.level);
       zero_bytes(entry);
       return;
-    case Mend::Kind::kLose:
+    case Fix::Kind::kLose:
       pointer = Pointer::lost();
       break;
-    case Mend::Kind::kRecount:
+    case Fix::Kind::kRecount:
       break;
   }
   if (entries.level > 0) {
-    entries.branch(slot).blocks = mend.counts.blocks;
-    entries.branch(slot).index_nodes = mend.counts.index_nodes;
+    entries.branch(slot).blocks = fix.counts.blocks;
+    entries.branch(slot).index_nodes = fix.counts.index_nodes;
   }
 }
 
 }  // namespace
 
-void Mender::drop_usage_table() {
+void Repairer::drop_usage_table() {
   raw_.store.transact([&](Transaction& tx) {
     clear_tree(tx, tx.state().usage_table);
     clear_tree(tx, tx.state().usage_index);
@@ -87,35 +87,35 @@ void Mender::drop_usage_table() {
   });
 }
 
-void Mender::mend_structures() {
+void Repairer::fix_structures() {
   raw_.store.transact([&](Transaction& tx) {
     CheckpointRecord& state = tx.state();
     if (state.inode_table.level > kMaxLevel) {
       state.inode_table = {};
     }
-    // Counting the usage table anew frees all that the graveyard held.
-    clear_tree(tx, state.graveyard);
-    tx.edit_totals().graveyard_entries = 0;
+    // Counting the usage table anew frees all that was waiting to be freed.
+    clear_tree(tx, state.deferred_frees);
+    tx.edit_totals().deferred_free_entries = 0;
   });
-  for (const auto* mends : {&survey_.table_mends, &survey_.file_mends}) {
-    for (const Mend& mend : *mends) {
-      raw_.store.transact([&](Transaction& tx) { apply_mend(tx, mend); });
+  for (const auto* fixes : {&diagnosis_.table_fixes, &diagnosis_.file_fixes}) {
+    for (const Fix& fix : *fixes) {
+      raw_.store.transact([&](Transaction& tx) { apply_fix(tx, fix); });
     }
   }
   rebuild_bitmaps();
-  mend_inodes();
-  for (const auto& [number, entries] : survey_.census.rebuilds()) {
+  fix_inodes();
+  for (const auto& [number, entries] : diagnosis_.graph.rebuilds()) {
     rebuild_directory(number, entries);
   }
 }
 
-void Mender::rebuild_bitmaps() {
+void Repairer::rebuild_bitmaps() {
   raw_.store.transact([&](Transaction& tx) {
     clear_tree(tx, tx.state().inode_bitmap);
     clear_tree(tx, tx.state().orphans);
     tx.edit_totals().orphans = 0;
   });
-  for (const Census::Member& member : survey_.census.members()) {
+  for (const InodeGraph::Member& member : diagnosis_.graph.members()) {
     raw_.store.transact([&](Transaction& tx) {
       set_bit(tx, tx.state().inode_bitmap, member.number, true);
       InodeTable(tx).set_orphan(member.number, member.is_orphan());
@@ -123,8 +123,8 @@ void Mender::rebuild_bitmaps() {
   }
 }
 
-void Mender::mend_inodes() {
-  for (const InodeNumber number : survey_.unusable_inodes) {
+void Repairer::fix_inodes() {
+  for (const InodeNumber number : diagnosis_.unusable_inodes) {
     raw_.store.transact([&](Transaction& tx) {
       if (InodeTable(tx).find(number) != nullptr) {
         Inode& inode = InodeTable(tx).edit(number);
@@ -134,14 +134,14 @@ void Mender::mend_inodes() {
       InodeTable(tx).free(number);
     });
   }
-  for (const InodeNumber number : survey_.unusable_xattrs) {
+  for (const InodeNumber number : diagnosis_.unusable_xattrs) {
     raw_.store.transact([&](Transaction& tx) {
       Inode& inode = InodeTable(tx).edit(number);
       clear_tree(tx, inode.xattrs);
       inode.xattr_bytes = 0;
     });
   }
-  if (survey_.census.root_is_lost()) {
+  if (diagnosis_.graph.root_is_lost()) {
     raw_.store.transact([&](Transaction& tx) {
       const Totals before = tx.totals();
       Inode& root = InodeTable(tx).allocate({kRootInode, 1});
@@ -152,7 +152,7 @@ void Mender::mend_inodes() {
       root.atime = root.mtime = root.ctime = DiskTime::of(volume_.clock().calendar());
     });
   }
-  for (const Census::Member& member : survey_.census.members()) {
+  for (const InodeGraph::Member& member : diagnosis_.graph.members()) {
     if (member.is_miscounted()) {
       raw_.store.transact([&](Transaction& tx) {
         Inode& inode = InodeTable(tx).edit(member.number);
@@ -163,14 +163,15 @@ void Mender::mend_inodes() {
   }
 }
 
-void Mender::rebuild_directory(InodeNumber number, const std::vector<Census::Entry>& entries) {
+void Repairer::rebuild_directory(InodeNumber number,
+                                 const std::vector<InodeGraph::Entry>& entries) {
   raw_.store.transact([&](Transaction& tx) {
     Inode& inode = InodeTable(tx).edit(number);
     clear_tree(tx, inode.contents);
     inode.size = 0;
     inode.directory_depth = 0;
   });
-  for (const Census::Entry& entry : entries) {
+  for (const InodeGraph::Entry& entry : entries) {
     raw_.store.transact([&](Transaction& tx) {
       DirectoryWriter(tx, InodeTable(tx).edit(number), volume_.superblock().hash_seed)
           .insert(entry.name, entry.inode, entry.type);
@@ -178,7 +179,7 @@ void Mender::rebuild_directory(InodeNumber number, const std::vector<Census::Ent
   }
 }
 
-std::string Mender::unused_name(const Transaction& tx, InodeNumber directory, std::string name) {
+std::string Repairer::unused_name(const Transaction& tx, InodeNumber directory, std::string name) {
   const DirectoryReader reader(tx, InodeReader(tx).get(directory), volume_.superblock().hash_seed);
   const std::string stem = name;
   for (uint64_t suffix = 1; reader.find(name); ++suffix) {
@@ -189,25 +190,25 @@ std::string Mender::unused_name(const Transaction& tx, InodeNumber directory, st
 
 // Only the root's owner may look in it, since its files have lost the directories that guarded
 // them.
-InodeNumber Mender::lost_and_found(Transaction& tx) {
+InodeNumber Repairer::lost_and_found(Transaction& tx) {
   const InodeReader table(tx);
   const uint64_t hash_seed = volume_.superblock().hash_seed;
   const Inode root = table.get(kRootInode);
-  const auto entry = DirectoryReader(tx, root, hash_seed).find(Census::kLostAndFound);
+  const auto entry = DirectoryReader(tx, root, hash_seed).find(InodeGraph::kLostAndFound);
   if (entry && entry->type == S_IFDIR) {
     return entry->inode;
   }
   const CreateRecord create{
-      {kRootInode, unused_name(tx, kRootInode, std::string(Census::kLostAndFound))},
+      {kRootInode, unused_name(tx, kRootInode, std::string(InodeGraph::kLostAndFound))},
       choose_free_inode(tx),
       {S_IFDIR | 0700, root.uid, root.gid}};
   apply_record(tx, hash_seed, {volume_.clock().calendar(), create});
   return create.file.inode;
 }
 
-void Mender::fill_lost_and_found() {
+void Repairer::fill_lost_and_found() {
   std::optional<InodeNumber> home;
-  for (const Census::Member& member : survey_.census.members()) {
+  for (const InodeGraph::Member& member : diagnosis_.graph.members()) {
     if (!member.nameless) {
       continue;
     }
@@ -215,7 +216,7 @@ void Mender::fill_lost_and_found() {
       home = raw_.store.transact([&](Transaction& tx) { return lost_and_found(tx); });
     }
     raw_.store.transact([&](Transaction& tx) {
-      const std::string name = unused_name(tx, *home, Census::found_name(member.number));
+      const std::string name = unused_name(tx, *home, InodeGraph::found_name(member.number));
       Inode& directory = InodeTable(tx).edit(*home);
       DirectoryWriter(tx, directory, volume_.superblock().hash_seed)
           .insert(name, member.number, member.type);
@@ -225,12 +226,12 @@ void Mender::fill_lost_and_found() {
   }
 }
 
-void Mender::move_strays() {
-  for (const Owner& owner : survey_.strays) {
+void Repairer::move_strays() {
+  for (const Owner& owner : diagnosis_.strays) {
     // The other tables are made anew.
     const TreeKind tree = owner.tree;
     if (tree == TreeKind::kContents || tree == TreeKind::kXattrs || tree == TreeKind::kInodeTable) {
-      raw_.store.transact([&](Transaction& tx) { apply_mend(tx, {Mend::Kind::kMove, owner}); });
+      raw_.store.transact([&](Transaction& tx) { apply_fix(tx, {Fix::Kind::kMove, owner}); });
     }
   }
 }

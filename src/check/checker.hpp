@@ -1,19 +1,19 @@
 #pragma once
 
-#include "check/anchors.hpp"
-#include "check/survey.hpp"
+#include "check/diagnosis.hpp"
+#include "check/fixed_blocks.hpp"
 #include "lfs/volume.hpp"
 
 namespace lfs {
 
 // One check of a volume, and the repair that may follow it. Only the repair writes.
-class Examination {
+class Checker {
  public:
-  Examination(BlockDevice& device, Clock& clock, const CheckOptions& options);
+  Checker(BlockDevice& device, Clock& clock, const CheckOptions& options);
 
   const CheckReport& report() const { return report_; }
 
-  // Writes all its mends as one checkpoint, after which the volume mounts. Returns the blocks that
+  // Writes all its fixes as one checkpoint, after which the volume mounts. Returns the blocks that
   // no summary lists, which are still to be moved.
   std::vector<Owner> repair();
   // For a clean volume: clears the count of the damage that mounts have met and the marks on stuck
@@ -33,12 +33,12 @@ class Examination {
   const CheckOptions options_;
   CheckReport report_;
   std::set<Finding> reported_;
-  Anchors anchors_;
+  FixedBlocks fixed_blocks_;
   std::optional<Volume> volume_;
   std::optional<SegmentMap> segments_;
-  std::optional<Survey> survey_;
+  std::optional<Diagnosis> diagnosis_;
   std::vector<UnreadableExtent> unreadable_;  // in the journal
-  bool mended_for_replay_ = false;
+  bool fixed_for_replay_ = false;
 };
 
 }  // namespace lfs

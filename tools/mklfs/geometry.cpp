@@ -1,4 +1,4 @@
-#include "survey.hpp"
+#include "geometry.hpp"
 
 #include "base/log.hpp"
 #include "base/quantity.hpp"
@@ -23,7 +23,7 @@ void warn_of_split_tracks(const DeviceInfo& device, const TrackMap& tracks) {
   }
 }
 
-Survey probe_for(BlockDevice& device, Duration probe_time, const Progress& progress) {
+DriveGeometry probe_for(BlockDevice& device, Duration probe_time, const Progress& progress) {
   ProbeResult result =
       probe_device(device, system_clock(), {.budget = probe_time, .progress = progress});
   fail_if_interrupted();
@@ -36,27 +36,28 @@ Survey probe_for(BlockDevice& device, Duration probe_time, const Progress& progr
 
 }  // namespace
 
-Survey survey_drive(BlockDevice& device, const std::string& geometry, Duration probe_time,
-                    const Progress& progress) {
-  Survey survey;
+DriveGeometry learn_geometry(BlockDevice& device, const std::string& geometry, Duration probe_time,
+                             const Progress& progress) {
+  DriveGeometry found;
   if (geometry == "auto") {
-    survey = probe_time > Duration::zero() ? probe_for(device, probe_time, progress) : Survey{};
+    found =
+        probe_time > Duration::zero() ? probe_for(device, probe_time, progress) : DriveGeometry{};
   } else if (geometry != "none") {
     DiskProfile profile = load_profile(geometry, device.info());
-    survey = {std::move(profile.tracks), profile.rotating};
+    found = {std::move(profile.tracks), profile.rotating};
   }
-  warn_of_split_tracks(device.info(), survey.tracks);
-  return survey;
+  warn_of_split_tracks(device.info(), found.tracks);
+  return found;
 }
 
 void compare_commits_with_rotation(BlockDevice& device, const Superblock& super,
                                    std::span<const std::string> drives,
-                                   std::span<const Survey> surveys) {
+                                   std::span<const DriveGeometry> geometries) {
   const std::vector<BlockDevice*> mirrors = device.mirrors();
   for (size_t index = 0; index < mirrors.size(); ++index) {
     const std::optional<Calibration> calibration =
         stored_calibration(*mirrors[index], super.journal_region());
-    if (surveys[index].rotating && calibration) {
+    if (geometries[index].rotating && calibration) {
       warn_of_cached_commits(drives[index], *calibration);
     }
   }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "check/block_verifier.hpp"
-#include "check/census.hpp"
+#include "check/inode_graph.hpp"
 #include "check/segment_map.hpp"
 #include "check/tree_walker.hpp"
 
@@ -11,14 +11,14 @@ namespace lfs {
 
 // One look at all of a volume's state in memory: what is wrong with it, and what would set it
 // right.
-struct Survey {
-  Census census;
+struct Diagnosis {
+  InodeGraph graph;
   std::vector<Finding> findings;
   std::vector<Finding> miscounts;  // in the totals and the usage table
   std::vector<std::string> notes;
 
-  std::vector<Mend> table_mends;  // of the inode table
-  std::vector<Mend> file_mends;
+  std::vector<Fix> table_fixes;  // of the inode table
+  std::vector<Fix> file_fixes;
   std::vector<Owner> strays;    // blocks that lie in no segment
   std::vector<Owner> unlisted;  // blocks that no summary lists
   std::set<InodeNumber> unusable_inodes;
@@ -28,8 +28,8 @@ struct Survey {
   uint64_t stored_blocks = 0;
 };
 
-// Leaves its count in `segments`. The census knows the paths of the inodes in `of_interest`.
-Survey take_survey(Volume& volume, SegmentMap& segments, const CheckOptions& options,
+// Leaves its count in `segments`. The graph knows the paths of the inodes in `of_interest`.
+Diagnosis diagnose(Volume& volume, SegmentMap& segments, const CheckOptions& options,
                    const std::vector<InodeNumber>& of_interest = {});
 
 }  // namespace lfs

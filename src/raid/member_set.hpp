@@ -17,11 +17,11 @@ struct MemberStatus : ErrorCounts {
   MemberState state = MemberState::kActive;
 };
 
-class Roster {
+class MemberSet {
  public:
   // `drives` is in the label's order, with null for the one that is missing. Nothing is written
   // until the first prepare_to_write().
-  Roster(ArrayLabel label, std::vector<Drive> drives, bool read_only);
+  MemberSet(ArrayLabel label, std::vector<Drive> drives, bool read_only);
 
   size_t size() const { return size_; }
   bool read_only() const { return read_only_; }
@@ -45,7 +45,7 @@ class Roster {
   bool repairing() const { return repairing_ && !read_only_; }
   // Comes after every batch of writes or flushes, and drops a member that failed. False if the
   // batch may not be acknowledged.
-  [[nodiscard]] bool settle(const MemberBatch& batch);
+  [[nodiscard]] bool record_results(const MemberBatch& batch);
 
   // Counts the error, and drops the member if its label has gone too.
   void note_read_error(size_t member);

@@ -1,4 +1,4 @@
-#include "check/census.hpp"
+#include "check/inode_graph.hpp"
 
 #include <algorithm>
 #include <set>
@@ -14,7 +14,7 @@ std::string joined_path(const std::string& directory, std::string_view name) {
 
 }  // namespace
 
-void Census::add(InodeNumber number, const Inode& inode) {
+void InodeGraph::add(InodeNumber number, const Inode& inode) {
   members_.push_back({.number = number,
                       .parent = {inode.parent},
                       .type = inode.mode & S_IFMT,
@@ -25,17 +25,17 @@ void Census::add(InodeNumber number, const Inode& inode) {
   }
 }
 
-const Census::Member* Census::find(InodeNumber number) const {
+const InodeGraph::Member* InodeGraph::find(InodeNumber number) const {
   const auto found = std::ranges::lower_bound(members_, number, {}, &Member::number);
   return found != members_.end() && found->number == number ? &*found : nullptr;
 }
 
-Census::Member* Census::find(InodeNumber number) {
+InodeGraph::Member* InodeGraph::find(InodeNumber number) {
   return const_cast<Member*>(std::as_const(*this).find(number));
 }
 
-std::string Census::path_of(InodeNumber number) const {
-  static constexpr size_t kLongestPath = 64 * kKiB;
+std::string InodeGraph::path_of(InodeNumber number) const {
+  static constexpr size_t kMaxPath = 64 * kKiB;
   std::string path;
   while (number != kRootInode) {
     const Member* member = find(number);
@@ -44,7 +44,7 @@ std::string Census::path_of(InodeNumber number) const {
       return fmt::format("/{}/{}{}", kLostAndFound, found_name(number), path);
     }
     if (member == nullptr || name == names_.end() || name->second.empty() ||
-        path.size() > kLongestPath) {
+        path.size() > kMaxPath) {
       return fmt::format("inode {}{}", number.value, path);
     }
     path.insert(0, "/" + name->second);
@@ -53,7 +53,7 @@ std::string Census::path_of(InodeNumber number) const {
   return path.empty() ? "/" : path;
 }
 
-std::vector<std::string> Census::paths_of(InodeNumber number) const {
+std::vector<std::string> InodeGraph::paths_of(InodeNumber number) const {
   std::vector<std::string> paths{path_of(number)};
   if (const auto others = other_paths_.find(number); others != other_paths_.end()) {
     paths.insert(paths.end(), others->second.begin(), others->second.end());
@@ -61,8 +61,8 @@ std::vector<std::string> Census::paths_of(InodeNumber number) const {
   return paths;
 }
 
-void Census::read_bucket(BlockIndex index, const Block& block, const Inode& inode,
-                         Listing& listing) const {
+void InodeGraph::read_bucket(BlockIndex index, const Block& block, const Inode& inode,
+                             Listing& listing) const {
   try {
     const Bucket bucket(block);
     listing.keys_covered += keys_in_bucket(bucket.depth());
@@ -80,7 +80,7 @@ void Census::read_bucket(BlockIndex index, const Block& block, const Inode& inod
 }
 
 // False if the entry has to go.
-bool Census::accept(Member& directory, Entry& entry, std::vector<Finding>& findings) {
+bool InodeGraph::accept(Member& directory, Entry& entry, std::vector<Finding>& findings) {
   const auto report = [&](const char* what, bool loss) {
     findings.push_back({joined_path(path_of(directory.number), entry.name), what, loss});
   };
@@ -106,7 +106,8 @@ bool Census::accept(Member& directory, Entry& entry, std::vector<Finding>& findi
   return true;
 }
 
-void Census::trace_from(Member& top, const BucketSource& source, std::vector<Finding>& findings) {
+void InodeGraph::trace_from(Member& top, const BucketSource& source,
+                            std::vector<Finding>& findings) {
   std::deque<Member*> pending{&top};
   for (; !pending.empty(); pending.pop_front()) {
     Member& directory = *pending.front();
@@ -142,7 +143,7 @@ void Census::trace_from(Member& top, const BucketSource& source, std::vector<Fin
   }
 }
 
-Census::Member& Census::topmost_unreached(Member& directory) {
+InodeGraph::Member& InodeGraph::topmost_unreached(Member& directory) {
   std::set<InodeNumber> seen{directory.number};
   for (Member* top = &directory;;) {
     Member* parent = find(top->parent);
@@ -154,7 +155,7 @@ Census::Member& Census::topmost_unreached(Member& directory) {
   }
 }
 
-void Census::trace(const BucketSource& source, std::vector<Finding>& findings) {
+void InodeGraph::trace(const BucketSource& source, std::vector<Finding>& findings) {
   if (find(kRootInode) == nullptr) {
     root_is_lost_ = true;
     members_.push_front({.number = kRootInode, .parent = kRootInode, .type = S_IFDIR, .links = 2});

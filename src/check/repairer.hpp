@@ -1,18 +1,18 @@
 #pragma once
 
-#include "check/survey.hpp"
+#include "check/diagnosis.hpp"
 
 namespace lfs {
 
-// Sets right, in memory, what a survey found. It keeps no account of space: the totals and the
+// Sets right, in memory, what a diagnosis found. It keeps no account of space: the totals and the
 // usage table have to be counted anew afterwards.
-class Mender {
+class Repairer {
  public:
-  Mender(Volume& volume, const Survey& survey) : volume_(volume), survey_(survey) {}
+  Repairer(Volume& volume, const Diagnosis& diagnosis) : volume_(volume), diagnosis_(diagnosis) {}
 
   // Makes every structure usable. It takes no inode number, so the journal can be replayed after
   // it.
-  void mend_structures();
+  void fix_structures();
   void fill_lost_and_found();
   // Makes way for SegmentMap::install().
   void drop_usage_table();
@@ -20,15 +20,15 @@ class Mender {
   void move_strays();
 
  private:
-  void mend_inodes();
+  void fix_inodes();
   void rebuild_bitmaps();
-  void rebuild_directory(InodeNumber number, const std::vector<Census::Entry>& entries);
+  void rebuild_directory(InodeNumber number, const std::vector<InodeGraph::Entry>& entries);
   InodeNumber lost_and_found(Transaction& tx);
   std::string unused_name(const Transaction& tx, InodeNumber directory, std::string name);
 
   Volume& volume_;
   RawAccess raw_{volume_};
-  const Survey& survey_;
+  const Diagnosis& diagnosis_;
 };
 
 }  // namespace lfs
