@@ -3,11 +3,11 @@
 
 #include "cli/command.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
-Command tpcb_command();
-Command postmark_command();
-Command compare_command();
-Command replay_command();
+cli::Command tpcb_command();
+cli::Command postmark_command();
+cli::Command compare_command();
+cli::Command replay_command();
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

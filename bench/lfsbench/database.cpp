@@ -8,13 +8,13 @@
 #include "base/error.hpp"
 #include "cli/interrupt.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 // SQLite's own handler backs off to 100 ms, which would leave a quick disk idle.
 int wait_for_database_lock(void* /*context*/, int /*attempts*/) {
   std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  return interrupted() ? 0 : 1;
+  return cli::interrupted() ? 0 : 1;
 }
 
 }  // namespace
@@ -65,8 +65,8 @@ sqlite3_stmt* Database::compiled(const std::string& sql) {
 }
 
 void Database::report_failure() const {
-  fail_if_interrupted();
+  cli::fail_if_interrupted();
   fail(EIO, "{}: SQLite: {}", path_, sqlite3_errmsg(connection_.get()));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -9,7 +9,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace lfs {
+namespace tracklfs::bench {
 
 // A connection to a SQLite database, for one thread at a time. It waits for other connections'
 // locks until Ctrl-C.
@@ -35,4 +35,4 @@ class Database {
   std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>> statements_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

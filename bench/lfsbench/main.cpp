@@ -2,14 +2,14 @@
 #include "papers/command.hpp"
 
 int main(int argc, char** argv) {
-  const lfs::Command command{.name = "lfsbench",
-                             .purpose = "Benchmarks trackLFS and other file systems.",
-                             .subcommands = {
-                                 lfs::tpcb_command(),
-                                 lfs::postmark_command(),
-                                 lfs::compare_command(),
-                                 lfs::replay_command(),
-                                 lfs::papers_command(),
-                             }};
-  return lfs::run_command(command, argc, argv);
+  const tracklfs::cli::Command command{.name = "lfsbench",
+                                       .purpose = "Benchmarks trackLFS and other file systems.",
+                                       .subcommands = {
+                                           tracklfs::bench::tpcb_command(),
+                                           tracklfs::bench::postmark_command(),
+                                           tracklfs::bench::compare_command(),
+                                           tracklfs::bench::replay_command(),
+                                           tracklfs::papers::papers_command(),
+                                       }};
+  return tracklfs::cli::run_command(command, argc, argv);
 }

@@ -9,10 +9,10 @@
 #include "lfsbench/commands.hpp"
 #include "lfsbench/timing.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
-PostmarkOptions postmark_options(const Arguments& arguments) {
+PostmarkOptions postmark_options(const cli::Arguments& arguments) {
   constexpr uint64_t kMax = 100'000'000;
   PostmarkOptions options;
   options.files = arguments.number("files", 1, kMax).value_or(options.files);
@@ -22,14 +22,15 @@ PostmarkOptions postmark_options(const Arguments& arguments) {
   options.largest_bytes = arguments.size("max-size").value_or(options.largest_bytes);
   if (options.smallest_bytes == 0 || options.smallest_bytes > options.largest_bytes ||
       options.largest_bytes > kGiB) {
-    throw UsageError("file sizes must run from --min-size up to --max-size, within 1 byte to 1G");
+    throw cli::UsageError(
+        "file sizes must run from --min-size up to --max-size, within 1 byte to 1G");
   }
   return options;
 }
 
-int postmark_main(const Arguments& arguments) {
+int postmark_main(const cli::Arguments& arguments) {
   const PostmarkOptions options = postmark_options(arguments);
-  catch_interrupts();
+  cli::catch_interrupts();
   const double seconds = to_seconds(run_postmark(arguments.operand(0), options));
   const double per_second = ratio(options.transactions, seconds);
   if (arguments.has("json")) {
@@ -48,11 +49,11 @@ int postmark_main(const Arguments& arguments) {
 }  // namespace
 
 Duration run_postmark(const std::string& folder, const PostmarkOptions& options) {
-  const std::optional<std::string> program = find_program("postmark");
+  const std::optional<std::string> program = cli::find_program("postmark");
   if (!program) {
     fail(ENOENT, "postmark is not installed; on Debian: apt-get install postmark");
   }
-  const ScratchFolder scratch(folder);
+  const cli::ScratchFolder scratch(folder);
   const std::string script = fmt::format(
       "set number {}\nset transactions {}\nset subdirectories {}\nset size {} {}\nrun\nquit\n",
       options.files, options.transactions, options.directories, options.smallest_bytes,
@@ -60,7 +61,8 @@ Duration run_postmark(const std::string& folder, const PostmarkOptions& options)
 
   // PostMark's own `set location` takes neither spaces nor long paths.
   const Stopwatch stopwatch;
-  const ProcessResult result = Process({"env", "-C", scratch.path(), *program}, script).wait();
+  const cli::ProcessResult result =
+      cli::Process({"env", "-C", scratch.path(), *program}, script).wait();
   const Duration elapsed = stopwatch.elapsed();
 
   // It exits with 0 even after it has complained.
@@ -71,7 +73,7 @@ Duration run_postmark(const std::string& folder, const PostmarkOptions& options)
   return elapsed;
 }
 
-Command postmark_command() {
+cli::Command postmark_command() {
   return {.name = "postmark",
           .purpose = "Runs PostMark on any file system, and times it precisely.",
           .operands = {"DIR"},
@@ -84,4 +86,4 @@ Command postmark_command() {
           .run = postmark_main};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

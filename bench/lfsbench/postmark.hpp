@@ -6,7 +6,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 struct PostmarkOptions {
   uint64_t files = 10'000;
@@ -19,4 +19,4 @@ struct PostmarkOptions {
 // Works in a scratch folder inside `folder`. Returns the time for all its phases.
 Duration run_postmark(const std::string& folder, const PostmarkOptions& options);
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

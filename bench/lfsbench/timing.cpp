@@ -7,10 +7,10 @@
 
 #include "cli/interrupt.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 bool Stopwatch::within(Duration limit) const {
-  fail_if_interrupted();
+  cli::fail_if_interrupted();
   return elapsed() < limit;
 }
 
@@ -47,4 +47,4 @@ void run_on_threads(size_t count, const std::function<void(size_t)>& work) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -8,7 +8,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 class Stopwatch {
  public:
@@ -38,4 +38,4 @@ class LatencySamples {
 // Calls work(0) to work(count - 1), each on a thread of its own, and passes on what they throw.
 void run_on_threads(size_t count, const std::function<void(size_t)>& work);
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -9,7 +9,7 @@
 #include "lfsbench/commands.hpp"
 #include "lfsbench/database.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 constexpr int64_t kTellersPerBranch = 10;
@@ -38,7 +38,7 @@ void found_bank(const std::string& path, int64_t branches) {
         fmt::format("CREATE TABLE {} (id INTEGER PRIMARY KEY, branch, balance, filler)", table));
     const std::string insert = fmt::format("INSERT INTO {} VALUES (?, ?, 0, zeroblob(92))", table);
     for (int64_t id = 0; id < branches * per_branch; ++id) {
-      fail_if_interrupted();
+      cli::fail_if_interrupted();
       bank.run(insert, {id, id / per_branch});
     }
   }
@@ -105,7 +105,7 @@ void print_tpcb(const TpcbOptions& options, const TpcbResult& result, bool as_js
              latencies.milliseconds_at(1));
 }
 
-int tpcb_main(const Arguments& arguments) {
+int tpcb_main(const cli::Arguments& arguments) {
   TpcbOptions options;
   options.scale = arguments.number("scale", 1, 100'000).value_or(options.scale);
   options.clients = arguments.number("clients", 1, 256).value_or(options.clients);
@@ -114,7 +114,7 @@ int tpcb_main(const Arguments& arguments) {
   options.transactions = arguments.number("transactions", 1, INT64_MAX).value_or(UINT64_MAX);
   options.time = arguments.duration("time").value_or(arguments.has("transactions") ? Duration::max()
                                                                                    : options.time);
-  catch_interrupts();
+  cli::catch_interrupts();
   print_tpcb(options, run_tpcb(arguments.operand(0), options), arguments.has("json"));
   return 0;
 }
@@ -122,7 +122,7 @@ int tpcb_main(const Arguments& arguments) {
 }  // namespace
 
 TpcbResult run_tpcb(const std::string& folder, const TpcbOptions& options) {
-  const ScratchFolder scratch(folder);
+  const cli::ScratchFolder scratch(folder);
   const std::string path = scratch / "bank.db";
   const auto branches = static_cast<int64_t>(options.scale);
   found_bank(path, branches);
@@ -156,7 +156,7 @@ TpcbResult run_tpcb(const std::string& folder, const TpcbOptions& options) {
   return result;
 }
 
-Command tpcb_command() {
+cli::Command tpcb_command() {
   return {.name = "tpcb",
           .purpose = "Runs TPC-B on SQLite, with durable commits, on any file system.",
           .operands = {"DIR"},
@@ -169,4 +169,4 @@ Command tpcb_command() {
           .run = tpcb_main};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

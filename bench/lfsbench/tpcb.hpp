@@ -6,7 +6,7 @@
 
 #include "lfsbench/timing.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 struct TpcbOptions {
   uint64_t scale = 1;  // branches, each with 10 tellers and 100,000 accounts
@@ -27,4 +27,4 @@ struct TpcbResult {
 // Works in a scratch folder inside `folder`. Throws if the balances do not agree afterwards.
 TpcbResult run_tpcb(const std::string& folder, const TpcbOptions& options);
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -7,24 +7,24 @@
 #include "lfs/mkfs.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 // A new volume in memory, so that what is measured is the code alone. The benchmark's own thread
 // does the work that the daemon would do in the background.
 struct BenchVolume {
-  explicit BenchVolume(uint64_t size_bytes = kGiB, const FormatOptions& options = {.seed = 1})
+  explicit BenchVolume(uint64_t size_bytes = kGiB, const lfs::FormatOptions& options = {.seed = 1})
       : device(size_bytes),
-        formatted(format_volume(device, clock, options)),
+        formatted(lfs::format_volume(device, clock, options)),
         volume(device, clock, {.seed = 1}) {}
 
   InodeNumber create(std::string_view name) {
-    return volume.names().create(kRootInode, name, {.mode = S_IFREG | 0644}).inode;
+    return volume.names().create(lfs::kRootInode, name, {.mode = S_IFREG | 0644}).inode;
   }
 
-  MemoryDevice device;
+  device::MemoryDevice device;
   VirtualClock clock;
-  FormatResult formatted;
-  Volume volume;
+  lfs::FormatResult formatted;
+  lfs::Volume volume;
 };
 
 inline std::vector<std::byte> random_bytes(size_t size) {
@@ -33,4 +33,4 @@ inline std::vector<std::byte> random_bytes(size_t size) {
   return bytes;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -5,7 +5,7 @@
 #include "lfs/store/tree.hpp"
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 // Reserving builds the whole map without any data.
@@ -19,12 +19,12 @@ void block_map_find(benchmark::State& state) {
   constexpr int kFindsInATransaction = 256;
   BenchVolume bench(64 * kGiB);
   const InodeNumber file = create_mapped_file(bench, state.range());
-  bench.volume.checkpoint(CheckpointReason::kRequest);
-  Store& store = parts_for_testing(bench.volume).store;
+  bench.volume.checkpoint(lfs::CheckpointReason::kRequest);
+  lfs::Store& store = parts_for_testing(bench.volume).store;
   Random random(1);
   while (state.KeepRunningBatch(kFindsInATransaction)) {
-    store.transact([&](const Transaction& tx) {
-      const TreeReader tree(tx, InodeReader(tx).get(file).contents);
+    store.transact([&](const lfs::Transaction& tx) {
+      const lfs::TreeReader tree(tx, lfs::InodeReader(tx).get(file).contents);
       for (int count = 0; count < kFindsInATransaction; ++count) {
         benchmark::DoNotOptimize(tree.find({random.below(state.range())}));
       }
@@ -36,16 +36,16 @@ BENCHMARK(block_map_find)->ArgName("blocks")->Arg(8)->Arg(1 << 10)->Arg(1 << 21)
 void block_map_set(benchmark::State& state) {
   BenchVolume bench(64 * kGiB);
   const InodeNumber file = create_mapped_file(bench, state.range());
-  Store& store = parts_for_testing(bench.volume).store;
+  lfs::Store& store = parts_for_testing(bench.volume).store;
   Random random(1);
   while (state.KeepRunning()) {
-    store.transact([&](Transaction& tx) {
-      TreeWriter(tx, {InodeTable(tx).edit(file).contents, Content::kData})
-          .set({random.below(state.range())}, Pointer::reserved());
+    store.transact([&](lfs::Transaction& tx) {
+      lfs::TreeWriter(tx, {lfs::InodeTable(tx).edit(file).contents, lfs::Content::kData})
+          .set({random.below(state.range())}, lfs::Pointer::reserved());
     });
   }
 }
 BENCHMARK(block_map_set)->ArgName("blocks")->Arg(8)->Arg(1 << 10)->Arg(1 << 21);
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -3,7 +3,7 @@
 #include "base/crc32c.hpp"
 #include "bench_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 void checksum(benchmark::State& state) {
@@ -16,4 +16,4 @@ void checksum(benchmark::State& state) {
 BENCHMARK(checksum)->ArgName("bytes")->Arg(512)->Arg(kBlockBytes);
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -3,7 +3,7 @@
 
 #include "bench_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 void commit(benchmark::State& state) {
@@ -28,4 +28,4 @@ void commit_with_nothing_to_write(benchmark::State& state) {
 BENCHMARK(commit_with_nothing_to_write);
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -4,7 +4,7 @@
 
 #include "bench_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 std::string numbered_name(uint64_t number) {
@@ -27,7 +27,7 @@ void directory_lookup(benchmark::State& state) {
   fill_root(bench, state.range());
   for (uint64_t number = 0; state.KeepRunning(); ++number) {
     const auto found =
-        bench.volume.names().lookup(kRootInode, numbered_name(number % state.range()));
+        bench.volume.names().lookup(lfs::kRootInode, numbered_name(number % state.range()));
     bench.volume.inodes().forget(found.value().inode, 1);
   }
 }
@@ -39,7 +39,7 @@ void directory_create_and_unlink(benchmark::State& state) {
   fill_root(bench, state.range());
   for (uint64_t oldest = 0; state.KeepRunning(); ++oldest) {
     bench.volume.inodes().forget(bench.create(numbered_name(oldest + state.range())), 1);
-    bench.volume.names().unlink(kRootInode, numbered_name(oldest));
+    bench.volume.names().unlink(lfs::kRootInode, numbered_name(oldest));
   }
 }
 BENCHMARK(directory_create_and_unlink)->Apply(directory_sizes);
@@ -50,11 +50,11 @@ void directory_list(benchmark::State& state) {
   fill_root(bench, state.range());
   uint64_t cookie = 0;
   while (state.KeepRunningBatch(kEntriesAtOnce)) {
-    const auto entries = bench.volume.names().list(kRootInode, cookie, kEntriesAtOnce);
+    const auto entries = bench.volume.names().list(lfs::kRootInode, cookie, kEntriesAtOnce);
     cookie = entries.size() < kEntriesAtOnce ? 0 : entries.back().cookie;
   }
 }
 BENCHMARK(directory_list)->Apply(directory_sizes);
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::bench

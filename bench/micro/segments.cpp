@@ -3,7 +3,7 @@
 
 #include "bench_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 constexpr uint64_t kSegmentsFileBytes = 256 * kMiB;
@@ -12,7 +12,7 @@ void write_in_order(BenchVolume& bench, InodeNumber file, Bytes data) {
   for (uint64_t offset = 0; offset < kSegmentsFileBytes; offset += data.size()) {
     bench.volume.files().write(file, offset, data);
   }
-  bench.volume.checkpoint(CheckpointReason::kRequest);
+  bench.volume.checkpoint(lfs::CheckpointReason::kRequest);
 }
 
 void segment_building(benchmark::State& state) {
@@ -40,7 +40,7 @@ void segment_reading(benchmark::State& state) {
   write_in_order(bench, file, data);
   bench.volume.close();
   while (state.KeepRunning()) {
-    Volume cold(bench.device, bench.clock, {.read_only = true});
+    lfs::Volume cold(bench.device, bench.clock, {.read_only = true});
     for (uint64_t offset = 0; offset < kSegmentsFileBytes; offset += data.size()) {
       cold.files().read(file, offset, data);
     }
@@ -50,4 +50,4 @@ void segment_reading(benchmark::State& state) {
 BENCHMARK(segment_reading)->Unit(benchmark::kMillisecond);
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::bench

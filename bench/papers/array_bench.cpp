@@ -9,7 +9,7 @@
 #include "maintenance/rebuild.hpp"
 #include "raid/assembly.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr uint64_t kBenchMembers = 5;
@@ -17,8 +17,8 @@ constexpr uint64_t kBenchDriveBytes = 8 * kGiB;
 constexpr uint64_t kBenchJournalBytes = 32 * kMiB;
 constexpr uint64_t kBenchCallBytes = 128 * kKiB;
 
-TrackMap translated_tracks(BlockDevice& drive) {
-  TrackMap tracks;
+geom::TrackMap translated_tracks(device::BlockDevice& drive) {
+  geom::TrackMap tracks;
   for (auto track = drive.track_at({}); track; track = drive.track_at(track->end())) {
     tracks.append(*track);
   }
@@ -28,33 +28,34 @@ TrackMap translated_tracks(BlockDevice& drive) {
 }  // namespace
 
 ArrayBench::ArrayBench(Striping striping) {
-  FormatOptions format{.journal_bytes = kBenchJournalBytes, .seed = 1};
+  lfs::FormatOptions format{.journal_bytes = kBenchJournalBytes, .seed = 1};
   if (striping == Striping::kNone) {
     device_ = drives_.emplace_back(make_drive(1));
     format.tracks = translated_tracks(*device_);
   } else {
-    std::vector<NewMember> members;
+    std::vector<raid::NewMember> members;
     for (uint64_t seed = 1; seed <= kBenchMembers; ++seed) {
-      const Drive drive = drives_.emplace_back(make_drive(seed));
+      const raid::Drive drive = drives_.emplace_back(make_drive(seed));
       members.push_back(
-          {drive, striping == Striping::kTracks ? translated_tracks(*drive) : TrackMap{}});
+          {drive, striping == Striping::kTracks ? translated_tracks(*drive) : geom::TrackMap{}});
     }
-    const ArrayPlan plan =
-        plan_array(members, {.mirrored_bytes = byte_offset(kFixedAreaEnd) + kBenchJournalBytes,
-                             .fixed_chunk_bytes = 256 * kKiB,
-                             .seed = 1});
+    const raid::ArrayPlan plan = raid::plan_array(
+        members, {.mirrored_bytes = byte_offset(lfs::kFixedAreaEnd) + kBenchJournalBytes,
+                  .fixed_chunk_bytes = 256 * kKiB,
+                  .seed = 1});
     lost_share_ = plan.lost_share;
-    device_ = create_array(plan);
+    device_ = raid::create_array(plan);
   }
-  format_volume(*device_, clock_, format);
+  lfs::format_volume(*device_, clock_, format);
   mount({});
-  extents_in_use(*volume_);  // loads the usage table, which a mount otherwise does as it writes
+  maintenance::extents_in_use(
+      *volume_);  // loads the usage table, which a mount otherwise does as it writes
 }
 
 // As in the paper, tracks in one place differ by up to a tenth, between surfaces and between
 // drives.
-std::shared_ptr<SimDevice> ArrayBench::make_drive(uint64_t seed) {
-  DriveModel model = load_model("atlas10k2");
+std::shared_ptr<sim::SimDevice> ArrayBench::make_drive(uint64_t seed) {
+  sim::DriveModel model = sim::load_model("atlas10k2");
   model.seed = seed;
   model.serpentine_tracks = 100;
   model.slipped_defects = 100;
@@ -62,21 +63,21 @@ std::shared_ptr<SimDevice> ArrayBench::make_drive(uint64_t seed) {
   for (uint64_t surface = 0; surface < model.surfaces; ++surface) {
     model.surface_densities.push_back(1 - random.fraction() / 10);
   }
-  return std::make_shared<SimDevice>(model, std::make_unique<MemoryDevice>(kBenchDriveBytes),
-                                     clock_);
+  return std::make_shared<sim::SimDevice>(
+      model, std::make_unique<device::MemoryDevice>(kBenchDriveBytes), clock_);
 }
 
-void ArrayBench::mount(VolumeOptions options) {
+void ArrayBench::mount(lfs::VolumeOptions options) {
   if (volume_) {
     volume_->close();
   }
   options.seed = 1;
-  options.atime = AtimeMode::kNever;
+  options.atime = lfs::AtimeMode::kNever;
   volume_.emplace(*device_, clock_, options);
 }
 
 InodeNumber ArrayBench::create_file(std::string_view name) {
-  return volume_->names().create(kRootInode, name, {.mode = S_IFREG | 0644}).inode;
+  return volume_->names().create(lfs::kRootInode, name, {.mode = S_IFREG | 0644}).inode;
 }
 
 double ArrayBench::speed_since(TimePoint start, uint64_t bytes) const {
@@ -98,7 +99,7 @@ double ArrayBench::write_files(uint64_t bytes_each) {
   const TimePoint start = clock_.now();
   for (const InodeNumber file : files_) {
     for (uint64_t offset = 0; offset < bytes_each; offset += zeros.size()) {
-      fail_if_interrupted();
+      cli::fail_if_interrupted();
       volume_->files().write(file, offset, zeros);
     }
   }
@@ -106,14 +107,14 @@ double ArrayBench::write_files(uint64_t bytes_each) {
   return speed_since(start, files_.size() * bytes_each);
 }
 
-double ArrayBench::read_in_turn(uint64_t readers, const VolumeOptions& options) {
+double ArrayBench::read_in_turn(uint64_t readers, const lfs::VolumeOptions& options) {
   mount(options);
   const uint64_t part_bytes = files_.size() * file_bytes_ / readers;
   std::vector<std::byte> buffer(kBenchCallBytes);
   uint64_t bytes = 0;
   const TimePoint start = clock_.now();
   for (uint64_t done = 0; done < part_bytes; done += buffer.size()) {
-    fail_if_interrupted();
+    cli::fail_if_interrupted();
     for (uint64_t reader = 0; reader < readers; ++reader) {
       const uint64_t place = reader * part_bytes + done;
       bytes += volume_->files().read(files_[place / file_bytes_], place % file_bytes_, buffer);
@@ -128,7 +129,7 @@ Duration ArrayBench::time_commits(uint64_t commits) {
     log_file_ = create_file("log");
   }
   const InodeNumber file = *log_file_;
-  Housekeeper housekeeper(*volume_, {});
+  maintenance::Housekeeper housekeeper(*volume_, {});
   const std::vector<std::byte> block(kBlockBytes, std::byte{1});
   const TimePoint start = clock_.now();
   for (uint64_t commit = 0; commit < commits; ++commit) {
@@ -143,11 +144,12 @@ Duration ArrayBench::time_commits(uint64_t commits) {
 double ArrayBench::rebuild_first_member() {
   volume_->close();
   volume_.reset();
-  device_ = assemble_array({drives_.begin() + 1, drives_.end()}, true);
+  device_ = raid::assemble_array({drives_.begin() + 1, drives_.end()}, true);
   mount({});
   drives_.front() = make_drive(kBenchMembers + 1);
   const TimePoint start = clock_.now();
-  return speed_since(start, rebuild_member(*volume_, drives_.front(), {}).written_bytes);
+  return speed_since(start,
+                     maintenance::rebuild_member(*volume_, drives_.front(), {}).written_bytes);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

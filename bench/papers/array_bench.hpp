@@ -6,7 +6,7 @@
 #include "lfs/volume.hpp"
 #include "sim/sim_device.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 
 enum class Striping {
   kNone,         // the first drive alone, with segments on its tracks
@@ -25,26 +25,26 @@ class ArrayBench {
   // Writes two files, one after the other, and syncs them.
   double write_files(uint64_t bytes_each);
   // Mounts anew, cuts those files into `readers` equal parts, and reads a little of each in turn.
-  double read_in_turn(uint64_t readers, const VolumeOptions& options);
+  double read_in_turn(uint64_t readers, const lfs::VolumeOptions& options);
   // The mean time to overwrite 4 KiB and sync it. The first call mounts anew.
   Duration time_commits(uint64_t commits);
   // Gives the first member's place to a blank drive. The speed is that of writing to it.
   double rebuild_first_member();
 
  private:
-  std::shared_ptr<SimDevice> make_drive(uint64_t seed);
-  void mount(VolumeOptions options);
+  std::shared_ptr<sim::SimDevice> make_drive(uint64_t seed);
+  void mount(lfs::VolumeOptions options);
   InodeNumber create_file(std::string_view name);
   double speed_since(TimePoint start, uint64_t bytes) const;
 
   VirtualClock clock_;
-  std::vector<std::shared_ptr<SimDevice>> drives_;
-  std::shared_ptr<BlockDevice> device_;
-  std::optional<Volume> volume_;
+  std::vector<std::shared_ptr<sim::SimDevice>> drives_;
+  std::shared_ptr<device::BlockDevice> device_;
+  std::optional<lfs::Volume> volume_;
   double lost_share_ = 0;
   std::vector<InodeNumber> files_;
   uint64_t file_bytes_ = 0;
   std::optional<InodeNumber> log_file_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

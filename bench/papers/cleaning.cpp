@@ -5,13 +5,13 @@
 #include "papers/experiments.hpp"
 #include "papers/steady_state.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 
 Findings measure_amplification(uint64_t volume_bytes) {
   const TestbedOptions testbed = atlas_testbed(volume_bytes);
-  const std::vector<WriteCost> costs = steady_costs(std::array{
+  const std::vector<cleaner::WriteCost> costs = steady_costs(std::array{
       SteadyRun{testbed, Overwrites::kHotAndCold}, SteadyRun{testbed, Overwrites::kUniform}});
-  const WriteCost rotating = rotating_files_cost(testbed, 0.9);
+  const cleaner::WriteCost rotating = rotating_files_cost(testbed, 0.9);
   return {{{"hot-and-cold", {}, costs[0].write_amplification, "times"},
            {"uniform", {}, costs[1].write_amplification, "times"},
            {"whole-files", {}, rotating.write_amplification, "times"}}};
@@ -20,17 +20,17 @@ Findings measure_amplification(uint64_t volume_bytes) {
 Findings measure_utilisation(uint64_t volume_bytes) {
   static constexpr std::array kPercents{85.0, 80.0, 70.0, 60.0, 40.0, 20.0};
   Findings findings;
-  Plot plot{"90/10 overwrites on an emulated Atlas 10K II",
-            {.title = "Live bytes (% of the segments)", .ticks = {0, 20, 40, 60, 80, 100}},
-            {.title = "Write cost"}};
-  for (const std::string& policy : policy_names()) {
+  cli::Plot plot{"90/10 overwrites on an emulated Atlas 10K II",
+                 {.title = "Live bytes (% of the segments)", .ticks = {0, 20, 40, 60, 80, 100}},
+                 {.title = "Write cost"}};
+  for (const std::string& policy : cleaner::policy_names()) {
     std::vector<SteadyRun> runs(kPercents.size(), {atlas_testbed(volume_bytes)});
     for (size_t index = 0; index < runs.size(); ++index) {
       runs[index].testbed.cleaner.policy = policy;
       runs[index].utilisation = kPercents[index] / 100;
     }
-    const std::vector<WriteCost> costs = steady_costs(runs);
-    PlotSeries& line = plot.series.emplace_back(PlotSeries{.name = policy});
+    const std::vector<cleaner::WriteCost> costs = steady_costs(runs);
+    cli::PlotSeries& line = plot.series.emplace_back(cli::PlotSeries{.name = policy});
     for (size_t index = 0; index < costs.size(); ++index) {
       line.points.push_back({kPercents[index], costs[index].write_cost});
     }
@@ -40,4 +40,4 @@ Findings measure_utilisation(uint64_t volume_bytes) {
   return findings;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

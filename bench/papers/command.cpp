@@ -14,7 +14,7 @@
 #include "cli/progress_bar.hpp"
 #include "papers/experiment.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 std::vector<Experiment> chosen_experiments(const std::vector<std::string>& names) {
@@ -24,7 +24,7 @@ std::vector<Experiment> chosen_experiments(const std::vector<std::string>& names
     const std::string name = lower_case(typed);
     const auto found = std::ranges::find(all, name, &Experiment::name);
     if (found == all.end()) {
-      throw UsageError(fmt::format("there is no experiment '{}'", typed));
+      throw cli::UsageError(fmt::format("there is no experiment '{}'", typed));
     }
     if (std::ranges::find(chosen, name, &Experiment::name) == chosen.end()) {
       chosen.push_back(*found);
@@ -48,7 +48,7 @@ void save_plots(const Findings& findings, const std::string& folder) {
   for (const auto& [name, plot] : findings.charts) {
     const std::string path = fmt::format("{}/{}.svg", folder, name);
     std::ofstream file(path);
-    file << draw_plot(plot);
+    file << cli::draw_plot(plot);
     file.close();
     if (!file) {
       fail_errno("{}: cannot write", path);
@@ -82,9 +82,9 @@ void add_findings(nlohmann::ordered_json& report, const Experiment& experiment,
          {"source", experiment.source}});
   }
   for (const auto& [name, plot] : findings.charts) {
-    for (const PlotSeries& line : plot.series) {
+    for (const cli::PlotSeries& line : plot.series) {
       auto points = nlohmann::ordered_json::array();
-      for (const PlotPoint& point : line.points) {
+      for (const cli::PlotPoint& point : line.points) {
         points.push_back({point.x, point.y});
       }
       report["curves"].push_back({{"plot", name},
@@ -96,7 +96,7 @@ void add_findings(nlohmann::ordered_json& report, const Experiment& experiment,
   }
 }
 
-int run_experiments(const Arguments& arguments) {
+int run_experiments(const cli::Arguments& arguments) {
   const std::vector<Experiment> experiments = chosen_experiments(arguments.operands());
   const std::optional<std::string> plot_folder = arguments.text("plots");
   const bool json = arguments.has("json");
@@ -111,11 +111,11 @@ int run_experiments(const Arguments& arguments) {
                                 {"curves", nlohmann::ordered_json::array()}};
   for (size_t index = 0; index < experiments.size(); ++index) {
     const Experiment& experiment = experiments[index];
-    ProgressBar bar{std::string(experiment.name)};
+    cli::ProgressBar bar{std::string(experiment.name)};
     bar.update(index, experiments.size());
     const Findings findings = experiment.run();
     bar.erase();
-    fail_if_interrupted();
+    cli::fail_if_interrupted();
     json ? add_findings(report, experiment, findings) : print_findings(experiment, findings);
     if (plot_folder) {
       save_plots(findings, *plot_folder);
@@ -137,7 +137,7 @@ std::string experiment_list() {
 
 }  // namespace
 
-Command papers_command() {
+cli::Command papers_command() {
   return {
       .name = "papers",
       .purpose = "Repeat the papers' experiments on emulated disks, in virtual time",
@@ -149,4 +149,4 @@ Command papers_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

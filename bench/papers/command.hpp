@@ -2,9 +2,9 @@
 
 #include "cli/command.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 
 // lfsbench papers
-Command papers_command();
+cli::Command papers_command();
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -8,7 +8,7 @@
 
 #include "cli/plot.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 
 // One number of ours, beside the paper's.
 struct Figure {
@@ -20,7 +20,7 @@ struct Figure {
 
 struct Chart {
   std::string name;  // of its file, without ".svg"
-  Plot plot;
+  cli::Plot plot;
 };
 
 struct Findings {
@@ -47,4 +47,4 @@ inline double percent_more(double value, double baseline) {
   return 100 * (value / baseline - 1);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -2,7 +2,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 
 std::vector<Experiment> all_experiments() {
   return {
@@ -29,4 +29,4 @@ std::vector<Experiment> all_experiments() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -5,7 +5,7 @@
 
 #include "papers/experiment.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 
 Findings measure_head_time();
 // Smaller arguments than those in experiments.cpp make these quicker.
@@ -19,4 +19,4 @@ Findings measure_log_skipping(uint64_t transactions);
 Findings measure_range_writes();
 Findings measure_raid();
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

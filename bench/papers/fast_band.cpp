@@ -7,7 +7,7 @@
 #include "papers/experiments.hpp"
 #include "papers/testbed.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr uint64_t kBandReadBytes = 8 * kKiB;
@@ -31,7 +31,7 @@ class BandReader {
                   .size_bytes = disk_bytes,
                   .cache_bytes = 32 * kMiB,
                   .cleaner = {.fast_band = fast_band}}),
-        file_(testbed_.create(kRootInode, "data", S_IFREG)),
+        file_(testbed_.create(lfs::kRootInode, "data", S_IFREG)),
         hot_pieces_(testbed_.fill(file_, kBandUtilisation) / kHotPieceBytes / 10) {
     testbed_.remount();
   }
@@ -61,7 +61,7 @@ class BandReader {
     Burst burst{ratio(to_milliseconds(testbed_.take_drive_counters().seek), reads),
                 ratio(to_milliseconds(testbed_.now() - began), reads)};
 
-    const CostMeter& meter = testbed_.volume().meter();
+    const lfs::CostMeter& meter = testbed_.volume().meter();
     const uint64_t moved_before = meter.totals().migrated_bytes;
     testbed_.idle_until(testbed_.now() + std::chrono::hours(1));
     burst.moved_bytes = meter.totals().migrated_bytes - moved_before;
@@ -74,8 +74,8 @@ class BandReader {
   Random random_{1};
 };
 
-PlotSeries access_times(std::string name, const std::vector<Burst>& bursts) {
-  PlotSeries line{std::move(name)};
+cli::PlotSeries access_times(std::string name, const std::vector<Burst>& bursts) {
+  cli::PlotSeries line{std::move(name)};
   for (const Burst& burst : bursts) {
     line.points.push_back({static_cast<double>(line.points.size() + 1), burst.access_ms});
   }
@@ -110,4 +110,4 @@ Findings measure_fast_band(uint64_t disk_bytes) {
              {access_times("fastband=off", off), access_times("fastband=on", on)}}}}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -5,11 +5,11 @@
 #include "papers/experiments.hpp"
 #include "sim/blank_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 struct HeadWorkload {
-  IoRequest::Kind kind = IoRequest::Kind::kRead;
+  device::IoRequest::Kind kind = device::IoRequest::Kind::kRead;
   bool aligned = false;
   size_t outstanding = 1;  // the paper's "onereq" and "tworeq"
   double tracks = 1;       // the size of a request
@@ -18,19 +18,20 @@ struct HeadWorkload {
 // The mean time from one completion to the next.
 double head_time_ms(const HeadWorkload& workload) {
   static constexpr size_t kRequests = 5000;
-  const DriveModel model = load_model("atlas10k2+nocache");
-  const Zone& zone = model.zones.front();
+  const sim::DriveModel model = sim::load_model("atlas10k2+nocache");
+  const sim::Zone& zone = model.zones.front();
   const uint64_t track = zone.physical_sectors;
   const auto sectors = static_cast<uint64_t>(workload.tracks * static_cast<double>(track));
-  BlankDrive drive(model);
+  sim::BlankDrive drive(model);
   AlignedBuffer buffer(sectors * kSectorBytes);
   Random random(1);
-  std::deque<IoRequest> in_flight;
+  std::deque<device::IoRequest> in_flight;
   for (size_t issued = 0; issued < kRequests || !in_flight.empty(); in_flight.pop_front()) {
     for (; issued < kRequests && in_flight.size() < workload.outstanding; ++issued) {
       const uint64_t place = random.below(zone.cylinders * model.surfaces * track - sectors);
       const Sector start{workload.aligned ? round_down(place, track) : place};
-      drive.device.submit(in_flight.emplace_back(IoRequest{workload.kind, start, buffer.bytes()}));
+      drive.device.submit(
+          in_flight.emplace_back(device::IoRequest{workload.kind, start, buffer.bytes()}));
     }
     drive.device.wait(in_flight.front());
     drive.device.check(in_flight.front());
@@ -38,17 +39,18 @@ double head_time_ms(const HeadWorkload& workload) {
   return to_milliseconds(drive.clock.now().time_since_epoch()) / kRequests;
 }
 
-Plot head_time_plot() {
-  Plot plot{"Random reads in the first zone of an emulated Atlas 10K II",
-            {"Request size (% of a track)"},
-            {"Head time (ms)"}};
+cli::Plot head_time_plot() {
+  cli::Plot plot{"Random reads in the first zone of an emulated Atlas 10K II",
+                 {"Request size (% of a track)"},
+                 {"Head time (ms)"}};
   for (const size_t outstanding : {1, 2}) {
     for (const bool aligned : {false, true}) {
-      PlotSeries& line = plot.series.emplace_back();
+      cli::PlotSeries& line = plot.series.emplace_back();
       line.name = fmt::format("{}, {}", aligned ? "track-aligned" : "unaligned",
                               outstanding == 1 ? "one request at a time" : "the next one queued");
       for (int percent = 10; percent <= 100; percent += 10) {
-        const HeadWorkload reads{IoRequest::Kind::kRead, aligned, outstanding, percent / 100.0};
+        const HeadWorkload reads{device::IoRequest::Kind::kRead, aligned, outstanding,
+                                 percent / 100.0};
         line.points.push_back({static_cast<double>(percent), head_time_ms(reads)});
       }
     }
@@ -59,7 +61,7 @@ Plot head_time_plot() {
 }  // namespace
 
 Findings measure_head_time() {
-  using enum IoRequest::Kind;
+  using enum device::IoRequest::Kind;
   const double aligned_read = head_time_ms({kRead, true, 1});
   const double queued_read = head_time_ms({kRead, true, 2});
   return {
@@ -73,4 +75,4 @@ Findings measure_head_time() {
       {{"head-time", head_time_plot()}}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

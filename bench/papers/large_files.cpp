@@ -7,7 +7,7 @@
 #include "papers/experiments.hpp"
 #include "papers/testbed.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr uint64_t kProgramBufferBytes = 64 * kKiB;
@@ -33,7 +33,7 @@ double seconds_from_cold(Testbed& testbed, const Work& work) {
 double head_seconds(Testbed& testbed, uint64_t count) {
   std::vector<InodeNumber> files;
   while (files.size() < count) {
-    files.push_back(testbed.create(kRootInode, std::to_string(files.size()), S_IFREG));
+    files.push_back(testbed.create(lfs::kRootInode, std::to_string(files.size()), S_IFREG));
     testbed.write(files.back(), 0, kHeadFileBytes);
   }
   return seconds_from_cold(testbed, [&] {
@@ -49,9 +49,9 @@ LargeFileTimes time_large_files(uint64_t file_bytes, std::optional<uint64_t> seg
                    .cache_bytes = 32 * kMiB,
                    .segment_bytes = segment_bytes,
                    .read_ahead_cap_bytes = 256 * kKiB});
-  const InodeNumber first = testbed.create(kRootInode, "first", S_IFREG);
-  const InodeNumber second = testbed.create(kRootInode, "second", S_IFREG);
-  const InodeNumber copy = testbed.create(kRootInode, "copy", S_IFREG);
+  const InodeNumber first = testbed.create(lfs::kRootInode, "first", S_IFREG);
+  const InodeNumber second = testbed.create(lfs::kRootInode, "second", S_IFREG);
+  const InodeNumber copy = testbed.create(lfs::kRootInode, "copy", S_IFREG);
   testbed.write(first, 0, file_bytes);
   testbed.write(second, 0, file_bytes);
 
@@ -86,4 +86,4 @@ Findings measure_large_files(uint64_t file_bytes) {
            {"first-bytes-loss", 13, percent_more(aligned.head, fixed.head), "%"}}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -10,7 +10,7 @@
 #include "papers/experiments.hpp"
 #include "papers/testbed.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr uint64_t kBankRecordBytes = 100;
@@ -23,11 +23,11 @@ constexpr double kMeanThinkMs = 0.5;
 class RecordBank {
  public:
   explicit RecordBank(Testbed& testbed)
-      : testbed_(testbed), file_(testbed.create(kRootInode, "bank", S_IFREG)) {
+      : testbed_(testbed), file_(testbed.create(lfs::kRootInode, "bank", S_IFREG)) {
     for (const uint64_t records : kBankTableRecords) {
       append(table_bytes(records));
     }
-    testbed_.volume().checkpoint(CheckpointReason::kRequest);
+    testbed_.volume().checkpoint(lfs::CheckpointReason::kRequest);
   }
 
   // Returns the time of its fsync.
@@ -76,7 +76,7 @@ class RecordBank {
 struct JournalKind {
   std::string_view name;
   std::string_view model;
-  JournalMode mode = JournalMode::kSkip;
+  journal::JournalMode mode = journal::JournalMode::kSkip;
   bool is_free = false;
 };
 
@@ -110,14 +110,14 @@ BankRun run_bank(const JournalKind& journal, uint64_t transactions) {
 
 Findings measure_log_skipping(uint64_t transactions) {
   static constexpr std::array<JournalKind, 4> kJournals{{
-      {"sequential", "x300+jitter", JournalMode::kSequential},
+      {"sequential", "x300+jitter", journal::JournalMode::kSequential},
       {"skip-model", "x300+jitter"},
       {"range-writes", "x300+jitter+rangewrites"},
-      {"free-journal", "x300+jitter", JournalMode::kSequential, true},
+      {"free-journal", "x300+jitter", journal::JournalMode::kSequential, true},
   }};
   Findings findings;
   std::vector<Figure> commit_times;
-  Plot plot{"Commits of TPC-B on an emulated X300", {"Time (ms)"}, {"Commits this quick (%)"}};
+  cli::Plot plot{"Commits of TPC-B on an emulated X300", {"Time (ms)"}, {"Commits this quick (%)"}};
   for (const JournalKind& journal : kJournals) {
     const BankRun run = run_bank(journal, transactions);
     findings.figures.push_back(
@@ -129,8 +129,8 @@ Findings measure_log_skipping(uint64_t transactions) {
       commit_times.push_back({fmt::format("{}-commit-p{}", journal.name, percentile), std::nullopt,
                               run.commit_ms(percentile), "ms"});
     }
-    PlotSeries& line = plot.series.emplace_back(
-        PlotSeries{.name = std::string(journal.name), .style = PlotSeries::Style::kLine});
+    cli::PlotSeries& line = plot.series.emplace_back(
+        cli::PlotSeries{.name = std::string(journal.name), .style = cli::PlotSeries::Style::kLine});
     for (size_t percentile = 0; percentile < 100; ++percentile) {
       line.points.push_back({run.commit_ms(percentile), static_cast<double>(percentile)});
     }
@@ -140,4 +140,4 @@ Findings measure_log_skipping(uint64_t transactions) {
   return findings;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -4,7 +4,7 @@
 #include "papers/array_bench.hpp"
 #include "papers/experiments.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr uint64_t kArrayFileBytes = 256 * kMiB;
@@ -68,4 +68,4 @@ Findings measure_raid() {
   }};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -5,7 +5,7 @@
 #include "papers/experiments.hpp"
 #include "sim/blank_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr std::string_view kRangeDrive = "atlas10k+nocache+range_writes=";
@@ -25,16 +25,17 @@ struct RangeOutcome {
 using RangeOffer = std::function<std::vector<Extent>(Random&)>;
 
 RangeOutcome write_in_ranges(std::string_view scheduler, const RangeOffer& offer) {
-  BlankDrive drive(load_model(fmt::format("{}{}", kRangeDrive, scheduler)), kLargeGroupBytes);
+  sim::BlankDrive drive(sim::load_model(fmt::format("{}{}", kRangeDrive, scheduler)),
+                        kLargeGroupBytes);
   const AlignedBuffer block = AlignedBuffer::zeroed(kBlockBytes);
   Random random(1);
   for (uint64_t count = 0; count < kRangeWrites; ++count) {
-    IoRequest request = IoRequest::write({}, block.bytes());
+    device::IoRequest request = device::IoRequest::write({}, block.bytes());
     const bool offered = drive.device.range_write(request, offer(random), kSectorsPerBlock);
     invariant(offered, "the model has range writes");
     drive.device.check(request);
   }
-  fail_if_interrupted();
+  cli::fail_if_interrupted();
   return {to_milliseconds(drive.clock.now().time_since_epoch()) / kRangeWrites,
           ratio(drive.device.counters().range_estimates, kRangeWrites)};
 }
@@ -61,7 +62,7 @@ double range_speed_up(uint64_t region_bytes) {
 
 // The places are evenly spaced around the first track.
 double same_track_ms(uint64_t choices) {
-  const uint64_t track = load_model("atlas10k").zones.front().physical_sectors;
+  const uint64_t track = sim::load_model("atlas10k").zones.front().physical_sectors;
   std::vector<Extent> places;
   for (uint64_t index = 0; index < choices; ++index) {
     places.push_back({{index * track / choices}, kSectorsPerBlock});
@@ -69,13 +70,13 @@ double same_track_ms(uint64_t choices) {
   return write_in_ranges("expand", [&](Random&) { return places; }).write_ms;
 }
 
-Plot range_list_plot() {
-  Plot plot{"4 KiB range writes on an emulated Atlas 10K",
-            {"Ranges offered", true, {1, 2, 4, 8, 16, 32, 64}},
-            {"Time of a write (ms)"}};
+cli::Plot range_list_plot() {
+  cli::Plot plot{"4 KiB range writes on an emulated Atlas 10K",
+                 {"Ranges offered", true, {1, 2, 4, 8, 16, 32, 64}},
+                 {"Time of a write (ms)"}};
   for (const uint64_t region : {kLargeGroupBytes, kSmallGroupBytes}) {
     for (const uint64_t blocks : {uint64_t{1}, kLongRangeBlocks}) {
-      PlotSeries& line = plot.series.emplace_back();
+      cli::PlotSeries& line = plot.series.emplace_back();
       line.name = fmt::format("ranges of {} KiB, within {} MiB", blocks * kBlockBytes / kKiB,
                               region / kMiB);
       for (uint64_t count = 1; count <= 64; count *= 2) {
@@ -87,8 +88,8 @@ Plot range_list_plot() {
   return plot;
 }
 
-Plot range_choices_plot() {
-  PlotSeries line{"expand-and-cancel"};
+cli::Plot range_choices_plot() {
+  cli::PlotSeries line{"expand-and-cancel"};
   for (uint64_t choices = 1; choices <= 32; choices *= 2) {
     line.points.push_back({static_cast<double>(choices), same_track_ms(choices)});
   }
@@ -116,4 +117,4 @@ Findings measure_range_writes() {
           {{"range-writes", range_list_plot()}, {"range-choices", range_choices_plot()}}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -6,7 +6,7 @@
 #include "papers/experiments.hpp"
 #include "papers/steady_state.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr double kAtlasTrackBytes = 528 * kSectorBytes;
@@ -19,7 +19,7 @@ uint64_t unaligned_bytes(double tracks) {
   return static_cast<uint64_t>(tracks * kAtlasTrackBytes) + kBlockBytes;
 }
 
-std::vector<WriteCost> aligned_costs(const TestbedOptions& testbed) {
+std::vector<cleaner::WriteCost> aligned_costs(const TestbedOptions& testbed) {
   std::vector<SteadyRun> runs(kTracksPerSegment.size(), {testbed});
   for (size_t index = 0; index < runs.size(); ++index) {
     runs[index].testbed.segment_tracks = kTracksPerSegment[index];
@@ -27,8 +27,8 @@ std::vector<WriteCost> aligned_costs(const TestbedOptions& testbed) {
   return steady_costs(runs);
 }
 
-std::vector<WriteCost> unaligned_costs(const TestbedOptions& testbed,
-                                       std::span<const double> sizes) {
+std::vector<cleaner::WriteCost> unaligned_costs(const TestbedOptions& testbed,
+                                                std::span<const double> sizes) {
   std::vector<SteadyRun> runs(sizes.size(), {testbed});
   for (size_t index = 0; index < runs.size(); ++index) {
     runs[index].testbed.segment_bytes = unaligned_bytes(sizes[index]);
@@ -41,15 +41,17 @@ double matthews_inefficiency(double segment_bytes) {
   return 5.2e-3 * 40e6 / segment_bytes + 1;
 }
 
-Plot segment_size_plot(std::span<const WriteCost> aligned, std::span<const WriteCost> unaligned,
-                       std::span<const WriteCost> classic) {
-  Plot plot{"90/10 overwrites, 80% full, on an emulated Atlas 10K II",
-            {.title = "Segment size (KiB; a track is 264)", .logarithmic = true},
-            {.title = "Overall write cost"},
-            {{.name = "track-aligned"},
-             {.name = "unaligned"},
-             {.name = "unaligned, by Matthews's formula", .style = PlotSeries::Style::kDashed},
-             {.name = "classic: unaligned, greedy, one head"}}};
+cli::Plot segment_size_plot(std::span<const cleaner::WriteCost> aligned,
+                            std::span<const cleaner::WriteCost> unaligned,
+                            std::span<const cleaner::WriteCost> classic) {
+  cli::Plot plot{
+      "90/10 overwrites, 80% full, on an emulated Atlas 10K II",
+      {.title = "Segment size (KiB; a track is 264)", .logarithmic = true},
+      {.title = "Overall write cost"},
+      {{.name = "track-aligned"},
+       {.name = "unaligned"},
+       {.name = "unaligned, by Matthews's formula", .style = cli::PlotSeries::Style::kDashed},
+       {.name = "classic: unaligned, greedy, one head"}}};
   for (size_t index = 0; index < kTracksPerSegment.size(); ++index) {
     const double bytes = kTracksPerSegment[index] * kAtlasTrackBytes;
     const double kib = bytes / kKiB;
@@ -69,14 +71,14 @@ Plot segment_size_plot(std::span<const WriteCost> aligned, std::span<const Write
 
 Findings measure_segment_size(uint64_t volume_bytes) {
   TestbedOptions testbed = atlas_testbed(volume_bytes);
-  const std::vector<WriteCost> aligned = aligned_costs(testbed);
-  const std::vector<WriteCost> unaligned = unaligned_costs(testbed, kTracksPerSegment);
+  const std::vector<cleaner::WriteCost> aligned = aligned_costs(testbed);
+  const std::vector<cleaner::WriteCost> unaligned = unaligned_costs(testbed, kTracksPerSegment);
   testbed.cleaner = {.policy = "greedy", .heads = 1};
-  const std::vector<WriteCost> classic = unaligned_costs(testbed, kClassicSizes);
+  const std::vector<cleaner::WriteCost> classic = unaligned_costs(testbed, kClassicSizes);
 
   const double ours = aligned[kOneTrack].overall_write_cost;
   const double crossing = unaligned[kOneTrack].overall_write_cost;
-  const auto best = std::ranges::min_element(classic, {}, &WriteCost::overall_write_cost);
+  const auto best = std::ranges::min_element(classic, {}, &cleaner::WriteCost::overall_write_cost);
   const uint64_t best_bytes = unaligned_bytes(kClassicSizes[best - classic.begin()]);
   return {{{"aligned-inefficiency", {}, aligned[kOneTrack].transfer_inefficiency, "times"},
            {"unaligned-inefficiency", {}, unaligned[kOneTrack].transfer_inefficiency, "times"},
@@ -90,4 +92,4 @@ Findings measure_segment_size(uint64_t volume_bytes) {
           {{"segment-size", segment_size_plot(aligned, unaligned, classic)}}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -7,13 +7,13 @@
 #include "base/random.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
-WriteCost steady_cost(const SteadyRun& run) {
+cleaner::WriteCost steady_cost(const SteadyRun& run) {
   static constexpr uint64_t kBlocksPerHotBlock = 10;
   Testbed testbed(run.testbed);
-  const InodeNumber file = testbed.create(kRootInode, "file", S_IFREG);
+  const InodeNumber file = testbed.create(lfs::kRootInode, "file", S_IFREG);
   const uint64_t blocks = testbed.fill(file, run.utilisation) / kBlockBytes;
   const uint64_t groups = blocks / kBlocksPerHotBlock;
   Random random(run.testbed.seed);
@@ -32,8 +32,8 @@ WriteCost steady_cost(const SteadyRun& run) {
   };
   // Cold blocks are slow to find their own segments.
   const bool uniform = run.overwrites == Overwrites::kUniform;
-  const CostTotals settled = overwrite(uniform ? 2 : 5);
-  return write_cost_of(cost_between(settled, overwrite(uniform ? 1 : 2)));
+  const lfs::CostTotals settled = overwrite(uniform ? 2 : 5);
+  return cleaner::write_cost_of(cleaner::cost_between(settled, overwrite(uniform ? 1 : 2)));
 }
 
 }  // namespace
@@ -43,8 +43,8 @@ TestbedOptions atlas_testbed(uint64_t volume_bytes) {
       .model = "atlas10k2+nocache", .size_bytes = volume_bytes, .cache_bytes = volume_bytes / 50};
 }
 
-std::vector<WriteCost> steady_costs(std::span<const SteadyRun> runs) {
-  std::vector<WriteCost> costs(runs.size());
+std::vector<cleaner::WriteCost> steady_costs(std::span<const SteadyRun> runs) {
+  std::vector<cleaner::WriteCost> costs(runs.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t index = next++; index < runs.size(); index = next++) {
@@ -62,11 +62,11 @@ std::vector<WriteCost> steady_costs(std::span<const SteadyRun> runs) {
   return costs;
 }
 
-WriteCost rotating_files_cost(const TestbedOptions& options, double fullness) {
+cleaner::WriteCost rotating_files_cost(const TestbedOptions& options, double fullness) {
   Testbed testbed(options);
-  Volume& volume = testbed.volume();
+  lfs::Volume& volume = testbed.volume();
   const auto is_too_full = [&] {
-    const SpaceUsage space = volume.space();
+    const lfs::SpaceUsage space = volume.space();
     return 1 - ratio(space.available_blocks, space.total_blocks) > fullness;
   };
   Random random(options.seed);
@@ -75,17 +75,18 @@ WriteCost rotating_files_cost(const TestbedOptions& options, double fullness) {
   const auto write_files = [&](uint64_t bytes) {
     for (uint64_t written = 0; written < bytes;) {
       const uint64_t size = random.between(64 * kKiB, 2 * kMiB);
-      testbed.write(testbed.create(kRootInode, std::to_string(newest++), S_IFREG), 0, size);
+      testbed.write(testbed.create(lfs::kRootInode, std::to_string(newest++), S_IFREG), 0, size);
       written += size;
       while (is_too_full()) {
-        volume.names().unlink(kRootInode, std::to_string(oldest++));
+        volume.names().unlink(lfs::kRootInode, std::to_string(oldest++));
         testbed.keep_up();
       }
     }
     return testbed.cost();
   };
-  const CostTotals settled = write_files(3 * options.size_bytes);
-  return write_cost_of(cost_between(settled, write_files(2 * options.size_bytes)));
+  const lfs::CostTotals settled = write_files(3 * options.size_bytes);
+  return cleaner::write_cost_of(
+      cleaner::cost_between(settled, write_files(2 * options.size_bytes)));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

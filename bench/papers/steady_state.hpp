@@ -8,7 +8,7 @@
 #include "cleaner/write_cost.hpp"
 #include "papers/testbed.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 
 // The first zone of an Atlas 10K II without its write cache, as in the traxtents paper. The volume
 // is 50 times the file system's cache.
@@ -27,9 +27,9 @@ struct SteadyRun {
 };
 
 // In the order of `runs`, which share the machine's cores.
-std::vector<WriteCost> steady_costs(std::span<const SteadyRun> runs);
+std::vector<cleaner::WriteCost> steady_costs(std::span<const SteadyRun> runs);
 
 // Writes whole files, and deletes the oldest to keep `fullness` as df shows it.
-WriteCost rotating_files_cost(const TestbedOptions& options, double fullness);
+cleaner::WriteCost rotating_files_cost(const TestbedOptions& options, double fullness);
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

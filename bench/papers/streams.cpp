@@ -8,7 +8,7 @@
 #include "papers/experiments.hpp"
 #include "sim/blank_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr Duration kRoundTime = std::chrono::milliseconds(500);
@@ -32,7 +32,7 @@ class VideoServer {
   bool keeps_time(uint64_t streams, uint64_t rounds) {
     uint64_t late = 0;
     for (uint64_t round = 0; round < rounds; ++round) {
-      fail_if_interrupted();
+      cli::fail_if_interrupted();
       if (serve_round(streams) > kRoundTime && ++late > rounds / kRoundsPerLateOne) {
         return false;
       }
@@ -50,11 +50,11 @@ class VideoServer {
     std::ranges::sort(places);
 
     const TimePoint began = drive_.clock.now();
-    std::deque<IoRequest> in_flight;
+    std::deque<device::IoRequest> in_flight;
     for (size_t sent = 0; sent < streams || !in_flight.empty(); in_flight.pop_front()) {
       for (; sent < streams && in_flight.size() < 2; ++sent) {
         drive_.device.submit(
-            in_flight.emplace_back(IoRequest::read(places[sent], buffer_.bytes())));
+            in_flight.emplace_back(device::IoRequest::read(places[sent], buffer_.bytes())));
       }
       drive_.device.wait(in_flight.front());
       drive_.device.check(in_flight.front());
@@ -63,10 +63,10 @@ class VideoServer {
   }
 
   const bool aligned_;
-  const DriveModel model_ = load_model("atlas10k2");
+  const sim::DriveModel model_ = sim::load_model("atlas10k2");
   const uint64_t track_sectors_ = model_.zones.front().physical_sectors;
   const uint64_t zone_sectors_ = model_.zones.front().cylinders * model_.surfaces * track_sectors_;
-  BlankDrive drive_{model_};
+  sim::BlankDrive drive_{model_};
   AlignedBuffer buffer_{track_sectors_ * kSectorBytes};
   Random random_{1};
 };
@@ -81,4 +81,4 @@ Findings measure_streams(uint64_t rounds) {
            {"gain", 56, percent_more(aligned, unaligned), "%"}}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

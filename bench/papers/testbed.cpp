@@ -12,17 +12,17 @@
 #include "maintenance/housekeeper.hpp"
 #include "sim/sim_device.hpp"
 
-namespace lfs {
+namespace tracklfs::papers {
 namespace {
 
 constexpr uint64_t kLargestTransferBytes = kMiB;  // as through FUSE
 
 // A map that makes mklfs cut each track into parts, or join tracks.
-TrackMap regroup_tracks(const TrackMap& tracks, double segment_tracks) {
+geom::TrackMap regroup_tracks(const geom::TrackMap& tracks, double segment_tracks) {
   const auto joined = static_cast<uint64_t>(std::max(std::lround(segment_tracks), 1L));
   const auto parts = static_cast<uint64_t>(std::max(std::lround(1 / segment_tracks), 1L));
-  TrackMap groups;
-  for (const TrackRun& run : tracks.runs()) {
+  geom::TrackMap groups;
+  for (const geom::TrackRun& run : tracks.runs()) {
     if (run.tracks >= joined && run.track_sectors % parts == 0) {
       groups.append({run.start, run.track_sectors * joined / parts, run.tracks / joined * parts});
     }
@@ -30,45 +30,49 @@ TrackMap regroup_tracks(const TrackMap& tracks, double segment_tracks) {
   return groups;
 }
 
-DriveModel seeded_model(const TestbedOptions& options) {
-  DriveModel model = load_model(options.model);
+sim::DriveModel seeded_model(const TestbedOptions& options) {
+  sim::DriveModel model = sim::load_model(options.model);
   model.seed += options.seed - 1;
   return model;
 }
 
 // The cost meter takes each segment for a track, so it must be told how long one takes to pass.
-Superblock stretch_revolution(BlockDevice& drive, Superblock super, double segment_tracks) {
+lfs::Superblock stretch_revolution(device::BlockDevice& drive, lfs::Superblock super,
+                                   double segment_tracks) {
   if (segment_tracks != 1) {
     const auto revolution = static_cast<double>(super.revolution_nanoseconds);
     super.revolution_nanoseconds = std::llround(segment_tracks * revolution);
-    set_checksum(std::as_writable_bytes(std::span(&super, 1)));
-    for (const Sector place : kSuperblockSectors) {
-      write_fixed_block(drive, place, bytes_of(super));
+    lfs::set_checksum(std::as_writable_bytes(std::span(&super, 1)));
+    for (const Sector place : lfs::kSuperblockSectors) {
+      lfs::write_fixed_block(drive, place, bytes_of(super));
     }
   }
   return super;
 }
 
-FormatResult probe_and_format(BlockDevice& drive, Clock& clock, const TestbedOptions& options) {
-  const Progress until_interrupted = [](uint64_t, uint64_t) { return !interrupted(); };
-  const ProbeResult probed =
-      probe_device(drive, clock, {.budget = Duration::max(), .progress = until_interrupted});
-  return format_volume(drive, clock,
-                       {.tracks = regroup_tracks(probed.profile.tracks, options.segment_tracks),
-                        .segment_bytes = options.segment_bytes,
-                        .seed = options.seed,
-                        .progress = until_interrupted});
+lfs::FormatResult probe_and_format(device::BlockDevice& drive, Clock& clock,
+                                   const TestbedOptions& options) {
+  const Progress until_interrupted = [](uint64_t, uint64_t) { return !cli::interrupted(); };
+  const geom::ProbeResult probed =
+      geom::probe_device(drive, clock, {.budget = Duration::max(), .progress = until_interrupted});
+  return lfs::format_volume(
+      drive, clock,
+      {.tracks = regroup_tracks(probed.profile.tracks, options.segment_tracks),
+       .segment_bytes = options.segment_bytes,
+       .seed = options.seed,
+       .progress = until_interrupted});
 }
 
 // Takes the journal's requests past the drive's mechanics.
-class FreeJournalDevice final : public BlockDevice {
+class FreeJournalDevice final : public device::BlockDevice {
  public:
-  FreeJournalDevice(BlockDevice& drive, BlockDevice& medium, Clock& clock, Extent journal)
+  FreeJournalDevice(device::BlockDevice& drive, device::BlockDevice& medium, Clock& clock,
+                    Extent journal)
       : drive_(drive), medium_(medium), clock_(clock), journal_(journal) {}
 
-  const DeviceInfo& info() const override { return drive_.info(); }
+  const device::DeviceInfo& info() const override { return drive_.info(); }
 
-  void submit(IoRequest& request) override {
+  void submit(device::IoRequest& request) override {
     if (is_free(request)) {
       medium_.execute(request);
       request.submitted = request.completed = clock_.now();
@@ -77,17 +81,17 @@ class FreeJournalDevice final : public BlockDevice {
     }
   }
 
-  void wait(IoRequest& request) override {
+  void wait(device::IoRequest& request) override {
     if (!is_free(request)) {
       drive_.wait(request);
     }
   }
 
  private:
-  bool is_free(const IoRequest& request) const { return journal_.contains(request.start); }
+  bool is_free(const device::IoRequest& request) const { return journal_.contains(request.start); }
 
-  BlockDevice& drive_;
-  BlockDevice& medium_;
+  device::BlockDevice& drive_;
+  device::BlockDevice& medium_;
   Clock& clock_;
   Extent journal_;
 };
@@ -99,26 +103,26 @@ struct Testbed::State {
 
   void mount() {
     housekeeper.reset();
-    volume = std::make_unique<Volume>(
+    volume = std::make_unique<lfs::Volume>(
         options.free_journal ? *free_journal : drive, clock,
-        VolumeOptions{.cache_bytes = options.cache_bytes,
-                      .journal = options.journal,
-                      .seed = options.seed + mounts++,
-                      .read_ahead_cap_bytes = options.read_ahead_cap_bytes});
-    housekeeper = std::make_unique<Housekeeper>(*volume, options.cleaner);
+        lfs::VolumeOptions{.cache_bytes = options.cache_bytes,
+                           .journal = options.journal,
+                           .seed = options.seed + mounts++,
+                           .read_ahead_cap_bytes = options.read_ahead_cap_bytes});
+    housekeeper = std::make_unique<maintenance::Housekeeper>(*volume, options.cleaner);
   }
 
   const TestbedOptions options;
   VirtualClock clock;
-  MemoryDevice medium{options.size_bytes};
-  SimDevice drive{seeded_model(options), medium, clock, options.model};
-  const Superblock super = stretch_revolution(drive, probe_and_format(drive, clock, options).super,
-                                              options.segment_tracks);
-  const std::unique_ptr<BlockDevice> free_journal =
+  device::MemoryDevice medium{options.size_bytes};
+  sim::SimDevice drive{seeded_model(options), medium, clock, options.model};
+  const lfs::Superblock super = stretch_revolution(
+      drive, probe_and_format(drive, clock, options).super, options.segment_tracks);
+  const std::unique_ptr<device::BlockDevice> free_journal =
       std::make_unique<FreeJournalDevice>(drive, medium, clock, super.journal_region().extent);
   uint64_t mounts = 0;
-  std::unique_ptr<Volume> volume;
-  std::unique_ptr<Housekeeper> housekeeper;
+  std::unique_ptr<lfs::Volume> volume;
+  std::unique_ptr<maintenance::Housekeeper> housekeeper;
   AlignedBuffer zeros = AlignedBuffer::zeroed(kLargestTransferBytes);
 };
 
@@ -126,7 +130,7 @@ Testbed::Testbed(const TestbedOptions& options) : state_(std::make_unique<State>
 
 Testbed::~Testbed() = default;
 
-Volume& Testbed::volume() {
+lfs::Volume& Testbed::volume() {
   return *state_->volume;
 }
 
@@ -135,8 +139,8 @@ void Testbed::remount() {
   state_->mount();
 }
 
-DriveCounters Testbed::take_drive_counters() {
-  const DriveCounters counters = state_->drive.counters();
+sim::DriveCounters Testbed::take_drive_counters() {
+  const sim::DriveCounters counters = state_->drive.counters();
   state_->drive.reset_counters();
   return counters;
 }
@@ -167,7 +171,7 @@ void Testbed::read(InodeNumber file, uint64_t offset, uint64_t length) {
 }
 
 int64_t Testbed::blocks_missing(double utilisation) {
-  const Totals totals = volume().totals();
+  const lfs::Totals totals = volume().totals();
   const double wanted = utilisation * ratio(totals.segment_sectors.value(), kSectorsPerBlock);
   return std::llround(wanted) - static_cast<int64_t>(totals.data_blocks + totals.metadata_blocks);
 }
@@ -185,7 +189,7 @@ uint64_t Testbed::fill(InodeNumber file, double utilisation) {
 
 void Testbed::keep_up() {
   do {
-    fail_if_interrupted();
+    cli::fail_if_interrupted();
   } while (state_->housekeeper->step());
   volume().health().require_working(EIO);
 }
@@ -197,16 +201,16 @@ void Testbed::idle_until(TimePoint time) {
   }
 }
 
-CostTotals Testbed::cost() {
-  volume().checkpoint(CheckpointReason::kRequest);
+lfs::CostTotals Testbed::cost() {
+  volume().checkpoint(lfs::CheckpointReason::kRequest);
   return volume().meter().totals();
 }
 
 double Testbed::utilisation() {
-  volume().checkpoint(CheckpointReason::kRequest);
+  volume().checkpoint(lfs::CheckpointReason::kRequest);
 
-  const Totals totals = volume().totals();
+  const lfs::Totals totals = volume().totals();
   return ratio(totals.live_sectors.value(), totals.segment_sectors.value());
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

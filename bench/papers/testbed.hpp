@@ -12,20 +12,22 @@
 #include "maintenance/options.hpp"
 #include "sim/counters.hpp"
 
-namespace lfs {
-
+namespace tracklfs::lfs {
 class Volume;
+}  // namespace tracklfs::lfs
+
+namespace tracklfs::papers {
 
 struct TestbedOptions {
   std::string model;
   uint64_t size_bytes = 0;
   uint64_t cache_bytes = 0;
-  CleanerOptions cleaner;
+  maintenance::CleanerOptions cleaner;
   std::optional<uint64_t> segment_bytes;  // fixed and unaligned; otherwise they follow the tracks
   double segment_tracks = 1;              // a whole number of tracks, or a whole fraction of one
   uint64_t seed = 1;
   uint64_t read_ahead_cap_bytes = UINT64_MAX;
-  JournalMode journal = JournalMode::kSkip;
+  journal::JournalMode journal = journal::JournalMode::kSkip;
   bool free_journal = false;  // its writes take no time, and do not move the arm
 };
 
@@ -36,12 +38,12 @@ class Testbed {
   explicit Testbed(const TestbedOptions& options);
   ~Testbed();
 
-  Volume& volume();
+  lfs::Volume& volume();
   TimePoint now() const;
   // Afterwards the file system has nothing cached, and volume() is another.
   void remount();
   // Since the last call.
-  DriveCounters take_drive_counters();
+  sim::DriveCounters take_drive_counters();
 
   InodeNumber create(InodeNumber directory, std::string_view name, uint32_t type);
   // All of it, or it throws.
@@ -57,7 +59,7 @@ class Testbed {
   void idle_until(TimePoint time);
 
   // Both take a checkpoint first, so that nothing is left out.
-  CostTotals cost();
+  lfs::CostTotals cost();
   double utilisation();  // live bytes over segment bytes
 
  private:
@@ -65,4 +67,4 @@ class Testbed {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::papers

@@ -4,7 +4,7 @@
 
 #include "base/buffer_pool.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 AlignedBuffer::AlignedBuffer(size_t size)
     : memory_(size >= BufferPool::kSmallestBytes ? BufferPool::shared().take(size)
@@ -30,4 +30,4 @@ AlignedBuffer AlignedBuffer::zeroed(size_t size) {
   return buffer;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

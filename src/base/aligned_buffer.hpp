@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 // Page-aligned memory, as direct I/O needs it. It starts out uninitialised. Large buffers come
 // from the BufferPool, so making one for each request is cheap.
@@ -35,4 +35,4 @@ class AlignedBuffer {
   size_t size_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 
-namespace lfs {
+namespace tracklfs {
 
 struct Budget::Waiter {
   uint64_t amount = 0;
@@ -46,4 +46,4 @@ bool Budget::is_mostly_lent() {
   return left_ < whole_ / 2;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

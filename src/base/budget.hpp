@@ -4,7 +4,7 @@
 #include <deque>
 #include <mutex>
 
-namespace lfs {
+namespace tracklfs {
 
 // An amount that threads borrow shares of, in the order in which they ask.
 class Budget {
@@ -39,4 +39,4 @@ class Budget {
   std::deque<Waiter*> waiters_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs

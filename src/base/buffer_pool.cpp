@@ -7,7 +7,7 @@
 #include <bit>
 #include <utility>
 
-namespace lfs {
+namespace tracklfs {
 namespace {
 
 constexpr auto kShrinkInterval = std::chrono::seconds(1);
@@ -110,4 +110,4 @@ void BufferPool::reset() {
   usage_.peak_bytes = max_used_bytes_ = usage_.used_bytes;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

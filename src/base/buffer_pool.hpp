@@ -10,7 +10,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 struct BufferUsage {
   uint64_t used_bytes = 0;
@@ -55,4 +55,4 @@ class BufferPool {
   uint64_t max_used_bytes_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -12,7 +12,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 using Bytes = std::span<const std::byte>;
 using MutableBytes = std::span<std::byte>;
@@ -73,4 +73,4 @@ inline bool all_zero(Bytes bytes) {
                            std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

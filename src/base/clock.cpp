@@ -5,7 +5,7 @@
 #include <ctime>
 #include <thread>
 
-namespace lfs {
+namespace tracklfs {
 namespace {
 
 using namespace std::chrono_literals;
@@ -49,4 +49,4 @@ void VirtualClock::sleep_until(TimePoint deadline) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -6,7 +6,7 @@
 #include <compare>
 #include <cstdint>
 
-namespace lfs {
+namespace tracklfs {
 
 using Duration = std::chrono::nanoseconds;
 using TimePoint = std::chrono::time_point<std::chrono::steady_clock, Duration>;
@@ -57,4 +57,4 @@ class VirtualClock final : public Clock {
   std::atomic<TimePoint> now_{};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -6,7 +6,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 uint32_t crc32c(std::span<const std::byte> bytes, uint32_t so_far) {
   // ISA-L leaves both inversions to its caller. Without them a zeroed block would check as valid.
@@ -20,4 +20,4 @@ uint32_t crc32c(std::span<const std::byte> bytes, uint32_t so_far) {
   return ~state;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

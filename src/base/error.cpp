@@ -5,7 +5,7 @@
 
 #include "base/log.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 std::string error_text(int code) {
   return std::generic_category().message(code);
@@ -20,4 +20,4 @@ void abort_on_bug(const char* claim, std::source_location where) {
   std::abort();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

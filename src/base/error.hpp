@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-namespace lfs {
+namespace tracklfs {
 
 // A failure with an errno value for programs and a message for people.
 class Error : public std::runtime_error {
@@ -49,4 +49,4 @@ inline void invariant(bool holds, const char* claim,
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 FileDescriptor& FileDescriptor::operator=(FileDescriptor&& other) noexcept {
   const FileDescriptor previous(std::exchange(number_, other.release()));
@@ -35,4 +35,4 @@ FileDescriptor FileDescriptor::try_reopen(int flags) const {
   return try_open(fmt::format("/proc/self/fd/{}", number_), flags);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

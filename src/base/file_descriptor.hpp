@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-namespace lfs {
+namespace tracklfs {
 
 // Owns an open file, or nothing.
 class FileDescriptor {
@@ -31,4 +31,4 @@ class FileDescriptor {
   int number_ = -1;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs

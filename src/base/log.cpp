@@ -6,7 +6,7 @@
 
 #include "base/printable.hpp"
 
-namespace lfs {
+namespace tracklfs {
 namespace {
 
 std::mutex sink_mutex;
@@ -29,4 +29,4 @@ void log_message(Severity severity, std::string_view message) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-namespace lfs {
+namespace tracklfs {
 
 enum class Severity { kInfo, kWarning, kError };
 
@@ -24,4 +24,4 @@ void log(Severity severity, fmt::format_string<Args...> format, Args&&... args) 
   log_message(severity, fmt::format(format, std::forward<Args>(args)...));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -4,7 +4,7 @@
 
 #include <boost/locale/utf.hpp>
 
-namespace lfs {
+namespace tracklfs {
 namespace {
 
 namespace utf = boost::locale::utf;
@@ -33,4 +33,4 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-namespace lfs {
+namespace tracklfs {
 
 // Long work calls this often, and stops cleanly when it returns false. It may be empty.
 using Progress = std::function<bool(uint64_t done, uint64_t total)>;
@@ -12,4 +12,4 @@ inline bool carry_on(const Progress& progress, uint64_t done, uint64_t total) {
   return !progress || progress(done, total);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs {
 namespace {
 
 constexpr long double kLargestQuantity = 0x1p63L;
@@ -125,4 +125,4 @@ std::string format_duration(Duration duration) {
   return fmt::format("{:.1f} h", seconds / 3600);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

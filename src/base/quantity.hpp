@@ -7,7 +7,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 // "4096", "4g", "4GiB", "4 GB", "1.5T": always powers of 1024.
 uint64_t parse_size(std::string_view text);
@@ -18,4 +18,4 @@ Duration parse_duration(std::string_view text);
 std::string format_size(uint64_t bytes);
 std::string format_duration(Duration duration);
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 uint64_t entropy() {
   uint64_t value = 0;
@@ -33,4 +33,4 @@ void Random::fill(std::span<std::byte> bytes) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-namespace lfs {
+namespace tracklfs {
 
 // A number from the kernel's entropy.
 uint64_t entropy();
@@ -26,4 +26,4 @@ class Random {
   uint64_t state_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -11,7 +11,7 @@
 #include "base/quantity.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs {
 namespace {
 
 constexpr std::string_view kBlanks = " \t";
@@ -200,4 +200,4 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

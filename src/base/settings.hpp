@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lfs {
+namespace tracklfs {
 
 inline constexpr uint64_t kLargestTextBytes = uint64_t{256} << 20;
 inline constexpr size_t kMaxTextLines = 2'000'000;  // besides comments and empty ones
@@ -44,4 +44,4 @@ bool starts_comment(std::string_view text);
 Setting parse_setting(const TextLine& line);
 std::string lower_case(std::string_view text);
 
-}  // namespace lfs
+}  // namespace tracklfs

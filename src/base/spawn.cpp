@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <utility>
 
-namespace lfs {
+namespace tracklfs {
 
 std::optional<pid_t> try_spawn(const std::string& program, const Words& words,
                                const SpawnOptions& options) {
@@ -42,4 +42,4 @@ std::optional<pid_t> try_spawn(const std::string& program, const Words& words,
   return child;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace lfs {
+namespace tracklfs {
 
 using Words = std::vector<std::string>;
 
@@ -24,4 +24,4 @@ struct SpawnOptions {
 std::optional<pid_t> try_spawn(const std::string& program, const Words& words,
                                const SpawnOptions& options);
 
-}  // namespace lfs
+}  // namespace tracklfs

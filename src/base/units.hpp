@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace lfs {
+namespace tracklfs {
 
 inline constexpr uint64_t kKiB = 1024;
 inline constexpr uint64_t kMiB = 1024 * kKiB;
@@ -84,4 +84,4 @@ struct Extent {
   constexpr auto operator<=>(const Extent&) const = default;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs

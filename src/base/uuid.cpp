@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-namespace lfs {
+namespace tracklfs {
 namespace {
 
 // A random engine that fills its words from the low end, with one byte of each draw.
@@ -54,4 +54,4 @@ std::string format_uuid(const Uuid& uuid) {
   return boost::uuids::to_string(value);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace lfs {
+namespace tracklfs {
 
 using Uuid = std::array<uint8_t, 16>;
 
@@ -21,4 +21,4 @@ std::optional<Uuid> parse_uuid(std::string_view text);
 // Such as 6f1c0b1e-52d4-4a57-9d0e-3b8a1c7e9f20.
 std::string format_uuid(const Uuid& uuid);
 
-}  // namespace lfs
+}  // namespace tracklfs

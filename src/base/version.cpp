@@ -1,9 +1,9 @@
 #include "base/version.hpp"
 
-namespace lfs {
+namespace tracklfs {
 
 std::string_view version() {
   return TRACKLFS_VERSION;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs

@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-namespace lfs {
+namespace tracklfs {
 
 // The release, such as "0.1.0".
 std::string_view version();
 
-}  // namespace lfs
+}  // namespace tracklfs

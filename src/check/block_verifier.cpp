@@ -5,19 +5,19 @@
 #include "base/crc32c.hpp"
 #include "lfs/io/summary_reader.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 namespace {
 
-bool lists(const Summary& summary, const BlockVerifier::Item& item) {
-  const auto entry =
-      std::ranges::lower_bound(summary.entries, item.location.extent, {}, &Summary::Entry::extent);
+bool lists(const lfs::Summary& summary, const BlockVerifier::Item& item) {
+  const auto entry = std::ranges::lower_bound(summary.entries, item.location.extent, {},
+                                              &lfs::Summary::Entry::extent);
   return entry != summary.entries.end() && entry->extent == item.location.extent &&
          entry->owner == item.owner;
 }
 
 }  // namespace
 
-void BlockVerifier::add(const Location& location, const Owner& owner) {
+void BlockVerifier::add(const lfs::Location& location, const lfs::Owner& owner) {
   items_.push_back({location, owner});
   if (items_.size() >= batch_blocks_) {
     finish();
@@ -43,13 +43,13 @@ void BlockVerifier::finish() {
 }
 
 // Where `bytes` do not hold it, it is read alone, and then from an array's redundancy.
-std::optional<Summary> BlockVerifier::summary_at(Extent room, Bytes bytes) {
-  const Superblock& super = volume_.superblock();
-  std::optional<Summary> summary = parse_summary(bytes, room, super);
+std::optional<lfs::Summary> BlockVerifier::summary_at(Extent room, Bytes bytes) {
+  const lfs::Superblock& super = volume_.superblock();
+  std::optional<lfs::Summary> summary = lfs::parse_summary(bytes, room, super);
   if (!summary) {
-    summary = read_summary(volume_.device(), super, room);
+    summary = lfs::read_summary(volume_.device(), super, room);
   }
-  return summary ? std::move(summary) : heal_summary(volume_.device(), super, room);
+  return summary ? std::move(summary) : lfs::heal_summary(volume_.device(), super, room);
 }
 
 void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
@@ -58,7 +58,7 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
   const auto from = [&](Sector sector) {
     return bytes.subspan(std::min((sector - segment.start) * kSectorBytes, bytes.size()));
   };
-  std::optional<Summary> summary = summary_at(segment, bytes);
+  std::optional<lfs::Summary> summary = summary_at(segment, bytes);
   bool sound = true;
   for (const Item& item : items) {
     while (summary && summary->partial.end() <= item.location.start()) {
@@ -69,7 +69,7 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
   }
   // Pieces with no block in use count too: only their summaries lead to the later ones.
   if (sound && hooks_.visit_partials) {
-    const Arbiter::Turn turn = volume_.background_turn();
+    const lfs::Arbiter::Turn turn = volume_.background_turn();
     hooks_.visit_partials({segment.start, summary->partial.end() - segment.start});
   }
 }
@@ -89,4 +89,4 @@ bool BlockVerifier::judge(const Item& item, Bytes bytes, bool listed) {
   return listed;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

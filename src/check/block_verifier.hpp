@@ -6,7 +6,7 @@
 #include "check/check.hpp"
 #include "lfs/raw_access.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 // Compares blocks on the disk with their checksums, and with the summaries by which the cleaner
 // finds their owners. It gathers many and reads them in the disk's order, a segment at a time.
@@ -15,8 +15,8 @@ class BlockVerifier {
   enum class Fault { kDamaged, kUnlisted };
 
   struct Item {
-    Location location;
-    Owner owner;
+    lfs::Location location;
+    lfs::Owner owner;
   };
   struct Hooks {
     std::function<std::optional<Extent>(Extent block)> segment_of;
@@ -25,20 +25,20 @@ class BlockVerifier {
     PartialVisitor visit_partials;
   };
 
-  BlockVerifier(Volume& volume, size_t batch_blocks, Hooks hooks)
+  BlockVerifier(lfs::Volume& volume, size_t batch_blocks, Hooks hooks)
       : volume_(volume), batch_blocks_(batch_blocks), hooks_(std::move(hooks)) {}
 
-  void add(const Location& location, const Owner& owner);
+  void add(const lfs::Location& location, const lfs::Owner& owner);
   void finish();
 
  private:
-  std::optional<Summary> summary_at(Extent room, Bytes bytes);
+  std::optional<lfs::Summary> summary_at(Extent room, Bytes bytes);
   void verify(Extent segment, std::span<const Item> items);
   // Whether the block is sound and listed.
   bool judge(const Item& item, Bytes bytes, bool listed);
 
-  Volume& volume_;
-  RawAccess raw_{volume_};
+  lfs::Volume& volume_;
+  lfs::RawAccess raw_{volume_};
   const size_t batch_blocks_;
   const Hooks hooks_;
   std::vector<Item> items_;
@@ -46,4 +46,4 @@ class BlockVerifier {
   uint64_t verified_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::check

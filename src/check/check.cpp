@@ -4,7 +4,7 @@
 
 #include "check/checker.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 bool CheckReport::has_losses() const {
   return std::ranges::any_of(findings, &Finding::loss);
@@ -18,18 +18,19 @@ std::string CheckReport::text() const {
   return lines;
 }
 
-CheckReport check_volume(BlockDevice& device, Clock& clock, const CheckOptions& options) {
+CheckReport check_volume(device::BlockDevice& device, Clock& clock, const CheckOptions& options) {
   return Checker(device, clock, options).report();
 }
 
-bool needs_check(BlockDevice& device, Clock& clock) {
+bool needs_check(device::BlockDevice& device, Clock& clock) {
   CheckReport report;
   const FixedBlocks fixed_blocks = read_fixed_blocks(device, report);
   if (!report.clean() || fixed_blocks.checkpoint->damaged_blocks > 0) {
     return true;
   }
-  Volume volume(device, clock, {.read_only = true}, fixed_blocks.super, *fixed_blocks.checkpoint);
+  lfs::Volume volume(device, clock, {.read_only = true}, fixed_blocks.super,
+                     *fixed_blocks.checkpoint);
   return !volume.replay().problems.empty();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

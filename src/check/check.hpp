@@ -7,7 +7,7 @@
 #include "base/progress.hpp"
 #include "device/block_device.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 struct Finding {
   std::string path;  // empty if it concerns no one file
@@ -46,10 +46,11 @@ struct CheckOptions {
 
 // Checks the state that a mount would recover. Writes nothing. Throws only if the device holds no
 // volume that this release can open.
-CheckReport check_volume(BlockDevice& device, Clock& clock, const CheckOptions& options = {});
+CheckReport check_volume(device::BlockDevice& device, Clock& clock,
+                         const CheckOptions& options = {});
 
 // Whether there is any sign of trouble in the superblocks, the checkpoints or the journal, or a
 // mount has met damage. It takes no longer than mounting.
-bool needs_check(BlockDevice& device, Clock& clock);
+bool needs_check(device::BlockDevice& device, Clock& clock);
 
-}  // namespace lfs
+}  // namespace tracklfs::check

@@ -6,7 +6,7 @@
 #include "check/salvage.hpp"
 #include "lfs/io/fixed_area.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 namespace {
 
 CheckOptions metadata_only(CheckOptions options) {
@@ -16,7 +16,7 @@ CheckOptions metadata_only(CheckOptions options) {
 
 }  // namespace
 
-Checker::Checker(BlockDevice& device, Clock& clock, const CheckOptions& options)
+Checker::Checker(device::BlockDevice& device, Clock& clock, const CheckOptions& options)
     : device_(device),
       clock_(clock),
       options_(options),
@@ -24,7 +24,7 @@ Checker::Checker(BlockDevice& device, Clock& clock, const CheckOptions& options)
   if (!fixed_blocks_.checkpoint) {
     fixed_blocks_.checkpoint = salvage_checkpoint();
   }
-  const Replay replayed = replay();
+  const lfs::Replay replayed = replay();
   diagnosis_.emplace(diagnose(*volume_, *segments_, options_, replayed.outdated));
   take_in(diagnosis_->findings);
   // After other damage, wrong counts are no news.
@@ -39,12 +39,13 @@ Checker::Checker(BlockDevice& device, Clock& clock, const CheckOptions& options)
   }
   // The missing end may be the cause, and may still be had.
   if (report_.has_losses() && fixed_blocks_.super.volume_sectors > device.info().whole().sectors &&
-      !is_badly_truncated(fixed_blocks_.super, device.info())) {
-    take_in({{"", describe_truncation(fixed_blocks_.super, device.info())}});
+      !lfs::is_badly_truncated(fixed_blocks_.super, device.info())) {
+    take_in({{"", lfs::describe_truncation(fixed_blocks_.super, device.info())}});
   }
   unreadable_ = replayed.unreadable;
   if (replayed.problems.empty() && !unreadable_.empty()) {
-    report_.notes.push_back(describe_unreadable(replayed) + "; a mount or repair rewrites them");
+    report_.notes.push_back(lfs::describe_unreadable(replayed) +
+                            "; a mount or repair rewrites them");
   }
   std::ranges::copy(diagnosis_->notes, std::back_inserter(report_.notes));
   report_.inodes = diagnosis_->totals.inodes;
@@ -61,14 +62,14 @@ void Checker::take_in(const std::vector<Finding>& findings) {
   }
 }
 
-void Checker::open(const CheckpointRecord& checkpoint) {
-  const VolumeOptions options{.cache_bytes = options_.cache_bytes,
-                              .journal = JournalMode::kSequential};
+void Checker::open(const lfs::CheckpointRecord& checkpoint) {
+  const lfs::VolumeOptions options{.cache_bytes = options_.cache_bytes,
+                                   .journal = journal::JournalMode::kSequential};
   segments_.reset();
   volume_.emplace(device_, clock_, options, fixed_blocks_.super, checkpoint);
 }
 
-bool Checker::is_flawless(const CheckpointRecord& checkpoint) {
+bool Checker::is_flawless(const lfs::CheckpointRecord& checkpoint) {
   open(checkpoint);
   std::vector<Finding> findings;
   SegmentMap segments(*volume_, options_.progress, findings);
@@ -77,8 +78,8 @@ bool Checker::is_flawless(const CheckpointRecord& checkpoint) {
 }
 
 // The newest one in the log may be one that a power cut left unfinished.
-CheckpointRecord Checker::salvage_checkpoint() {
-  const std::vector<CheckpointRecord> found =
+lfs::CheckpointRecord Checker::salvage_checkpoint() {
+  const std::vector<lfs::CheckpointRecord> found =
       find_logged_checkpoints(device_, fixed_blocks_.super, options_.progress);
   if (found.empty()) {
     fail(EUCLEAN, "{}: both checkpoints are damaged, and the log holds no copy; restore a backup",
@@ -94,10 +95,10 @@ CheckpointRecord Checker::salvage_checkpoint() {
 }
 
 // Where damage stands in the way of records, it fixes that first and tries again.
-Replay Checker::replay() {
+lfs::Replay Checker::replay() {
   std::vector<Finding> findings;
   open(*fixed_blocks_.checkpoint);
-  Replay replayed = volume_->replay();
+  lfs::Replay replayed = volume_->replay();
   const bool obstructed = !replayed.outdated.empty();
   if (obstructed) {
     open(*fixed_blocks_.checkpoint);
@@ -114,17 +115,17 @@ Replay Checker::replay() {
   return volume_->replay();
 }
 
-std::vector<Owner> Checker::repair() {
+std::vector<lfs::Owner> Checker::repair() {
   Repairer repairer(*volume_, *diagnosis_);
   repairer.fix_structures();
   repairer.fill_lost_and_found();
   repairer.move_strays();
 
   repairer.drop_usage_table();
-  const Totals counted = diagnose(*volume_, *segments_, metadata_only(options_)).totals;
-  RawAccess(*volume_).store.transact([&](Transaction& tx) {
-    for (const auto field :
-         {&Totals::data_blocks, &Totals::metadata_blocks, &Totals::inodes, &Totals::orphans}) {
+  const lfs::Totals counted = diagnose(*volume_, *segments_, metadata_only(options_)).totals;
+  lfs::RawAccess(*volume_).store.transact([&](lfs::Transaction& tx) {
+    for (const auto field : {&lfs::Totals::data_blocks, &lfs::Totals::metadata_blocks,
+                             &lfs::Totals::inodes, &lfs::Totals::orphans}) {
       tx.edit_totals().*field = counted.*field;
     }
   });
@@ -142,13 +143,13 @@ void Checker::forget_old_damage() {
 }
 
 void Checker::write_checkpoint() {
-  require_writable_layout(fixed_blocks_.super, device_.info());
+  lfs::require_writable_layout(fixed_blocks_.super, device_.info());
   restore_fixed_blocks(device_, fixed_blocks_);
   volume_->health().forget_damage();
   volume_->start_writing();
-  rewrite_unreadable(device_, fixed_blocks_.super.journal_region(), unreadable_);
+  journal::rewrite_unreadable(device_, fixed_blocks_.super.journal_region(), unreadable_);
   volume_->backlog().retry_stuck_space();
   volume_->close();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

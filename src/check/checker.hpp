@@ -4,41 +4,41 @@
 #include "check/fixed_blocks.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 // One check of a volume, and the repair that may follow it. Only the repair writes.
 class Checker {
  public:
-  Checker(BlockDevice& device, Clock& clock, const CheckOptions& options);
+  Checker(device::BlockDevice& device, Clock& clock, const CheckOptions& options);
 
   const CheckReport& report() const { return report_; }
 
   // Writes all its fixes as one checkpoint, after which the volume mounts. Returns the blocks that
   // no summary lists, which are still to be moved.
-  std::vector<Owner> repair();
+  std::vector<lfs::Owner> repair();
   // For a clean volume: clears the count of the damage that mounts have met and the marks on stuck
   // segments, and rewrites what a power cut left unreadable.
   void forget_old_damage();
 
  private:
-  void open(const CheckpointRecord& checkpoint);
-  CheckpointRecord salvage_checkpoint();
-  bool is_flawless(const CheckpointRecord& checkpoint);
-  Replay replay();
+  void open(const lfs::CheckpointRecord& checkpoint);
+  lfs::CheckpointRecord salvage_checkpoint();
+  bool is_flawless(const lfs::CheckpointRecord& checkpoint);
+  lfs::Replay replay();
   void take_in(const std::vector<Finding>& findings);
   void write_checkpoint();
 
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   Clock& clock_;
   const CheckOptions options_;
   CheckReport report_;
   std::set<Finding> reported_;
   FixedBlocks fixed_blocks_;
-  std::optional<Volume> volume_;
+  std::optional<lfs::Volume> volume_;
   std::optional<SegmentMap> segments_;
   std::optional<Diagnosis> diagnosis_;
-  std::vector<UnreadableExtent> unreadable_;  // in the journal
+  std::vector<journal::UnreadableExtent> unreadable_;  // in the journal
   bool fixed_for_replay_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::check

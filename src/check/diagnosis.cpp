@@ -8,22 +8,22 @@
 #include "lfs/format/checksum.hpp"
 #include "lfs/format/records.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 namespace {
 
-bool is_usable(InodeNumber number, const Inode& inode) {
+bool is_usable(InodeNumber number, const lfs::Inode& inode) {
   const bool may_be_inline = inode.is_file() || inode.is_symlink();
-  if (number < kRootInode || (number == kRootInode && !inode.is_directory()) ||
-      (inode.contents.level > kMaxLevel && !(may_be_inline && inode.contents.is_inline()))) {
+  if (number < lfs::kRootInode || (number == lfs::kRootInode && !inode.is_directory()) ||
+      (inode.contents.level > lfs::kMaxLevel && !(may_be_inline && inode.contents.is_inline()))) {
     return false;
   }
   switch (inode.mode & S_IFMT) {
     case S_IFREG:
-      return inode.size <= kMaxFileBytes;
+      return inode.size <= lfs::kMaxFileBytes;
     case S_IFDIR:
       return true;
     case S_IFLNK:
-      return inode.size > 0 && inode.size <= kMaxSymlinkBytes;
+      return inode.size > 0 && inode.size <= lfs::kMaxSymlinkBytes;
     case S_IFCHR:
     case S_IFBLK:
     case S_IFIFO:
@@ -36,11 +36,11 @@ bool is_usable(InodeNumber number, const Inode& inode) {
 
 class Diagnoser {
  public:
-  Diagnoser(Volume& volume, SegmentMap& segments, const CheckOptions& options)
+  Diagnoser(lfs::Volume& volume, SegmentMap& segments, const CheckOptions& options)
       : volume_(volume),
         segments_(segments),
         options_(options),
-        state_(raw_.store.transact([&](const Transaction& tx) { return tx.state(); })) {}
+        state_(raw_.store.transact([&](const lfs::Transaction& tx) { return tx.state(); })) {}
 
   Diagnosis run(const std::vector<InodeNumber>& of_interest) {
     for (const InodeNumber number : of_interest) {
@@ -50,20 +50,22 @@ class Diagnoser {
     check_inode_table();
     verifier_.finish();  // now, so that the graph can keep the names of damaged files
     diagnosis_.graph.trace(
-        [this](InodeNumber number, const Inode& inode, const InodeGraph::BucketVisitor& visit) {
-          return walk_metadata(inode.contents, owner_in(TreeKind::kContents, number, inode), visit);
+        [this](InodeNumber number, const lfs::Inode& inode,
+               const InodeGraph::BucketVisitor& visit) {
+          return walk_metadata(inode.contents, owner_in(lfs::TreeKind::kContents, number, inode),
+                               visit);
         },
         diagnosis_.findings);
-    check_bitmap(TreeKind::kInodeBitmap, [](const InodeGraph::Member&) { return true; });
-    check_bitmap(TreeKind::kOrphans, &InodeGraph::Member::is_orphan);
+    check_bitmap(lfs::TreeKind::kInodeBitmap, [](const InodeGraph::Member&) { return true; });
+    check_bitmap(lfs::TreeKind::kOrphans, &InodeGraph::Member::is_orphan);
     check_deferred_frees();
     check_usage_trees();
     if (state_.log_copy != 0) {
       // Replay has changed the state since, but all blocks that end in their own checksum have the
       // same checksum.
-      Block checksummed{};
-      set_checksum(checksummed);
-      note_stored({state_.log_copy_extent(), crc32c(checksummed)}, 0, {TreeKind::kCheckpoint});
+      lfs::Block checksummed{};
+      lfs::set_checksum(checksummed);
+      note_stored({state_.log_copy_extent(), crc32c(checksummed)}, 0, {lfs::TreeKind::kCheckpoint});
     }
     verifier_.finish();
     report_files();
@@ -79,7 +81,7 @@ class Diagnoser {
     bool malformed = false;
   };
 
-  static Owner owner_in(TreeKind tree, InodeNumber number, const Inode& inode) {
+  static lfs::Owner owner_in(lfs::TreeKind tree, InodeNumber number, const lfs::Inode& inode) {
     return {tree, number, inode.incarnation};
   }
 
@@ -94,9 +96,9 @@ class Diagnoser {
     }
   }
 
-  void note_stored(const Location& location, Generation birth, const Owner& owner) {
+  void note_stored(const lfs::Location& location, lfs::Generation birth, const lfs::Owner& owner) {
     segments_.count(location.extent, birth);
-    if (++diagnosis_.stored_blocks % kInodesPerBlock == 0) {
+    if (++diagnosis_.stored_blocks % lfs::kInodesPerBlock == 0) {
       show_progress(options_.verify_data ? verified_blocks_ : diagnosis_.stored_blocks);
     }
     if (options_.verify_data) {
@@ -107,13 +109,13 @@ class Diagnoser {
   }
 
   void note_fault(const BlockVerifier::Item& item, BlockVerifier::Fault fault) {
-    const Owner& owner = item.owner;
+    const lfs::Owner& owner = item.owner;
     if (fault == BlockVerifier::Fault::kUnlisted) {
       const bool in_segment = segments_.segment_of(item.location.extent).has_value();
       (in_segment ? diagnosis_.unlisted : diagnosis_.strays).push_back(owner);
     } else if (const InodeGraph::Member* member = std::as_const(diagnosis_.graph).find(owner.inode);
-               member != nullptr && member->type == S_IFREG && owner.tree == TreeKind::kContents &&
-               owner.level == 0) {
+               member != nullptr && member->type == S_IFREG &&
+               owner.tree == lfs::TreeKind::kContents && owner.level == 0) {
       diagnosis_.file_fixes.push_back({Fix::Kind::kLose, owner});
       note_lost(owner, 1);
     } else {
@@ -127,16 +129,16 @@ class Diagnoser {
     return damage_[number];
   }
 
-  void note_lost(const Owner& owner, uint64_t blocks) {
+  void note_lost(const lfs::Owner& owner, uint64_t blocks) {
     FileDamage& damage = damage_of(owner.inode);
     damage.blocks += blocks;
     damage.first = std::min(damage.first, owner.index);
   }
 
-  TreeWalker::Result walk(Entries root, const Owner& owner, InodeGraph::BucketVisitor read,
-                          BlockIndex end = {UINT64_MAX}) {
-    const auto stored = [this](const Pointer& pointer, const Location& location,
-                               const Owner& its_owner) {
+  TreeWalker::Result walk(lfs::Entries root, const lfs::Owner& owner,
+                          InodeGraph::BucketVisitor read, BlockIndex end = {UINT64_MAX}) {
+    const auto stored = [this](const lfs::Pointer& pointer, const lfs::Location& location,
+                               const lfs::Owner& its_owner) {
       note_stored(location, pointer.birth, its_owner);
     };
     return walker_.walk(root, owner, {stored, std::move(read), end});
@@ -144,34 +146,36 @@ class Diagnoser {
 
   // False if the tree is flawed.
   template <size_t kBytes>
-  bool walk_metadata(const TreeRoot<kBytes>& root, const Owner& owner,
+  bool walk_metadata(const lfs::TreeRoot<kBytes>& root, const lfs::Owner& owner,
                      const InodeGraph::BucketVisitor& read) {
-    TreeWalker::Result result = walk(Root(root).entries(), owner, read);
+    TreeWalker::Result result = walk(lfs::Root(root).entries(), owner, read);
     diagnosis_.totals.metadata_blocks += result.counts.blocks + result.counts.index_nodes;
-    if (owner.tree == TreeKind::kInodeTable) {
+    if (owner.tree == lfs::TreeKind::kInodeTable) {
       diagnosis_.table_fixes = result.fixes;
     }
-    return root.level <= kMaxLevel && result.fixes.empty();
+    return root.level <= lfs::kMaxLevel && result.fixes.empty();
   }
 
   void check_inode_table() {
-    const bool whole = walk_metadata(
-        state_.inode_table, {TreeKind::kInodeTable}, [this](BlockIndex index, const Block& block) {
-          InodeNumber number{index.value * kInodesPerBlock};
-          for (const Inode& inode : view_as<std::array<Inode, kInodesPerBlock>>(block)) {
-            if (!all_zero(bytes_of(inode))) {
-              check_inode(number, inode);
-            }
-            ++number;
-          }
-        });
+    const bool whole =
+        walk_metadata(state_.inode_table, {lfs::TreeKind::kInodeTable},
+                      [this](BlockIndex index, const lfs::Block& block) {
+                        InodeNumber number{index.value * lfs::kInodesPerBlock};
+                        for (const lfs::Inode& inode :
+                             view_as<std::array<lfs::Inode, lfs::kInodesPerBlock>>(block)) {
+                          if (!all_zero(bytes_of(inode))) {
+                            check_inode(number, inode);
+                          }
+                          ++number;
+                        }
+                      });
     if (!whole) {
       report("the inode table is damaged",
              std::ranges::count(diagnosis_.table_fixes, Fix::Kind::kCut, &Fix::kind) > 0);
     }
   }
 
-  void check_inode(InodeNumber number, const Inode& inode) {
+  void check_inode(InodeNumber number, const lfs::Inode& inode) {
     if (!is_usable(number, inode) || (inode.is_symlink() && !check_symlink(number, inode))) {
       diagnosis_.unusable_inodes.insert(number);
       report(fmt::format("inode {} is damaged", number.value), true);
@@ -187,20 +191,21 @@ class Diagnoser {
     }
   }
 
-  bool check_symlink(InodeNumber number, const Inode& inode) {
+  bool check_symlink(InodeNumber number, const lfs::Inode& inode) {
     if (inode.contents.is_inline()) {
       return inode.size <= inode.contents.bytes.size();
     }
     std::vector<BlockIndex> blocks;
-    return walk_metadata(inode.contents, owner_in(TreeKind::kContents, number, inode),
-                         [&](BlockIndex index, const Block&) { blocks.push_back(index); }) &&
+    return walk_metadata(inode.contents, owner_in(lfs::TreeKind::kContents, number, inode),
+                         [&](BlockIndex index, const lfs::Block&) { blocks.push_back(index); }) &&
            blocks == std::vector{BlockIndex{0}};
   }
 
-  void check_file(InodeNumber number, const Inode& inode) {
+  void check_file(InodeNumber number, const lfs::Inode& inode) {
     const BlockIndex end = block_at(round_up(inode.size, kBlockBytes));
     const TreeWalker::Result result =
-        walk(Root(inode.contents).entries(), owner_in(TreeKind::kContents, number, inode), {}, end);
+        walk(lfs::Root(inode.contents).entries(), owner_in(lfs::TreeKind::kContents, number, inode),
+             {}, end);
     diagnosis_.totals.data_blocks += result.counts.blocks;
     diagnosis_.totals.metadata_blocks += result.counts.index_nodes;
     if (result.lost_earlier) {
@@ -209,38 +214,39 @@ class Diagnoser {
     for (const Fix& fix : result.fixes) {
       diagnosis_.file_fixes.push_back(fix);
       if (fix.kind == Fix::Kind::kLose) {
-        note_lost(fix.owner, std::min(blocks_under(fix.owner.level), end - fix.owner.index));
+        note_lost(fix.owner, std::min(lfs::blocks_under(fix.owner.level), end - fix.owner.index));
       } else {
         damage_of(number).malformed = true;
       }
     }
   }
 
-  bool check_xattrs(InodeNumber number, const Inode& inode) {
+  bool check_xattrs(InodeNumber number, const lfs::Inode& inode) {
     if (inode.xattr_bytes == 0) {
       return all_zero(bytes_of(inode.xattrs));
     }
     std::string bytes;
-    bool in_order = inode.xattr_bytes <= kMaxXattrTotalBytes;
-    const bool whole = walk_metadata(inode.xattrs, owner_in(TreeKind::kXattrs, number, inode),
-                                     [&](BlockIndex index, const Block& block) {
+    bool in_order = inode.xattr_bytes <= lfs::kMaxXattrTotalBytes;
+    const bool whole = walk_metadata(inode.xattrs, owner_in(lfs::TreeKind::kXattrs, number, inode),
+                                     [&](BlockIndex index, const lfs::Block& block) {
                                        in_order = in_order && byte_offset(index) == bytes.size() &&
                                                   bytes.size() < inode.xattr_bytes;
                                        bytes += in_order ? as_text(block) : "";
                                      });
     try {
       return whole && in_order &&
-             encode_xattrs(decode_xattrs(text_bytes(bytes))).size() == inode.xattr_bytes;
+             lfs::encode_xattrs(lfs::decode_xattrs(text_bytes(bytes))).size() == inode.xattr_bytes;
     } catch (const Error&) {
       return false;
     }
   }
 
-  void check_bitmap(TreeKind kind, const std::function<bool(const InodeGraph::Member&)>& belongs) {
+  void check_bitmap(lfs::TreeKind kind,
+                    const std::function<bool(const InodeGraph::Member&)>& belongs) {
     const InodeGraph& graph = diagnosis_.graph;
     uint64_t found = 0;
     bool right = true;
-    const auto read = [&](BlockIndex index, const Block& block) {
+    const auto read = [&](BlockIndex index, const lfs::Block& block) {
       InodeNumber base{index.value * kBlockBytes * 8};
       for (const le64& stored : view_as<std::array<le64, kBlockBytes / 8>>(block)) {
         for (uint64_t word = stored; word != 0; word &= word - 1) {
@@ -253,7 +259,8 @@ class Diagnoser {
     };
     const bool whole = walk_metadata(*state_.root_of(kind), {kind}, read);
     const uint64_t wanted = std::ranges::count_if(graph.members(), belongs);
-    (kind == TreeKind::kOrphans ? diagnosis_.totals.orphans : diagnosis_.totals.inodes) = wanted;
+    (kind == lfs::TreeKind::kOrphans ? diagnosis_.totals.orphans : diagnosis_.totals.inodes) =
+        wanted;
     if (!whole || !right || found != wanted) {
       report(fmt::format("{} is {}", describe(kind), whole ? "wrong" : "damaged"));
     }
@@ -262,35 +269,36 @@ class Diagnoser {
   // What waits to be freed has no owner, and no one will read it. It only takes up space.
   void check_deferred_frees() {
     const TreeWalker::Visitor count_only{
-        [this](const Pointer& pointer, const Location& location, const Owner&) {
+        [this](const lfs::Pointer& pointer, const lfs::Location& location, const lfs::Owner&) {
           segments_.count(location.extent, pointer.birth);
         }};
     uint64_t seen = 0;
     bool sound = true;
-    const auto read = [&](BlockIndex index, const Block& block) {
-      sound = sound && index.value * kDeferredFreesPerBlock == seen;
-      for (const DeferredFree& entry :
-           view_as<std::array<DeferredFree, kDeferredFreesPerBlock>>(block)) {
+    const auto read = [&](BlockIndex index, const lfs::Block& block) {
+      sound = sound && index.value * lfs::kDeferredFreesPerBlock == seen;
+      for (const lfs::DeferredFree& entry :
+           view_as<std::array<lfs::DeferredFree, lfs::kDeferredFreesPerBlock>>(block)) {
         if (seen == state_.totals.deferred_free_entries) {
           break;
         }
         ++seen;
-        const Branch top{entry.pointer};
+        const lfs::Branch top{entry.pointer};
         sound =
-            sound && entry.pointer.is_stored() && entry.level > 0 && entry.level <= kMaxLevel &&
+            sound && entry.pointer.is_stored() && entry.level > 0 &&
+            entry.level <= lfs::kMaxLevel &&
             std::ranges::all_of(walker_.walk({bytes_of(top), entry.level}, {}, count_only).fixes,
                                 [](const Fix& fix) { return fix.kind == Fix::Kind::kRecount; });
       }
     };
-    if (!walk_metadata(state_.deferred_frees, {TreeKind::kDeferredFrees}, read) || !sound ||
+    if (!walk_metadata(state_.deferred_frees, {lfs::TreeKind::kDeferredFrees}, read) || !sound ||
         seen != state_.totals.deferred_free_entries) {
-      report(fmt::format("{} is damaged", describe(TreeKind::kDeferredFrees)));
+      report(fmt::format("{} is damaged", describe(lfs::TreeKind::kDeferredFrees)));
     }
   }
 
   void check_usage_trees() {
-    for (const TreeKind kind : {TreeKind::kUsageTable, TreeKind::kUsageIndex}) {
-      if (!walk_metadata(*state_.root_of(kind), {kind}, [](BlockIndex, const Block&) {})) {
+    for (const lfs::TreeKind kind : {lfs::TreeKind::kUsageTable, lfs::TreeKind::kUsageIndex}) {
+      if (!walk_metadata(*state_.root_of(kind), {kind}, [](BlockIndex, const lfs::Block&) {})) {
         report(fmt::format("{} is damaged", describe(kind)));
       }
     }
@@ -328,25 +336,25 @@ class Diagnoser {
   }
 
   void report_totals() {
-    const auto compare = [&](le64 Totals::* field, const char* name) {
+    const auto compare = [&](le64 lfs::Totals::* field, const char* name) {
       if (state_.totals.*field != diagnosis_.totals.*field) {
         diagnosis_.miscounts.push_back(
             {"", fmt::format("there are {} {} and not {}", (diagnosis_.totals.*field).value(), name,
                              (state_.totals.*field).value())});
       }
     };
-    compare(&Totals::data_blocks, "blocks of data");
-    compare(&Totals::metadata_blocks, "blocks of metadata");
-    compare(&Totals::inodes, "inodes");
-    compare(&Totals::orphans, "orphans");
+    compare(&lfs::Totals::data_blocks, "blocks of data");
+    compare(&lfs::Totals::metadata_blocks, "blocks of metadata");
+    compare(&lfs::Totals::inodes, "inodes");
+    compare(&lfs::Totals::orphans, "orphans");
     segments_.compare(diagnosis_.miscounts);
   }
 
-  Volume& volume_;
-  RawAccess raw_{volume_};
+  lfs::Volume& volume_;
+  lfs::RawAccess raw_{volume_};
   SegmentMap& segments_;
   const CheckOptions& options_;
-  CheckpointRecord state_;
+  lfs::CheckpointRecord state_;
   Diagnosis diagnosis_{InodeGraph(volume_.superblock().hash_seed)};
   std::map<InodeNumber, FileDamage> damage_;
   uint64_t verified_blocks_ = 0;
@@ -363,9 +371,9 @@ class Diagnoser {
 
 }  // namespace
 
-Diagnosis diagnose(Volume& volume, SegmentMap& segments, const CheckOptions& options,
+Diagnosis diagnose(lfs::Volume& volume, SegmentMap& segments, const CheckOptions& options,
                    const std::vector<InodeNumber>& of_interest) {
   return Diagnoser(volume, segments, options).run(of_interest);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

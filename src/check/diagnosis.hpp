@@ -7,7 +7,7 @@
 #include "check/segment_map.hpp"
 #include "check/tree_walker.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 // One look at all of a volume's state in memory: what is wrong with it, and what would set it
 // right.
@@ -19,17 +19,17 @@ struct Diagnosis {
 
   std::vector<Fix> table_fixes;  // of the inode table
   std::vector<Fix> file_fixes;
-  std::vector<Owner> strays;    // blocks that lie in no segment
-  std::vector<Owner> unlisted;  // blocks that no summary lists
+  std::vector<lfs::Owner> strays;    // blocks that lie in no segment
+  std::vector<lfs::Owner> unlisted;  // blocks that no summary lists
   std::set<InodeNumber> unusable_inodes;
   std::set<InodeNumber> unusable_xattrs;
 
-  Totals totals{};  // the counts of blocks and inodes, as they should be
+  lfs::Totals totals{};  // the counts of blocks and inodes, as they should be
   uint64_t stored_blocks = 0;
 };
 
 // Leaves its count in `segments`. The graph knows the paths of the inodes in `of_interest`.
-Diagnosis diagnose(Volume& volume, SegmentMap& segments, const CheckOptions& options,
+Diagnosis diagnose(lfs::Volume& volume, SegmentMap& segments, const CheckOptions& options,
                    const std::vector<InodeNumber>& of_interest = {});
 
-}  // namespace lfs
+}  // namespace tracklfs::check

@@ -5,22 +5,22 @@
 #include "base/aligned_buffer.hpp"
 #include "lfs/io/fixed_area.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 namespace {
 
-bool is_unreadable_slot(BlockDevice& device, Sector slot) {
+bool is_unreadable_slot(device::BlockDevice& device, Sector slot) {
   AlignedBuffer buffer(kBlockBytes);
-  IoRequest request = IoRequest::read(slot, buffer.bytes());
+  device::IoRequest request = device::IoRequest::read(slot, buffer.bytes());
   device.execute(request);
   return request.error != 0;
 }
 
 // A power cut may leave a slot with some sectors of the checkpoint before or after `intact`.
-bool is_torn_slot(BlockDevice& device, Sector slot, const CheckpointRecord& intact) {
+bool is_torn_slot(device::BlockDevice& device, Sector slot, const lfs::CheckpointRecord& intact) {
   AlignedBuffer buffer(kBlockBytes);
-  IoRequest request = IoRequest::read(slot, buffer.bytes());
+  device::IoRequest request = device::IoRequest::read(slot, buffer.bytes());
   device.execute(request);
-  const auto& torn = view_as<CheckpointRecord>(buffer.bytes());
+  const auto& torn = view_as<lfs::CheckpointRecord>(buffer.bytes());
   if (request.error != 0 || torn.magic != intact.magic || torn.identity != intact.identity ||
       torn.spare != intact.spare) {
     return false;
@@ -31,49 +31,49 @@ bool is_torn_slot(BlockDevice& device, Sector slot, const CheckpointRecord& inta
 }
 
 template <typename Record>
-void restore_copies(BlockDevice& device, const std::array<Sector, 2>& sectors,
+void restore_copies(device::BlockDevice& device, const std::array<Sector, 2>& sectors,
                     const std::array<std::optional<Record>, 2>& copies, const Record& wanted) {
   for (size_t copy = 0; copy < copies.size(); ++copy) {
     if (!copies[copy] || copies[copy]->checksum != wanted.checksum) {
-      write_fixed_block(device, sectors[copy], bytes_of(wanted));
+      lfs::write_fixed_block(device, sectors[copy], bytes_of(wanted));
     }
   }
 }
 
 }  // namespace
 
-FixedBlocks read_fixed_blocks(BlockDevice& device, CheckReport& report) {
-  FixedBlocks fixed_blocks{load_superblock(device, false)};
-  if (is_badly_truncated(fixed_blocks.super, device.info())) {
-    report.findings.push_back({"", describe_truncation(fixed_blocks.super, device.info())});
+FixedBlocks read_fixed_blocks(device::BlockDevice& device, CheckReport& report) {
+  FixedBlocks fixed_blocks{lfs::load_superblock(device, false)};
+  if (lfs::is_badly_truncated(fixed_blocks.super, device.info())) {
+    report.findings.push_back({"", lfs::describe_truncation(fixed_blocks.super, device.info())});
   } else if (fixed_blocks.super.volume_sectors > device.info().whole().sectors) {
-    report.notes.push_back(describe_truncation(fixed_blocks.super, device.info()));
+    report.notes.push_back(lfs::describe_truncation(fixed_blocks.super, device.info()));
   }
-  const SuperblockCopies supers = read_superblocks(device);
+  const lfs::SuperblockCopies supers = lfs::read_superblocks(device);
   for (size_t copy = 0; copy < supers.size(); ++copy) {
     if (!supers[copy] || supers[copy]->checksum != fixed_blocks.super.checksum) {
       report.findings.push_back({"", fmt::format("the superblock at offset {} is damaged",
-                                                 byte_offset(kSuperblockSectors[copy]))});
+                                                 byte_offset(lfs::kSuperblockSectors[copy]))});
     }
   }
 
-  const CheckpointCopies slots = read_checkpoints(device, fixed_blocks.super);
+  const lfs::CheckpointCopies slots = lfs::read_checkpoints(device, fixed_blocks.super);
   if (!slots[0] && !slots[1]) {
     report.findings.push_back({"", "both checkpoint slots are damaged"});
     return fixed_blocks;
   }
-  fixed_blocks.checkpoint = newest_checkpoint(slots, device);
+  fixed_blocks.checkpoint = lfs::newest_checkpoint(slots, device);
   for (size_t copy = 0; copy < slots.size(); ++copy) {
-    const Sector slot = kCheckpointSectors[copy];
+    const Sector slot = lfs::kCheckpointSectors[copy];
     if (slots[copy]) {
       continue;
     }
     // An array's mirrors tear each in its own way.
-    if (std::ranges::any_of(device.mirrors(), [&](BlockDevice* mirror) {
+    if (std::ranges::any_of(device.mirrors(), [&](device::BlockDevice* mirror) {
           return is_torn_slot(*mirror, slot, *fixed_blocks.checkpoint);
         })) {
       report.notes.emplace_back("a checkpoint slot is half written; the next mount rewrites it");
-    } else if (std::ranges::all_of(device.mirrors(), [&](BlockDevice* mirror) {
+    } else if (std::ranges::all_of(device.mirrors(), [&](device::BlockDevice* mirror) {
                  return is_unreadable_slot(*mirror, slot);
                })) {
       fixed_blocks.has_unreadable_slot = true;
@@ -88,11 +88,12 @@ FixedBlocks read_fixed_blocks(BlockDevice& device, CheckReport& report) {
   return fixed_blocks;
 }
 
-void restore_fixed_blocks(BlockDevice& device, const FixedBlocks& fixed_blocks) {
+void restore_fixed_blocks(device::BlockDevice& device, const FixedBlocks& fixed_blocks) {
   device.flush();  // what was read may so far be only in the drive's cache
-  restore_copies(device, kSuperblockSectors, read_superblocks(device), fixed_blocks.super);
-  restore_copies(device, kCheckpointSectors, read_checkpoints(device, fixed_blocks.super),
+  restore_copies(device, lfs::kSuperblockSectors, lfs::read_superblocks(device),
+                 fixed_blocks.super);
+  restore_copies(device, lfs::kCheckpointSectors, lfs::read_checkpoints(device, fixed_blocks.super),
                  *fixed_blocks.checkpoint);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

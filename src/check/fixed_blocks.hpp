@@ -4,18 +4,18 @@
 #include "check/check.hpp"
 #include "lfs/format/checkpoint.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 struct FixedBlocks {
-  Superblock super;
-  std::optional<CheckpointRecord> checkpoint;  // the newer one; none if both slots are damaged
+  lfs::Superblock super;
+  std::optional<lfs::CheckpointRecord> checkpoint;  // the newer one; none if both slots are damaged
   bool has_unreadable_slot = false;
 };
 
 // Adds what is wrong with the copies to `report`. Throws if there is no superblock.
-FixedBlocks read_fixed_blocks(BlockDevice& device, CheckReport& report);
+FixedBlocks read_fixed_blocks(device::BlockDevice& device, CheckReport& report);
 
 // Rewrites the copies that differ, and never the last good one first.
-void restore_fixed_blocks(BlockDevice& device, const FixedBlocks& fixed_blocks);
+void restore_fixed_blocks(device::BlockDevice& device, const FixedBlocks& fixed_blocks);
 
-}  // namespace lfs
+}  // namespace tracklfs::check

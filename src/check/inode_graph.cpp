@@ -5,7 +5,7 @@
 
 #include "lfs/tables/operations.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 namespace {
 
 std::string joined_path(const std::string& directory, std::string_view name) {
@@ -14,7 +14,7 @@ std::string joined_path(const std::string& directory, std::string_view name) {
 
 }  // namespace
 
-void InodeGraph::add(InodeNumber number, const Inode& inode) {
+void InodeGraph::add(InodeNumber number, const lfs::Inode& inode) {
   members_.push_back({.number = number,
                       .parent = {inode.parent},
                       .type = inode.mode & S_IFMT,
@@ -37,7 +37,7 @@ InodeGraph::Member* InodeGraph::find(InodeNumber number) {
 std::string InodeGraph::path_of(InodeNumber number) const {
   static constexpr size_t kMaxPath = 64 * kKiB;
   std::string path;
-  while (number != kRootInode) {
+  while (number != lfs::kRootInode) {
     const Member* member = find(number);
     const auto name = names_.find(number);
     if (member != nullptr && member->nameless) {
@@ -61,17 +61,17 @@ std::vector<std::string> InodeGraph::paths_of(InodeNumber number) const {
   return paths;
 }
 
-void InodeGraph::read_bucket(BlockIndex index, const Block& block, const Inode& inode,
+void InodeGraph::read_bucket(BlockIndex index, const lfs::Block& block, const lfs::Inode& inode,
                              Listing& listing) const {
   try {
-    const Bucket bucket(block);
-    listing.keys_covered += keys_in_bucket(bucket.depth());
+    const lfs::Bucket bucket(block);
+    listing.keys_covered += lfs::keys_in_bucket(bucket.depth());
     listing.sound &= bucket.depth() <= inode.directory_depth && index.value >> bucket.depth() == 0;
-    for (const BucketEntry& entry : bucket.entries()) {
-      check_name(entry.name);
+    for (const lfs::BucketEntry& entry : bucket.entries()) {
+      lfs::check_name(entry.name);
       listing.sound &=
-          round_down(entry.key, kKeyOrdinals) == first_key_of(entry.name, hash_seed_) &&
-          bucket_index(entry.key, bucket.depth()) == index;
+          round_down(entry.key, lfs::kKeyOrdinals) == lfs::first_key_of(entry.name, hash_seed_) &&
+          lfs::bucket_index(entry.key, bucket.depth()) == index;
       listing.entries.push_back({std::string(entry.name), entry.inode, entry.type});
     }
   } catch (const Error&) {
@@ -111,17 +111,18 @@ void InodeGraph::trace_from(Member& top, const BucketSource& source,
   std::deque<Member*> pending{&top};
   for (; !pending.empty(); pending.pop_front()) {
     Member& directory = *pending.front();
-    const Inode& inode = directories_.at(directory.number);
+    const lfs::Inode& inode = directories_.at(directory.number);
     Listing listing;
-    const bool whole = source(directory.number, inode, [&](BlockIndex index, const Block& block) {
-      read_bucket(index, block, inode, listing);
-    });
+    const bool whole =
+        source(directory.number, inode, [&](BlockIndex index, const lfs::Block& block) {
+          read_bucket(index, block, inode, listing);
+        });
     std::vector<Entry>& entries = listing.entries;
     const size_t listed = entries.size();
     std::ranges::stable_sort(entries, {}, &Entry::name);
     entries.erase(std::ranges::unique(entries, {}, &Entry::name).begin(), entries.end());
     const bool sound = whole && listing.sound && entries.size() == listed && listed == inode.size &&
-                       listing.keys_covered == (listed == 0 ? 0 : keys_in_bucket(0));
+                       listing.keys_covered == (listed == 0 ? 0 : lfs::keys_in_bucket(0));
     if (!sound) {
       const uint64_t missing = inode.size - std::min<uint64_t>(inode.size, entries.size());
       findings.push_back({path_of(directory.number),
@@ -156,16 +157,17 @@ InodeGraph::Member& InodeGraph::topmost_unreached(Member& directory) {
 }
 
 void InodeGraph::trace(const BucketSource& source, std::vector<Finding>& findings) {
-  if (find(kRootInode) == nullptr) {
+  if (find(lfs::kRootInode) == nullptr) {
     root_is_lost_ = true;
-    members_.push_front({.number = kRootInode, .parent = kRootInode, .type = S_IFDIR, .links = 2});
-    directories_.emplace(kRootInode, Inode{.mode = S_IFDIR});
+    members_.push_front(
+        {.number = lfs::kRootInode, .parent = lfs::kRootInode, .type = S_IFDIR, .links = 2});
+    directories_.emplace(lfs::kRootInode, lfs::Inode{.mode = S_IFDIR});
     findings.push_back({"/", "the root directory is lost", true});
   }
   const auto start_at = [&](Member& top, uint32_t links) {
     top.reached = true;
-    top.nameless = top.number != kRootInode && links > 0;
-    top.named_in = top.number == kRootInode ? kRootInode : top.parent;
+    top.nameless = top.number != lfs::kRootInode && links > 0;
+    top.named_in = top.number == lfs::kRootInode ? lfs::kRootInode : top.parent;
     top.counted_links = links;
     if (top.nameless) {
       findings.push_back({path_of(top.number), "it has lost its name", true});
@@ -195,4 +197,4 @@ void InodeGraph::trace(const BucketSource& source, std::vector<Finding>& finding
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

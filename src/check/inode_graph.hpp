@@ -11,7 +11,7 @@
 #include "lfs/format/inode.hpp"
 #include "lfs/types.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 // The inodes of a volume, and how its directories tie them together.
 class InodeGraph {
@@ -38,14 +38,14 @@ class InodeGraph {
     uint32_t type = 0;
   };
 
-  using BucketVisitor = std::function<void(BlockIndex, const Block&)>;
+  using BucketVisitor = std::function<void(BlockIndex, const lfs::Block&)>;
   // Visits a directory's buckets. False if its tree is flawed.
-  using BucketSource = std::function<bool(InodeNumber, const Inode&, const BucketVisitor&)>;
+  using BucketSource = std::function<bool(InodeNumber, const lfs::Inode&, const BucketVisitor&)>;
 
   explicit InodeGraph(uint64_t hash_seed) : hash_seed_(hash_seed) {}
 
   // In rising order.
-  void add(InodeNumber number, const Inode& inode);
+  void add(InodeNumber number, const lfs::Inode& inode);
   // Only directories' names are kept unless they are asked for, before trace().
   void want_path(InodeNumber number) { names_.try_emplace(number); }
   // Follows the names from the root, and then from each directory that this did not reach.
@@ -73,7 +73,7 @@ class InodeGraph {
   };
 
   Member* find(InodeNumber number);
-  void read_bucket(BlockIndex index, const Block& block, const Inode& inode,
+  void read_bucket(BlockIndex index, const lfs::Block& block, const lfs::Inode& inode,
                    Listing& listing) const;
   void trace_from(Member& top, const BucketSource& source, std::vector<Finding>& findings);
   bool accept(Member& directory, Entry& entry, std::vector<Finding>& findings);
@@ -81,11 +81,11 @@ class InodeGraph {
 
   const uint64_t hash_seed_;
   std::deque<Member> members_;
-  std::map<InodeNumber, Inode> directories_;
+  std::map<InodeNumber, lfs::Inode> directories_;
   std::map<InodeNumber, std::string> names_;
   std::map<InodeNumber, std::vector<std::string>> other_paths_;
   std::map<InodeNumber, std::vector<Entry>> rebuilds_;
   bool root_is_lost_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::check

@@ -4,31 +4,31 @@
 
 #include "lfs/format/pointer.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 inline constexpr std::string_view kLostEarlier =
     "blocks that fsck.lfs gave up still give read errors; restore the file or delete it";
 
 // For messages.
-constexpr std::string_view describe(TreeKind tree) {
+constexpr std::string_view describe(lfs::TreeKind tree) {
   switch (tree) {
-    case TreeKind::kInodeTable:
+    case lfs::TreeKind::kInodeTable:
       return "the inode table";
-    case TreeKind::kInodeBitmap:
+    case lfs::TreeKind::kInodeBitmap:
       return "the map of used inodes";
-    case TreeKind::kOrphans:
+    case lfs::TreeKind::kOrphans:
       return "the list of orphans";
-    case TreeKind::kDeferredFrees:
+    case lfs::TreeKind::kDeferredFrees:
       return "the list of deleted blocks";
-    case TreeKind::kUsageTable:
+    case lfs::TreeKind::kUsageTable:
       return "the usage table";
-    case TreeKind::kUsageIndex:
+    case lfs::TreeKind::kUsageIndex:
       return "the usage table's index";
-    case TreeKind::kCheckpoint:
+    case lfs::TreeKind::kCheckpoint:
       return "the log's copy of the checkpoint";
     default:
       return "a file's metadata";
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

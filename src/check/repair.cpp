@@ -5,11 +5,11 @@
 #include "check/checker.hpp"
 #include "cleaner/cleaner.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 namespace {
 
 // False if there was no room for all of them.
-bool rehouse(Volume& volume, Cleaner& cleaner, std::span<const Owner> owners) {
+bool rehouse(lfs::Volume& volume, cleaner::Cleaner& cleaner, std::span<const lfs::Owner> owners) {
   // A block of a sparse file may take index nodes and an inode's block with it.
   static constexpr uint64_t kRoomPerBlock = 4;
   std::unique_lock<std::mutex> lock;
@@ -21,26 +21,27 @@ bool rehouse(Volume& volume, Cleaner& cleaner, std::span<const Owner> owners) {
     }
     return false;
   }
-  std::vector<LiveBlock> blocks;
-  for (const Owner& owner : owners) {
-    if (std::optional<LiveBlock> block = volume.relocator().find(owner)) {
+  std::vector<lfs::LiveBlock> blocks;
+  for (const lfs::Owner& owner : owners) {
+    if (std::optional<lfs::LiveBlock> block = volume.relocator().find(owner)) {
       blocks.push_back(std::move(*block));
     }
   }
   volume.relocator().reader().read_blocks(blocks);
   volume.relocator().move(
-      blocks, [](const LiveBlock&) { return Relocator::Destination::kByAge; }, 0);
+      blocks, [](const lfs::LiveBlock&) { return lfs::Relocator::Destination::kByAge; }, 0);
   return true;
 }
 
 // The cleaner finds blocks by their summaries, so those that none lists would stay for ever.
-void move_unlisted(BlockDevice& device, Clock& clock, const CheckOptions& options,
-                   std::span<const Owner> owners) {
+void move_unlisted(device::BlockDevice& device, Clock& clock, const CheckOptions& options,
+                   std::span<const lfs::Owner> owners) {
   static constexpr size_t kMovedAtOnce = 16;
-  Volume volume(device, clock,
-                {.cache_bytes = options.cache_bytes, .journal = JournalMode::kSequential});
-  const std::unique_ptr<Policy> policy = make_greedy_policy(1);
-  Cleaner cleaner(volume, *policy);
+  lfs::Volume volume(
+      device, clock,
+      {.cache_bytes = options.cache_bytes, .journal = journal::JournalMode::kSequential});
+  const std::unique_ptr<cleaner::Policy> policy = cleaner::make_greedy_policy(1);
+  cleaner::Cleaner cleaner(volume, *policy);
   for (size_t done = 0; done < owners.size(); done += kMovedAtOnce) {
     if (!carry_on(options.progress, done, owners.size()) ||
         !rehouse(volume, cleaner,
@@ -61,12 +62,12 @@ void add_new_losses(const CheckReport& later, CheckReport& found) {
 
 }  // namespace
 
-RepairReport repair_volume(BlockDevice& device, Clock& clock, const CheckOptions& options,
+RepairReport repair_volume(device::BlockDevice& device, Clock& clock, const CheckOptions& options,
                            RepairScope scope) {
   // A failing drive may show more damage each time that it is read.
   static constexpr unsigned kMaxRounds = 6;
   RepairReport result;
-  std::vector<Owner> unlisted;
+  std::vector<lfs::Owner> unlisted;
   for (unsigned round = 0;; ++round) {
     if (!unlisted.empty()) {
       move_unlisted(device, clock, options, unlisted);
@@ -91,4 +92,4 @@ RepairReport repair_volume(BlockDevice& device, Clock& clock, const CheckOptions
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

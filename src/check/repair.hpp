@@ -3,7 +3,7 @@
 
 #include "check/check.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 enum class RepairScope { kLossless, kEverything };
 
@@ -15,7 +15,8 @@ struct RepairReport {
 
 // Repairs what check_volume() finds. File blocks that are lost go on giving EIO until they are
 // overwritten, so they never pass for zeros. A power cut leaves the volume no worse than before.
-RepairReport repair_volume(BlockDevice& device, Clock& clock, const CheckOptions& options = {},
+RepairReport repair_volume(device::BlockDevice& device, Clock& clock,
+                           const CheckOptions& options = {},
                            RepairScope scope = RepairScope::kEverything);
 
-}  // namespace lfs
+}  // namespace tracklfs::check

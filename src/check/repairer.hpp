@@ -2,13 +2,14 @@
 
 #include "check/diagnosis.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 // Sets right, in memory, what a diagnosis found. It keeps no account of space: the totals and the
 // usage table have to be counted anew afterwards.
 class Repairer {
  public:
-  Repairer(Volume& volume, const Diagnosis& diagnosis) : volume_(volume), diagnosis_(diagnosis) {}
+  Repairer(lfs::Volume& volume, const Diagnosis& diagnosis)
+      : volume_(volume), diagnosis_(diagnosis) {}
 
   // Makes every structure usable. It takes no inode number, so the journal can be replayed after
   // it.
@@ -23,12 +24,12 @@ class Repairer {
   void fix_inodes();
   void rebuild_bitmaps();
   void rebuild_directory(InodeNumber number, const std::vector<InodeGraph::Entry>& entries);
-  InodeNumber lost_and_found(Transaction& tx);
-  std::string unused_name(const Transaction& tx, InodeNumber directory, std::string name);
+  InodeNumber lost_and_found(lfs::Transaction& tx);
+  std::string unused_name(const lfs::Transaction& tx, InodeNumber directory, std::string name);
 
-  Volume& volume_;
-  RawAccess raw_{volume_};
+  lfs::Volume& volume_;
+  lfs::RawAccess raw_{volume_};
   const Diagnosis& diagnosis_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::check

@@ -8,16 +8,17 @@
 #include "lfs/io/stripes.hpp"
 #include "lfs/log/cutter.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 namespace {
 
 // A torn sector may lie right beside a summary or a checkpoint's copy.
-void read_sector_by_sector(BlockDevice& device, Sector start, MutableBytes data) {
+void read_sector_by_sector(device::BlockDevice& device, Sector start, MutableBytes data) {
   const uint64_t unit = device.info().physical_sector_bytes;
   zero_bytes(data);
   AlignedBuffer buffer(unit);
   for (uint64_t done = 0; unit < data.size() && done + unit <= data.size(); done += unit) {
-    IoRequest request = IoRequest::read(start + done / kSectorBytes, buffer.bytes());
+    device::IoRequest request =
+        device::IoRequest::read(start + done / kSectorBytes, buffer.bytes());
     device.execute(request);
     if (request.error == 0) {
       copy_bytes(data.subspan(done), buffer.bytes());
@@ -26,8 +27,8 @@ void read_sector_by_sector(BlockDevice& device, Sector start, MutableBytes data)
 }
 
 // What cannot be read is zeros.
-void read_what_is_left(BlockDevice& device, Sector start, MutableBytes data) {
-  IoRequest request = IoRequest::read(start, data);
+void read_what_is_left(device::BlockDevice& device, Sector start, MutableBytes data) {
+  device::IoRequest request = device::IoRequest::read(start, data);
   device.execute(request);
   if (request.error == 0) {
     return;
@@ -44,8 +45,8 @@ void read_what_is_left(BlockDevice& device, Sector start, MutableBytes data) {
 // Calls visit(sector, bytes) at each write unit, with `lookahead_bytes` unless the range ends
 // first.
 template <typename Visit>
-void sweep(BlockDevice& device, const Superblock& super, Extent range, uint64_t lookahead_bytes,
-           const Progress& progress, const Visit& visit) {
+void sweep(device::BlockDevice& device, const lfs::Superblock& super, Extent range,
+           uint64_t lookahead_bytes, const Progress& progress, const Visit& visit) {
   static constexpr uint64_t kStrideBytes = 4 * kMiB;
   AlignedBuffer buffer(kStrideBytes + round_up(lookahead_bytes, kBlockBytes));
   for (Sector start = range.start; start < range.end(); start += kStrideBytes / kSectorBytes) {
@@ -63,15 +64,17 @@ void sweep(BlockDevice& device, const Superblock& super, Extent range, uint64_t 
 }
 
 // By their starts. Where segments were cut anew, the later summary is right.
-std::map<Sector, Extent> segments_in_summaries(BlockDevice& device, const Superblock& super,
-                                               Extent range, const Progress& progress) {
-  const uint64_t longest = std::min<uint64_t>(super.page_sectors, kMaxSegmentBytes / kSectorBytes);
+std::map<Sector, Extent> segments_in_summaries(device::BlockDevice& device,
+                                               const lfs::Superblock& super, Extent range,
+                                               const Progress& progress) {
+  const uint64_t longest =
+      std::min<uint64_t>(super.page_sectors, lfs::kMaxSegmentBytes / kSectorBytes);
   std::multimap<uint64_t, Extent, std::greater<>> by_sequence;
-  sweep(device, super, range, summary_sectors_for(longest, super) * kSectorBytes, progress,
+  sweep(device, super, range, lfs::summary_sectors_for(longest, super) * kSectorBytes, progress,
         [&](Sector sector, Bytes bytes) {
-          const auto summary = parse_summary(bytes, {sector, range.end() - sector}, super);
+          const auto summary = lfs::parse_summary(bytes, {sector, range.end() - sector}, super);
           if (summary && range.contains(summary->segment) && summary->segment.sectors <= longest &&
-              summary->segment.bytes() >= kMinSegmentBytes) {
+              summary->segment.bytes() >= lfs::kMinSegmentBytes) {
             by_sequence.emplace(summary->sequence, summary->segment);
           }
         });
@@ -87,17 +90,18 @@ std::map<Sector, Extent> segments_in_summaries(BlockDevice& device, const Superb
 
 }  // namespace
 
-std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const Superblock& super,
-                                                      const Progress& progress) {
+std::vector<lfs::CheckpointRecord> find_logged_checkpoints(device::BlockDevice& device,
+                                                           const lfs::Superblock& super,
+                                                           const Progress& progress) {
   static constexpr size_t kMaxKept = 4;
-  std::vector<CheckpointRecord> found;
-  const auto age = [](const CheckpointRecord& record) {
+  std::vector<lfs::CheckpointRecord> found;
+  const auto age = [](const lfs::CheckpointRecord& record) {
     return std::pair(record.generation.value(), record.written_seconds.value());
   };
   sweep(device, super, super.shape().segment_area, kBlockBytes, progress,
         [&](Sector at, Bytes bytes) {
           const auto record =
-              bytes.size() >= kBlockBytes ? parse_checkpoint(bytes, super) : std::nullopt;
+              bytes.size() >= kBlockBytes ? lfs::parse_checkpoint(bytes, super) : std::nullopt;
           if (record && record->log_copy == at.value) {
             found.push_back(*record);
             std::ranges::stable_sort(found, std::greater(), age);
@@ -113,14 +117,15 @@ std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const
   return found;
 }
 
-std::vector<SegmentEntry> find_segments(BlockDevice& device, const Superblock& super, Extent range,
-                                        const Progress& progress) {
+std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,
+                                             const lfs::Superblock& super, Extent range,
+                                             const Progress& progress) {
   // An array's segments must be its stripes. Elsewhere tracks affect only speed.
-  const TrackMap stripes = list_stripes(device, range);
-  std::vector<SegmentEntry> segments;
+  const geom::TrackMap stripes = lfs::list_stripes(device, range);
+  std::vector<lfs::SegmentEntry> segments;
   Sector next = range.start;
   const auto cut_until = [&](Sector end) {
-    std::ranges::copy(SegmentCutter(super, stripes, {next, end - next}).cut_before(end),
+    std::ranges::copy(lfs::SegmentCutter(super, stripes, {next, end - next}).cut_before(end),
                       std::back_inserter(segments));
   };
   if (stripes.empty()) {
@@ -134,4 +139,4 @@ std::vector<SegmentEntry> find_segments(BlockDevice& device, const Superblock& s
   return segments;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

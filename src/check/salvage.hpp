@@ -8,14 +8,16 @@
 #include "lfs/format/checkpoint.hpp"
 #include "lfs/format/usage.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 // The last few checkpoint records in the log, the newest first. It reads the whole volume.
-std::vector<CheckpointRecord> find_logged_checkpoints(BlockDevice& device, const Superblock& super,
-                                                      const Progress& progress);
+std::vector<lfs::CheckpointRecord> find_logged_checkpoints(device::BlockDevice& device,
+                                                           const lfs::Superblock& super,
+                                                           const Progress& progress);
 
 // Empty segments that fill `range`: those that its summaries speak of, and new ones in between.
-std::vector<SegmentEntry> find_segments(BlockDevice& device, const Superblock& super, Extent range,
-                                        const Progress& progress);
+std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,
+                                             const lfs::Superblock& super, Extent range,
+                                             const Progress& progress);
 
-}  // namespace lfs
+}  // namespace tracklfs::check

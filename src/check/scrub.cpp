@@ -11,14 +11,14 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 namespace {
 
 // It holds no pointer for long: each node is looked up afresh by its place in the file system, and
 // so is each block that fails, since the volume may have replaced it meanwhile.
 class Scrubber {
  public:
-  Scrubber(Volume& volume, const Progress& progress, const PartialVisitor& visit_partials)
+  Scrubber(lfs::Volume& volume, const Progress& progress, const PartialVisitor& visit_partials)
       : volume_(volume),
 
         progress_(progress),
@@ -27,14 +27,15 @@ class Scrubber {
   CheckReport run() {
     scrub_fixed_blocks();
     if (volume_.is_writable()) {
-      volume_.checkpoint(CheckpointReason::kRequest);  // after which nothing depends on the journal
+      volume_.checkpoint(
+          lfs::CheckpointReason::kRequest);  // after which nothing depends on the journal
     }
-    state_ = raw_.store.transact([&](const Transaction& tx) { return tx.state(); });
-    for (const TreeKind kind :
-         {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans,
-          TreeKind::kDeferredFrees, TreeKind::kUsageTable, TreeKind::kUsageIndex}) {
-      const WideRoot root =
-          raw_.store.transact([&](const Transaction& tx) { return *tx.state().root_of(kind); });
+    state_ = raw_.store.transact([&](const lfs::Transaction& tx) { return tx.state(); });
+    for (const lfs::TreeKind kind :
+         {lfs::TreeKind::kInodeTable, lfs::TreeKind::kInodeBitmap, lfs::TreeKind::kOrphans,
+          lfs::TreeKind::kDeferredFrees, lfs::TreeKind::kUsageTable, lfs::TreeKind::kUsageIndex}) {
+      const lfs::WideRoot root = raw_.store.transact(
+          [&](const lfs::Transaction& tx) { return *tx.state().root_of(kind); });
       walk_root(root, {kind});
     }
     verifier_.finish();
@@ -87,7 +88,8 @@ class Scrubber {
 
   // None if it is gone, or is damaged, which the verifier finds too.
   template <typename Body>
-  auto look(const Body& body) -> std::optional<std::invoke_result_t<Body, const Transaction&>> {
+  auto look(const Body& body)
+      -> std::optional<std::invoke_result_t<Body, const lfs::Transaction&>> {
     try {
       return raw_.store.transact(body);
     } catch (const Error&) {
@@ -95,16 +97,16 @@ class Scrubber {
     }
   }
 
-  Location locate(const Pointer& pointer) {
-    return raw_.store.transact([&](const Transaction& tx) { return tx.locate(pointer); });
+  lfs::Location locate(const lfs::Pointer& pointer) {
+    return raw_.store.transact([&](const lfs::Transaction& tx) { return tx.locate(pointer); });
   }
 
-  void walk_root(Root root, const Owner& owner) { walk(root.entries(), owner); }
+  void walk_root(lfs::Root root, const lfs::Owner& owner) { walk(root.entries(), owner); }
 
-  void walk(Entries entries, const Owner& parent) {
+  void walk(lfs::Entries entries, const lfs::Owner& parent) {
     for (size_t slot = 0; slot < entries.size(); ++slot) {
-      const Pointer& pointer = entries.pointer(slot);
-      Owner owner = parent;
+      const lfs::Pointer& pointer = entries.pointer(slot);
+      lfs::Owner owner = parent;
       owner.level = entries.level;
       owner.index += slot * entries.blocks_each();
       if (pointer.is_lost()) {
@@ -115,31 +117,33 @@ class Scrubber {
     }
   }
 
-  void visit(const Pointer& pointer, const Owner& owner) {
+  void visit(const lfs::Pointer& pointer, const lfs::Owner& owner) {
     if (pointer.is_stored()) {
       verifier_.add(locate(pointer), owner);
     }
-    if (owner.level == 0 && owner.tree != TreeKind::kInodeTable &&
-        owner.tree != TreeKind::kDeferredFrees) {
+    if (owner.level == 0 && owner.tree != lfs::TreeKind::kInodeTable &&
+        owner.tree != lfs::TreeKind::kDeferredFrees) {
       return;
     }
     show_progress();
-    const std::optional<Block> block =
-        look([&](const Transaction& tx) { return tx.read(find_pointer(tx, tx.live(), owner)); });
+    const std::optional<lfs::Block> block = look([&](const lfs::Transaction& tx) {
+      return tx.read(lfs::find_pointer(tx, tx.live(), owner));
+    });
     if (block && owner.level > 0) {
       walk({*block, owner.level - 1}, owner);
-    } else if (block && owner.tree == TreeKind::kDeferredFrees) {
-      for (const DeferredFree& entry :
-           view_as<std::array<DeferredFree, kDeferredFreesPerBlock>>(*block)) {
+    } else if (block && owner.tree == lfs::TreeKind::kDeferredFrees) {
+      for (const lfs::DeferredFree& entry :
+           view_as<std::array<lfs::DeferredFree, lfs::kDeferredFreesPerBlock>>(*block)) {
         heal_deleted_index(entry.pointer, entry.level);
       }
     } else if (block) {
-      InodeNumber number{owner.index.value * kInodesPerBlock};
-      for (const Inode& inode : view_as<std::array<Inode, kInodesPerBlock>>(*block)) {
+      InodeNumber number{owner.index.value * lfs::kInodesPerBlock};
+      for (const lfs::Inode& inode :
+           view_as<std::array<lfs::Inode, lfs::kInodesPerBlock>>(*block)) {
         report_.inodes += inode.is_free() ? 0 : 1;
         report_.directories += inode.is_directory() ? 1 : 0;
-        walk_root(inode.contents, {TreeKind::kContents, number, inode.incarnation});
-        walk_root(inode.xattrs, {TreeKind::kXattrs, number, inode.incarnation});
+        walk_root(inode.contents, {lfs::TreeKind::kContents, number, inode.incarnation});
+        walk_root(inode.xattrs, {lfs::TreeKind::kXattrs, number, inode.incarnation});
         ++number;
       }
     }
@@ -147,13 +151,13 @@ class Scrubber {
 
   // Freeing a deleted file takes its index nodes. An array heals them as they are read, which it
   // could not once their rows' parity had been rewritten. A node that is gone by now reads as null.
-  void heal_deleted_index(const Pointer& pointer, unsigned level) {
-    if (level == 0 || level > kMaxLevel || !pointer.is_stored()) {
+  void heal_deleted_index(const lfs::Pointer& pointer, unsigned level) {
+    if (level == 0 || level > lfs::kMaxLevel || !pointer.is_stored()) {
       return;
     }
     show_progress();
-    if (const std::shared_ptr<Block> node = raw_.reader.read(locate(pointer))) {
-      const Entries entries{*node, level - 1};
+    if (const std::shared_ptr<lfs::Block> node = raw_.reader.read(locate(pointer))) {
+      const lfs::Entries entries{*node, level - 1};
       for (size_t slot = 0; slot < entries.size(); ++slot) {
         heal_deleted_index(entries.pointer(slot), level - 1);
       }
@@ -161,8 +165,9 @@ class Scrubber {
   }
 
   std::optional<Extent> segment_of(Extent block) {
-    const auto segment = look(
-        [&](const Transaction& tx) { return raw_.usage.segment_at(tx, block.start).extent(); });
+    const auto segment = look([&](const lfs::Transaction& tx) {
+      return raw_.usage.segment_at(tx, block.start).extent();
+    });
     return segment && segment->contains(block) ? segment : std::nullopt;
   }
 
@@ -178,15 +183,15 @@ class Scrubber {
     if (suspects_.empty()) {
       return;
     }
-    std::optional<ReadPass> pass;
-    raw_.store.transact([&](const Transaction& tx) { pass.emplace(tx); });
+    std::optional<lfs::ReadPass> pass;
+    raw_.store.transact([&](const lfs::Transaction& tx) { pass.emplace(tx); });
     BlockVerifier again(volume_, SIZE_MAX,
                         {[this](Extent block) { return segment_of(block); },
                          [this](const Item& item, Fault fault) { record(item, fault); },
                          [this](uint64_t) { show_progress(); }});
     for (const Item& item : std::exchange(suspects_, {})) {
-      if (look([&](const Transaction& tx) {
-            return tx.locate(find_pointer(tx, tx.live(), item.owner));
+      if (look([&](const lfs::Transaction& tx) {
+            return tx.locate(lfs::find_pointer(tx, tx.live(), item.owner));
           }) == item.location) {
         again.add(item.location, item.owner);
       }
@@ -205,18 +210,18 @@ class Scrubber {
       }
       return;
     }
-    const Owner& owner = item.owner;
+    const lfs::Owner& owner = item.owner;
     damaged_sectors_.insert(item.location.start());
     Damage& damage = damage_[{owner.inode, owner.tree}];
     damage.blocks += 1;
     damage.first = std::min(damage.first, owner.index);
-    if (owner.tree == TreeKind::kInodeTable) {
-      lost_inodes_.emplace(owner.index, owner.index + blocks_under(owner.level));
+    if (owner.tree == lfs::TreeKind::kInodeTable) {
+      lost_inodes_.emplace(owner.index, owner.index + lfs::blocks_under(owner.level));
     }
   }
 
   bool is_lost(InodeNumber number) const {
-    const BlockIndex block{number.value / kInodesPerBlock};
+    const BlockIndex block{number.value / lfs::kInodesPerBlock};
     return std::ranges::any_of(lost_inodes_, [&](const auto& range) {
       return range.first <= block && block < range.second;
     });
@@ -227,20 +232,20 @@ class Scrubber {
   std::multimap<InodeNumber, std::string> find_paths(const IsWanted& is_wanted) {
     std::multimap<InodeNumber, std::string> paths;
     std::set<InodeNumber> seen;
-    std::vector<DirectoryEntry> pending{{"", kRootInode, S_IFDIR}};
+    std::vector<lfs::DirectoryEntry> pending{{"", lfs::kRootInode, S_IFDIR}};
     while (!pending.empty()) {
-      const DirectoryEntry entry = std::move(pending.back());
+      const lfs::DirectoryEntry entry = std::move(pending.back());
       pending.pop_back();
       if (is_wanted(entry.inode)) {
         paths.emplace(entry.inode, entry.name.empty() ? "/" : entry.name);
         continue;
       }
       uint64_t key = 0;
-      const auto list_bucket = [&](const Transaction& tx) {
-        const auto entries =
-            DirectoryReader(tx, InodeReader(tx).get(entry.inode), volume_.superblock().hash_seed)
-                .read_on(key);
-        for (const BucketEntry& child : entries.value_or(std::vector<BucketEntry>())) {
+      const auto list_bucket = [&](const lfs::Transaction& tx) {
+        const auto entries = lfs::DirectoryReader(tx, lfs::InodeReader(tx).get(entry.inode),
+                                                  volume_.superblock().hash_seed)
+                                 .read_on(key);
+        for (const lfs::BucketEntry& child : entries.value_or(std::vector<lfs::BucketEntry>())) {
           if (is_wanted(child.inode) ||
               (child.type == S_IFDIR && seen.insert(child.inode).second)) {
             pending.push_back({fmt::format("{}/{}", entry.name, child.name), child.inode});
@@ -259,8 +264,8 @@ class Scrubber {
   void find_hard_links() {
     std::set<InodeNumber> linked;
     const auto consider = [&](InodeNumber number) {
-      const auto has_other_names = [&](const Transaction& tx) {
-        const Inode& inode = InodeReader(tx).get(number);
+      const auto has_other_names = [&](const lfs::Transaction& tx) {
+        const lfs::Inode& inode = lfs::InodeReader(tx).get(number);
         return !inode.is_directory() && inode.links > 1;
       };
       if (look(has_other_names).value_or(false)) {
@@ -269,7 +274,7 @@ class Scrubber {
     };
     std::ranges::for_each(lost_earlier_, consider);
     for (const auto& [place, damage] : damage_) {
-      if (place.second == TreeKind::kContents || place.second == TreeKind::kXattrs) {
+      if (place.second == lfs::TreeKind::kContents || place.second == lfs::TreeKind::kXattrs) {
         consider(place.first);
       }
     }
@@ -297,10 +302,10 @@ class Scrubber {
     find_hard_links();
     for (const auto& [place, damage] : damage_) {
       const auto [inode, tree] = place;
-      if (tree == TreeKind::kContents) {
+      if (tree == lfs::TreeKind::kContents) {
         report_loss(inode, fmt::format("damaged blocks: {}, the first at byte {}", damage.blocks,
                                        byte_offset(damage.first)));
-      } else if (tree == TreeKind::kXattrs) {
+      } else if (tree == lfs::TreeKind::kXattrs) {
         report_loss(inode, "its extended attributes are damaged");
       } else {
         report_.findings.push_back({"", fmt::format("{} is damaged", describe(tree))});
@@ -324,17 +329,17 @@ class Scrubber {
     }
   }
 
-  Volume& volume_;
-  RawAccess raw_{volume_};
+  lfs::Volume& volume_;
+  lfs::RawAccess raw_{volume_};
   const Progress& progress_;
   const PartialVisitor& visit_partials_;
-  CheckpointRecord state_{};
+  lfs::CheckpointRecord state_{};
   CheckReport report_;
 
   std::vector<Item> suspects_;
   std::set<Sector> damaged_sectors_;
   std::set<Sector> unlisted_segments_;
-  std::map<std::pair<InodeNumber, TreeKind>, Damage> damage_;
+  std::map<std::pair<InodeNumber, lfs::TreeKind>, Damage> damage_;
   std::set<std::pair<BlockIndex, BlockIndex>> lost_inodes_;  // ranges of the inode table
   std::set<InodeNumber> lost_earlier_;
   std::multimap<InodeNumber, std::string> hard_links_;  // of the files that are to be named
@@ -352,9 +357,9 @@ class Scrubber {
 
 }  // namespace
 
-CheckReport scrub_volume(Volume& volume, const Progress& progress,
+CheckReport scrub_volume(lfs::Volume& volume, const Progress& progress,
                          const PartialVisitor& visit_partials) {
   return Scrubber(volume, progress, visit_partials).run();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

@@ -5,9 +5,10 @@
 #include "check/salvage.hpp"
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
-SegmentMap::SegmentMap(Volume& volume, const Progress& progress, std::vector<Finding>& findings)
+SegmentMap::SegmentMap(lfs::Volume& volume, const Progress& progress,
+                       std::vector<Finding>& findings)
     : volume_(volume) {
   const size_t earlier_findings = findings.size();
   bool in_gap = false;
@@ -40,10 +41,10 @@ Sector SegmentMap::end() const {
 }
 
 bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
-  UsagePage page;
+  lfs::UsagePage page;
   try {
-    page = raw_.store.transact([&](const Transaction& tx) {
-      if (TreeReader(tx, tx.state().usage_table).find({number}).is_hole()) {
+    page = raw_.store.transact([&](const lfs::Transaction& tx) {
+      if (lfs::TreeReader(tx, tx.state().usage_table).find({number}).is_hole()) {
         fail(EIO);
       }
       return raw_.usage.page(tx, number);
@@ -54,13 +55,13 @@ bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
   if (page.count > 0 && page.entries[0].extent().start < end()) {
     return false;
   }
-  for (const SegmentEntry& entry : page.segments()) {
+  for (const lfs::SegmentEntry& entry : page.segments()) {
     segments_.push_back({entry});
   }
   try {
-    if (raw_.store.transact([&](const Transaction& tx) {
+    if (raw_.store.transact([&](const lfs::Transaction& tx) {
           return raw_.usage.index_from(tx, number).front();
-        }) != index_entry_of(page, volume_.superblock())) {
+        }) != lfs::index_entry_of(page, volume_.superblock())) {
       findings.push_back({"", "the usage table's index disagrees with the table"});
     }
   } catch (const Error&) {
@@ -70,12 +71,12 @@ bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
 }
 
 void SegmentMap::salvage_until(Sector limit, const Progress& progress) {
-  for (const SegmentEntry& entry :
+  for (const lfs::SegmentEntry& entry :
        find_segments(volume_.device(), volume_.superblock(), {end(), limit - end()}, progress)) {
     const size_t size = segments_.size();
     const bool page_is_full =
-        size >= kSegmentsPerPage &&
-        raw_.usage.page_of(segments_[size - kSegmentsPerPage].entry.extent().start) ==
+        size >= lfs::kSegmentsPerPage &&
+        raw_.usage.page_of(segments_[size - lfs::kSegmentsPerPage].entry.extent().start) ==
             raw_.usage.page_of(entry.extent().start);
     if (!page_is_full) {
       segments_.push_back({.entry = entry, .salvaged = true});
@@ -84,10 +85,10 @@ void SegmentMap::salvage_until(Sector limit, const Progress& progress) {
 }
 
 void SegmentMap::compare_totals(std::vector<Finding>& findings) const {
-  Totals sums{.segments = segments_.size()};
+  lfs::Totals sums{.segments = segments_.size()};
   for (const Segment& segment : segments_) {
-    const SegmentEntry& entry = segment.entry;
-    const uint64_t capacity = blocks_fitting(entry.sectors, volume_.superblock());
+    const lfs::SegmentEntry& entry = segment.entry;
+    const uint64_t capacity = lfs::blocks_fitting(entry.sectors, volume_.superblock());
     sums.longest_segment_sectors = std::max(sums.longest_segment_sectors, entry.sectors);
     sums.segment_sectors += entry.sectors;
     sums.aligned_sectors += entry.is_aligned() ? entry.sectors.value() : 0;
@@ -95,11 +96,12 @@ void SegmentMap::compare_totals(std::vector<Finding>& findings) const {
     sums.empty_blocks += entry.is_empty() ? capacity : 0;
     sums.live_sectors += entry.live_sectors;
   }
-  const Totals totals = raw_.store.transact([&](const Transaction& tx) { return tx.totals(); });
+  const lfs::Totals totals =
+      raw_.store.transact([&](const lfs::Transaction& tx) { return tx.totals(); });
   bool agree = totals.longest_segment_sectors >= sums.longest_segment_sectors;
   for (const auto field :
-       {&Totals::segments, &Totals::segment_sectors, &Totals::aligned_sectors,
-        &Totals::capacity_blocks, &Totals::empty_blocks, &Totals::live_sectors}) {
+       {&lfs::Totals::segments, &lfs::Totals::segment_sectors, &lfs::Totals::aligned_sectors,
+        &lfs::Totals::capacity_blocks, &lfs::Totals::empty_blocks, &lfs::Totals::live_sectors}) {
     agree = agree && totals.*field == sums.*field;
   }
   if (!agree) {
@@ -125,7 +127,7 @@ std::optional<Extent> SegmentMap::segment_of(Extent extent) const {
 }
 
 bool SegmentMap::has_stuck() const {
-  return std::ranges::any_of(segments_, &SegmentEntry::is_stuck, &Segment::entry);
+  return std::ranges::any_of(segments_, &lfs::SegmentEntry::is_stuck, &Segment::entry);
 }
 
 void SegmentMap::pin(Extent extent) {
@@ -139,14 +141,14 @@ void SegmentMap::start_counting() {
   for (Segment& segment : segments_) {
     segment.counted_sectors = 0;
   }
-  raw_.store.transact([&](const Transaction& tx) {
-    for (const UsageChange& change : tx.usage_changes()) {
+  raw_.store.transact([&](const lfs::Transaction& tx) {
+    for (const lfs::UsageChange& change : tx.usage_changes()) {
       pin(change.extent);
     }
   });
 }
 
-void SegmentMap::count(Extent block, Generation birth) {
+void SegmentMap::count(Extent block, lfs::Generation birth) {
   if (const std::optional<size_t> index = index_of(block)) {
     Segment& segment = segments_[*index];
     segment.counted_sectors += static_cast<uint32_t>(block.sectors);
@@ -159,11 +161,11 @@ void SegmentMap::count(Extent block, Generation birth) {
 
 void SegmentMap::compare(std::vector<Finding>& findings) {
   std::map<size_t, int64_t> pending;
-  const Generation generation = raw_.store.transact([&](const Transaction& tx) {
-    for (const UsageChange& change : tx.usage_changes()) {
+  const lfs::Generation generation = raw_.store.transact([&](const lfs::Transaction& tx) {
+    for (const lfs::UsageChange& change : tx.usage_changes()) {
       const auto sectors = static_cast<int64_t>(change.extent.sectors);
       pending[index_from(change.extent.start)] +=
-          change.kind == UsageChange::Kind::kClaim ? sectors : -sectors;
+          change.kind == lfs::UsageChange::Kind::kClaim ? sectors : -sectors;
     }
     return tx.generation();
   });
@@ -186,23 +188,23 @@ void SegmentMap::compare(std::vector<Finding>& findings) {
 }
 
 void SegmentMap::install() {
-  const Generation generation = raw_.store.transact([&](Irreversible& tx) {
+  const lfs::Generation generation = raw_.store.transact([&](lfs::Irreversible& tx) {
     raw_.usage.clear(tx);
     return tx.generation();
   });
   auto next = segments_.begin();
   for (uint64_t number = 0; number < volume_.shape().usage_pages; ++number) {
-    std::vector<SegmentEntry> page;
+    std::vector<lfs::SegmentEntry> page;
     for (; next != segments_.end() && raw_.usage.page_of(next->entry.extent().start) == number;
          ++next) {
-      SegmentEntry& entry = page.emplace_back(next->entry);
+      lfs::SegmentEntry& entry = page.emplace_back(next->entry);
       entry.live_sectors = next->counted_sectors;
-      entry.flags &= static_cast<uint8_t>(~SegmentEntry::kStuck);
+      entry.flags &= static_cast<uint8_t>(~lfs::SegmentEntry::kStuck);
       entry.written = entry.is_empty() ? 0 : entry.written.value();
       entry.emptied = next->pinned || entry.emptied == generation ? generation : 0;
     }
-    raw_.store.transact([&](Irreversible& tx) { raw_.usage.recut(tx, number, page); });
+    raw_.store.transact([&](lfs::Irreversible& tx) { raw_.usage.recut(tx, number, page); });
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

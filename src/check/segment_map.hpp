@@ -5,13 +5,13 @@
 #include "check/check.hpp"
 #include "lfs/raw_access.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 // The checker's own copy of the usage table, with what the pointers say beside it.
 class SegmentMap {
  public:
   // Reads the table. The segments of a page that is lost are worked out from their summaries.
-  SegmentMap(Volume& volume, const Progress& progress, std::vector<Finding>& findings);
+  SegmentMap(lfs::Volume& volume, const Progress& progress, std::vector<Finding>& findings);
 
   // The segment that holds all of `extent`.
   std::optional<Extent> segment_of(Extent extent) const;
@@ -19,7 +19,7 @@ class SegmentMap {
 
   void start_counting();
   // Also pins it.
-  void count(Extent block, Generation birth);
+  void count(Extent block, lfs::Generation birth);
   // Compares the table, and the changes that it has yet to take in, with the count.
   void compare(std::vector<Finding>& findings);
   // Gives the volume a table made from the count. A pinned segment is not reused before the next
@@ -28,7 +28,7 @@ class SegmentMap {
 
  private:
   struct Segment {
-    SegmentEntry entry{};
+    lfs::SegmentEntry entry{};
     uint32_t counted_sectors = 0;
     bool salvaged = false;
     bool pinned = false;
@@ -43,9 +43,9 @@ class SegmentMap {
   std::optional<size_t> index_of(Extent extent) const;
   void pin(Extent extent);
 
-  Volume& volume_;
-  RawAccess raw_{volume_};
+  lfs::Volume& volume_;
+  lfs::RawAccess raw_{volume_};
   std::vector<Segment> segments_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::check

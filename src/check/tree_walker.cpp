@@ -1,46 +1,47 @@
 #include "check/tree_walker.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
-TreeWalker::TreeWalker(Volume& volume)
+TreeWalker::TreeWalker(lfs::Volume& volume)
     : volume_(volume),
       area_(volume.shape().segment_area),
       reads_left_(2 * area_.sectors / kSectorsPerBlock) {}
 
-TreeWalker::Result TreeWalker::walk(Entries root, const Owner& owner, const Visitor& visitor) {
+TreeWalker::Result TreeWalker::walk(lfs::Entries root, const lfs::Owner& owner,
+                                    const Visitor& visitor) {
   Result result;
   result.counts = walk(root, owner, visitor, result);
   return result;
 }
 
-std::vector<TreeWalker::Child> TreeWalker::fetch(Entries entries, bool with_blocks) {
+std::vector<TreeWalker::Child> TreeWalker::fetch(lfs::Entries entries, bool with_blocks) {
   std::vector<Child> children(entries.size());
-  raw_.store.transact([&](const Transaction& tx) {
+  raw_.store.transact([&](const lfs::Transaction& tx) {
     for (size_t slot = 0; slot < entries.size(); ++slot) {
-      const Pointer& pointer = entries.pointer(slot);
+      const lfs::Pointer& pointer = entries.pointer(slot);
       if (tx.dirty().holds(pointer)) {
         children[slot] = {.block = tx.find(pointer), .sound = true};
       } else {
-        const Location location = tx.locate(pointer);
+        const lfs::Location location = tx.locate(pointer);
         children[slot] = {
             .location = location,
-            .sound = pointer.kind == Pointer::Kind::kReserved || location.is_block_in(area_)};
+            .sound = pointer.kind == lfs::Pointer::Kind::kReserved || location.is_block_in(area_)};
       }
     }
   });
 
-  std::vector<BlockRead> reads;
+  std::vector<lfs::BlockRead> reads;
   std::vector<Child*> readers;
   for (size_t slot = 0; with_blocks && slot < entries.size() && reads_left_ > 0; ++slot) {
     if (entries.pointer(slot).is_stored()) {
       --reads_left_;
-      const std::shared_ptr<Block> block = allocate_block();
+      const std::shared_ptr<lfs::Block> block = lfs::allocate_block();
       children[slot].block = block;
       reads.push_back({children[slot].location, *block});
       readers.push_back(&children[slot]);
     }
   }
-  raw_.reader.read(reads, BlockReader::Neighbours::kRelated);
+  raw_.reader.read(reads, lfs::BlockReader::Neighbours::kRelated);
   for (size_t index = 0; index < reads.size(); ++index) {
     if (!reads[index].intact) {
       readers[index]->block = nullptr;
@@ -49,19 +50,19 @@ std::vector<TreeWalker::Child> TreeWalker::fetch(Entries entries, bool with_bloc
   return children;
 }
 
-BlockCounts TreeWalker::walk(Entries entries, const Owner& parent, const Visitor& visitor,
-                             Result& result) {
-  BlockCounts counts;
+lfs::BlockCounts TreeWalker::walk(lfs::Entries entries, const lfs::Owner& parent,
+                                  const Visitor& visitor, Result& result) {
+  lfs::BlockCounts counts;
   if (all_zero(entries.bytes)) {
     return counts;
   }
   const std::vector<Child> children = fetch(entries, entries.level > 0 || visitor.read);
   for (size_t slot = 0; slot < entries.size(); ++slot) {
-    Owner owner = parent;
+    lfs::Owner owner = parent;
     owner.level = entries.level;
     owner.index += slot * entries.blocks_each();
     if (!entries.pointer(slot).is_hole()) {
-      const BlockCounts under = visit(entries, slot, children[slot], owner, visitor, result);
+      const lfs::BlockCounts under = visit(entries, slot, children[slot], owner, visitor, result);
       counts.blocks += under.blocks;
       counts.index_nodes += under.index_nodes;
     } else if (!all_zero(entries.bytes.subspan(slot * entries.stride(), entries.stride()))) {
@@ -71,19 +72,20 @@ BlockCounts TreeWalker::walk(Entries entries, const Owner& parent, const Visitor
   return counts;
 }
 
-BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Child& child, const Owner& owner,
-                              const Visitor& visitor, Result& result) {
-  const Pointer& pointer = entries.pointer(slot);
+lfs::BlockCounts TreeWalker::visit(lfs::Entries entries, size_t slot, const Child& child,
+                                   const lfs::Owner& owner, const Visitor& visitor,
+                                   Result& result) {
+  const lfs::Pointer& pointer = entries.pointer(slot);
   const bool in_file = !visitor.read;
   const bool is_data = in_file && entries.level == 0;
-  BlockCounts counts{1, entries.level > 0 ? 1U : 0U};
+  lfs::BlockCounts counts{1, entries.level > 0 ? 1U : 0U};
 
   if (in_file && pointer.is_lost()) {
     result.lost_earlier = true;
   } else if (is_data ? !child.sound : !child.block) {
     const bool matters = in_file && owner.index < visitor.end;
     result.fixes.push_back({matters ? Fix::Kind::kLose : Fix::Kind::kCut, owner, counts});
-    return matters ? counts : BlockCounts{};
+    return matters ? counts : lfs::BlockCounts{};
   } else if (is_data && pointer.has_contents() && owner.index >= visitor.end) {
     counts.blocks = 0;
   } else if (entries.level > 0) {
@@ -107,4 +109,4 @@ BlockCounts TreeWalker::visit(Entries entries, size_t slot, const Child& child, 
   return counts;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::check

@@ -6,7 +6,7 @@
 #include "lfs/raw_access.hpp"
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::check {
 
 // What the entry that leads to a block should be.
 struct Fix {
@@ -18,8 +18,8 @@ struct Fix {
   };
 
   Kind kind;
-  Owner owner;
-  BlockCounts counts;
+  lfs::Owner owner;
+  lfs::BlockCounts counts;
 };
 
 // Walks the trees of a volume that nothing is changing, and trusts nothing in them.
@@ -27,40 +27,41 @@ class TreeWalker {
  public:
   struct Visitor {
     // Every stored block that can be reached, index nodes included.
-    std::function<void(const Pointer&, const Location&, const Owner&)> stored;
+    std::function<void(const lfs::Pointer&, const lfs::Location&, const lfs::Owner&)> stored;
     // The blocks of level 0, in order. Without this they are file data, and are not read.
-    std::function<void(BlockIndex, const Block&)> read;
+    std::function<void(BlockIndex, const lfs::Block&)> read;
     // File data from here on is wrong to have.
     BlockIndex end{UINT64_MAX};
   };
   struct Result {
-    BlockCounts counts;      // as they will be after the fixes
-    std::vector<Fix> fixes;  // children before parents
+    lfs::BlockCounts counts;  // as they will be after the fixes
+    std::vector<Fix> fixes;   // children before parents
     bool lost_earlier = false;
   };
 
-  explicit TreeWalker(Volume& volume);
+  explicit TreeWalker(lfs::Volume& volume);
 
   // Visitors may start other walks.
-  Result walk(Entries root, const Owner& owner, const Visitor& visitor);
+  Result walk(lfs::Entries root, const lfs::Owner& owner, const Visitor& visitor);
 
  private:
   // What an entry leads to.
   struct Child {
-    Location location;
-    BlockRef block;      // null if it is not wanted, or cannot be had
-    bool sound = false;  // it leads to a block at all, or is a reservation
+    lfs::Location location;
+    lfs::BlockRef block;  // null if it is not wanted, or cannot be had
+    bool sound = false;   // it leads to a block at all, or is a reservation
   };
 
-  std::vector<Child> fetch(Entries entries, bool with_blocks);
-  BlockCounts walk(Entries entries, const Owner& parent, const Visitor& visitor, Result& result);
-  BlockCounts visit(Entries entries, size_t slot, const Child& child, const Owner& owner,
-                    const Visitor& visitor, Result& result);
+  std::vector<Child> fetch(lfs::Entries entries, bool with_blocks);
+  lfs::BlockCounts walk(lfs::Entries entries, const lfs::Owner& parent, const Visitor& visitor,
+                        Result& result);
+  lfs::BlockCounts visit(lfs::Entries entries, size_t slot, const Child& child,
+                         const lfs::Owner& owner, const Visitor& visitor, Result& result);
 
-  Volume& volume_;
-  RawAccess raw_{volume_};
+  lfs::Volume& volume_;
+  lfs::RawAccess raw_{volume_};
   const Extent area_;
   uint64_t reads_left_;  // nodes that point to each other many times over must not take forever
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::check

@@ -7,7 +7,7 @@
 #include "base/log.hpp"
 #include "lfs/log/stall_detector.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 namespace {
 
 // Writers that are being paced wait for one round, so a round is short.
@@ -15,13 +15,13 @@ constexpr size_t kVictimsPerRound = 8;
 constexpr uint64_t kNodesFreedPerRound = 256;
 constexpr size_t kVictimsTriedFromReserve = 32;
 
-int64_t live_blocks(const SegmentEntry& segment) {
+int64_t live_blocks(const lfs::SegmentEntry& segment) {
   return static_cast<int64_t>(divide_up(segment.live_sectors, kSectorsPerBlock));
 }
 
 }  // namespace
 
-Cleaner::Cleaner(Volume& volume, const Policy& policy, HotTest is_hot)
+Cleaner::Cleaner(lfs::Volume& volume, const Policy& policy, HotTest is_hot)
     : volume_(volume), policy_(policy), is_hot_(std::move(is_hot)) {}
 
 // A mutex goes to whoever asks first after it is released, which would always be a loop of rounds.
@@ -44,7 +44,7 @@ bool Cleaner::work_toward(int64_t headroom, double max_utilisation) {
   retrier_.retry_if_due(headroom);
   // What waits to be freed counts as live and cannot be moved, so that goes first.
   const bool freeing = volume_.backlog().free_deferred(kNodesFreedPerRound);
-  const Space::Status space = volume_.segments().updated_space();
+  const lfs::Space::Status space = volume_.segments().updated_space();
   const int64_t wanted = std::max(headroom, space.watermarks.bulk_reserve);
   const bool is_short = space.headroom < wanted;
   const bool checkpoint_suffices =
@@ -53,11 +53,11 @@ bool Cleaner::work_toward(int64_t headroom, double max_utilisation) {
 
   bool gained = true;
   if (is_short && checkpoint_suffices) {
-    volume_.checkpoint(CheckpointReason::kFreeSpace);
+    volume_.checkpoint(lfs::CheckpointReason::kFreeSpace);
   } else if (!freeing) {
     gained = budget >= space.segment ? clean_batch(budget, max_utilisation) : clean_from_reserve();
     if (!gained && is_short && (headroom > space.headroom || space.pending > 0)) {
-      volume_.checkpoint(CheckpointReason::kFreeSpace);
+      volume_.checkpoint(lfs::CheckpointReason::kFreeSpace);
       gained = space.pending > 0;
     }
   }
@@ -66,7 +66,7 @@ bool Cleaner::work_toward(int64_t headroom, double max_utilisation) {
 }
 
 bool Cleaner::clean_batch(int64_t budget, double max_utilisation) {
-  std::vector<SegmentEntry> victims = finder_.find(policy_, kVictimsPerRound, max_utilisation);
+  std::vector<lfs::SegmentEntry> victims = finder_.find(policy_, kVictimsPerRound, max_utilisation);
   if (victims.empty()) {
     return false;
   }
@@ -78,8 +78,8 @@ bool Cleaner::clean_batch(int64_t budget, double max_utilisation) {
   }
   victims.resize(taken);
 
-  std::ranges::sort(victims, {}, &SegmentEntry::extent);
-  std::vector<LiveBlock> live = relocator_.reader().read_segments(victims);
+  std::ranges::sort(victims, {}, &lfs::SegmentEntry::extent);
+  std::vector<lfs::LiveBlock> live = relocator_.reader().read_segments(victims);
   empty(victims, std::move(live), volume_.segments().updated_space().watermarks.reserve);
   return true;
 }
@@ -88,15 +88,16 @@ bool Cleaner::clean_batch(int64_t budget, double max_utilisation) {
 // cleaned in turn. So the lower half of the reserve is spent only on a sure gain.
 bool Cleaner::clean_from_reserve() {
   const std::unique_ptr<Policy> greedy = make_greedy_policy(1);
-  for (const SegmentEntry& victim : finder_.find(*greedy, kVictimsTriedFromReserve)) {
-    const Space::Status space = volume_.segments().updated_space();
+  for (const lfs::SegmentEntry& victim : finder_.find(*greedy, kVictimsTriedFromReserve)) {
+    const lfs::Space::Status space = volume_.segments().updated_space();
     const int64_t half_reserve = space.watermarks.reserve / 2;
     const bool may_lose = space.cleaner_headroom - half_reserve > live_blocks(victim);
     if (live_blocks(victim) >= space.cleaner_headroom || (!may_lose && space.pending > 0)) {
       return false;
     }
-    std::vector<LiveBlock> live = relocator_.reader().read_segment(victim);
-    const auto freed = static_cast<int64_t>(blocks_fitting(victim.sectors, volume_.superblock()));
+    std::vector<lfs::LiveBlock> live = relocator_.reader().read_segment(victim);
+    const auto freed =
+        static_cast<int64_t>(lfs::blocks_fitting(victim.sectors, volume_.superblock()));
     const bool sure_gain = static_cast<int64_t>(relocator_.cost_of_moving(live)) <
                            std::min(freed, space.cleaner_headroom);
     if (sure_gain || may_lose) {
@@ -107,33 +108,33 @@ bool Cleaner::clean_from_reserve() {
   return false;
 }
 
-void Cleaner::empty(std::span<const SegmentEntry> victims, std::vector<LiveBlock> live,
+void Cleaner::empty(std::span<const lfs::SegmentEntry> victims, std::vector<lfs::LiveBlock> live,
                     int64_t floor) {
   // The heads sort survivors by age, so within a head they go by file.
-  std::ranges::sort(live, {}, [](const LiveBlock& block) {
+  std::ranges::sort(live, {}, [](const lfs::LiveBlock& block) {
     return std::tuple(block.owner.inode, block.owner.index, block.location.start());
   });
-  const auto destination_of = [this](const LiveBlock& block) {
-    return is_hot_ && is_hot_(block.owner) ? Relocator::Destination::kFastBand
-                                           : Relocator::Destination::kByAge;
+  const auto destination_of = [this](const lfs::LiveBlock& block) {
+    return is_hot_ && is_hot_(block.owner) ? lfs::Relocator::Destination::kFastBand
+                                           : lfs::Relocator::Destination::kByAge;
   };
   relocator_.move(live, destination_of, floor);
 
-  for (const SegmentEntry& victim : victims) {
+  for (const lfs::SegmentEntry& victim : victims) {
     note_outcome(victim, live);
   }
 }
 
-void Cleaner::note_outcome(const SegmentEntry& victim, std::span<const LiveBlock> live) {
+void Cleaner::note_outcome(const lfs::SegmentEntry& victim, std::span<const lfs::LiveBlock> live) {
   const Extent extent = victim.extent();
   uint64_t movable = 0;
   uint64_t damaged = 0;
-  for (const LiveBlock& block : live) {
+  for (const lfs::LiveBlock& block : live) {
     if (extent.contains(block.location.start())) {
       ++(block.contents ? movable : damaged);
     }
   }
-  if (relocator_.note_outcome(victim, movable > 0) != Relocator::Outcome::kStuck) {
+  if (relocator_.note_outcome(victim, movable > 0) != lfs::Relocator::Outcome::kStuck) {
     return;
   }
   retrier_.note_stuck();
@@ -147,12 +148,12 @@ void Cleaner::note_outcome(const SegmentEntry& victim, std::span<const LiveBlock
 }
 
 std::unique_lock<std::mutex> Cleaner::lock_with_room(uint64_t blocks) {
-  for (StallDetector stall_detector;;) {
+  for (lfs::StallDetector stall_detector;;) {
     std::unique_lock lock = lock_in_turn();
     if (!volume_.is_writable()) {
       fail(EROFS, "{}: the volume is read-only", volume_.device().info().name);
     }
-    const Space::Status space = volume_.segments().updated_space();
+    const lfs::Space::Status space = volume_.segments().updated_space();
     const int64_t wanted = space.watermarks.cleaning_reserve + static_cast<int64_t>(blocks);
     if (blocks == 0 || space.headroom >= wanted) {
       return lock;
@@ -165,14 +166,14 @@ std::unique_lock<std::mutex> Cleaner::lock_with_room(uint64_t blocks) {
 }
 
 CleanResult Cleaner::clean(double max_utilisation, const Progress& progress) {
-  const CostTotals before = volume_.meter().totals();
+  const lfs::CostTotals before = volume_.meter().totals();
   const auto cleaned = [&] {
     return volume_.meter().totals().cleaned_segments - before.cleaned_segments;
   };
   volume_.backlog().retry_stuck_space();
   // Writers may make new victims for ever, so it stops after one volume's worth.
   const uint64_t most = volume_.totals().segments;
-  for (StallDetector stall_detector; carry_on(progress, cleaned(), 0) && cleaned() < most;) {
+  for (lfs::StallDetector stall_detector; carry_on(progress, cleaned(), 0) && cleaned() < most;) {
     const std::unique_lock lock = lock_with_room(0);
     if (!stall_detector.is_progressing(volume_.segments().updated_space()) ||
         !work_toward(0, max_utilisation)) {
@@ -181,10 +182,10 @@ CleanResult Cleaner::clean(double max_utilisation, const Progress& progress) {
   }
   const std::unique_lock lock = lock_with_room(0);
   if (volume_.segments().updated_space().pending > 0) {
-    volume_.checkpoint(CheckpointReason::kFreeSpace);
+    volume_.checkpoint(lfs::CheckpointReason::kFreeSpace);
   }
   return {cleaned(), volume_.meter().totals().cleaner_written_bytes - before.cleaner_written_bytes,
           volume_.segments().free_blocks() * kBlockBytes};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

@@ -6,7 +6,7 @@
 #include "cleaner/stuck_retrier.hpp"
 #include "cleaner/victims.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 
 struct CleanResult {
   uint64_t cleaned_segments = 0;
@@ -15,12 +15,12 @@ struct CleanResult {
 };
 
 // Turns dead blocks into free segments, one short round at a time.
-class Cleaner final : public SpaceReclaimer {
+class Cleaner final : public lfs::SpaceReclaimer {
  public:
   // Says, under the volume's lock, whether a survivor belongs in the fast band.
-  using HotTest = std::function<bool(const Owner&)>;
+  using HotTest = std::function<bool(const lfs::Owner&)>;
 
-  Cleaner(Volume& volume, const Policy& policy, HotTest is_hot = {});
+  Cleaner(lfs::Volume& volume, const Policy& policy, HotTest is_hot = {});
 
   // These take the upkeep mutex, and are safe from any thread.
   std::unique_lock<std::mutex> lock_in_turn();
@@ -35,22 +35,23 @@ class Cleaner final : public SpaceReclaimer {
   // that gained nothing.
   bool work_toward(int64_t headroom, double max_utilisation = 1);
   // Moves what `live` lists out of `victims`.
-  void empty(std::span<const SegmentEntry> victims, std::vector<LiveBlock> live, int64_t floor);
+  void empty(std::span<const lfs::SegmentEntry> victims, std::vector<lfs::LiveBlock> live,
+             int64_t floor);
 
  private:
   bool clean_batch(int64_t budget, double max_utilisation);
   bool clean_from_reserve();
 
-  void note_outcome(const SegmentEntry& victim, std::span<const LiveBlock> live);
+  void note_outcome(const lfs::SegmentEntry& victim, std::span<const lfs::LiveBlock> live);
 
-  Volume& volume_;
+  lfs::Volume& volume_;
   const Policy& policy_;
   const HotTest is_hot_;
-  Relocator& relocator_ = volume_.relocator();
+  lfs::Relocator& relocator_ = volume_.relocator();
   VictimFinder finder_{volume_};
   StuckRetrier retrier_{volume_};
   std::mutex turnstile_;
   std::atomic<uint64_t> rounds_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

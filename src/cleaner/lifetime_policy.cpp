@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace lfs {
+namespace tracklfs::cleaner {
 namespace {
 
 constexpr double kRememberedOverwrites = 4096;
@@ -14,19 +14,19 @@ constexpr double kSurvivorClassWidth = 2;
 }  // namespace
 
 // With all five heads: hot overwrites, other new data, then survivors from young to old.
-unsigned LifetimePolicy::head_for(const Arrival& arrival) {
+unsigned LifetimePolicy::head_for(const lfs::Arrival& arrival) {
   const unsigned first_survivor_head = std::min(heads_ - 1, 2U);
   const double log_age = std::log2(arrival.age + 1.0);
   const double coldness = log_age - mean_log_lifetime_ - kHotSpread;
-  if (arrival.cause == Arrival::Cause::kSurvivor) {
+  if (arrival.cause == lfs::Arrival::Cause::kSurvivor) {
     const double age_class = std::max(std::ceil(coldness / kSurvivorClassWidth), 0.0);
     return std::min(first_survivor_head + static_cast<unsigned>(age_class), heads_ - 1);
   }
-  const bool overwrite = arrival.cause == Arrival::Cause::kOverwrite;
+  const bool overwrite = arrival.cause == lfs::Arrival::Cause::kOverwrite;
   if (overwrite) {
     mean_log_lifetime_ += (log_age - mean_log_lifetime_) / kRememberedOverwrites;
   }
   return first_survivor_head < 2 || (overwrite && coldness <= 0) ? 0 : 1;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

@@ -2,14 +2,14 @@
 
 #include "cleaner/policy.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 
 // Places blocks by how long they are expected to live, and leaves the choice of victims open.
 class LifetimePolicy : public Policy {
  public:
   explicit LifetimePolicy(unsigned heads) : heads_(heads) {}
 
-  unsigned head_for(const Arrival& arrival) override;
+  unsigned head_for(const lfs::Arrival& arrival) override;
   bool separates_streams() const override { return heads_ > 1; }
 
  private:
@@ -17,4 +17,4 @@ class LifetimePolicy : public Policy {
   double mean_log_lifetime_ = 0;  // of recently overwritten blocks
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

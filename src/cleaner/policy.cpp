@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 namespace {
 
 struct NamedPolicy {
@@ -29,8 +29,8 @@ std::vector<std::string> policy_names() {
 }
 
 std::unique_ptr<Policy> make_policy(std::string_view name, unsigned heads) {
-  if (heads < 1 || heads > kMaxDataHeads) {
-    fail(EINVAL, "the number of log heads must be from 1 to {}", kMaxDataHeads);
+  if (heads < 1 || heads > lfs::kMaxDataHeads) {
+    fail(EINVAL, "the number of log heads must be from 1 to {}", lfs::kMaxDataHeads);
   }
   for (const NamedPolicy& policy : kPolicies) {
     if (policy.name == name) {
@@ -41,4 +41,4 @@ std::unique_ptr<Policy> make_policy(std::string_view name, unsigned heads) {
        fmt::join(policy_names(), " or "));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

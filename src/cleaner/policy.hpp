@@ -8,7 +8,7 @@
 
 #include "lfs/log/placement_policy.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 
 struct Candidate {
   double utilisation = 0;  // against the segment's own length
@@ -16,7 +16,7 @@ struct Candidate {
 };
 
 // Called with the volume's lock held.
-class Policy : public PlacementPolicy {
+class Policy : public lfs::PlacementPolicy {
  public:
   // The best victim has the most merit. Merit may not rise with utilisation, nor fall with age.
   virtual double merit(const Candidate& candidate) const = 0;
@@ -30,4 +30,4 @@ std::unique_ptr<Policy> make_policy(std::string_view name, unsigned heads);
 std::unique_ptr<Policy> make_cost_benefit_policy(unsigned heads);
 std::unique_ptr<Policy> make_greedy_policy(unsigned heads);
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

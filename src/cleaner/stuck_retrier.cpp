@@ -1,12 +1,12 @@
 #include "cleaner/stuck_retrier.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 
 void StuckRetrier::retry_if_due(int64_t headroom) {
   static constexpr uint64_t kPagesPerRound = 64;
-  const Space::Status space = volume_.segments().space();
+  const lfs::Space::Status space = volume_.segments().space();
   if (space.headroom < headroom && !stall_.is_progressing(space)) {
-    stall_ = StallDetector(kFruitlessCheckpoints);
+    stall_ = lfs::StallDetector(kFruitlessCheckpoints);
     volume_.backlog().retry_stuck_space();
     return;
   }
@@ -26,4 +26,4 @@ void StuckRetrier::retry_if_due(int64_t headroom) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::cleaner {
 namespace {
 
 constexpr uint64_t kWindowPages = 4096;
@@ -13,14 +13,14 @@ constexpr size_t kMaxPagesOpened = 96;
 std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
   const uint64_t end = std::min(window_start_ + kWindowPages, volume_.shape().usage_pages);
   std::vector<Page> pages;
-  const auto consider = [&](uint64_t number, const UsageIndexEntry& entry) {
-    const Candidate best{entry.min_utilisation / UsageIndexEntry::kFull,
+  const auto consider = [&](uint64_t number, const lfs::UsageIndexEntry& entry) {
+    const Candidate best{entry.min_utilisation / lfs::UsageIndexEntry::kFull,
                          query.age_since(entry.oldest)};
     if (entry.cleanable_segments > 0 && best.utilisation <= query.max_utilisation) {
       pages.push_back({query.policy.merit(best), number});
     }
   };
-  Segments& segments = volume_.segments();
+  lfs::Segments& segments = volume_.segments();
   segments.update();
   segments.visit_index(window_start_, end, consider);
   for (const uint64_t number : shortlist_) {
@@ -40,13 +40,13 @@ std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
 }
 
 void VictimFinder::add_victims_of(uint64_t page, const Query& query, std::vector<Victim>& best) {
-  volume_.segments().visit_page(page, [&](const SegmentStatus& status) {
-    const SegmentEntry& segment = status.entry;
+  volume_.segments().visit_page(page, [&](const lfs::SegmentStatus& status) {
+    const lfs::SegmentEntry& segment = status.entry;
     const Candidate candidate{segment.utilisation(), query.age_since(segment.written)};
     const double merit = query.policy.merit(candidate);
     if ((best.size() < query.count || merit > best.back().merit) &&
         candidate.utilisation <= query.max_utilisation &&
-        is_cleanable(segment, volume_.superblock()) && status.may_be_emptied()) {
+        lfs::is_cleanable(segment, volume_.superblock()) && status.may_be_emptied()) {
       best.insert(std::ranges::upper_bound(best, merit, std::greater(), &Victim::merit),
                   {merit, segment});
       best.resize(std::min(best.size(), query.count));
@@ -54,8 +54,8 @@ void VictimFinder::add_victims_of(uint64_t page, const Query& query, std::vector
   });
 }
 
-std::vector<SegmentEntry> VictimFinder::find(const Policy& policy, size_t count,
-                                             double max_utilisation) {
+std::vector<lfs::SegmentEntry> VictimFinder::find(const Policy& policy, size_t count,
+                                                  double max_utilisation) {
   const Query query{policy, count, max_utilisation, volume_.segments().space().generation};
   const uint64_t windows = divide_up(volume_.shape().usage_pages, kWindowPages);
   std::vector<Victim> best;
@@ -67,7 +67,7 @@ std::vector<SegmentEntry> VictimFinder::find(const Policy& policy, size_t count,
       add_victims_of(page.number, query, best);
     }
   }
-  std::vector<SegmentEntry> segments;
+  std::vector<lfs::SegmentEntry> segments;
   segments.reserve(best.size());
   for (const Victim& victim : best) {
     segments.push_back(victim.segment);
@@ -75,4 +75,4 @@ std::vector<SegmentEntry> VictimFinder::find(const Policy& policy, size_t count,
   return segments;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

@@ -5,26 +5,27 @@
 #include "cleaner/policy.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 
 // Finds good segments to clean in a time that does not depend on the volume's size. Each search
 // looks at the next window of the IFILE's index, and at the pages that were best before. Call it
 // from one thread at a time.
 class VictimFinder {
  public:
-  explicit VictimFinder(Volume& volume) : volume_(volume) {}
+  explicit VictimFinder(lfs::Volume& volume) : volume_(volume) {}
 
   // Up to `count`, the best first. Empty only if the volume has none.
-  std::vector<SegmentEntry> find(const Policy& policy, size_t count, double max_utilisation = 1);
+  std::vector<lfs::SegmentEntry> find(const Policy& policy, size_t count,
+                                      double max_utilisation = 1);
 
  private:
   struct Query {
     const Policy& policy;
     size_t count;
     double max_utilisation;
-    Generation now;
+    lfs::Generation now;
 
-    double age_since(Generation written) const { return now - std::min(written, now) + 1.0; }
+    double age_since(lfs::Generation written) const { return now - std::min(written, now) + 1.0; }
   };
   struct Page {
     double merit_bound;
@@ -32,16 +33,16 @@ class VictimFinder {
   };
   struct Victim {
     double merit;
-    SegmentEntry segment;
+    lfs::SegmentEntry segment;
   };
 
   // The most promising pages first.
   std::vector<Page> next_pages(const Query& query);
   void add_victims_of(uint64_t page, const Query& query, std::vector<Victim>& best);
 
-  Volume& volume_;
+  lfs::Volume& volume_;
   uint64_t window_start_ = 0;
   std::vector<uint64_t> shortlist_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

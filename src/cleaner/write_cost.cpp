@@ -2,9 +2,9 @@
 
 #include <bit>
 
-namespace lfs {
+namespace tracklfs::cleaner {
 
-WriteCost write_cost_of(const CostTotals& totals) {
+WriteCost write_cost_of(const lfs::CostTotals& totals) {
   WriteCost cost;
   const uint64_t user_bytes = totals.user_bytes;
   cost.new_bytes =
@@ -18,14 +18,14 @@ WriteCost write_cost_of(const CostTotals& totals) {
   return cost;
 }
 
-CostTotals cost_between(const CostTotals& earlier, const CostTotals& later) {
-  using Counters = std::array<le64, sizeof(CostTotals) / sizeof(le64)>;
+lfs::CostTotals cost_between(const lfs::CostTotals& earlier, const lfs::CostTotals& later) {
+  using Counters = std::array<le64, sizeof(lfs::CostTotals) / sizeof(le64)>;
   const auto subtracted = std::bit_cast<Counters>(earlier);
   auto counters = std::bit_cast<Counters>(later);
   for (size_t index = 0; index < counters.size(); ++index) {
     counters[index] -= subtracted[index];
   }
-  return std::bit_cast<CostTotals>(counters);
+  return std::bit_cast<lfs::CostTotals>(counters);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

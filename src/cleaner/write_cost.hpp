@@ -3,7 +3,7 @@
 
 #include "lfs/format/checkpoint.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 
 // A ratio is zero while there is nothing to divide by.
 struct WriteCost {
@@ -15,9 +15,9 @@ struct WriteCost {
   double overall_write_cost = 0;
 };
 
-WriteCost write_cost_of(const CostTotals& totals);
+WriteCost write_cost_of(const lfs::CostTotals& totals);
 
 // What was added between two readings.
-CostTotals cost_between(const CostTotals& earlier, const CostTotals& later);
+lfs::CostTotals cost_between(const lfs::CostTotals& earlier, const lfs::CostTotals& later);
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

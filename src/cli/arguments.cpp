@@ -9,7 +9,7 @@
 
 #include "base/quantity.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 namespace {
 
 // Parses the option's value, if it has one, and names the option in any complaint.
@@ -93,4 +93,4 @@ std::optional<std::string> Arguments::choice(const std::string& name,
   });
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

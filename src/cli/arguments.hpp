@@ -9,7 +9,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 
 // The command line is wrong. It is reported with a pointer to --help.
 class UsageError : public Error {
@@ -49,4 +49,4 @@ class Arguments {
   std::vector<std::string> operands_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

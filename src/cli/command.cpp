@@ -11,7 +11,7 @@
 #include "base/version.hpp"
 #include "cli/interrupt.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 namespace {
 
 namespace po = boost::program_options;
@@ -165,4 +165,4 @@ int run_command(const Command& command, int argc, const char* const* argv, const
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

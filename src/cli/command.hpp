@@ -7,7 +7,7 @@
 
 #include "cli/arguments.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 
 struct Option {
   std::string names;  // "size", "force,f" or "n"
@@ -36,4 +36,4 @@ struct ExitCodes {
 int run_command(const Command& command, int argc, const char* const* argv,
                 const ExitCodes& codes = {});
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

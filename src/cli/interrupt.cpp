@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 namespace {
 
 std::atomic<bool> signal_noted = false;
@@ -35,4 +35,4 @@ void fail_if_interrupted() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

@@ -1,7 +1,7 @@
 // Stopping cleanly on Ctrl-C. Safe from any thread.
 #pragma once
 
-namespace lfs {
+namespace tracklfs::cli {
 
 // From now on the first SIGINT, SIGTERM or SIGHUP is only noted. The same one again kills.
 void catch_interrupts();
@@ -11,4 +11,4 @@ bool interrupted();
 // Throws EINTR if a signal was noted.
 void fail_if_interrupted();
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

@@ -10,7 +10,7 @@
 #include "base/log.hpp"
 #include "device/mountinfo.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 namespace {
 
 constexpr Duration kMountTimeout = std::chrono::minutes(2);
@@ -19,7 +19,7 @@ constexpr Duration kMountPollInterval = std::chrono::milliseconds(5);
 }  // namespace
 
 bool is_mount_point(const std::string& path) {
-  return std::ranges::count(read_mount_table(), path, &MountEntry::directory) > 0;
+  return std::ranges::count(device::read_mount_table(), path, &device::MountEntry::directory) > 0;
 }
 
 Mounted::Mounted(const Words& command, std::string path, Kind kind)
@@ -85,4 +85,4 @@ ProcessResult Mounted::run_unmount(bool lazily) const {
   return process.result();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

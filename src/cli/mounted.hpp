@@ -5,7 +5,7 @@
 
 #include "cli/process.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 
 // Goes by the mount table, so it never waits for a daemon. `path` is canonical.
 bool is_mount_point(const std::string& path);
@@ -39,4 +39,4 @@ class Mounted {
   Process process_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

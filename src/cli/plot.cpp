@@ -8,7 +8,7 @@
 #include <map>
 #include <ranges>
 
-namespace lfs {
+namespace tracklfs::cli {
 namespace {
 
 constexpr double kPlotWidth = 560;
@@ -243,4 +243,4 @@ std::string escape_markup(std::string_view text) {
   return escaped;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

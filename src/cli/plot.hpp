@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lfs {
+namespace tracklfs::cli {
 
 struct PlotAxis {
   std::string title;
@@ -47,4 +47,4 @@ std::string draw_plot(const Plot& plot);
 // For the text and the attributes of HTML or SVG.
 std::string escape_markup(std::string_view text);
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

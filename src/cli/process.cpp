@@ -17,7 +17,7 @@
 #include "base/quantity.hpp"
 #include "cli/interrupt.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 namespace {
 
 // Unlike a pipe, it never fills, and nobody waits for a daemon to close it.
@@ -141,4 +141,4 @@ std::string run_checked(const Words& words, const std::string& input) {
   return std::move(result.output);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

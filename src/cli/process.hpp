@@ -8,7 +8,7 @@
 #include "base/file_descriptor.hpp"
 #include "base/spawn.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 
 // Looks beside the running program, then on PATH, then in the system's sbin folders.
 std::optional<std::string> find_program(const std::string& name);
@@ -49,4 +49,4 @@ class Process {
 // Returns the program's output. If it fails, throws with what it said.
 std::string run_checked(const Words& words, const std::string& input = "");
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

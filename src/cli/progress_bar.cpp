@@ -10,7 +10,7 @@
 #include "base/units.hpp"
 #include "cli/interrupt.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 namespace {
 
 constexpr Duration kRedrawInterval = std::chrono::milliseconds(200);
@@ -54,4 +54,4 @@ void ProgressBar::erase() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

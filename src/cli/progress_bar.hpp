@@ -5,7 +5,7 @@
 #include "base/clock.hpp"
 #include "base/progress.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 
 // Shows long work on stderr, if that is a terminal, and erases itself afterwards. Making one
 // calls catch_interrupts(). For one thread.
@@ -30,4 +30,4 @@ class ProgressBar {
   TimePoint next_drawing_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

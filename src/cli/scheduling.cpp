@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-namespace lfs {
+namespace tracklfs::cli {
 namespace {
 
 // The first version of sched_setattr(2)'s argument, which older C libraries lack.
@@ -34,4 +34,4 @@ void ask_for_prompt_wakeups() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::cli {
 
 ScratchFolder::ScratchFolder(const std::string& parent) {
   const std::string place =
@@ -34,4 +34,4 @@ std::string ScratchFolder::make_folder(const std::string& name) const {
   return *this / name;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace lfs {
+namespace tracklfs::cli {
 
 // A new folder, which is removed at the end with all that is in it.
 class ScratchFolder {
@@ -22,4 +22,4 @@ class ScratchFolder {
   std::string path_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::cli

@@ -5,7 +5,7 @@
 #include "base/buffer_pool.hpp"
 #include "control/handlers.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 namespace {
 
@@ -61,7 +61,7 @@ ControlCommands admin_commands(const Subject& subject) {
   return commands;
 }
 
-void update_usage(Volume& volume) {
+void update_usage(lfs::Volume& volume) {
   try {
     volume.segments().update();
   } catch (const Error& error) {
@@ -76,10 +76,10 @@ InodeNumber requested_file(const AdminRequest& request) {
     return {request.arguments["inode"].get<uint64_t>()};
   }
   const std::filesystem::path path = request.arguments.at("path").get<std::string>();
-  Volume& volume = request.volume();
-  InodeNumber inode = kRootInode;
+  lfs::Volume& volume = request.volume();
+  InodeNumber inode = lfs::kRootInode;
   for (const std::filesystem::path& name : path.relative_path()) {
-    std::optional<Stat> found;
+    std::optional<lfs::Stat> found;
     if (S_ISDIR(volume.inodes().stat(inode).mode)) {
       found = volume.names().lookup(inode, name.empty() ? "." : name.native());
     }
@@ -93,4 +93,4 @@ InodeNumber requested_file(const AdminRequest& request) {
   return inode;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -6,21 +6,29 @@
 
 #include "control/socket/commands.hpp"
 
-namespace lfs {
-
+namespace tracklfs::device {
 class BlockDevice;
+}  // namespace tracklfs::device
+
+namespace tracklfs::maintenance {
 class Housekeeper;
+}  // namespace tracklfs::maintenance
+
+namespace tracklfs::lfs {
 class Volume;
+}  // namespace tracklfs::lfs
+
+namespace tracklfs::control {
 
 // What the commands work on. An unmounted volume is opened on first use, so that the commands
 // which need only the device also work on one that is too damaged to open.
 struct Subject {
-  BlockDevice& device;
+  device::BlockDevice& device;
   bool mounted = false;
-  std::function<Volume&()> volume;
-  std::function<Housekeeper&()> housekeeper;
+  std::function<lfs::Volume&()> volume;
+  std::function<maintenance::Housekeeper&()> housekeeper;
 };
 
 ControlCommands admin_commands(const Subject& subject);
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -7,16 +7,16 @@
 #include "open/blank.hpp"
 #include "open/open_device.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
 // The drive, if the array holds it already because it is being rebuilt.
-Drive drive_being_rebuilt(Array& array, const LentDrive& lent) {
-  const std::optional<MemberLabel> label = peek_at_label(lent.path());
-  if (!label || !label->is_current(array.member_set().label()) || !is_in_use(lent.path())) {
+raid::Drive drive_being_rebuilt(raid::Array& array, const LentDrive& lent) {
+  const std::optional<raid::MemberLabel> label = open::peek_at_label(lent.path());
+  if (!label || !label->is_current(array.member_set().label()) || !open::is_in_use(lent.path())) {
     return nullptr;
   }
-  if (label->index != member_to_rebuild(array)) {
+  if (label->index != raid::member_to_rebuild(array)) {
     fail(EBUSY, "{}: is member {} of this array; name another drive", lent.name(),
          label->index + 1);
   }
@@ -24,33 +24,33 @@ Drive drive_being_rebuilt(Array& array, const LentDrive& lent) {
 }
 
 // Whether the drive was once a member, and holds nothing that the array does not.
-bool is_former_member(Array& array, BlockDevice& drive) {
-  const ArrayLabel newest = array.member_set().label();
-  const std::optional<MemberLabel> label = read_label(drive);
+bool is_former_member(raid::Array& array, device::BlockDevice& drive) {
+  const raid::ArrayLabel newest = array.member_set().label();
+  const std::optional<raid::MemberLabel> label = raid::read_label(drive);
   return label && label->array.identity == newest.identity &&
          label->array.epoch <= newest.epoch + 1;
 }
 
-Drive open_new_member(Array& array, const LentDrive& lent, bool force) {
-  Drive drive = lent.open();
-  require_fit_to_rebuild(array, *drive);
+raid::Drive open_new_member(raid::Array& array, const LentDrive& lent, bool force) {
+  raid::Drive drive = lent.open();
+  raid::require_fit_to_rebuild(array, *drive);
   if (!is_former_member(array, *drive)) {
     if (!force) {
-      require_blank(*drive, lent.path());
+      open::require_blank(*drive, lent.path());
     }
-    wipe_signatures(lent.path());
+    device::wipe_signatures(lent.path());
   }
   return drive;
 }
 
 }  // namespace
 
-Json members_of(BlockDevice& device) {
+Json members_of(device::BlockDevice& device) {
   Json members = Json::array();
-  if (const Array* array = as_array(device)) {
-    for (const MemberStatus& member : array->members()) {
+  if (const raid::Array* array = raid::as_array(device)) {
+    for (const raid::MemberStatus& member : array->members()) {
       members.push_back({{"device", member.name.empty() ? Json() : Json(member.name)},
-                         {"state", member.name.empty() ? "missing" : to_string(member.state)},
+                         {"state", member.name.empty() ? "missing" : raid::to_string(member.state)},
                          {"read_errors", member.read_errors},
                          {"write_errors", member.write_errors},
                          {"repaired_blocks", member.repaired_blocks}});
@@ -61,7 +61,7 @@ Json members_of(BlockDevice& device) {
 
 Json handle_rebuild(const AdminRequest& request) {
   const std::string& name = request.device.info().name;
-  Array* array = as_array(request.device);
+  raid::Array* array = raid::as_array(request.device);
   if (array == nullptr) {
     fail(EINVAL, "{}: is a single drive, so it has no member to rebuild", name);
   }
@@ -74,23 +74,23 @@ Json handle_rebuild(const AdminRequest& request) {
   if (array->degraded()) {
     array->allow_writing();  // under a read-only mount, this is the one thing that may write
   }
-  const size_t member = member_to_rebuild(*array);
+  const size_t member = raid::member_to_rebuild(*array);
   const LentDrive onto(request.arguments.at("onto"), request.arguments);
-  Drive drive = drive_being_rebuilt(*array, onto);
+  raid::Drive drive = drive_being_rebuilt(*array, onto);
   if (!drive) {
     drive = open_new_member(*array, onto, request.arguments.at("force"));
   }
   // Opening the volume may heal something, and a half-built member must not miss that write.
-  begin_rebuild(*array, drive);
-  std::optional<Volume> unmounted;
-  Volume& volume =
-      request.mounted ? request.volume()
-                      : unmounted.emplace(*array, system_clock(), VolumeOptions{.read_only = true});
-  const RebuildResult result = rebuild_member(volume, drive, request.progress);
+  raid::begin_rebuild(*array, drive);
+  std::optional<lfs::Volume> unmounted;
+  lfs::Volume& volume = request.mounted ? request.volume()
+                                        : unmounted.emplace(*array, system_clock(),
+                                                            lfs::VolumeOptions{.read_only = true});
+  const raid::RebuildResult result = maintenance::rebuild_member(volume, drive, request.progress);
   return {{"member", member + 1},
           {"device", onto.name()},
           {"written_bytes", result.written_bytes},
           {"lost_blocks", result.lost_blocks}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -4,33 +4,33 @@
 #include "cleaner/write_cost.hpp"
 #include "control/handlers.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
-constexpr auto kCostCounters = std::to_array<std::pair<const char*, le64 CostTotals::*>>({
-    {"user_bytes", &CostTotals::user_bytes},
-    {"data_bytes", &CostTotals::data_bytes},
-    {"metadata_bytes", &CostTotals::metadata_bytes},
-    {"padding_bytes", &CostTotals::padding_bytes},
-    {"journal_bytes", &CostTotals::journal_bytes},
-    {"cleaner_read_bytes", &CostTotals::cleaner_read_bytes},
-    {"cleaner_written_bytes", &CostTotals::cleaner_written_bytes},
-    {"migrated_bytes", &CostTotals::migrated_bytes},
-    {"cleaned_segments", &CostTotals::cleaned_segments},
-    {"transfer_nanoseconds", &CostTotals::transfer_nanoseconds},
-    {"ideal_nanoseconds", &CostTotals::ideal_nanoseconds},
-    {"unrated_bytes", &CostTotals::unrated_bytes},
+constexpr auto kCostCounters = std::to_array<std::pair<const char*, le64 lfs::CostTotals::*>>({
+    {"user_bytes", &lfs::CostTotals::user_bytes},
+    {"data_bytes", &lfs::CostTotals::data_bytes},
+    {"metadata_bytes", &lfs::CostTotals::metadata_bytes},
+    {"padding_bytes", &lfs::CostTotals::padding_bytes},
+    {"journal_bytes", &lfs::CostTotals::journal_bytes},
+    {"cleaner_read_bytes", &lfs::CostTotals::cleaner_read_bytes},
+    {"cleaner_written_bytes", &lfs::CostTotals::cleaner_written_bytes},
+    {"migrated_bytes", &lfs::CostTotals::migrated_bytes},
+    {"cleaned_segments", &lfs::CostTotals::cleaned_segments},
+    {"transfer_nanoseconds", &lfs::CostTotals::transfer_nanoseconds},
+    {"ideal_nanoseconds", &lfs::CostTotals::ideal_nanoseconds},
+    {"unrated_bytes", &lfs::CostTotals::unrated_bytes},
 });
-static_assert(kCostCounters.size() == sizeof(CostTotals) / sizeof(le64));
+static_assert(kCostCounters.size() == sizeof(lfs::CostTotals) / sizeof(le64));
 
 // Below this time at the media rate, a few seeks and flushes outweigh all that was transferred.
 constexpr Duration kMinTimedTransfers = std::chrono::milliseconds(100);
 
 }  // namespace
 
-Json cost_json(const CostTotals& totals, bool rotating) {
+Json cost_json(const lfs::CostTotals& totals, bool rotating) {
   const bool timed = rotating && Duration(totals.ideal_nanoseconds.value()) >= kMinTimedTransfers;
-  const WriteCost cost = write_cost_of(totals);
+  const cleaner::WriteCost cost = cleaner::write_cost_of(totals);
   Json json{{"new_bytes", cost.new_bytes},
             {"device_written_bytes", cost.device_written_bytes},
             {"write_amplification", cost.write_amplification},
@@ -45,8 +45,8 @@ Json cost_json(const CostTotals& totals, bool rotating) {
   return json;
 }
 
-CostTotals cost_totals(const Json& cost) {
-  CostTotals totals{};
+lfs::CostTotals cost_totals(const Json& cost) {
+  lfs::CostTotals totals{};
   for (const auto& [name, counter] : kCostCounters) {
     totals.*counter = cost.at(name).get<uint64_t>();
   }
@@ -92,10 +92,10 @@ std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
 }
 
 Json handle_cost(const AdminRequest& request) {
-  Volume& volume = request.volume();
+  lfs::Volume& volume = request.volume();
   Json cost = cost_json(volume.meter().totals(), volume.superblock().revolution_nanoseconds > 0);
   cost["emulated"] = request.device.info().emulated;
   return cost;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -8,13 +8,13 @@
 
 #include "lfs/format/checkpoint.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 // The factors that rest on timing are zero unless the disk rotates, and enough has been timed.
-nlohmann::json cost_json(const CostTotals& totals, bool rotating);
-CostTotals cost_totals(const nlohmann::json& cost);
+nlohmann::json cost_json(const lfs::CostTotals& totals, bool rotating);
+lfs::CostTotals cost_totals(const nlohmann::json& cost);
 
 // Names and values, for people.
 std::vector<std::pair<std::string, std::string>> cost_rows(const nlohmann::json& cost);
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -3,7 +3,7 @@
 #include "control/segments.hpp"
 #include "lfs/io/fixed_area.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
 constexpr size_t kMaxListedRecords = 100'000;
@@ -15,7 +15,7 @@ std::string hexadecimal(uint64_t value) {
   return fmt::format("{:#x}", value);
 }
 
-std::string tree_name(TreeKind kind) {
+std::string tree_name(lfs::TreeKind kind) {
   static constexpr std::array kNames{"unused",       "contents",  "xattrs",    "inode-table",
                                      "inode-bitmap", "orphans",   "graveyard", "usage-table",
                                      "usage-index",  "checkpoint"};
@@ -23,7 +23,7 @@ std::string tree_name(TreeKind kind) {
   return index < kNames.size() ? kNames[index] : "unknown";
 }
 
-Json superblock_fields(const Superblock& super) {
+Json superblock_fields(const lfs::Superblock& super) {
   return {{"format_version", super.version.value()},
           {"label", super.label_text()},
           {"uuid", super.uuid_text()},
@@ -43,8 +43,8 @@ Json superblock_fields(const Superblock& super) {
           {"streaming_bytes_per_second", super.streaming_bytes_per_second.value()}};
 }
 
-Json checkpoint_fields(const CheckpointRecord& record) {
-  const Totals& totals = record.totals;
+Json checkpoint_fields(const lfs::CheckpointRecord& record) {
+  const lfs::Totals& totals = record.totals;
   return {{"generation", record.generation.value()},
           {"clean", record.clean != 0},
           {"written_seconds", record.written_seconds.value()},
@@ -76,7 +76,7 @@ Json list_copies(const std::array<std::optional<Structure>, 2>& copies,
   return list;
 }
 
-Json partial_fields(const Summary& summary) {
+Json partial_fields(const lfs::Summary& summary) {
   Json blocks = Json::array();
   for (const auto& [owner, extent] : summary.entries) {
     blocks.push_back({{"offset", byte_offset(extent.start)},
@@ -95,12 +95,12 @@ Json partial_fields(const Summary& summary) {
 
 // Reads only the summaries, so that a bad sector among the blocks hides nothing. A partial segment
 // that is older than the one before it is left from the segment's earlier use.
-Json list_partials(BlockDevice& device, const Superblock& super, Extent room) {
+Json list_partials(device::BlockDevice& device, const lfs::Superblock& super, Extent room) {
   Json partials = Json::array();
-  for (uint64_t sequence = 0; blocks_fitting(room.sectors, super) > 0;) {
-    AlignedBuffer buffer(summary_sectors_for(room.sectors, super) * kSectorBytes);
+  for (uint64_t sequence = 0; lfs::blocks_fitting(room.sectors, super) > 0;) {
+    AlignedBuffer buffer(lfs::summary_sectors_for(room.sectors, super) * kSectorBytes);
     device.read(room.start, buffer.bytes());
-    const std::optional<Summary> summary = parse_summary(buffer.bytes(), room, super);
+    const std::optional<lfs::Summary> summary = lfs::parse_summary(buffer.bytes(), room, super);
     if (!summary || summary->sequence <= sequence) {
       break;
     }
@@ -111,12 +111,13 @@ Json list_partials(BlockDevice& device, const Superblock& super, Extent room) {
   return partials;
 }
 
-std::vector<std::string> describe_commit(const RecoveredCommit& commit) {
+std::vector<std::string> describe_commit(const journal::RecoveredCommit& commit) {
   std::vector<std::string> lines;
   try {
-    const RecordBatch batch = decode_batch(commit.payload);
-    for (const Record& record : batch.records) {
-      lines.push_back(fmt::format("{}: {}", batch.first_number + lines.size(), describe(record)));
+    const lfs::RecordBatch batch = lfs::decode_batch(commit.payload);
+    for (const lfs::Record& record : batch.records) {
+      lines.push_back(
+          fmt::format("{}: {}", batch.first_number + lines.size(), lfs::describe(record)));
     }
   } catch (const Error& error) {
     lines.push_back(fmt::format("malformed: {}", error.what()));
@@ -125,10 +126,10 @@ std::vector<std::string> describe_commit(const RecoveredCommit& commit) {
 }
 
 // A segment may reach into the range of the next page.
-std::optional<SegmentEntry> segment_holding(Segments& segments, Sector sector) {
+std::optional<lfs::SegmentEntry> segment_holding(lfs::Segments& segments, Sector sector) {
   const uint64_t own = segments.page_of(sector);
   for (const uint64_t page : {own, std::max<uint64_t>(own, 1) - 1}) {
-    for (const SegmentStatus& segment : segments.page(page)) {
+    for (const lfs::SegmentStatus& segment : segments.page(page)) {
       if (segment.entry.extent().contains(sector)) {
         return segment.entry;
       }
@@ -138,16 +139,16 @@ std::optional<SegmentEntry> segment_holding(Segments& segments, Sector sector) {
 }
 
 struct FileExtent {
-  MappedBlock first;
+  lfs::MappedBlock first;
   uint64_t blocks = 1;
 
-  bool is_stored() const { return first.kind == Pointer::Kind::kStored; }
-  bool goes_on_with(const MappedBlock& next) const {
+  bool is_stored() const { return first.kind == lfs::Pointer::Kind::kStored; }
+  bool goes_on_with(const lfs::MappedBlock& next) const {
     return next.index == first.index + blocks && next.kind == first.kind &&
            (!is_stored() || next.extent.start == first.extent.start + blocks * kSectorsPerBlock);
   }
   Json fields() const {
-    const char* unstored = first.kind == Pointer::Kind::kDirty ? "in-memory" : "reserved";
+    const char* unstored = first.kind == lfs::Pointer::Kind::kDirty ? "in-memory" : "reserved";
     return {{"file_offset", byte_offset(first.index)},
             {"length", blocks * kBlockBytes},
             {"state", is_stored() ? "stored" : unstored},
@@ -156,7 +157,7 @@ struct FileExtent {
 };
 
 // Moves `from` on, to nothing at the file's end.
-std::vector<FileExtent> extents_from(const AdminRequest& request, const Stat& file,
+std::vector<FileExtent> extents_from(const AdminRequest& request, const lfs::Stat& file,
                                      std::optional<BlockIndex>& from) {
   std::vector<FileExtent> extents;
   while (carry_on(request.progress, from->value, block_at(file.size).value)) {
@@ -165,7 +166,7 @@ std::vector<FileExtent> extents_from(const AdminRequest& request, const Stat& fi
       from.reset();
       return extents;
     }
-    for (const MappedBlock& block : blocks) {
+    for (const lfs::MappedBlock& block : blocks) {
       if (!extents.empty() && extents.back().goes_on_with(block)) {
         ++extents.back().blocks;
       } else if (extents.size() == kExtentsPerBatch) {
@@ -182,21 +183,21 @@ std::vector<FileExtent> extents_from(const AdminRequest& request, const Stat& fi
 }  // namespace
 
 Json handle_dump_superblock(const AdminRequest& request) {
-  const SuperblockCopies copies = read_superblocks(request.device);
+  const lfs::SuperblockCopies copies = lfs::read_superblocks(request.device);
   if (!copies[0] && !copies[1]) {
-    load_superblock(request.device, false);  // says what the device holds instead
+    lfs::load_superblock(request.device, false);  // says what the device holds instead
   }
-  return {{"superblocks", list_copies(copies, kSuperblockSectors, superblock_fields)}};
+  return {{"superblocks", list_copies(copies, lfs::kSuperblockSectors, superblock_fields)}};
 }
 
 Json handle_dump_checkpoint(const AdminRequest& request) {
-  const CheckpointCopies copies =
-      read_checkpoints(request.device, load_superblock(request.device, false));
-  return {{"checkpoints", list_copies(copies, kCheckpointSectors, checkpoint_fields)}};
+  const lfs::CheckpointCopies copies =
+      lfs::read_checkpoints(request.device, lfs::load_superblock(request.device, false));
+  return {{"checkpoints", list_copies(copies, lfs::kCheckpointSectors, checkpoint_fields)}};
 }
 
 Json handle_dump_segment(const AdminRequest& request) {
-  Volume& volume = request.volume();
+  lfs::Volume& volume = request.volume();
   const uint64_t offset = request.arguments.at("offset");
   const Extent area = volume.shape().segment_area;
   if (!area.contains(sector_at(offset))) {
@@ -204,7 +205,8 @@ Json handle_dump_segment(const AdminRequest& request) {
          request.device.info().name, offset, byte_offset(area.start), byte_offset(area.end()));
   }
   update_usage(volume);
-  const std::optional<SegmentEntry> segment = segment_holding(volume.segments(), sector_at(offset));
+  const std::optional<lfs::SegmentEntry> segment =
+      segment_holding(volume.segments(), sector_at(offset));
   if (!segment) {
     fail(EINVAL, "{}: offset {} lies between segments; lfsctl segments lists them",
          request.device.info().name, offset);
@@ -219,16 +221,17 @@ Json handle_dump_segment(const AdminRequest& request) {
 }
 
 Json handle_dump_journal(const AdminRequest& request) {
-  BlockDevice& device = request.device;
-  const Superblock super = load_superblock(device, false);
-  const CheckpointCopies copies = read_checkpoints(device, super);
-  const CheckpointRecord& checkpoint = newest_checkpoint(copies, device);
-  const JournalScan scan = checkpoint.clean != 0 ? JournalScan{}
-                                                 : scan_journal(device, super.journal_region(),
-                                                                checkpoint.journal_position());
+  device::BlockDevice& device = request.device;
+  const lfs::Superblock super = lfs::load_superblock(device, false);
+  const lfs::CheckpointCopies copies = lfs::read_checkpoints(device, super);
+  const lfs::CheckpointRecord& checkpoint = lfs::newest_checkpoint(copies, device);
+  const journal::JournalScan scan =
+      checkpoint.clean != 0
+          ? journal::JournalScan{}
+          : journal::scan_journal(device, super.journal_region(), checkpoint.journal_position());
   Json commits = Json::array();
   for (size_t listed = 0; commits.size() < scan.commits.size() && listed < kMaxListedRecords;) {
-    const RecoveredCommit& commit = scan.commits[commits.size()];
+    const journal::RecoveredCommit& commit = scan.commits[commits.size()];
     const std::vector<std::string> records = describe_commit(commit);
     listed += records.size();
     commits.push_back({{"sequence", commit.sequence},
@@ -244,7 +247,7 @@ Json handle_dump_journal(const AdminRequest& request) {
 
 Json handle_dump_file(const AdminRequest& request) {
   const InodeNumber inode = requested_file(request);
-  const Stat file = request.volume().inodes().stat(inode);
+  const lfs::Stat file = request.volume().inodes().stat(inode);
   std::optional from = BlockIndex{request.arguments.value("from", uint64_t{0})};
   Json extents = Json::array();
   for (const FileExtent& extent : extents_from(request, file, from)) {
@@ -263,4 +266,4 @@ Json handle_dump_file(const AdminRequest& request) {
           {"end", block_at(file.size).value}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

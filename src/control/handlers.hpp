@@ -7,7 +7,7 @@
 #include "control/admin.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 using Json = nlohmann::json;
 
@@ -35,10 +35,10 @@ Json handle_dump_journal(const AdminRequest& request);
 Json handle_dump_file(const AdminRequest& request);
 
 // Each member's state and errors. The list is empty for a single drive.
-Json members_of(BlockDevice& device);
+Json members_of(device::BlockDevice& device);
 // Brings the usage table's live counts up to date, unless it is damaged.
-void update_usage(Volume& volume);
+void update_usage(lfs::Volume& volume);
 // The file that the argument "inode" or "path" names.
 InodeNumber requested_file(const AdminRequest& request);
 
-}  // namespace lfs
+}  // namespace tracklfs::control

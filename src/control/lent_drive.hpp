@@ -6,7 +6,7 @@
 #include "control/socket/open_files.hpp"
 #include "raid/member_batch.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 // The caller's side. Throws if it may not write the drive.
 OpenFiles open_files_of_drive(const std::string& spec);
@@ -20,7 +20,7 @@ class LentDrive {
   // Leads to the drive's data for as long as the command runs.
   const std::string& path() const { return path_; }
   // As open_member() does.
-  Drive open() const;
+  raid::Drive open() const;
 
  private:
   std::string spec_;
@@ -28,4 +28,4 @@ class LentDrive {
   std::string path_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::control

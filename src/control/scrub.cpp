@@ -3,20 +3,21 @@
 #include "control/handlers.hpp"
 #include "raid/parity_scrub.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 Json handle_scrub(const AdminRequest& request) {
-  ParityScrub parity(request.device);
-  CheckReport report = scrub_volume(request.volume(), request.progress, parity.checker());
+  raid::ParityScrub parity(request.device);
+  check::CheckReport report =
+      check::scrub_volume(request.volume(), request.progress, parity.checker());
   parity.repair(request.progress);
   if (parity.wrong_rows() > 0) {
     report.findings.push_back({"", parity.complaint()});
   }
-  if (const std::optional<std::string> degradation = degradation_of(request.device)) {
+  if (const std::optional<std::string> degradation = raid::degradation_of(request.device)) {
     report.notes.push_back(*degradation + ", so parity was not checked");
   }
   Json findings = Json::array();
-  for (const Finding& finding : report.findings) {
+  for (const check::Finding& finding : report.findings) {
     findings.push_back(
         {{"path", finding.path.empty() ? Json() : Json(finding.path)}, {"problem", finding.what}});
   }
@@ -27,4 +28,4 @@ Json handle_scrub(const AdminRequest& request) {
           {"notes", report.notes}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -8,11 +8,11 @@
 
 #include "lfs/format/usage.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
-std::vector<SegmentEntry> unpack_segments(const nlohmann::json& numbers);
+std::vector<lfs::SegmentEntry> unpack_segments(const nlohmann::json& numbers);
 
 // What the log head that wrote the segment is for, or "empty".
-std::string_view temperature_name(const SegmentEntry& segment);
+std::string_view temperature_name(const lfs::SegmentEntry& segment);
 
-}  // namespace lfs
+}  // namespace tracklfs::control

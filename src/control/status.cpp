@@ -3,24 +3,25 @@
 #include "lfs/io/fixed_area.hpp"
 #include "raid/array.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
 // A volume that nothing writes to has no commits, but shows the model that a mount would use.
-JournalStats journal_stats_of(Volume& volume, bool mounted) {
-  if (const Journal* journal = volume.journal(); journal != nullptr && mounted) {
+journal::JournalStats journal_stats_of(lfs::Volume& volume, bool mounted) {
+  if (const journal::Journal* journal = volume.journal(); journal != nullptr && mounted) {
     return journal->stats();
   }
-  const Calibration stored =
-      stored_calibration(volume.device(), volume.superblock().journal_region())
-          .value_or(Calibration{});
-  if (!stored.skipping_pays || volume.options().journal == JournalMode::kSequential) {
+  const journal::Calibration stored =
+      journal::stored_calibration(volume.device(), volume.superblock().journal_region())
+          .value_or(journal::Calibration{});
+  if (!stored.skipping_pays || volume.options().journal == journal::JournalMode::kSequential) {
     return {.revolution = stored.revolution};
   }
-  return {.mode = JournalMode::kSkip, .revolution = stored.revolution, .curve = stored.curve};
+  return {
+      .mode = journal::JournalMode::kSkip, .revolution = stored.revolution, .curve = stored.curve};
 }
 
-Json commit_percentiles(const JournalStats& stats) {
+Json commit_percentiles(const journal::JournalStats& stats) {
   if (stats.commits == 0) {
     return nullptr;
   }
@@ -35,24 +36,24 @@ void add_superblock_problems(const AdminRequest& request, std::vector<std::strin
   if (request.mounted) {
     return;
   }
-  const SuperblockCopies copies = read_superblocks(request.device);
+  const lfs::SuperblockCopies copies = lfs::read_superblocks(request.device);
   for (size_t index = 0; index < copies.size(); ++index) {
     if (!copies[index]) {
       problems.push_back(fmt::format("the superblock at offset {} is damaged",
-                                     byte_offset(kSuperblockSectors[index])));
+                                     byte_offset(lfs::kSuperblockSectors[index])));
     }
   }
 }
 
 // An idle array has no other occasion to notice.
-void look_for_pulled_members(BlockDevice& device) {
-  if (Array* array = as_array(device)) {
+void look_for_pulled_members(device::BlockDevice& device) {
+  if (raid::Array* array = raid::as_array(device)) {
     array->member_set().drop_detached();
   }
 }
 
-void clear_error_counts(BlockDevice& device) {
-  Array* array = as_array(device);
+void clear_error_counts(device::BlockDevice& device) {
+  raid::Array* array = raid::as_array(device);
   if (array == nullptr) {
     fail(EINVAL, "{}: is a single drive, and only an array's members have error counts",
          device.info().name);
@@ -67,13 +68,13 @@ void clear_error_counts(BlockDevice& device) {
 
 Json handle_stat(const AdminRequest& request) {
   look_for_pulled_members(request.device);
-  Volume& volume = request.volume();
+  lfs::Volume& volume = request.volume();
 
   update_usage(volume);
-  const Superblock& super = volume.superblock();
-  const Totals totals = volume.totals();
-  const SpaceUsage space = volume.space();
-  const JournalStats journal = journal_stats_of(volume, request.mounted);
+  const lfs::Superblock& super = volume.superblock();
+  const lfs::Totals totals = volume.totals();
+  const lfs::SpaceUsage space = volume.space();
+  const journal::JournalStats journal = journal_stats_of(volume, request.mounted);
   const double revolution = to_seconds(journal.revolution);
   Json stat{
       {"device", request.device.info().name},
@@ -95,11 +96,11 @@ Json handle_stat(const AdminRequest& request) {
       {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())},
       {"rpm", revolution > 0 ? Json(std::lround(60 / revolution)) : Json()},
       {"journal_region_bytes", super.journal_sectors * kSectorBytes},
-      {"journal_mode", journal.mode == JournalMode::kSkip ? "skip" : "sequential"},
+      {"journal_mode", journal.mode == journal::JournalMode::kSkip ? "skip" : "sequential"},
       {"commits", journal.commits},
       {"commit_latency_ms", commit_percentiles(journal)},
       {"missed_revolutions", journal.missed_revolutions},
-      {"degraded", degradation_of(request.device).has_value()},
+      {"degraded", raid::degradation_of(request.device).has_value()},
       {"members", members_of(request.device)},
   };
   return stat;
@@ -110,8 +111,8 @@ Json handle_health(const AdminRequest& request) {
   if (request.arguments.contains("clear_errors")) {
     clear_error_counts(request.device);
   }
-  Volume& volume = request.volume();
-  const Health& health = volume.health();
+  lfs::Volume& volume = request.volume();
+  const lfs::Health& health = volume.health();
   std::vector<std::string> problems = volume.replayed().problems;
   if (health.failed()) {
     problems.push_back("it has turned read-only: " + health.failure());
@@ -126,17 +127,17 @@ Json handle_health(const AdminRequest& request) {
         health.lost_write_bytes()));
   }
   add_superblock_problems(request, problems);
-  if (is_badly_truncated(volume.superblock(), request.device.info())) {
-    problems.push_back(describe_truncation(volume.superblock(), request.device.info()));
+  if (lfs::is_badly_truncated(volume.superblock(), request.device.info())) {
+    problems.push_back(lfs::describe_truncation(volume.superblock(), request.device.info()));
   }
-  const std::optional<std::string> degradation = degradation_of(request.device);
+  const std::optional<std::string> degradation = raid::degradation_of(request.device);
   if (degradation) {
     problems.push_back(*degradation);
   }
   if (!request.device.is_attached()) {
     problems.emplace_back("the drive has been disconnected");
   }
-  const std::vector<std::string> failing = failing_members_of(request.device);
+  const std::vector<std::string> failing = raid::failing_members_of(request.device);
   problems.insert(problems.end(), failing.begin(), failing.end());
   return {{"healthy", problems.empty()},
           {"failed", health.failed()},
@@ -148,17 +149,17 @@ Json handle_health(const AdminRequest& request) {
 }
 
 Json handle_commit_timing(const AdminRequest& request) {
-  const JournalStats stats = journal_stats_of(request.volume(), request.mounted);
+  const journal::JournalStats stats = journal_stats_of(request.volume(), request.mounted);
   Json timing{{"curve", Json::array()}, {"histogram", Json::array()}};
-  for (const SkipCurvePoint& point : stats.curve) {
+  for (const journal::SkipCurvePoint& point : stats.curve) {
     timing["curve"].push_back(
         {{"skip_bytes", point.skip_bytes}, {"ms", to_milliseconds(point.service_time)}});
   }
-  for (const LatencyBucket& bucket : stats.latency_histogram) {
+  for (const journal::LatencyBucket& bucket : stats.latency_histogram) {
     timing["histogram"].push_back(
         {{"below_ms", to_milliseconds(bucket.below)}, {"commits", bucket.commits}});
   }
   return timing;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -4,10 +4,10 @@
 #include "maintenance/defragment.hpp"
 #include "maintenance/housekeeper.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 Json handle_clean(const AdminRequest& request) {
-  const CleanResult result = request.housekeeper().cleaner().clean(
+  const cleaner::CleanResult result = request.housekeeper().cleaner().clean(
       request.arguments.at("most_utilisation"), request.progress);
   return {{"cleaned_segments", result.cleaned_segments},
           {"moved_bytes", result.moved_bytes},
@@ -15,17 +15,18 @@ Json handle_clean(const AdminRequest& request) {
 }
 
 Json handle_defrag(const AdminRequest& request) {
-  const DefragmentResult result = defragment(request.volume(), request.housekeeper().cleaner(),
-                                             requested_file(request), request.progress);
+  const maintenance::DefragmentResult result = maintenance::defragment(
+      request.volume(), request.housekeeper().cleaner(), requested_file(request), request.progress);
   return {{"files", result.files}, {"moved_bytes", result.moved_bytes}};
 }
 
 Json handle_align(const AdminRequest& request) {
-  const AlignOptions options{.budget = Duration(request.arguments.at("nanoseconds").get<int64_t>()),
-                             .progress = request.progress};
-  const AlignResult result =
-      align_segments(request.volume(), request.housekeeper().cleaner(), options);
-  const Totals totals = request.volume().totals();
+  const maintenance::AlignOptions options{
+      .budget = Duration(request.arguments.at("nanoseconds").get<int64_t>()),
+      .progress = request.progress};
+  const maintenance::AlignResult result =
+      maintenance::align_segments(request.volume(), request.housekeeper().cleaner(), options);
+  const lfs::Totals totals = request.volume().totals();
   return {{"rotating", result.rotating},
           {"complete", result.complete},
           {"newly_aligned_bytes", result.aligned_bytes},
@@ -33,4 +34,4 @@ Json handle_align(const AdminRequest& request) {
           {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

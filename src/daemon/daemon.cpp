@@ -18,7 +18,7 @@
 #include "open/open_device.hpp"
 #include "raid/array.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 namespace {
 
 // After a signal, programs get this long to close their files.
@@ -27,12 +27,13 @@ constexpr Duration kGraceTime = std::chrono::seconds(3);
 constexpr unsigned long kAccessTimeFlags =
     MS_NOATIME | MS_RELATIME | MS_STRICTATIME | MS_NODIRATIME;
 
-constexpr std::array kDuties{std::pair{Housekeeper::Duty::kWriteBack, "lfs-write-back"},
-                             std::pair{Housekeeper::Duty::kCommit, "lfs-commit"},
-                             std::pair{Housekeeper::Duty::kUpkeep, "lfs-upkeep"}};
+constexpr std::array kDuties{
+    std::pair{maintenance::Housekeeper::Duty::kWriteBack, "lfs-write-back"},
+    std::pair{maintenance::Housekeeper::Duty::kCommit, "lfs-commit"},
+    std::pair{maintenance::Housekeeper::Duty::kUpkeep, "lfs-upkeep"}};
 
-void set_repairing(BlockDevice& device, bool repairing) {
-  if (Array* array = as_array(device)) {
+void set_repairing(device::BlockDevice& device, bool repairing) {
+  if (raid::Array* array = raid::as_array(device)) {
     array->set_repairing(repairing);
   }
 }
@@ -51,13 +52,13 @@ Daemon::Daemon(std::string device, MountOptions options)
 void Daemon::open_device_for_mount() {
   const bool read_only = options_.volume.read_only;
   try {
-    device_ = open_device(name_, system_clock(), {.read_only = read_only, .reserve = read_only},
-                          options_.degraded);
+    device_ = open::open_device(name_, system_clock(),
+                                {.read_only = read_only, .reserve = read_only}, options_.degraded);
   } catch (const Error& error) {
     if (error.code() != EROFS && error.code() != EACCES && error.code() != EPERM) {
       throw;
     }
-    device_ = open_device(name_, system_clock(), {.read_only = true}, options_.degraded);
+    device_ = open::open_device(name_, system_clock(), {.read_only = true}, options_.degraded);
   }
   if (device_->info().read_only && !options_.volume.read_only) {
     log(Severity::kWarning, "{}: it cannot be written, so it is mounted read-only", name_);
@@ -91,23 +92,23 @@ void Daemon::start(const std::string& directory) {
   stop_signal_ = catch_stop_signals();
 
   FileDescriptor channel = mount_in_kernel(*device_, directory, options_);
-  const std::vector<MountEntry> table = read_mount_table();
-  const MountEntry* entry = topmost_mount(table, directory);
+  const std::vector<device::MountEntry> table = device::read_mount_table();
+  const device::MountEntry* entry = device::topmost_mount(table, directory);
   if (entry == nullptr || !entry->is_tracklfs()) {
-    fail(ENOENT, "{}: the new mount is missing from {}", directory, kMountTablePath);
+    fail(ENOENT, "{}: the new mount is missing from {}", directory, device::kMountTablePath);
   }
   mount_ = *entry;
   session_.emplace(
       std::move(channel),
-      Backend{.volume = *volume_,
-              .clock = system_clock(),
-              .sync_directories = options_.has(MS_SYNCHRONOUS | MS_DIRSYNC),
-              .sync_attributes = options_.has(MS_SYNCHRONOUS),
-              .sync_nfs = options_.sync_nfs,
-              .reread_on_open = options_.volume.atime == AtimeMode::kStrict,
-              .catch_up_with_remount = [this] { return try_to_follow_kernel(); },
-              .trim = std::bind_front(&Daemon::trim, this),
-              .sync_trap = make_up_for_sync(mount_, options_, *volume_, *housekeeper_)});
+      fuse::Backend{.volume = *volume_,
+                    .clock = system_clock(),
+                    .sync_directories = options_.has(MS_SYNCHRONOUS | MS_DIRSYNC),
+                    .sync_attributes = options_.has(MS_SYNCHRONOUS),
+                    .sync_nfs = options_.sync_nfs,
+                    .reread_on_open = options_.volume.atime == lfs::AtimeMode::kStrict,
+                    .catch_up_with_remount = [this] { return try_to_follow_kernel(); },
+                    .trim = std::bind_front(&Daemon::trim, this),
+                    .sync_trap = make_up_for_sync(mount_, options_, *volume_, *housekeeper_)});
   raise_read_ahead(mount_);
   try {
     control_.emplace(mount_, commands_);
@@ -117,10 +118,11 @@ void Daemon::start(const std::string& directory) {
 }
 
 void Daemon::add_commands() {
-  commands_ = admin_commands({.device = *device_,
-                              .mounted = true,
-                              .volume = [this]() -> Volume& { return *volume_; },
-                              .housekeeper = [this]() -> Housekeeper& { return *housekeeper_; }});
+  commands_ = control::admin_commands(
+      {.device = *device_,
+       .mounted = true,
+       .volume = [this]() -> lfs::Volume& { return *volume_; },
+       .housekeeper = [this]() -> maintenance::Housekeeper& { return *housekeeper_; }});
   commands_["is_mounted"] = [this](const nlohmann::json&, const Progress&) -> nlohmann::json {
     return session_->is_connected();
   };
@@ -140,13 +142,13 @@ bool Daemon::apply_remount(const std::string& option_list) {
 }
 
 uint64_t Daemon::trim(Extent range, uint64_t min_bytes, const Progress& progress) {
-  return trim_free_segments(
+  return maintenance::trim_free_segments(
       *volume_, housekeeper_->cleaner(), range, min_bytes,
       [&](uint64_t done, uint64_t total) { return !closing_ && progress(done, total); });
 }
 
 void Daemon::wait_until_unmounted() {
-  const FileDescriptor mount_table = FileDescriptor::open(kMountTablePath, O_RDONLY);
+  const FileDescriptor mount_table = FileDescriptor::open(device::kMountTablePath, O_RDONLY);
   while (true) {
     try_to_follow_kernel();
     std::array events{pollfd{.fd = session_->unmounted_event(), .events = POLLIN},
@@ -167,7 +169,8 @@ void Daemon::wait_until_unmounted() {
 // Requests are served meanwhile, so the kernel can hand over all that it holds. The last umount
 // waits for the volume to be closed, so it needs a thread of its own.
 void Daemon::unmount_self(Duration grace) {
-  unmounter_ = std::async(std::launch::async, unmount_everywhere, mount_.device_number, grace);
+  unmounter_ =
+      std::async(std::launch::async, device::unmount_everywhere, mount_.device_number, grace);
   while (session_->is_connected() &&
          unmounter_.wait_for(std::chrono::milliseconds(5)) != std::future_status::ready) {
   }
@@ -184,8 +187,9 @@ void Daemon::set_read_only(bool read_only) {
 
 bool Daemon::follow_kernel() {
   const std::lock_guard lock(remount_mutex_);
-  const std::vector<MountEntry> table = read_mount_table();
-  const auto entry = std::ranges::find(table, mount_.device_number, &MountEntry::device_number);
+  const std::vector<device::MountEntry> table = device::read_mount_table();
+  const auto entry =
+      std::ranges::find(table, mount_.device_number, &device::MountEntry::device_number);
   if (entry != table.end() && entry->is_tracklfs() && entry->read_only != read_only_) {
     set_read_only(entry->read_only);
     log(Severity::kInfo, "{}: remounted {}", name_, read_only_ ? "read-only" : "for writing");
@@ -203,7 +207,7 @@ bool Daemon::try_to_follow_kernel() {
 
 void Daemon::shut_down() {
   closing_ = true;
-  announce_closing();
+  device::announce_closing();
   if (control_) {
     control_->stop();
   }
@@ -235,4 +239,4 @@ void Daemon::shut_down() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

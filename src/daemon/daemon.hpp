@@ -14,7 +14,7 @@
 #include "fuse/session.hpp"
 #include "maintenance/housekeeper.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 
 class Daemon {
  public:
@@ -44,16 +44,16 @@ class Daemon {
 
   const std::string name_;
   MountOptions options_;
-  std::unique_ptr<BlockDevice> device_;
-  std::optional<Volume> volume_;
-  std::optional<Housekeeper> housekeeper_;
+  std::unique_ptr<device::BlockDevice> device_;
+  std::optional<lfs::Volume> volume_;
+  std::optional<maintenance::Housekeeper> housekeeper_;
   std::vector<std::thread> housekeepers_;
 
   int stop_signal_ = -1;
-  MountEntry mount_;
-  ControlCommands commands_;
-  std::optional<Session> session_;
-  std::optional<ControlServer> control_;
+  device::MountEntry mount_;
+  control::ControlCommands commands_;
+  std::optional<fuse::Session> session_;
+  std::optional<control::ControlServer> control_;
   std::future<void> unmounter_;
   std::atomic<bool> closing_ = false;
 
@@ -61,4 +61,4 @@ class Daemon {
   bool read_only_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

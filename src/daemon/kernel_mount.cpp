@@ -16,7 +16,7 @@
 #include "open/open_drive.hpp"
 #include "raid/array.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 namespace {
 
 constexpr const char* kFuseDevice = "/dev/fuse";
@@ -62,7 +62,7 @@ bool mount_directly(const std::string& source, const std::string& directory,
 
 // Any member may die or be replaced, so an array's mount rests on none, but on an empty file in
 // memory. lfsctl finds the mount by that file's name.
-FileDescriptor stand_in_for(Array& array) {
+FileDescriptor stand_in_for(raid::Array& array) {
   FileDescriptor file(memfd_create(array.member_set().label().mount_tag().c_str(), MFD_CLOEXEC));
   if (!file || ftruncate(file.get(), kMiB) != 0) {
     fail_errno("cannot make a file in memory");
@@ -72,12 +72,12 @@ FileDescriptor stand_in_for(Array& array) {
 
 // The kernel only claims the block device, and never reads or writes it. So a loop device will do.
 // One is needed for a block device too, if the kernel mounts none that is open for writing.
-void mount_on_block_device(BlockDevice& device, const std::string& directory,
+void mount_on_block_device(device::BlockDevice& device, const std::string& directory,
                            const MountOptions& options, const FileDescriptor& channel) {
-  Array* array = as_array(device);
+  raid::Array* array = raid::as_array(device);
   const FileDescriptor stand_in = array != nullptr ? stand_in_for(*array) : FileDescriptor();
   const std::string path = stand_in ? fmt::format("/proc/self/fd/{}", stand_in.get())
-                                    : source_name(image_path(device.info().name));
+                                    : source_name(open::image_path(device.info().name));
   if (std::filesystem::is_block_file(path)) {
     if (mount_directly(path, directory, options, channel, true)) {
       return;
@@ -87,13 +87,14 @@ void mount_on_block_device(BlockDevice& device, const std::string& directory,
     }
   }
   // The kernel would refuse a later remount for writing, were the anchor read-only.
-  const LoopDevice loop(path, {.read_only = access(path.c_str(), W_OK) != 0, .anchor = true});
+  const device::LoopDevice loop(path,
+                                {.read_only = access(path.c_str(), W_OK) != 0, .anchor = true});
   if (!mount_directly(loop.path(), directory, options, channel, true)) {
     fail_errno("{}: cannot mount as fuseblk", loop.path());
   }
 }
 
-FileDescriptor mount_as_root(BlockDevice& device, const std::string& directory,
+FileDescriptor mount_as_root(device::BlockDevice& device, const std::string& directory,
                              const MountOptions& options) {
   FileDescriptor channel = open_fuse_device();
   std::string obstacle;
@@ -166,13 +167,13 @@ std::string prepare_mount_point(const std::string& directory) {
   return path;
 }
 
-FileDescriptor mount_in_kernel(BlockDevice& device, const std::string& directory,
+FileDescriptor mount_in_kernel(device::BlockDevice& device, const std::string& directory,
                                const MountOptions& options) {
   return geteuid() == 0 ? mount_as_root(device, directory, options)
                         : mount_as_user(device.info().name, directory, options);
 }
 
-void raise_read_ahead(const MountEntry& mount) {
+void raise_read_ahead(const device::MountEntry& mount) {
   const std::string_view suffix = mount.type.starts_with("fuseblk") ? "-fuseblk" : "";
   std::ofstream(fmt::format("/sys/class/bdi/{}{}/read_ahead_kb", mount.device_number, suffix))
       << kReadAheadKiB;
@@ -180,7 +181,7 @@ void raise_read_ahead(const MountEntry& mount) {
 
 void remount(const std::string& directory, const std::string& option_list,
              const MountOptions& options) {
-  const MountEntry entry = tracklfs_mount_at(directory);
+  const device::MountEntry entry = device::tracklfs_mount_at(directory);
   const auto set_flags = [&](unsigned long flags) {
     if (mount(nullptr, entry.directory.c_str(), nullptr, flags, nullptr) != 0) {
       const int code = errno;
@@ -190,7 +191,8 @@ void remount(const std::string& directory, const std::string& option_list,
   };
   set_flags(options.flags);
   try {
-    const nlohmann::json answer = ControlClient(entry).call("remount", {{"options", option_list}});
+    const nlohmann::json answer =
+        control::ControlClient(entry).call("remount", {{"options", option_list}});
     if (answer.at("same_tuning") == false) {
       log(Severity::kWarning,
           "{}: only ro, rw, suid, dev, exec and the atime options change on a remount; for the "
@@ -208,4 +210,4 @@ void remount(const std::string& directory, const std::string& option_list,
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

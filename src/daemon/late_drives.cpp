@@ -10,19 +10,19 @@
 #include "open/open_device.hpp"
 #include "open/open_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 namespace {
 
 constexpr Duration kSearchInterval = std::chrono::milliseconds(500);
 
-bool lacks_a_member(const std::vector<MemberLabel>& labels) {
-  const auto epoch_of = [](const MemberLabel& label) { return label.array.epoch; };
-  const ArrayLabel& newest = std::ranges::max_element(labels, {}, epoch_of)->array;
+bool lacks_a_member(const std::vector<raid::MemberLabel>& labels) {
+  const auto epoch_of = [](const raid::MemberLabel& label) { return label.array.epoch; };
+  const raid::ArrayLabel& newest = std::ranges::max_element(labels, {}, epoch_of)->array;
   for (size_t index = 0; index < newest.members.size(); ++index) {
-    const bool found = std::ranges::any_of(labels, [&](const MemberLabel& label) {
+    const bool found = std::ranges::any_of(labels, [&](const raid::MemberLabel& label) {
       return label.index == index && label.is_current(newest);
     });
-    if (!found && newest.members[index].state != MemberState::kFailed) {
+    if (!found && newest.members[index].state != raid::MemberState::kFailed) {
       return true;
     }
   }
@@ -32,16 +32,16 @@ bool lacks_a_member(const std::vector<MemberLabel>& labels) {
 bool lacks_a_drive(const std::string& spec) {
   std::vector<std::string> drives;
   try {
-    drives = resolve_drives(resolve_device(spec));
+    drives = open::resolve_drives(open::resolve_device(spec));
   } catch (const Error& error) {
     return error.code() == ENOENT;  // waiting cures nothing else, and the mount will report it
   }
-  std::vector<MemberLabel> labels;
+  std::vector<raid::MemberLabel> labels;
   bool absent = false;
   for (const std::string& drive : drives) {
     std::error_code ignored;
-    absent |= !std::filesystem::exists(image_path(drive), ignored);
-    if (std::optional<MemberLabel> label = peek_at_label(drive)) {
+    absent |= !std::filesystem::exists(open::image_path(drive), ignored);
+    if (std::optional<raid::MemberLabel> label = open::peek_at_label(drive)) {
       labels.push_back(std::move(*label));
     }
   }
@@ -61,4 +61,4 @@ void wait_for_drives(const std::string& spec, Duration timeout) {
   } while (lacks_a_drive(spec) && system_clock().now() < deadline);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

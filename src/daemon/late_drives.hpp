@@ -5,10 +5,10 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 
 // Returns when all the drives that `spec` stands for are there, or `timeout` has run out. A member
 // that its array has already dropped is not waited for.
 void wait_for_drives(const std::string& spec, Duration timeout);
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

@@ -11,7 +11,7 @@
 #include "base/quantity.hpp"
 #include "cli/arguments.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 namespace {
 
 using namespace std::literals;
@@ -115,9 +115,9 @@ unsigned parse_count(std::string_view value) {
 bool apply_setting(const std::string& name, const std::string& value, MountOptions& options) {
   if (name == "cache") {
     options.volume.cache_bytes = parse_size(value);
-    if (options.volume.cache_bytes < kMinCacheBytes) {
+    if (options.volume.cache_bytes < lfs::kMinCacheBytes) {
       fail(EINVAL, "it must be at least {}; give a unit, as in cache=256M",
-           format_size(kMinCacheBytes));
+           format_size(lfs::kMinCacheBytes));
     }
   } else if (name == "commit") {
     const Duration interval = parse_duration(value);
@@ -131,8 +131,9 @@ bool apply_setting(const std::string& name, const std::string& value, MountOptio
   } else if (name == "nfs") {
     options.sync_nfs = choose_between(value, "sync", "async");
   } else if (name == "journal") {
-    options.volume.journal =
-        choose_between(value, "skip", "sequential") ? JournalMode::kSkip : JournalMode::kSequential;
+    options.volume.journal = choose_between(value, "skip", "sequential")
+                                 ? journal::JournalMode::kSkip
+                                 : journal::JournalMode::kSequential;
   } else if (name == "cleaner") {
     options.cleaner.policy = value;
   } else if (name == "heads") {
@@ -142,7 +143,7 @@ bool apply_setting(const std::string& name, const std::string& value, MountOptio
   } else {
     return false;
   }
-  validate(options.cleaner);
+  maintenance::validate(options.cleaner);
   return true;
 }
 
@@ -172,11 +173,11 @@ bool apply_option(std::string_view item, MountOptions& options) {
          apply_switch(lowered(item), options) || apply_setting(name, value, options);
 }
 
-AtimeMode atime_mode_of(const MountOptions& options) {
+lfs::AtimeMode atime_mode_of(const MountOptions& options) {
   if (options.has(MS_NOATIME)) {
-    return AtimeMode::kNever;
+    return lfs::AtimeMode::kNever;
   }
-  return options.has(MS_STRICTATIME) ? AtimeMode::kStrict : AtimeMode::kRelative;
+  return options.has(MS_STRICTATIME) ? lfs::AtimeMode::kStrict : lfs::AtimeMode::kRelative;
 }
 
 }  // namespace
@@ -188,7 +189,7 @@ MountOptions parse_mount_options(std::string_view list, bool sloppy, MountOption
         fail(EINVAL, "there is no such option");
       }
     } catch (const Error& error) {
-      throw UsageError(fmt::format("option '{}': {}", trimmed(item), error.what()));
+      throw cli::UsageError(fmt::format("option '{}': {}", trimmed(item), error.what()));
     }
   }
   options.volume.read_only = options.has(MS_RDONLY);
@@ -199,8 +200,8 @@ MountOptions parse_mount_options(std::string_view list, bool sloppy, MountOption
 
 bool same_tuning(const MountOptions& one, const MountOptions& other) {
   const auto tuning = [](const MountOptions& options) {
-    const VolumeOptions& volume = options.volume;
-    const CleanerOptions& cleaner = options.cleaner;
+    const lfs::VolumeOptions& volume = options.volume;
+    const maintenance::CleanerOptions& cleaner = options.cleaner;
     return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, cleaner.policy,
                       cleaner.heads, cleaner.fast_band, options.has(MS_SYNCHRONOUS | MS_DIRSYNC),
                       options.sync_nfs);
@@ -208,4 +209,4 @@ bool same_tuning(const MountOptions& one, const MountOptions& other) {
   return tuning(one) == tuning(other);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

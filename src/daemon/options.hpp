@@ -10,11 +10,11 @@
 #include "lfs/options.hpp"
 #include "maintenance/options.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 
 struct MountOptions {
-  VolumeOptions volume;
-  CleanerOptions cleaner;
+  lfs::VolumeOptions volume;
+  maintenance::CleanerOptions cleaner;
   unsigned long flags = 0;                  // for mount(2)
   std::vector<std::string> kernel_options;  // passed on as they are
   bool foreground = false;
@@ -34,4 +34,4 @@ MountOptions parse_mount_options(std::string_view list, bool sloppy = false,
 // Whether they agree on everything that a remount cannot change.
 bool same_tuning(const MountOptions& one, const MountOptions& other);
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

@@ -20,7 +20,7 @@
 #include "base/units.hpp"
 #include "cli/scheduling.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 namespace {
 
 int stop_signal_event = -1;
@@ -123,7 +123,7 @@ void prepare_to_serve() {
 
   std::ofstream("/proc/self/oom_score_adj") << -1000;
   prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
-  ask_for_prompt_wakeups();
+  cli::ask_for_prompt_wakeups();
   std::signal(SIGPIPE, SIG_IGN);
 }
 
@@ -138,4 +138,4 @@ int catch_stop_signals() {
   return stop_signal_event;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

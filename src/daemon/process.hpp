@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-namespace lfs {
+namespace tracklfs::daemon {
 
 using Ready = std::function<void()>;
 
@@ -26,4 +26,4 @@ void prepare_to_serve();
 // From now on SIGTERM, SIGINT and SIGHUP only make the returned descriptor readable.
 int catch_stop_signals();
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

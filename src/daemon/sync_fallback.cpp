@@ -8,21 +8,22 @@
 #include "base/log.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 namespace {
 
 // Programs sync when they have finished writing.
 constexpr Duration kLullBeforeCommit = std::chrono::milliseconds(50);
 
-bool kernel_passes_sync_on(const MountEntry& mount) {
+bool kernel_passes_sync_on(const device::MountEntry& mount) {
   utsname system{};
   uname(&system);
   return mount.type.starts_with("fuseblk") && strverscmp(system.release, "6.18") >= 0;
 }
 
-std::unique_ptr<SyncTrap> try_to_trap_sync(const MountEntry& mount, Volume& volume) {
+std::unique_ptr<fuse::SyncTrap> try_to_trap_sync(const device::MountEntry& mount,
+                                                 lfs::Volume& volume) {
   try {
-    return std::make_unique<SyncTrap>([&volume] { volume.syncer().sync_all(); });
+    return std::make_unique<fuse::SyncTrap>([&volume] { volume.syncer().sync_all(); });
   } catch (const Error& error) {
     log(Severity::kWarning, "{}: {}", mount.directory, error.what());
     return nullptr;
@@ -31,15 +32,16 @@ std::unique_ptr<SyncTrap> try_to_trap_sync(const MountEntry& mount, Volume& volu
 
 }  // namespace
 
-std::unique_ptr<SyncTrap> make_up_for_sync(const MountEntry& mount, const MountOptions& options,
-                                           Volume& volume, Housekeeper& housekeeper) {
+std::unique_ptr<fuse::SyncTrap> make_up_for_sync(const device::MountEntry& mount,
+                                                 const MountOptions& options, lfs::Volume& volume,
+                                                 maintenance::Housekeeper& housekeeper) {
   if (kernel_passes_sync_on(mount)) {
     return nullptr;
   }
   if (!options.commit_given) {
     housekeeper.commit_after_lull(kLullBeforeCommit);
   }
-  std::unique_ptr<SyncTrap> trap = geteuid() == 0 ? try_to_trap_sync(mount, volume) : nullptr;
+  std::unique_ptr<fuse::SyncTrap> trap = geteuid() == 0 ? try_to_trap_sync(mount, volume) : nullptr;
   if (!options.has(MS_RDONLY | MS_SYNCHRONOUS)) {
     log(Severity::kWarning, "{}: {}; see mount.lfs(8)", mount.directory,
         trap ? "syncfs ('sync -f') does not wait for this mount; sync and fsync do"
@@ -48,4 +50,4 @@ std::unique_ptr<SyncTrap> make_up_for_sync(const MountEntry& mount, const MountO
   return trap;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

@@ -8,11 +8,12 @@
 #include "fuse/sync_trap.hpp"
 #include "maintenance/housekeeper.hpp"
 
-namespace lfs {
+namespace tracklfs::daemon {
 
 // On any other mount, this has commits come sooner, sets a trap for sync if it may, and warns of
 // what is left. It returns the trap, if there is one.
-std::unique_ptr<SyncTrap> make_up_for_sync(const MountEntry& mount, const MountOptions& options,
-                                           Volume& volume, Housekeeper& housekeeper);
+std::unique_ptr<fuse::SyncTrap> make_up_for_sync(const device::MountEntry& mount,
+                                                 const MountOptions& options, lfs::Volume& volume,
+                                                 maintenance::Housekeeper& housekeeper);
 
-}  // namespace lfs
+}  // namespace tracklfs::daemon

@@ -12,7 +12,7 @@
 #include "base/bytes.hpp"
 #include "base/file_descriptor.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 // A forged superblock may claim any number of copies.
@@ -264,4 +264,4 @@ void wipe_backup_superblocks(const std::string& path, std::span<const Extent> pa
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -1,6 +1,6 @@
 #include "device/block_device.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 void execute_checked(BlockDevice& device, IoRequest request) {
@@ -78,4 +78,4 @@ void BlockDevice::flush() {
   execute_checked(*this, IoRequest::flush());
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

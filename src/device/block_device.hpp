@@ -11,7 +11,7 @@
 #include "base/clock.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // A flag that may change while other threads read or copy it.
 class SharedFlag {
@@ -135,4 +135,4 @@ class BlockDevice {
   }
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::device

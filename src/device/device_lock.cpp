@@ -13,7 +13,7 @@
 #include "device/mountinfo.hpp"
 #include "device/sysfs_disk.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 constexpr uint64_t kWholeFile = uint64_t{1} << 61;
@@ -236,4 +236,4 @@ void announce_closing() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -8,7 +8,7 @@
 #include "base/clock.hpp"
 #include "base/file_descriptor.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // Locks the bytes of a device, and the same bytes of every file beneath it if it is a loop device,
 // so another name for them makes no difference. It keeps no O_EXCL claim, which leaves the holder
@@ -54,4 +54,4 @@ class DeviceLock {
 // of giving up. A daemon calls it as soon as it is unmounted. Safe from any thread.
 void announce_closing();
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -14,7 +14,7 @@
 #include "device/sysfs_disk.hpp"
 #include "device/transfer_queue.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 const char* advice_for_open(int error, bool read_only) {
@@ -258,4 +258,4 @@ std::unique_ptr<BlockDevice> open_file_device(const std::string& path, const Ope
   return std::make_unique<FileDevice>(path, options);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -7,7 +7,7 @@
 
 #include "device/block_device.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 struct OpenOptions {
   bool read_only = false;
@@ -39,4 +39,4 @@ struct OpenOptions {
 std::unique_ptr<BlockDevice> open_file_device(const std::string& path,
                                               const OpenOptions& options = {});
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -9,7 +9,7 @@
 #include "base/file_descriptor.hpp"
 #include "base/quantity.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 void set_image_size(const std::string& path, const FileDescriptor& file, uint64_t size_bytes) {
@@ -50,4 +50,4 @@ void resize_image(const std::string& path, uint64_t size_bytes) {
   set_image_size(path, FileDescriptor::open(path, O_RDWR), size_bytes);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

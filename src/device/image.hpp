@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-namespace lfs {
+namespace tracklfs::device {
 
 // Makes a sparse image, durably. False, with nothing done, if something has that name already.
 bool create_image(const std::string& path, uint64_t size_bytes);
@@ -12,4 +12,4 @@ bool create_image(const std::string& path, uint64_t size_bytes);
 // Grows or cuts an image, which the caller has locked.
 void resize_image(const std::string& path, uint64_t size_bytes);
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 // The kernel only stores a loop device's name, and keeps the file's path apart from it.
@@ -58,4 +58,4 @@ bool is_anchor_loop(const std::string& path) {
          reinterpret_cast<const char*>(info.lo_file_name) == kAnchorLoopName;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

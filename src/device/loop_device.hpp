@@ -6,7 +6,7 @@
 #include "base/file_descriptor.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 struct LoopOptions {
   bool read_only = false;
@@ -33,4 +33,4 @@ class LoopDevice {
 // Whether the loop device at `path` was made as an anchor. False if it cannot be opened.
 bool is_anchor_loop(const std::string& path);
 
-}  // namespace lfs
+}  // namespace tracklfs::device

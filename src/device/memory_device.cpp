@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 constexpr uint64_t kPagesPerChunk = 256;
@@ -164,4 +164,4 @@ void MemoryDevice::store(uint64_t offset, Bytes piece) {
   std::memmove(&page->bytes[offset % kBlockBytes], piece.data(), piece.size());
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

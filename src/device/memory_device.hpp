@@ -6,7 +6,7 @@
 
 #include "device/block_device.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // A sparse disk in memory. It starts out as `blank` bytes, and pages of those take no memory. Every
 // request completes at once and is durable. A copy shares its pages with the original until either
@@ -47,4 +47,4 @@ class MemoryDevice final : public BlockDevice {
   std::map<uint64_t, std::shared_ptr<Chunk>> chunks_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::device

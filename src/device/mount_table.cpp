@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 // Looks inside the last component only if it must: its daemon may be dead, or another user's.
@@ -52,4 +52,4 @@ std::string file_behind(const MountEntry& mount) {
   return path;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -8,7 +8,7 @@
 
 #include "device/mountinfo.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // Null if nothing is mounted at that canonical path.
 const MountEntry* topmost_mount(const std::vector<MountEntry>& table, std::string_view directory);
@@ -23,4 +23,4 @@ MountEntry tracklfs_mount_at(const std::string& directory);
 // that device, and empty for any other mount.
 std::string file_behind(const MountEntry& mount);
 
-}  // namespace lfs
+}  // namespace tracklfs::device

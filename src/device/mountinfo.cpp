@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 struct MountTableDeleter {
@@ -71,4 +71,4 @@ std::vector<MountEntry> read_mount_table() {
   return mount_entries_in(MountTableHandle<FILE>(fopen(kMountTablePath, "re")));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

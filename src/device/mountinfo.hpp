@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace lfs {
+namespace tracklfs::device {
 
 inline constexpr const char* kMountTablePath = "/proc/self/mountinfo";
 
@@ -29,4 +29,4 @@ std::string device_number_text(dev_t number);
 std::vector<MountEntry> parse_mount_table(std::string_view text);
 std::vector<MountEntry> read_mount_table();
 
-}  // namespace lfs
+}  // namespace tracklfs::device

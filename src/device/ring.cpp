@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-namespace lfs {
+namespace tracklfs::device {
 
 std::unique_ptr<Ring> Ring::create(unsigned depth) {
   auto ring = std::make_unique<Ring>();
@@ -81,4 +81,4 @@ io_uring_sqe* Ring::free_entry() {
   return entry;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -6,7 +6,7 @@
 
 #include "device/transfer.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // An io_uring, for one thread at a time. That thread must reap all that it starts: the kernel
 // completes requests in the thread that submitted them, and cancels them when it exits.
@@ -41,4 +41,4 @@ class Ring {
   bool ready_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -10,7 +10,7 @@
 #include "base/file_descriptor.hpp"
 #include "device/backup_superblocks.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 // Steps through the signatures of one device.
@@ -102,4 +102,4 @@ void wipe_signatures(const std::string& path) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

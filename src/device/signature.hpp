@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace lfs {
+namespace tracklfs::device {
 
 // File systems, array members and partition tables, such as "ext4 labelled 'home'".
 std::vector<std::string> find_signatures(const std::string& path);
@@ -13,4 +13,4 @@ std::vector<std::string> find_signatures(const std::string& path);
 // the device's lock.
 void wipe_signatures(const std::string& path);
 
-}  // namespace lfs
+}  // namespace tracklfs::device

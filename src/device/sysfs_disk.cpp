@@ -11,7 +11,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 // The attribute's text after `skip` bytes, without the padding around it.
@@ -131,4 +131,4 @@ std::optional<LoopBacking> SysfsDisk::backing() const {
                      .length = sysfs_number(folder_ + "/size") * kSectorBytes};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-namespace lfs {
+namespace tracklfs::device {
 
 // The part of a file that a loop device, or a partition of one, shows.
 struct LoopBacking {
@@ -42,4 +42,4 @@ class SysfsDisk {
   std::string drive_folder_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::device

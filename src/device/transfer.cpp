@@ -4,7 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-namespace lfs {
+namespace tracklfs::device {
 
 Transfer::Transfer(const TransferTarget& target, IoRequest& request)
     : target_(target), request_(request), memory_(request.data) {
@@ -87,4 +87,4 @@ void Transfer::finish(int error) {
   finished_changed_.notify_one();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -6,7 +6,7 @@
 #include "base/aligned_buffer.hpp"
 #include "device/block_device.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // The open file that transfers go to.
 struct TransferTarget {
@@ -50,4 +50,4 @@ class Transfer {
   bool finished_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -9,7 +9,7 @@
 #include "base/file_descriptor.hpp"
 #include "device/ring.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 // A thread that leaves signals to the program's own threads.
@@ -157,4 +157,4 @@ std::unique_ptr<TransferQueue> make_transfer_queue(bool use_io_uring) {
   return std::make_unique<BlockingQueue>();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -4,7 +4,7 @@
 
 #include "device/transfer.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // Carries out transfers on threads of its own, starting them in order. So neither a transfer nor
 // its completion time depends on what the submitter does next. Safe from any thread.
@@ -18,4 +18,4 @@ class TransferQueue {
 // With io_uring if that is wanted and allowed, or else with blocking system calls.
 std::unique_ptr<TransferQueue> make_transfer_queue(bool use_io_uring);
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -8,7 +8,7 @@
 #include "base/clock.hpp"
 #include "device/sysfs_disk.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // udev takes a shared flock() on the whole disk while it probes, so that is worth waiting for. An
 // exclusive one keeps udev away already, and its holder may be waiting for this program, as
@@ -31,4 +31,4 @@ FileDescriptor keep_udev_away(const std::string& path) {
   return disk;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

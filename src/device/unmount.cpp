@@ -12,7 +12,7 @@
 #include "base/spawn.hpp"
 #include "device/mount_table.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 namespace {
 
 constexpr Duration kUnmountRetryInterval = std::chrono::milliseconds(100);
@@ -88,4 +88,4 @@ void unmount_everywhere(const std::string& device_number, Duration grace) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::device

@@ -7,7 +7,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::device {
 
 // Throws if it is busy. The daemon may still be closing the volume afterwards.
 void unmount_directory(const std::string& directory);
@@ -16,4 +16,4 @@ void unmount_directory(const std::string& directory);
 // is flushed and taken out of the tree all the same.
 void unmount_everywhere(const std::string& device_number, Duration grace);
 
-}  // namespace lfs
+}  // namespace tracklfs::device

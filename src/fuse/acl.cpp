@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 constexpr uint32_t kAclVersion = 2;
@@ -51,4 +51,4 @@ void Acl::set_permissions(uint32_t mode) {
   entries_[others_].permissions = mode & 7;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

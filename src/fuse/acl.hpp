@@ -8,7 +8,7 @@
 
 #include "base/bytes.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 inline constexpr std::string_view kAccessAclName = "system.posix_acl_access";
 inline constexpr std::string_view kDefaultAclName = "system.posix_acl_default";
@@ -41,4 +41,4 @@ class Acl {
   size_t others_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

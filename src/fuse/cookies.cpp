@@ -4,7 +4,7 @@
 
 #include "lfs/format/bucket.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // Lower cookies are the start, "." and "..", and are their own offsets.
@@ -19,7 +19,7 @@ constexpr size_t kMaxRememberedCookies = 65536;
 constexpr uint64_t offset_within(uint64_t group) {
   return kFirstEntryCookie + 2 * group;
 }
-static_assert(offset_within((keys_in_bucket(0) + kFirstEntryCookie) / kCookiesPerGroup) + 1 <
+static_assert(offset_within((lfs::keys_in_bucket(0) + kFirstEntryCookie) / kCookiesPerGroup) + 1 <
               kFirstWideOffset);
 
 }  // namespace
@@ -61,4 +61,4 @@ uint64_t Cookies::from_offset(uint64_t offset) const {
                                     : std::max(group * kCookiesPerGroup, kFirstEntryCookie) - 1;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

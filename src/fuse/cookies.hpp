@@ -11,7 +11,7 @@
 #include <mutex>
 #include <unordered_map>
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // Safe from any thread.
 class Cookies {
@@ -25,4 +25,4 @@ class Cookies {
   std::unordered_map<uint64_t, uint64_t> remembered_;  // by their group, or by one before it
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

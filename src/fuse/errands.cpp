@@ -1,6 +1,6 @@
 #include "fuse/errands.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 constexpr size_t kMaxErrands = 512;
@@ -28,4 +28,4 @@ void Errands::wait_for_all() {
   started_.clear();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

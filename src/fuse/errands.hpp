@@ -5,7 +5,7 @@
 #include <list>
 #include <mutex>
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // Work that may wait for other requests, and so must not keep a receiver's thread, buffer or turn
 // from them. Each has a thread of its own, since one may wait for another. Safe from any thread.
@@ -20,4 +20,4 @@ class Errands {
   std::list<std::future<void>> started_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -1,6 +1,6 @@
 #include "fuse/lost_writes.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // Beyond so many files, it is only the kernel that tells an fsync.
@@ -9,7 +9,7 @@ constexpr size_t kMaxLossEntries = 16384;
 
 }  // namespace
 
-bool LostWrites::note_lost(const Stat& file, std::span<const BlockIndex> blocks, int code) {
+bool LostWrites::note_lost(const lfs::Stat& file, std::span<const BlockIndex> blocks, int code) {
   const std::lock_guard lock(mutex_);
   const bool is_new = !losses_.contains({file.inode, file.incarnation});
   if (is_new && losses_.size() == kMaxLosingFiles) {
@@ -28,7 +28,7 @@ bool LostWrites::note_lost(const Stat& file, std::span<const BlockIndex> blocks,
   return is_new;
 }
 
-void LostWrites::note_written(const Stat& file, uint64_t offset, uint64_t length) {
+void LostWrites::note_written(const lfs::Stat& file, uint64_t offset, uint64_t length) {
   const std::lock_guard lock(mutex_);
   const auto found = losses_.find({file.inode, file.incarnation});
   if (found == losses_.end()) {
@@ -45,7 +45,7 @@ void LostWrites::note_written(const Stat& file, uint64_t offset, uint64_t length
   }
 }
 
-int LostWrites::take(const Stat& file) {
+int LostWrites::take(const lfs::Stat& file) {
   const std::lock_guard lock(mutex_);
   const auto found = losses_.find({file.inode, file.incarnation});
   if (found == losses_.end()) {
@@ -61,4 +61,4 @@ void LostWrites::erase(Losses::iterator loss) {
   losses_.erase(loss);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -11,16 +11,16 @@
 
 #include "lfs/types.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // Safe from any thread.
 class LostWrites {
  public:
   // True unless the file had a loss to report already.
-  bool note_lost(const Stat& file, std::span<const BlockIndex> blocks, int code);
-  void note_written(const Stat& file, uint64_t offset, uint64_t length);
+  bool note_lost(const lfs::Stat& file, std::span<const BlockIndex> blocks, int code);
+  void note_written(const lfs::Stat& file, uint64_t offset, uint64_t length);
   // The errno value of the file's loss, which then counts as reported, or 0.
-  int take(const Stat& file);
+  int take(const lfs::Stat& file);
 
   bool empty() const { return entries_ == 0; }
 
@@ -39,4 +39,4 @@ class LostWrites {
   std::atomic<size_t> entries_ = 0;  // files and blocks
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

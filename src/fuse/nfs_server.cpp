@@ -6,7 +6,7 @@
 #include <fstream>
 #include <string>
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 bool is_nfs_server(pid_t thread) {
   // The kernel's threads are in no session, which rules out nearly all others cheaply.
@@ -18,4 +18,4 @@ bool is_nfs_server(pid_t thread) {
   return name == "nfsd";
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -4,9 +4,9 @@
 
 #include <sys/types.h>
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // `thread` is from a request. The kernel's threads cannot be seen from inside a PID namespace.
 bool is_nfs_server(pid_t thread);
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 constexpr unsigned kMaxDroppingThreads = 8;
@@ -33,4 +33,4 @@ void PageDropper::stop() {
   changed_.wait(lock, [this] { return dropping_ == 0; });
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -7,7 +7,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // Asks the kernel to drop pages. That may wait for requests, and cannot be interrupted, so threads
 // must be left to serve them for as long as it lasts. Safe from any thread.
@@ -25,4 +25,4 @@ class PageDropper {
   bool stopped_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

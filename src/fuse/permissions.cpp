@@ -6,12 +6,12 @@
 
 #include "fuse/acl.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 constexpr std::string_view kCapabilityName = "security.capability";
 
-void inherit_acl(const std::string& default_acl, NewInode& inode) {
+void inherit_acl(const std::string& default_acl, lfs::NewInode& inode) {
   Acl acl(default_acl);
   acl.set_permissions(acl.permissions() & inode.mode);
   inode.mode = (inode.mode & ~ACCESSPERMS) | acl.permissions();
@@ -25,14 +25,15 @@ void inherit_acl(const std::string& default_acl, NewInode& inode) {
 
 }  // namespace
 
-const std::string* find_xattr(std::span<const Xattr> xattrs, std::string_view name) {
-  const auto found = std::ranges::find(xattrs, name, &Xattr::name);
+const std::string* find_xattr(std::span<const lfs::Xattr> xattrs, std::string_view name) {
+  const auto found = std::ranges::find(xattrs, name, &lfs::Xattr::name);
   return found == xattrs.end() ? nullptr : &found->value;
 }
 
-NewInode inherit_permissions(const Stat& directory, std::span<const Xattr> directory_xattrs,
-                             const Caller& caller, uint32_t mode) {
-  NewInode inode{.mode = mode, .uid = caller.uid, .gid = caller.gid};
+lfs::NewInode inherit_permissions(const lfs::Stat& directory,
+                                  std::span<const lfs::Xattr> directory_xattrs,
+                                  const Caller& caller, uint32_t mode) {
+  lfs::NewInode inode{.mode = mode, .uid = caller.uid, .gid = caller.gid};
   if ((directory.mode & S_ISGID) != 0) {
     inode.gid = directory.gid;
     inode.mode |= S_ISDIR(mode) ? S_ISGID : 0;
@@ -48,7 +49,7 @@ NewInode inherit_permissions(const Stat& directory, std::span<const Xattr> direc
   return inode;
 }
 
-void keep_acl_in_step(std::span<const Xattr> xattrs, InodeChange& change) {
+void keep_acl_in_step(std::span<const lfs::Xattr> xattrs, lfs::InodeChange& change) {
   const std::string* encoded = find_xattr(xattrs, kAccessAclName);
   if (change.permissions && encoded != nullptr) {
     Acl acl(*encoded);
@@ -57,10 +58,10 @@ void keep_acl_in_step(std::span<const Xattr> xattrs, InodeChange& change) {
   }
 }
 
-InodeChange access_acl_change(uint32_t mode, std::string_view encoded, bool clear_setgid) {
+lfs::InodeChange access_acl_change(uint32_t mode, std::string_view encoded, bool clear_setgid) {
   const Acl acl(encoded);
   const uint32_t kept = S_ISUID | S_ISVTX | (clear_setgid ? 0 : S_ISGID);
-  XattrEdit edit{.name = std::string(kAccessAclName)};
+  lfs::XattrEdit edit{.name = std::string(kAccessAclName)};
   if (!acl.is_plain()) {
     edit.value = encoded;
   }
@@ -72,10 +73,10 @@ uint32_t without_set_id(uint32_t mode, const std::function<bool()>& caller_is_in
   return mode & (ACCESSPERMS | S_ISVTX | (keeps_setgid ? S_ISGID : 0));
 }
 
-void drop_capabilities(std::span<const Xattr> xattrs, InodeChange& change) {
+void drop_capabilities(std::span<const lfs::Xattr> xattrs, lfs::InodeChange& change) {
   if (find_xattr(xattrs, kCapabilityName) != nullptr) {
     change.xattrs.push_back({.name = std::string(kCapabilityName)});
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -8,7 +8,7 @@
 
 #include "lfs/types.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 struct Caller {
   uint32_t uid = 0;
@@ -19,23 +19,24 @@ struct Caller {
 };
 
 // Null if there is none of that name.
-const std::string* find_xattr(std::span<const Xattr> xattrs, std::string_view name);
+const std::string* find_xattr(std::span<const lfs::Xattr> xattrs, std::string_view name);
 
 // The mode, owners and ACLs of what `caller` creates with `mode` in a directory.
-NewInode inherit_permissions(const Stat& directory, std::span<const Xattr> directory_xattrs,
-                             const Caller& caller, uint32_t mode);
+lfs::NewInode inherit_permissions(const lfs::Stat& directory,
+                                  std::span<const lfs::Xattr> directory_xattrs,
+                                  const Caller& caller, uint32_t mode);
 
 // If `change` sets permissions, makes it set them in the ACL among `xattrs` too.
-void keep_acl_in_step(std::span<const Xattr> xattrs, InodeChange& change);
+void keep_acl_in_step(std::span<const lfs::Xattr> xattrs, lfs::InodeChange& change);
 
 // Sets the access ACL, and the permissions that it stands for.
-InodeChange access_acl_change(uint32_t mode, std::string_view encoded, bool clear_setgid);
+lfs::InodeChange access_acl_change(uint32_t mode, std::string_view encoded, bool clear_setgid);
 
 // The twelve permission bits that remain after a change of contents or owner. A setgid bit that
 // grants nothing is kept for members of the file's group.
 uint32_t without_set_id(uint32_t mode, const std::function<bool()>& caller_is_in_group);
 
 // Makes `change` remove the file capabilities among `xattrs`, if there are any.
-void drop_capabilities(std::span<const Xattr> xattrs, InodeChange& change);
+void drop_capabilities(std::span<const lfs::Xattr> xattrs, lfs::InodeChange& change);
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

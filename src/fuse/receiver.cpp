@@ -12,7 +12,7 @@
 #include "base/log.hpp"
 #include "fuse/wire.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 constexpr size_t kMaxReceiverThreads = 64;
@@ -222,4 +222,4 @@ size_t Receiver::poll_for_request(MutableBytes buffer) {
   return size;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -20,7 +20,7 @@
 #include "base/bytes.hpp"
 #include "base/file_descriptor.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 class Receiver {
  public:
@@ -71,4 +71,4 @@ class Receiver {
   std::vector<std::thread> threads_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

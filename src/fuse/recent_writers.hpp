@@ -5,7 +5,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // Which thread wrote to a file last, for a few recent files. Safe from any thread.
 class RecentWriters {
@@ -23,4 +23,4 @@ class RecentWriters {
   std::array<std::atomic<uint64_t>, 1024> slots_{};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -9,7 +9,7 @@
 #include "base/aligned_buffer.hpp"
 #include "base/buffer_pool.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // Copying a longer reply takes long enough for another thread to be of use meanwhile.
@@ -130,4 +130,4 @@ void Session::dispatch(MutableBytes request) {
   fuse_session_process_buf(session_.get(), &buffer);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

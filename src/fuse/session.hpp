@@ -12,7 +12,7 @@
 #include "fuse/receiver.hpp"
 #include "fuse/transfer_gate.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // For one thread, but for is_connected().
 class Session {
@@ -43,4 +43,4 @@ class Session {
   std::optional<Receiver> receiver_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 constexpr fuse_ino_t kTrapInode = 2;
@@ -211,4 +211,4 @@ void SyncTrap::give_up() {
   changed_.notify_all();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -17,7 +17,7 @@
 
 #include "base/file_descriptor.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 class SyncTrap {
  public:
@@ -54,4 +54,4 @@ class SyncTrap {
   std::jthread holder_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

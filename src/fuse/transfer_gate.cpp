@@ -4,7 +4,7 @@
 
 #include "fuse/wire.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 constexpr uint64_t kLargeReadBytes = 32 * kKiB;
@@ -33,4 +33,4 @@ Budget::Share TransferGate::admit(Bytes request) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -4,7 +4,7 @@
 #include "base/bytes.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // Serving a read or a write takes two or three times its size in memory, so only a few large ones
 // are served at once. Reads never wait for writes, and small requests never wait.
@@ -21,4 +21,4 @@ class TransferGate {
   Budget copies_{2 * kMiB};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -2,7 +2,7 @@
 
 #include <linux/fuse.h>
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // Older kernel headers have no name for it.
@@ -82,4 +82,4 @@ void Wire::amend_init_reply(MutableBytes body) const {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

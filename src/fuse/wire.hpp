@@ -4,7 +4,7 @@
 
 #include "base/bytes.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 inline constexpr size_t kMaxTransferBytes = 1 << 20;
 inline constexpr size_t kMaxRequestBytes = kMaxTransferBytes + 4096;
@@ -30,4 +30,4 @@ class Wire {
   uint32_t extra_features_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

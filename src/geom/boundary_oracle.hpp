@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 // A way to ask a drive where its tracks begin. Each question costs time.
 class BoundaryOracle {
@@ -19,4 +19,4 @@ class BoundaryOracle {
   virtual uint64_t typical_track_sectors() const = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

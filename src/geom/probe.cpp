@@ -6,7 +6,7 @@
 #include "geom/timing_oracle.hpp"
 #include "geom/track_walker.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 namespace {
 
 class ScopedPermit {
@@ -22,8 +22,8 @@ class ScopedPermit {
   TimedReader& reader_;
 };
 
-Sector copy_translated_tracks(BlockDevice& device, Extent extent, const TrackWalker::Pacer& pacer,
-                              ProbeSlice& slice) {
+Sector copy_translated_tracks(device::BlockDevice& device, Extent extent,
+                              const TrackWalker::Pacer& pacer, ProbeSlice& slice) {
   static constexpr uint64_t kTracksBetweenChecks = 4096;
   Sector position = extent.start;
   for (uint64_t count = 1; position < extent.end(); ++count) {
@@ -45,11 +45,11 @@ Sector copy_translated_tracks(BlockDevice& device, Extent extent, const TrackWal
 
 }  // namespace
 
-TrackProber::TrackProber(BlockDevice& device, Clock& clock, const Progress& progress)
+TrackProber::TrackProber(device::BlockDevice& device, Clock& clock, const Progress& progress)
     : TrackProber(device, clock, open_scsi_target(device.info().name), progress) {}
 
-TrackProber::TrackProber(BlockDevice& device, Clock& clock, std::unique_ptr<ScsiTarget> scsi,
-                         const Progress& progress)
+TrackProber::TrackProber(device::BlockDevice& device, Clock& clock,
+                         std::unique_ptr<ScsiTarget> scsi, const Progress& progress)
     : device_(device),
       clock_(clock),
       scsi_(std::move(scsi)),
@@ -105,7 +105,7 @@ void TrackProber::start_timing() {
 }
 
 void TrackProber::start_walking(std::unique_ptr<BoundaryOracle> oracle) {
-  const DeviceInfo& info = device_.info();
+  const device::DeviceInfo& info = device_.info();
   const uint64_t unit = info.physical_sector_bytes / kSectorBytes;
   walker_ = std::make_unique<TrackWalker>(*oracle, Sector{round_down(info.whole().sectors, unit)},
                                           unit, info.offset_on_drive == Sector{0});
@@ -170,9 +170,9 @@ ProbeSlice TrackProber::probe(Extent extent, Duration budget, const Progress& pr
   return slice;
 }
 
-ProbeResult probe_device(BlockDevice& device, Clock& clock, const ProbeOptions& options) {
+ProbeResult probe_device(device::BlockDevice& device, Clock& clock, const ProbeOptions& options) {
   const TimePoint start = clock.now();
-  const DeviceInfo& info = device.info();
+  const device::DeviceInfo& info = device.info();
   TrackProber prober(device, clock, options.progress);
   ProbeResult result{options.resume.value_or(DiskProfile{})};
   DiskProfile& profile = result.profile;
@@ -213,4 +213,4 @@ ProbeResult probe_device(BlockDevice& device, Clock& clock, const ProbeOptions& 
   return result;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -8,7 +8,7 @@
 #include "geom/profile.hpp"
 #include "geom/scsi_target.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 class BoundaryOracle;
 class TimedReader;
@@ -29,9 +29,9 @@ class TrackProber {
   // Where it must time the device, this takes about five seconds, or under one if nothing
   // rotates. Other requests to the device disturb timing: call all this only while it is idle.
   // Throws EINTR if `progress` says stop.
-  TrackProber(BlockDevice& device, Clock& clock, const Progress& progress = {});
+  TrackProber(device::BlockDevice& device, Clock& clock, const Progress& progress = {});
   // `scsi` may be null.
-  TrackProber(BlockDevice& device, Clock& clock, std::unique_ptr<ScsiTarget> scsi,
+  TrackProber(device::BlockDevice& device, Clock& clock, std::unique_ptr<ScsiTarget> scsi,
               const Progress& progress = {});
   ~TrackProber();
 
@@ -54,7 +54,7 @@ class TrackProber {
   void walk(Extent extent, const std::function<bool(Sector)>& pacer, ProbeSlice& slice);
   void start_walking(std::unique_ptr<BoundaryOracle> oracle);
 
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   Clock& clock_;
   ProbeMethod method_ = ProbeMethod::kNone;
   std::unique_ptr<ScsiTarget> scsi_;
@@ -83,6 +83,7 @@ struct ProbeResult {
 
 // Probes from the start of the device inward. Throws EINTR if it is stopped before it knows whether
 // the device rotates.
-ProbeResult probe_device(BlockDevice& device, Clock& clock, const ProbeOptions& options = {});
+ProbeResult probe_device(device::BlockDevice& device, Clock& clock,
+                         const ProbeOptions& options = {});
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -10,7 +10,7 @@
 #include "base/quantity.hpp"
 #include "base/settings.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 namespace {
 
 constexpr std::string_view kProfileKey = "tracklfs_profile";
@@ -162,7 +162,7 @@ DiskProfile parse_profile(std::string_view text, std::string_view origin) {
   return profile;
 }
 
-DiskProfile fit_profile(const DiskProfile& profile, const DeviceInfo& device,
+DiskProfile fit_profile(const DiskProfile& profile, const device::DeviceInfo& device,
                         std::string_view origin) {
   const Extent part{device.offset_on_drive, device.whole().sectors};
   const std::string identity = storable_identity(device.drive_identity);
@@ -189,7 +189,7 @@ DiskProfile fit_profile(const DiskProfile& profile, const DeviceInfo& device,
   return fitted;
 }
 
-DiskProfile load_profile(const std::string& path, const DeviceInfo& device) {
+DiskProfile load_profile(const std::string& path, const device::DeviceInfo& device) {
   return fit_profile(parse_profile(read_text_file(path), path), device, path);
 }
 
@@ -209,4 +209,4 @@ void save_profile(const DiskProfile& profile, const std::string& path) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

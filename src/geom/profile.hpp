@@ -8,7 +8,7 @@
 #include "device/block_device.hpp"
 #include "geom/track_map.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 // Addresses count from the start of `device`.
 struct DiskProfile {
@@ -32,12 +32,12 @@ DiskProfile parse_profile(std::string_view text, std::string_view origin);
 
 // The profile as it applies to `device`, which may be another part of the same drive. Throws if
 // it is of another drive.
-DiskProfile fit_profile(const DiskProfile& profile, const DeviceInfo& device,
+DiskProfile fit_profile(const DiskProfile& profile, const device::DeviceInfo& device,
                         std::string_view origin);
 
 // Reads, parses and fits.
-DiskProfile load_profile(const std::string& path, const DeviceInfo& device);
+DiskProfile load_profile(const std::string& path, const device::DeviceInfo& device);
 // Replaces the file in one step.
 void save_profile(const DiskProfile& profile, const std::string& path);
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

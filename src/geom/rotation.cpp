@@ -1,6 +1,6 @@
 #include "geom/rotation.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 namespace {
 
 using namespace std::chrono_literals;
@@ -251,4 +251,4 @@ std::optional<bool> find_zero_latency(TimedReader& reader, const Rotation& rotat
   });
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -7,7 +7,7 @@
 #include "geom/timed_reader.hpp"
 #include "geom/track_map.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 struct Rotation {
   Duration period{};
@@ -34,4 +34,4 @@ std::optional<uint64_t> sectors_per_revolution(TimedReader& reader, const Rotati
 std::optional<bool> find_zero_latency(TimedReader& reader, const Rotation& rotation,
                                       const TrackMap& tracks);
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace lfs {
+namespace tracklfs::geom {
 namespace {
 
 using be16 = boost::endian::big_uint16_t;
@@ -114,4 +114,4 @@ std::optional<Sector> ScsiOracle::next_boundary(Sector sector) {
   return high;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -6,13 +6,14 @@
 #include "geom/boundary_oracle.hpp"
 #include "geom/scsi_target.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 // Finds boundaries by asking the drive for each sector's cylinder and head: the Translate Address
 // page of SEND DIAGNOSTIC and RECEIVE DIAGNOSTIC RESULTS.
 class ScsiOracle final : public BoundaryOracle {
  public:
-  ScsiOracle(ScsiTarget& target, const DeviceInfo& device) : target_(target), device_(device) {}
+  ScsiOracle(ScsiTarget& target, const device::DeviceInfo& device)
+      : target_(target), device_(device) {}
 
   // Whether the drive translates, and to tracks of a credible size.
   bool works() { return next_boundary(Sector{0}).has_value(); }
@@ -36,8 +37,8 @@ class ScsiOracle final : public BoundaryOracle {
   std::optional<TrackName> track_of(Sector sector);
 
   ScsiTarget& target_;
-  const DeviceInfo& device_;
+  const device::DeviceInfo& device_;
   uint64_t typical_sectors_ = 256;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

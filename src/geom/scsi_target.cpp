@@ -9,7 +9,7 @@
 
 #include <array>
 
-namespace lfs {
+namespace tracklfs::geom {
 namespace {
 
 class SgIoTarget final : public ScsiTarget {
@@ -59,8 +59,8 @@ std::unique_ptr<ScsiTarget> open_scsi_target(const std::string& path) {
       !is_scsi_disk(status.st_rdev)) {
     return nullptr;
   }
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   return descriptor < 0 ? nullptr : std::make_unique<SgIoTarget>(descriptor);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

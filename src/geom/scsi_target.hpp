@@ -5,7 +5,7 @@
 
 #include "base/bytes.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 // A drive that takes SCSI commands. Each method is false unless the status was GOOD.
 class ScsiTarget {
@@ -19,4 +19,4 @@ class ScsiTarget {
 // Null unless `path` is a SCSI disk, or a partition of one, that this process may open.
 std::unique_ptr<ScsiTarget> open_scsi_target(const std::string& path);
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -1,10 +1,11 @@
 #include "geom/timed_reader.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 TimedReader::Reading TimedReader::read(Extent extent) {
   static constexpr uint64_t kMaxErrorsInARow = 4;
-  IoRequest request = IoRequest::read(extent.start, prepare_to_read(extent.bytes()));
+  device::IoRequest request =
+      device::IoRequest::read(extent.start, prepare_to_read(extent.bytes()));
   note_idle_time();
   const TimePoint start = clock_.now();
   device_.execute(request);
@@ -95,14 +96,14 @@ void TimedReader::displace_cache(Sector near) {
   uint64_t place = near.value + 2 * spacing + random_.below(spacing);
   for (uint64_t done = 0; done < displacing_reads_; done += kQueued) {
     const MutableBytes memory = prepare_to_read(kQueued * pitch);
-    std::vector<IoRequest> requests(std::min(kQueued, displacing_reads_ - done));
+    std::vector<device::IoRequest> requests(std::min(kQueued, displacing_reads_ - done));
     for (size_t index = 0; index < requests.size(); ++index, place += spacing) {
       const Sector start{
           round_down((place + random_.below(spacing / 4 + 1)) % end().value, unit())};
-      requests[index] = IoRequest::read(start, memory.subspan(index * pitch, unit_bytes));
+      requests[index] = device::IoRequest::read(start, memory.subspan(index * pitch, unit_bytes));
       device_.submit(requests[index]);
     }
-    for (IoRequest& request : requests) {
+    for (device::IoRequest& request : requests) {
       device_.wait(request);
     }
   }
@@ -119,4 +120,4 @@ MutableBytes TimedReader::prepare_to_read(uint64_t bytes) {
   return buffer_.bytes().first(bytes);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

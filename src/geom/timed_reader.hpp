@@ -11,7 +11,7 @@
 #include "base/random.hpp"
 #include "device/block_device.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 // Times reads, and keeps the drive's cache from answering them.
 class TimedReader {
@@ -22,7 +22,7 @@ class TimedReader {
     bool cached = false;
   };
 
-  TimedReader(BlockDevice& device, Clock& clock) : device_(device), clock_(clock) {}
+  TimedReader(device::BlockDevice& device, Clock& clock) : device_(device), clock_(clock) {}
 
   Clock& clock() const { return clock_; }
   Random& random() { return random_; }
@@ -60,7 +60,7 @@ class TimedReader {
   MutableBytes prepare_to_read(uint64_t bytes);
   void note_idle_time();
 
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   Clock& clock_;
   Random random_{1};
   AlignedBuffer buffer_;
@@ -85,4 +85,4 @@ Value median_of(std::vector<Value> values) {
   return values[values.size() / 2];
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

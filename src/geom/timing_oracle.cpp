@@ -1,6 +1,6 @@
 #include "geom/timing_oracle.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 namespace {
 
 // In revolutions: half of the smallest skew in use, and how well two timings of one skew agree.
@@ -185,4 +185,4 @@ std::optional<Sector> TimingOracle::scan_for_lost_revolution(Sector from) {
   return std::nullopt;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -5,7 +5,7 @@
 #include "geom/boundary_oracle.hpp"
 #include "geom/rotation.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 // Finds boundaries by timing reads. At most of them the angle jumps by the skew. One with no skew
 // shows only in that a read across it loses a revolution.
@@ -43,4 +43,4 @@ class TimingOracle final : public BoundaryOracle {
   int unskewed_credit_ = 0;  // above zero while boundaries without skew are likely
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 void TrackMap::append(TrackRun run) {
   invariant(run.track_sectors > 0 && run.tracks > 0, "a run holds tracks");
@@ -56,4 +56,4 @@ uint64_t TrackMap::known_sectors() const {
   return sectors;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

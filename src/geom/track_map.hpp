@@ -5,7 +5,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 // Consecutive tracks of one size.
 struct TrackRun {
@@ -43,4 +43,4 @@ class TrackMap {
   std::vector<TrackRun> runs_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

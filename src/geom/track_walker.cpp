@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::geom {
 
 void TrackWalker::walk(Extent extent, const Pacer& pacer, TrackMap& tracks) {
   if (extent.start != position_) {
@@ -140,4 +140,4 @@ void TrackWalker::remember(uint64_t size, uint64_t count) {
   recent_sizes_.resize(std::min(recent_sizes_.size(), kMaxRecentSizes));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -8,7 +8,7 @@
 #include "geom/boundary_oracle.hpp"
 #include "geom/track_map.hpp"
 
-namespace lfs {
+namespace tracklfs::geom {
 
 // Maps tracks with few questions. It guesses each size from those seen before, and strides over a
 // run of equal tracks by doubling and halving, as Gim and Won do.
@@ -55,4 +55,4 @@ class TrackWalker {
   std::vector<uint64_t> recent_sizes_;  // latest first
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::geom

@@ -4,7 +4,7 @@
 #include "journal/revolution.hpp"
 #include "journal/track_finder.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 using namespace std::chrono_literals;
@@ -121,4 +121,4 @@ bool is_current(WriteTimer& timer, const SkipModel& model) {
   return false;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

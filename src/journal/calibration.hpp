@@ -3,11 +3,11 @@
 
 #include "journal/write_timer.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 SkipModel calibrate(WriteTimer& timer);
 
 // Whether the drive still behaves as the model says. Far quicker than calibrating.
 bool is_current(WriteTimer& timer, const SkipModel& model);
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

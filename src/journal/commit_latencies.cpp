@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 constexpr double kBucketsADoubling = 8;
@@ -47,4 +47,4 @@ void CommitLatencies::report(JournalStats& stats) const {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

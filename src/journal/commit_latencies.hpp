@@ -4,7 +4,7 @@
 
 #include "journal/journal.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 // A histogram of commit times, in buckets that are each 9% wider than the one before.
 class CommitLatencies {
@@ -21,4 +21,4 @@ class CommitLatencies {
   Duration longest_{};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -7,7 +7,7 @@
 #include "journal/commit_latencies.hpp"
 #include "journal/placer.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 Calibration index_entry_of(const RegionLayout& layout, const SkipModel& model) {
@@ -33,28 +33,28 @@ bool differs_much(const SkipModel& learnt, const SkipModel& stored) {
 
 // One copy of the region, and its part in the commit under way.
 struct JournalMirror {
-  BlockDevice* device = nullptr;
+  device::BlockDevice* device = nullptr;
   SkipModel model;  // as stored
   RegionLayout layout;
   std::unique_ptr<Placer> placer;
   uint64_t padding_unit_bytes = 0;  // a commit's length is a multiple of this
 
   Placement placement;
-  IoRequest request;
+  device::IoRequest request;
 
   bool needs_flush() const { return model.method == DurableWrite::kWriteThenFlush; }
 };
 
 class Journal::State {
  public:
-  State(BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,
+  State(device::BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,
         JournalPosition start)
       : device_(device),
         clock_(clock),
         layout_(region, device.info()),
         buffer_(padded_bytes(layout_.max_payload_bytes)),
         position_(start) {
-    for (BlockDevice* mirror : device.mirrors()) {
+    for (device::BlockDevice* mirror : device.mirrors()) {
       open_mirror(*mirror, mode);
     }
     // A range write is synchronous, so several mirrors would take turns.
@@ -153,7 +153,7 @@ class Journal::State {
     return layout_.in_whole_blocks().commit_bytes(payload_bytes);
   }
 
-  void add_mirror(BlockDevice& device, const SkipModel& model, bool skipping) {
+  void add_mirror(device::BlockDevice& device, const SkipModel& model, bool skipping) {
     const RegionLayout layout = model.fit(layout_);
     // An array's unit suits any drive. One known to have smaller sectors is spared the padding.
     const uint64_t padding_unit_bytes =
@@ -165,7 +165,7 @@ class Journal::State {
                         padding_unit_bytes});
   }
 
-  void open_mirror(BlockDevice& device, JournalMode mode) {
+  void open_mirror(device::BlockDevice& device, JournalMode mode) {
     std::optional<SkipModel> model = load_skip_model(device, layout_);
     WriteTimer timer(device, clock_, layout_);
     if (mode == JournalMode::kSequential) {
@@ -227,7 +227,7 @@ class Journal::State {
     if (ranges.empty()) {
       return false;
     }
-    mirror.request = IoRequest::write({}, data.first(placed.bytes()), true);
+    mirror.request = device::IoRequest::write({}, data.first(placed.bytes()), true);
     try_range_writes_ =
         mirror.device->range_write(mirror.request, ranges, mirror.layout.unit_sectors);
     if (try_range_writes_) {
@@ -242,13 +242,13 @@ class Journal::State {
     for (JournalMirror& mirror : mirrors_) {
       const Extent extent = mirror.placement.extent;
       mirror.request =
-          IoRequest::write(extent.start, data.first(extent.bytes()), !mirror.needs_flush());
+          device::IoRequest::write(extent.start, data.first(extent.bytes()), !mirror.needs_flush());
       busy.push_back(&mirror);
     }
     execute_together(busy);
     std::erase_if(busy, [](const JournalMirror* mirror) { return !mirror->needs_flush(); });
     for (JournalMirror* mirror : busy) {
-      mirror->request = IoRequest::flush();
+      mirror->request = device::IoRequest::flush();
     }
     execute_together(busy);
   }
@@ -277,7 +277,7 @@ class Journal::State {
     written_bytes_ += mirrors_.front().placement.extent.bytes();
   }
 
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   Clock& clock_;
   const RegionLayout layout_;
   std::atomic<uint64_t> written_bytes_ = 0;
@@ -294,10 +294,10 @@ class Journal::State {
   uint64_t missed_revolutions_ = 0;
 };
 
-Calibration format_journal(BlockDevice& device, Clock& clock, const JournalRegion& region) {
+Calibration format_journal(device::BlockDevice& device, Clock& clock, const JournalRegion& region) {
   const RegionLayout layout(region, device.info());
   std::optional<SkipModel> slowest;
-  for (BlockDevice* mirror : device.mirrors()) {
+  for (device::BlockDevice* mirror : device.mirrors()) {
     WriteTimer timer(*mirror, clock, layout);
     const SkipModel model = calibrate(timer);
     store_skip_model(*mirror, layout, model);
@@ -308,10 +308,11 @@ Calibration format_journal(BlockDevice& device, Clock& clock, const JournalRegio
   return index_entry_of(layout, slowest.value());
 }
 
-std::optional<Calibration> stored_calibration(BlockDevice& device, const JournalRegion& region) {
+std::optional<Calibration> stored_calibration(device::BlockDevice& device,
+                                              const JournalRegion& region) {
   const RegionLayout layout(region, device.info());
   std::optional<SkipModel> slowest;
-  for (BlockDevice* mirror : device.mirrors()) {
+  for (device::BlockDevice* mirror : device.mirrors()) {
     const std::optional<SkipModel> model = load_skip_model(*mirror, layout);
     if (model && (!slowest || model->skipped_commit > slowest->skipped_commit)) {
       slowest = model;
@@ -320,8 +321,8 @@ std::optional<Calibration> stored_calibration(BlockDevice& device, const Journal
   return slowest ? std::optional(index_entry_of(layout, *slowest)) : std::nullopt;
 }
 
-Journal::Journal(BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,
-                 JournalPosition start)
+Journal::Journal(device::BlockDevice& device, Clock& clock, const JournalRegion& region,
+                 JournalMode mode, JournalPosition start)
     : state_(std::make_unique<State>(device, clock, region, mode, start)) {}
 
 Journal::~Journal() = default;
@@ -362,4 +363,4 @@ JournalStats Journal::stats() const {
   return state_->stats();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -10,7 +10,7 @@
 #include "base/clock.hpp"
 #include "device/block_device.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 enum class JournalMode { kSkip, kSequential };
 
@@ -84,17 +84,19 @@ struct JournalStats {
 };
 
 // Prepares the region on every mirror: times writes, and stores the skip model.
-Calibration format_journal(BlockDevice& device, Clock& clock, const JournalRegion& region);
+Calibration format_journal(device::BlockDevice& device, Clock& clock, const JournalRegion& region);
 
 // The stored calibration, if it is intact. Writes nothing.
-std::optional<Calibration> stored_calibration(BlockDevice& device, const JournalRegion& region);
+std::optional<Calibration> stored_calibration(device::BlockDevice& device,
+                                              const JournalRegion& region);
 
 // Finds the commits from `from` on, in every mirror. Writes nothing.
-JournalScan scan_journal(BlockDevice& device, const JournalRegion& region, JournalPosition from);
+JournalScan scan_journal(device::BlockDevice& device, const JournalRegion& region,
+                         JournalPosition from);
 
 // Writes zeros over what a scan could not read, so that the drive restores or remaps it. Nothing in
 // the region may be needed any more. A failure is only logged.
-void rewrite_unreadable(BlockDevice& device, const JournalRegion& region,
+void rewrite_unreadable(device::BlockDevice& device, const JournalRegion& region,
                         std::span<const UnreadableExtent> unreadable);
 
 // One thread at a time calls commit(). The other methods are safe from any thread at any time,
@@ -103,7 +105,7 @@ class Journal {
  public:
   // Starts an empty journal. Nothing in the region may be needed any more: if the stored model is
   // stale, this times writes there.
-  Journal(BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,
+  Journal(device::BlockDevice& device, Clock& clock, const JournalRegion& region, JournalMode mode,
           JournalPosition start);
   ~Journal();
 
@@ -132,4 +134,4 @@ class Journal {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

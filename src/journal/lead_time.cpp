@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 constexpr double kMinLeadSeconds = 20e-6;
@@ -174,4 +174,4 @@ Duration LeadTime::expected_wait(Duration lead) const {
   return lead + from_seconds(revolutions * to_seconds(revolution_));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -4,7 +4,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 // How long before its first sector comes round a write must be issued, in one kind of situation.
 //
@@ -45,4 +45,4 @@ class LeadTime {
   Duration best_aim_{};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -3,7 +3,7 @@
 #include "journal/region_space.hpp"
 #include "journal/skip_model.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 struct Placement {
   Extent extent;
@@ -48,4 +48,4 @@ std::unique_ptr<Placer> make_sequential_placer(const RegionLayout& layout);
 // Each commit goes where the head is about to be. The model must have runs.
 std::unique_ptr<Placer> make_skip_placer(const RegionLayout& layout, const SkipModel& model);
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

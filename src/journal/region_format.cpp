@@ -5,7 +5,7 @@
 
 #include "base/crc32c.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 constexpr uint64_t kLargestUnitBytes = 64 * kKiB;
@@ -17,7 +17,7 @@ uint32_t header_checksum(const CommitHeader& header) {
 
 }  // namespace
 
-RegionLayout::RegionLayout(const JournalRegion& region, const DeviceInfo& device)
+RegionLayout::RegionLayout(const JournalRegion& region, const device::DeviceInfo& device)
     : identity(region.identity),
       unit_sectors(region.write_unit_bytes / kSectorBytes),
       max_payload_bytes(std::min(kMiB, region.extent.bytes() / 8)) {
@@ -73,4 +73,4 @@ uint32_t commit_checksum(const CommitHeader& header, Bytes payload) {
   return crc32c(payload, crc32c(covered));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -3,7 +3,7 @@
 
 #include "journal/journal.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 struct CommitHeader {
   static constexpr uint32_t kMagic = 0x434a464c;  // "LFJC"
@@ -23,7 +23,7 @@ static_assert(sizeof(CommitHeader) == 48);
 // Where things lie in a region.
 struct RegionLayout {
   // Throws if the region is too small, or not on the device.
-  RegionLayout(const JournalRegion& region, const DeviceInfo& device);
+  RegionLayout(const JournalRegion& region, const device::DeviceInfo& device);
 
   // The same region, with a unit of at least a block. Recovery still finds every commit in it.
   RegionLayout in_whole_blocks() const;
@@ -48,4 +48,4 @@ JournalPosition encode_commit(MutableBytes commit, uint64_t identity, JournalPos
 bool is_intact(const CommitHeader& header);
 uint32_t commit_checksum(const CommitHeader& header, Bytes payload);
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 RegionSpace::RegionSpace(Extent area) : area_(area), free_{{area.end(), area.start}} {}
 
@@ -94,4 +94,4 @@ double RegionSpace::fullness() const {
   return std::min(1.0, ratio(charged_sectors_, area_.sectors));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

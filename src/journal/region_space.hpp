@@ -7,7 +7,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 // Which sectors of one mirror hold unreleased commits.
 class RegionSpace {
@@ -44,4 +44,4 @@ class RegionSpace {
   uint64_t charged_sectors_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -5,7 +5,7 @@
 #include "base/random.hpp"
 #include "journal/spindle.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 constexpr size_t kWritesInABatch = 12;
@@ -97,4 +97,4 @@ Duration measure_revolution(WriteTimer& timer, Duration rough) {
   return {};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -4,9 +4,9 @@
 #include "base/log.hpp"
 #include "journal/region_format.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
-void rewrite_unreadable(BlockDevice& device, const JournalRegion& region,
+void rewrite_unreadable(device::BlockDevice& device, const JournalRegion& region,
                         std::span<const UnreadableExtent> unreadable) {
   if (unreadable.empty()) {
     return;
@@ -32,4 +32,4 @@ void rewrite_unreadable(BlockDevice& device, const JournalRegion& region,
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

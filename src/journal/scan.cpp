@@ -6,13 +6,13 @@
 #include "base/aligned_buffer.hpp"
 #include "journal/region_format.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 // Reads one mirror front to back in large requests. What cannot be read is zeros.
 class RegionReader {
  public:
-  RegionReader(BlockDevice& device, const RegionLayout& layout)
+  RegionReader(device::BlockDevice& device, const RegionLayout& layout)
       : device_(device),
         layout_(layout),
         buffer_(std::min(kWindowBytes, layout.commits.bytes())),
@@ -85,12 +85,12 @@ class RegionReader {
   }
 
   bool try_read(Sector start, MutableBytes data) {
-    IoRequest request = IoRequest::read(start, data);
+    device::IoRequest request = device::IoRequest::read(start, data);
     device_.execute(request);
     return request.error == 0;
   }
 
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   const RegionLayout& layout_;
   AlignedBuffer buffer_;
   Extent window_;
@@ -173,12 +173,13 @@ class CommitCollector {
 
 }  // namespace
 
-JournalScan scan_journal(BlockDevice& device, const JournalRegion& region, JournalPosition from) {
+JournalScan scan_journal(device::BlockDevice& device, const JournalRegion& region,
+                         JournalPosition from) {
   const RegionLayout layout(region, device.info());
   CommitCollector collector(layout, from);
   uint64_t unreadable_sectors = std::numeric_limits<uint64_t>::max();
   std::vector<UnreadableExtent> unreadable;
-  const std::vector<BlockDevice*> mirrors = device.mirrors();
+  const std::vector<device::BlockDevice*> mirrors = device.mirrors();
   for (size_t mirror = 0; mirror < mirrors.size(); ++mirror) {
     RegionReader reader(*mirrors[mirror], layout);
     collector.collect(reader);
@@ -197,4 +198,4 @@ JournalScan scan_journal(BlockDevice& device, const JournalRegion& region, Journ
   return scan;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

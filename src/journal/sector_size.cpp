@@ -3,9 +3,9 @@
 #include "base/aligned_buffer.hpp"
 #include "journal/skip_model.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
-uint64_t true_sector_bytes(BlockDevice& device, Clock& clock, Sector scratch) {
+uint64_t true_sector_bytes(device::BlockDevice& device, Clock& clock, Sector scratch) {
   static constexpr int kTimedRuns = 3;
   static constexpr int kWritesInARun = 4;
   const uint64_t claimed = device.info().physical_sector_bytes;
@@ -37,4 +37,4 @@ uint64_t true_sector_bytes(BlockDevice& device, Clock& clock, Sector scratch) {
   return reads_first ? kBlockBytes : claimed;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -1,6 +1,6 @@
 #include "journal/placer.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 class SequentialPlacer final : public Placer {
@@ -29,4 +29,4 @@ std::unique_ptr<Placer> make_sequential_placer(const RegionLayout& layout) {
   return std::make_unique<SequentialPlacer>(layout.commits);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

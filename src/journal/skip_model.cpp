@@ -6,7 +6,7 @@
 #include "base/aligned_buffer.hpp"
 #include "base/crc32c.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 struct StoredRun {
@@ -89,9 +89,9 @@ uint64_t SkipModel::min_measured_sectors(const RegionLayout& layout) {
   return std::min(layout.commits.sectors, 32 * kMiB / kSectorBytes);
 }
 
-std::optional<SkipModel> load_skip_model(BlockDevice& mirror, const RegionLayout& layout) {
+std::optional<SkipModel> load_skip_model(device::BlockDevice& mirror, const RegionLayout& layout) {
   AlignedBuffer buffer(layout.model.bytes());
-  IoRequest request = IoRequest::read(layout.model.start, buffer.bytes());
+  device::IoRequest request = device::IoRequest::read(layout.model.start, buffer.bytes());
   mirror.execute(request);
   const auto& block = view_as<ModelBlock>(buffer.bytes());
   if (request.error != 0 || block.magic != ModelBlock::kMagic ||
@@ -106,7 +106,8 @@ std::optional<SkipModel> load_skip_model(BlockDevice& mirror, const RegionLayout
   return model;
 }
 
-void store_skip_model(BlockDevice& mirror, const RegionLayout& layout, const SkipModel& model) {
+void store_skip_model(device::BlockDevice& mirror, const RegionLayout& layout,
+                      const SkipModel& model) {
   invariant(model.runs.size() <= SkipModel::kMaxRuns, "the runs fit the model block");
   AlignedBuffer buffer = AlignedBuffer::zeroed(layout.model.bytes());
   auto& block = edit_as<ModelBlock>(buffer.bytes());
@@ -136,4 +137,4 @@ void store_skip_model(BlockDevice& mirror, const RegionLayout& layout, const Ski
   mirror.write_durably(layout.model.start, buffer.bytes());
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

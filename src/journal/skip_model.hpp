@@ -5,7 +5,7 @@
 
 #include "journal/region_format.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 enum class DurableWrite { kForcedUnitAccess, kWriteThenFlush };
 
@@ -56,7 +56,8 @@ struct SkipModel {
 };
 
 // None if the block is unreadable, damaged, foreign or of another version.
-std::optional<SkipModel> load_skip_model(BlockDevice& mirror, const RegionLayout& layout);
-void store_skip_model(BlockDevice& mirror, const RegionLayout& layout, const SkipModel& model);
+std::optional<SkipModel> load_skip_model(device::BlockDevice& mirror, const RegionLayout& layout);
+void store_skip_model(device::BlockDevice& mirror, const RegionLayout& layout,
+                      const SkipModel& model);
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

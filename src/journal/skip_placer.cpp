@@ -6,7 +6,7 @@
 #include "journal/placer.hpp"
 #include "journal/spindle.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 using namespace std::chrono_literals;
@@ -261,4 +261,4 @@ std::unique_ptr<Placer> make_skip_placer(const RegionLayout& layout, const SkipM
   return std::make_unique<SkipPlacer>(layout, model);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

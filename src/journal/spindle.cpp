@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 constexpr double squared(double value) {
@@ -106,4 +106,4 @@ void Spindle::restart(double surprise) {
   doubtful_ = true;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

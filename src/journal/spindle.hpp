@@ -4,7 +4,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 // Angles count revolutions. These give the same angle within [0, 1), and within [-0.5, 0.5].
 inline double forward_angle(double angle) {
@@ -48,4 +48,4 @@ class Spindle {
   bool doubtful_ = true;  // the next surprise is believed, not ignored
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -2,7 +2,7 @@
 
 #include "journal/spindle.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 // Angles that differ by less than this are the same.
@@ -299,4 +299,4 @@ bool tracks_match(WriteTimer& timer, const SkipModel& model) {
   return true;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -5,7 +5,7 @@
 
 #include "journal/write_timer.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 // Sets the model's skew and runs, given its revolution. The runs stay empty if angles do not
 // follow addresses, and end early if the tracks are too irregular to find by `deadline`.
@@ -14,4 +14,4 @@ void find_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline);
 // Whether tracks end where the model says, at a few places.
 bool tracks_match(WriteTimer& timer, const SkipModel& model);
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

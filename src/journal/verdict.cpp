@@ -6,7 +6,7 @@
 #include "base/quantity.hpp"
 #include "journal/skip_model.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 namespace {
 
 std::string commit_figures(Duration commit) {
@@ -56,4 +56,4 @@ void warn_of_cached_commits(std::string_view drive, const Calibration& calibrati
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

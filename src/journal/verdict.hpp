@@ -4,7 +4,7 @@
 
 #include "journal/journal.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 // What timing a drive showed, for people: whole lines of a label and a value, the verdict last.
 std::string describe(const Calibration& calibration);
@@ -13,4 +13,4 @@ std::string describe(const Calibration& calibration);
 // platters.
 void warn_of_cached_commits(std::string_view drive, const Calibration& calibration);
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

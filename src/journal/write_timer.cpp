@@ -2,9 +2,9 @@
 
 #include "journal/sector_size.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
-WriteTimer::WriteTimer(BlockDevice& mirror, Clock& clock, const RegionLayout& layout)
+WriteTimer::WriteTimer(device::BlockDevice& mirror, Clock& clock, const RegionLayout& layout)
     : mirror_(mirror),
       clock_(clock),
       region_(layout),
@@ -38,4 +38,4 @@ TimePoint WriteTimer::write(Extent extent) {
   return clock_.now();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

@@ -5,12 +5,12 @@
 #include "base/aligned_buffer.hpp"
 #include "journal/skip_model.hpp"
 
-namespace lfs {
+namespace tracklfs::journal {
 
 // Writes zeros durably to one mirror's commit area, to see when they complete.
 class WriteTimer {
  public:
-  WriteTimer(BlockDevice& mirror, Clock& clock, const RegionLayout& layout);
+  WriteTimer(device::BlockDevice& mirror, Clock& clock, const RegionLayout& layout);
 
   const RegionLayout& layout() const { return layout_; }
   Clock& clock() { return clock_; }
@@ -29,7 +29,7 @@ class WriteTimer {
   TimePoint write_unit(Sector start) { return write({start, layout_.unit_sectors}); }
 
  private:
-  BlockDevice& mirror_;
+  device::BlockDevice& mirror_;
   Clock& clock_;
   const RegionLayout region_;
   RegionLayout layout_;
@@ -46,4 +46,4 @@ T median_timing(std::vector<T> values) {
   return *middle;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::journal

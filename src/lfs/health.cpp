@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 void Health::fail(const std::string& cause) {
   const std::lock_guard lock(mutex_);
@@ -21,7 +21,7 @@ std::string Health::failure() const {
 
 void Health::require_working(int code) const {
   if (failed_) {
-    lfs::fail(code, "the volume has failed: {}", failure());
+    tracklfs::fail(code, "the volume has failed: {}", failure());
   }
 }
 
@@ -50,4 +50,4 @@ void Health::forget_damage() {
   damaged_blocks_ = 0;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -9,7 +9,7 @@
 #include <exception>
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // What has gone wrong with a volume. Safe from any thread.
 class Health {
@@ -57,4 +57,4 @@ class Health {
   std::set<Sector> named_damage_;  // a part of it
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

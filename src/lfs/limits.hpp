@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // How `cache=` is shared out. At a soft limit background work begins; at a hard one, the operations
 // that add to the load do that work themselves.
@@ -68,4 +68,4 @@ struct Limits {
   }
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

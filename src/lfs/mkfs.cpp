@@ -11,7 +11,7 @@
 #include "lfs/raw_access.hpp"
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // Reserves and open segments are counted in segments, so a small volume needs many of them.
@@ -31,7 +31,7 @@ void check_option_range(std::string_view what, std::optional<uint64_t> bytes, ui
 }
 
 // The first track boundary at or after `sector`, if one is near, and else `sector`.
-Sector boundary_from(Sector sector, const TrackMap& tracks, uint64_t unit_sectors) {
+Sector boundary_from(Sector sector, const geom::TrackMap& tracks, uint64_t unit_sectors) {
   const std::optional<Extent> track = tracks.track_at(sector);
   const bool inside = track && track->start != sector && track->bytes() <= kMaxSegmentBytes;
   return {round_up((inside ? track->end() : sector).value, unit_sectors)};
@@ -39,11 +39,11 @@ Sector boundary_from(Sector sector, const TrackMap& tracks, uint64_t unit_sector
 
 // A page has room for 127 segments. Tracks that are not yet known may be under half as long as
 // the outer ones.
-uint64_t choose_page_sectors(const Superblock& super, const TrackMap& tracks) {
+uint64_t choose_page_sectors(const Superblock& super, const geom::TrackMap& tracks) {
   static constexpr uint64_t kMinCountedRun = 4;
   uint64_t shortest = UINT64_MAX;
   uint64_t longest = super.fixed_segment_sectors;
-  for (const TrackRun& run : tracks.runs()) {
+  for (const geom::TrackRun& run : tracks.runs()) {
     longest = std::max(longest, run.track_sectors);
     shortest = run.tracks >= kMinCountedRun ? std::min(shortest, run.track_sectors) : shortest;
   }
@@ -70,7 +70,8 @@ void shorten_pages_for_unknown_tracks(Superblock& super) {
       std::clamp<uint64_t>(page_sectors, super.fixed_segment_sectors, super.page_sectors);
 }
 
-Superblock lay_out(const DeviceInfo& info, const FormatOptions& options, const TrackMap& cut_by) {
+Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
+                   const geom::TrackMap& cut_by) {
   const uint64_t unit = std::clamp(info.physical_sector_bytes, options.sector_bytes, kBlockBytes);
   const uint64_t unit_sectors = unit / kSectorBytes;
   const uint64_t segment = options.segment_bytes.value_or(default_segment_bytes(info.size_bytes));
@@ -102,9 +103,10 @@ Superblock lay_out(const DeviceInfo& info, const FormatOptions& options, const T
   return super;
 }
 
-void check_segment_count(const DeviceInfo& info, const Superblock& super, const TrackMap& cut_by) {
+void check_segment_count(const device::DeviceInfo& info, const Superblock& super,
+                         const geom::TrackMap& cut_by) {
   uint64_t longest = cut_by.empty() ? super.fixed_segment_sectors.value() : 0;
-  for (const TrackRun& run : cut_by.runs()) {
+  for (const geom::TrackRun& run : cut_by.runs()) {
     longest = std::max(longest, std::min(run.track_sectors, kMaxSegmentBytes / kSectorBytes));
   }
   const Extent area = super.shape().segment_area;
@@ -116,12 +118,12 @@ void check_segment_count(const DeviceInfo& info, const Superblock& super, const 
   }
 }
 
-const TrackMap& tracks_to_cut_by(const FormatOptions& options) {
-  static const TrackMap kNone;
+const geom::TrackMap& tracks_to_cut_by(const FormatOptions& options) {
+  static const geom::TrackMap kNone;
   return options.segment_bytes ? kNone : options.tracks;
 }
 
-uint64_t measure_streaming(BlockDevice& device, Clock& clock, Extent area) {
+uint64_t measure_streaming(device::BlockDevice& device, Clock& clock, Extent area) {
   static constexpr uint64_t kRequestBytes = 4 * kMiB;
   // The first request pays for the seek, and is left out.
   const uint64_t requests = std::min<uint64_t>(5, area.bytes() / kRequestBytes);
@@ -144,7 +146,7 @@ void name_volume(Superblock& super, Clock& clock, const FormatOptions& options) 
   super.uuid = options.uuid.value_or(random_uuid(draw));
 }
 
-void note_media_rates(Superblock& super, const TrackMap& tracks) {
+void note_media_rates(Superblock& super, const geom::TrackMap& tracks) {
   const uint64_t zones = super.zone_track_sectors.size();
   for (uint64_t zone = 0; zone < zones; ++zone) {
     const Sector middle{super.volume_sectors / (2 * zones) * (2 * zone + 1)};
@@ -153,7 +155,7 @@ void note_media_rates(Superblock& super, const TrackMap& tracks) {
   }
 }
 
-void fill_usage_table(Volume& volume, const TrackMap& cut_by, const Progress& progress) {
+void fill_usage_table(Volume& volume, const geom::TrackMap& cut_by, const Progress& progress) {
   const RawAccess raw(volume);
   const Superblock& super = volume.superblock();
   SegmentCutter cutter(super, cut_by, super.shape().segment_area);
@@ -180,9 +182,9 @@ void make_root(Volume& volume, const FormatOptions& options) {
   });
 }
 
-FormatResult write_volume(BlockDevice& device, Clock& clock, const FormatOptions& options) {
+FormatResult write_volume(device::BlockDevice& device, Clock& clock, const FormatOptions& options) {
   check_format(device.info(), options);
-  const TrackMap& cut_by = tracks_to_cut_by(options);
+  const geom::TrackMap& cut_by = tracks_to_cut_by(options);
   Superblock super = lay_out(device.info(), options, cut_by);
   name_volume(super, clock, options);
   note_media_rates(super, options.tracks);
@@ -190,7 +192,8 @@ FormatResult write_volume(BlockDevice& device, Clock& clock, const FormatOptions
   // The old superblocks go first and the new ones come last, so half a volume is never one.
   device.write(Sector{0}, AlignedBuffer::zeroed(byte_offset(kFixedAreaEnd)).bytes());
   device.flush();
-  const Calibration calibration = format_journal(device, clock, super.journal_region());
+  const journal::Calibration calibration =
+      journal::format_journal(device, clock, super.journal_region());
   super.revolution_nanoseconds = static_cast<uint64_t>(calibration.revolution.count());
   super.streaming_bytes_per_second = measure_streaming(device, clock, super.shape().segment_area);
   if (cut_by.empty() && calibration.revolution > Duration::zero()) {
@@ -231,9 +234,9 @@ void check_format_options(const FormatOptions& options) {
   check_option_range("journal", options.journal_bytes, kMinJournalBytes, kMaxJournalBytes);
 }
 
-void check_format(const DeviceInfo& device, const FormatOptions& options) {
+void check_format(const device::DeviceInfo& device, const FormatOptions& options) {
   check_format_options(options);
-  require_fit_to_format(device);
+  device::require_fit_to_format(device);
   if (device.size_bytes < kMinVolumeBytes) {
     fail(EINVAL, "{}: {} is too small; a volume needs {}", device.name,
          format_size(device.size_bytes), format_size(kMinVolumeBytes));
@@ -245,11 +248,12 @@ void check_format(const DeviceInfo& device, const FormatOptions& options) {
     fail(EINVAL, "{}: an array's segments are its stripes, so their size cannot be chosen",
          device.name);
   }
-  const TrackMap& cut_by = tracks_to_cut_by(options);
+  const geom::TrackMap& cut_by = tracks_to_cut_by(options);
   check_segment_count(device, lay_out(device, options, cut_by), cut_by);
 }
 
-FormatResult format_volume(BlockDevice& device, Clock& clock, const FormatOptions& options) {
+FormatResult format_volume(device::BlockDevice& device, Clock& clock,
+                           const FormatOptions& options) {
   if (device.info().mirrored_bytes == 0) {
     return write_volume(device, clock, options);
   }
@@ -259,4 +263,4 @@ FormatResult format_volume(BlockDevice& device, Clock& clock, const FormatOption
   return write_volume(device, clock, striped);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

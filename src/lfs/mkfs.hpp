@@ -8,7 +8,7 @@
 #include "lfs/format/checkpoint.hpp"
 #include "lfs/types.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 inline constexpr uint64_t kMinVolumeBytes = 16 * kMiB;
 inline constexpr size_t kMaxLabelBytes = 64;
@@ -16,7 +16,7 @@ inline constexpr size_t kMaxLabelBytes = 64;
 struct FormatOptions {
   std::string label;
   std::optional<Uuid> uuid;
-  TrackMap tracks;                        // an array's stripes come from the device instead
+  geom::TrackMap tracks;                  // an array's stripes come from the device instead
   std::optional<uint64_t> segment_bytes;  // forces fixed segments, whatever the tracks
   std::optional<uint64_t> journal_bytes;
   // Writes align to this, or to the device's physical sector if that is larger. A volume can be
@@ -32,16 +32,16 @@ struct FormatResult {
   Superblock super;
   Totals totals;
   SpaceUsage space;
-  Calibration calibration;
+  journal::Calibration calibration;
 };
 
 uint64_t default_journal_bytes(uint64_t device_bytes);
 
 // Throw whatever format_volume() would refuse: on any device, and on this one.
 void check_format_options(const FormatOptions& options);
-void check_format(const DeviceInfo& device, const FormatOptions& options);
+void check_format(const device::DeviceInfo& device, const FormatOptions& options);
 
 // Makes an empty volume. What it refuses, it refuses before writing.
-FormatResult format_volume(BlockDevice& device, Clock& clock, const FormatOptions& options);
+FormatResult format_volume(device::BlockDevice& device, Clock& clock, const FormatOptions& options);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

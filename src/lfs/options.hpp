@@ -6,7 +6,7 @@
 #include "base/units.hpp"
 #include "journal/journal.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 enum class AtimeMode { kRelative, kNever, kStrict };
 
@@ -16,11 +16,11 @@ struct VolumeOptions {
   bool read_only = false;
   uint64_t cache_bytes = 128 * kMiB;
   Duration commit_interval = std::chrono::seconds(5);
-  JournalMode journal = JournalMode::kSkip;
+  journal::JournalMode journal = journal::JournalMode::kSkip;
   AtimeMode atime = AtimeMode::kRelative;
   bool directory_atime = true;
   std::optional<uint64_t> seed;                // makes a run repeatable; for tests and experiments
   uint64_t read_ahead_cap_bytes = UINT64_MAX;  // of one request; for experiments
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

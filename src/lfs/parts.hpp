@@ -9,7 +9,7 @@
 #include "lfs/sync/record_stream.hpp"
 #include "lfs/sync/unsynced.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // The lower parts of an open volume, wired together. Each uses only those before it. Nothing
 // outside src/lfs sees them: it goes through Volume.
@@ -20,8 +20,8 @@ struct Parts {
     Signal upkeep;
   };
 
-  Parts(BlockDevice& disk, Clock& time, const VolumeOptions& chosen, const Superblock& superblock,
-        const CheckpointRecord& checkpoint)
+  Parts(device::BlockDevice& disk, Clock& time, const VolumeOptions& chosen,
+        const Superblock& superblock, const CheckpointRecord& checkpoint)
       : device(disk),
         clock(time),
         options(chosen),
@@ -37,7 +37,7 @@ struct Parts {
     stream.start_after(checkpoint.last_record);
   }
 
-  BlockDevice& device;
+  device::BlockDevice& device;
   Clock& clock;
   const VolumeOptions options;
   const Superblock super;  // but for its shape
@@ -60,4 +60,4 @@ struct Parts {
   RecordStream stream{arbiter, meter, health};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,10 +2,10 @@
 
 #include "lfs/io/background_read.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 Bytes RawAccess::read_in_background(Extent extent, AlignedBuffer& buffer) const {
-  const IoRequest request =
+  const device::IoRequest request =
       lfs::read_in_background(volume_.device(), volume_.parts_.arbiter, extent, buffer);
   return request.error == 0 ? request.data : Bytes();
 }
@@ -16,4 +16,4 @@ void RawAccess::write_placed_blocks() const {
       store.transact([&](Irreversible& tx) { return parts.log.close_partials(tx); }));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

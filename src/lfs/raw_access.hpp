@@ -2,7 +2,7 @@
 
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A volume's structures, below its operations and their checks: for mklfs, which builds them, and
 // for the checker, which may not trust them.
@@ -32,4 +32,4 @@ class RawAccess {
   Volume& volume_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -7,7 +7,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Wakes one waiting thread. A ring is remembered until the next wait, and ringing again is cheap.
 class Signal {
@@ -36,4 +36,4 @@ class Signal {
   std::condition_variable changed_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -9,7 +9,7 @@
 #include "base/clock.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 inline constexpr InodeNumber kRootInode{1};
 
@@ -88,4 +88,4 @@ struct SpaceUsage {
   uint64_t available_inodes = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -6,7 +6,7 @@
 #include "lfs/log/short_device.hpp"
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // Unmounting frees this much of what was deleted, a few gigabytes, and leaves the rest for later.
@@ -21,16 +21,16 @@ VolumeOptions checked(const VolumeOptions& options) {
 
 }  // namespace
 
-Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options,
+Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& options,
                const Superblock& super, const CheckpointRecord& checkpoint)
     : parts_(device, clock, checked(options), super, checkpoint) {}
 
-Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options,
+Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& options,
                const Superblock& super)
     : Volume(device, clock, options, super,
              newest_checkpoint(read_checkpoints(device, super), device)) {}
 
-Volume::Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options)
+Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& options)
     : Volume(device, clock, options, load_superblock(device, !options.read_only)) {
   replay();
   if (replayed_.problems.empty() && !replayed_.unreadable.empty()) {
@@ -83,7 +83,7 @@ void Volume::start_writing() {
       }
       equalise_checkpoints(parts_.device, copies);
     }
-    const JournalPosition start = parts_.store.transact([&](Irreversible& tx) {
+    const journal::JournalPosition start = parts_.store.transact([&](Irreversible& tx) {
       const std::optional<uint64_t> seed = parts_.options.seed;
       CheckpointRecord& state = tx.state();
       state.journal_nonce = seed ? Random(*seed ^ state.journal_nonce).next() : entropy();
@@ -92,8 +92,8 @@ void Volume::start_writing() {
       return state.journal_position();
     });
     checkpointer_.run(CheckpointReason::kMount);
-    rewrite_unreadable(parts_.device, parts_.super.journal_region(), replayed_.unreadable);
-    parts_.stream.attach(std::make_unique<Journal>(
+    journal::rewrite_unreadable(parts_.device, parts_.super.journal_region(), replayed_.unreadable);
+    parts_.stream.attach(std::make_unique<journal::Journal>(
         parts_.device, parts_.clock, parts_.super.journal_region(), parts_.options.journal, start));
   }
   writing_ = true;
@@ -156,4 +156,4 @@ void Volume::attach_cleaner(SpaceReclaimer* reclaimer, PlacementPolicy* placemen
   mutator_.set_reclaimer(reclaimer);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

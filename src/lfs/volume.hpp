@@ -6,17 +6,17 @@
 #include "lfs/upkeep/relocator.hpp"
 #include "lfs/upkeep/segments.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // An open volume: its parts, and its life from recovery to unmounting. It has no threads of its
 // own. Destroying it writes nothing, just as a crash would not.
 class Volume {
  public:
   // Recovers the volume. Whatever is refused is refused before anything is written.
-  Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options);
+  Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& options);
   // For mklfs and fsck.lfs: the state of `checkpoint`, with nothing replayed, and not yet writable.
-  Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options, const Superblock& super,
-         const CheckpointRecord& checkpoint);
+  Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& options,
+         const Superblock& super, const CheckpointRecord& checkpoint);
 
   // Frees the orphans and writes a last checkpoint. Nothing else may be using the volume.
   void close();
@@ -56,7 +56,7 @@ class Volume {
   // While it lives, no commit competes for the disk's arm. For one request.
   Arbiter::Turn background_turn() { return parts_.arbiter.background_turn(); }
 
-  BlockDevice& device() const { return parts_.device; }
+  device::BlockDevice& device() const { return parts_.device; }
   Clock& clock() const { return parts_.clock; }
   const VolumeOptions& options() const { return parts_.options; }
   const Limits& limits() const { return parts_.limits; }
@@ -66,7 +66,7 @@ class Volume {
   CostMeter& meter() { return parts_.meter; }
   const Replay& replayed() const { return replayed_; }
   // Null on a volume that has never been writable.
-  const Journal* journal() const { return parts_.stream.journal(); }
+  const journal::Journal* journal() const { return parts_.stream.journal(); }
   uint64_t checkpoints_for(CheckpointReason reason) const { return checkpointer_.count(reason); }
   Totals totals();
   bool is_writable() const { return mutator_.is_writable(); }
@@ -77,7 +77,8 @@ class Volume {
   friend class RawAccess;
   friend Parts& parts_for_testing(Volume& volume) { return volume.parts_; }
 
-  Volume(BlockDevice& device, Clock& clock, const VolumeOptions& options, const Superblock& super);
+  Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& options,
+         const Superblock& super);
 
   void require_whole_journal() const;
   void stop_writing();
@@ -98,4 +99,4 @@ class Volume {
   bool writing_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -7,7 +7,7 @@
 #include "geom/probe.hpp"
 #include "lfs/log/cutter.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 namespace {
 
 constexpr Duration kQuietBeforeProbing = std::chrono::milliseconds(500);
@@ -17,11 +17,11 @@ constexpr Duration kTimeBetweenCheckpoints = std::chrono::seconds(30);
 constexpr Duration kSliceTime = std::chrono::seconds(3);
 constexpr uint64_t kSliceSectors = 8 * kGiB / kSectorBytes;
 
-using SegmentList = std::vector<SegmentEntry>;
+using SegmentList = std::vector<lfs::SegmentEntry>;
 
 class Aligner {
  public:
-  Aligner(Volume& volume, Cleaner& cleaner, const AlignOptions& options)
+  Aligner(lfs::Volume& volume, cleaner::Cleaner& cleaner, const AlignOptions& options)
       : volume_(volume), cleaner_(cleaner), options_(options) {}
 
   AlignResult run() {
@@ -32,7 +32,7 @@ class Aligner {
     for (; page_ < pages && (page_start() < probed_to_ || may_go_on()) && result_.rotating;
          ++page_) {
       if (const std::optional<Extent> extent = unnoticed([this] { return extent_to_map(); })) {
-        const TrackMap& tracks = options_.tracks ? *options_.tracks : probe(*extent);
+        const geom::TrackMap& tracks = options_.tracks ? *options_.tracks : probe(*extent);
         while (unnoticed([&] { return recut(tracks); })) {
         }
       }
@@ -70,24 +70,24 @@ class Aligner {
   void save() {
     if (std::exchange(unsaved_, false)) {
       const std::unique_lock lock = cleaner_.lock_with_room(0);
-      volume_.checkpoint(CheckpointReason::kUpkeep);
+      volume_.checkpoint(lfs::CheckpointReason::kUpkeep);
     }
     saved_at_ = volume_.clock().now();
   }
 
-  static bool may_recut(const SegmentStatus& segment) {
+  static bool may_recut(const lfs::SegmentStatus& segment) {
     return segment.entry.is_empty() && !segment.entry.is_aligned() && !segment.open;
   }
 
   std::optional<Extent> extent_to_map() {
-    Segments& segments = volume_.segments();
+    lfs::Segments& segments = volume_.segments();
     segments.update();
     std::optional<Extent> extent;
-    const UsageIndexEntry index_entry = segments.index_entry(page_);
+    const lfs::UsageIndexEntry index_entry = segments.index_entry(page_);
     if (index_entry.empty_segments == 0 || index_entry.unaligned_segments == 0) {
       return extent;
     }
-    segments.visit_page(page_, [&](const SegmentStatus& segment) {
+    segments.visit_page(page_, [&](const lfs::SegmentStatus& segment) {
       if (may_recut(segment)) {
         const Sector start = extent ? extent->start : segment.entry.extent().start;
         extent = {start, std::min(segment.entry.extent().end(), page_end()) - start};
@@ -97,20 +97,20 @@ class Aligner {
   }
 
   // Other requests spoil the timings, so it waits for quiet, and drops a step that is disturbed.
-  const TrackMap& probe(Extent extent) {
+  const geom::TrackMap& probe(Extent extent) {
     const Progress undisturbed = [this](uint64_t, uint64_t) { return may_go_on() && is_quiet(); };
     while (probed_to_ < extent.end() && may_go_on()) {
       if (!is_quiet()) {
         volume_.clock().sleep_for(kIdlePoll);
       } else if (!prober_) {
         start_prober(undisturbed);
-      } else if (prober_->method() == ProbeMethod::kNone) {
+      } else if (prober_->method() == geom::ProbeMethod::kNone) {
         result_.rotating = false;
         break;
       } else {
         const Extent ahead{std::max(probed_to_, extent.start), kSliceSectors};
-        const ProbeSlice slice = prober_->probe(ahead, kSliceTime, undisturbed);
-        for (const TrackRun& found : slice.tracks.runs()) {
+        const geom::ProbeSlice slice = prober_->probe(ahead, kSliceTime, undisturbed);
+        for (const geom::TrackRun& found : slice.tracks.runs()) {
           tracks_.append(found);
         }
         probed_to_ = slice.reached;
@@ -141,8 +141,8 @@ class Aligner {
   }
 
   // The same segments, with each run that may be recut cut by `tracks`, if that aligns any.
-  SegmentList cut_anew(std::span<const SegmentStatus> segments, const TrackMap& tracks,
-                       int64_t budget, Generation now) const {
+  SegmentList cut_anew(std::span<const lfs::SegmentStatus> segments, const geom::TrackMap& tracks,
+                       int64_t budget, lfs::Generation now) const {
     // One more fixed segment than the tracks need, so that the rest of the last is not left out.
     const std::optional<Extent> last = tracks.track_at(page_end() - 1);
     const Sector limit =
@@ -158,15 +158,15 @@ class Aligner {
       if (end != first) {
         const Extent run{first->entry.extent().start,
                          (end - 1)->entry.extent().end() - first->entry.extent().start};
-        cut = SegmentCutter(volume_.superblock(), tracks, run).cut_before(run.end());
+        cut = lfs::SegmentCutter(volume_.superblock(), tracks, run).cut_before(run.end());
       }
       end = std::max(end, first + 1);
-      if (std::ranges::none_of(cut, &SegmentEntry::is_aligned)) {
+      if (std::ranges::none_of(cut, &lfs::SegmentEntry::is_aligned)) {
         cut.resize(static_cast<size_t>(end - first));
-        std::ranges::transform(first, end, cut.begin(), &SegmentStatus::entry);
+        std::ranges::transform(first, end, cut.begin(), &lfs::SegmentStatus::entry);
       } else {
         // The journal may point into a segment only once a checkpoint knows its bounds.
-        for (SegmentEntry& segment : cut) {
+        for (lfs::SegmentEntry& segment : cut) {
           segment.emptied = now;
         }
       }
@@ -178,19 +178,19 @@ class Aligner {
 
   // Recut segments are out of use until a checkpoint, so one call may do only a part of the page.
   // False if it found nothing to do.
-  bool recut(const TrackMap& tracks) {
+  bool recut(const geom::TrackMap& tracks) {
     const auto page_blocks =
         static_cast<int64_t>(volume_.superblock().page_sectors / kSectorsPerBlock);
-    const Space::Status space = volume_.segments().space();
+    const lfs::Space::Status space = volume_.segments().space();
     if (space.headroom - space.watermarks.bulk_reserve < 2 * page_blocks) {
       save();
     }
-    const auto recutter = [&](std::span<const SegmentStatus> before, int64_t budget,
-                              Generation now) {
+    const auto recutter = [&](std::span<const lfs::SegmentStatus> before, int64_t budget,
+                              lfs::Generation now) {
       SegmentList after = cut_anew(before, tracks, budget, now);
       const bool gains =
-          std::ranges::count_if(after, &SegmentEntry::is_aligned) >
-          std::ranges::count_if(before, &SegmentEntry::is_aligned, &SegmentStatus::entry);
+          std::ranges::count_if(after, &lfs::SegmentEntry::is_aligned) >
+          std::ranges::count_if(before, &lfs::SegmentEntry::is_aligned, &lfs::SegmentStatus::entry);
       return gains ? std::optional(std::move(after)) : std::nullopt;
     };
     const std::unique_lock lock = cleaner_.lock_with_room(0);
@@ -199,14 +199,14 @@ class Aligner {
     return changed;
   }
 
-  Volume& volume_;
-  Cleaner& cleaner_;
+  lfs::Volume& volume_;
+  cleaner::Cleaner& cleaner_;
   const AlignOptions& options_;
   const TimePoint began_ = volume_.clock().now();
   TimePoint saved_at_ = began_;
   TimePoint own_read_;
-  std::optional<TrackProber> prober_;
-  TrackMap tracks_;
+  std::optional<geom::TrackProber> prober_;
+  geom::TrackMap tracks_;
   Sector probed_to_;
   uint64_t page_ = 0;
   bool unsaved_ = false;
@@ -216,8 +216,9 @@ class Aligner {
 
 }  // namespace
 
-AlignResult align_segments(Volume& volume, Cleaner& cleaner, const AlignOptions& options) {
+AlignResult align_segments(lfs::Volume& volume, cleaner::Cleaner& cleaner,
+                           const AlignOptions& options) {
   return Aligner(volume, cleaner, options).run();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

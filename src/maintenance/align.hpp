@@ -4,12 +4,13 @@
 #include "cleaner/cleaner.hpp"
 #include "geom/track_map.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 
 struct AlignOptions {
   Duration budget = Duration::max();
-  std::optional<TrackMap> tracks;  // from a profile; otherwise it probes while the disk is idle
-  Progress progress;               // in sectors
+  std::optional<geom::TrackMap>
+      tracks;         // from a profile; otherwise it probes while the disk is idle
+  Progress progress;  // in sectors
 };
 
 struct AlignResult {
@@ -20,6 +21,7 @@ struct AlignResult {
 };
 
 // Safe from any thread. Throws EROFS on a volume that is not writable.
-AlignResult align_segments(Volume& volume, Cleaner& cleaner, const AlignOptions& options = {});
+AlignResult align_segments(lfs::Volume& volume, cleaner::Cleaner& cleaner,
+                           const AlignOptions& options = {});
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

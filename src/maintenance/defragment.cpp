@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 namespace {
 
 constexpr size_t kEntriesPerListing = 256;
@@ -12,12 +12,12 @@ constexpr uint64_t kSegmentsPerStretch = 4;
 
 class Defragmenter {
  public:
-  Defragmenter(Volume& volume, Cleaner& cleaner, const Progress& progress)
+  Defragmenter(lfs::Volume& volume, cleaner::Cleaner& cleaner, const Progress& progress)
       : volume_(volume), cleaner_(cleaner), progress_(progress) {}
 
   DefragmentResult run(InodeNumber top) {
     cleaner_.lock_with_room(0);
-    const Stat stat = volume_.inodes().stat(top);
+    const lfs::Stat stat = volume_.inodes().stat(top);
     total_bytes_ = S_ISREG(stat.mode) ? stat.blocks * kBlockBytes : 0;
     visit(top);
     while (!directories_.empty() && !stopped_) {
@@ -27,7 +27,7 @@ class Defragmenter {
     }
     if (result_.moved_bytes > 0) {
       const std::unique_lock lock = cleaner_.lock_with_room(0);
-      volume_.checkpoint(CheckpointReason::kUpkeep);
+      volume_.checkpoint(lfs::CheckpointReason::kUpkeep);
     }
     return result_;
   }
@@ -45,7 +45,7 @@ class Defragmenter {
   }
 
   void visit(InodeNumber number) {
-    const Stat stat = volume_.inodes().stat(number);
+    const lfs::Stat stat = volume_.inodes().stat(number);
     if (S_ISDIR(stat.mode)) {
       directories_.push_back(number);
     } else if (S_ISREG(stat.mode)) {
@@ -60,7 +60,7 @@ class Defragmenter {
       if (entries.empty()) {
         return;
       }
-      for (const DirectoryEntry& entry : entries) {
+      for (const lfs::DirectoryEntry& entry : entries) {
         if (entry.name != "." && entry.name != ".." && report()) {
           unless_deleted([&] { visit(entry.inode); });
         }
@@ -75,11 +75,11 @@ class Defragmenter {
     return !stopped_;
   }
 
-  void rewrite(FileId file) {
+  void rewrite(lfs::FileId file) {
     volume_.relocator().place_data(file.inode);
     for (std::optional<BlockIndex> next = BlockIndex{0}; next && report();) {
       segment_blocks_ = static_cast<uint64_t>(volume_.segments().space().segment);
-      const std::vector<LiveBlock> stretch =
+      const std::vector<lfs::LiveBlock> stretch =
           volume_.relocator().find_in_file(file, next, kSegmentsPerStretch * segment_blocks_);
       seen_bytes_ += stretch.size() * kBlockBytes;
       if (is_scattered(stretch)) {
@@ -89,7 +89,7 @@ class Defragmenter {
   }
 
   // Inner tracks are half as long as outer ones, and a stretch may begin in the middle of one.
-  bool is_scattered(std::span<const LiveBlock> stretch) const {
+  bool is_scattered(std::span<const lfs::LiveBlock> stretch) const {
     uint64_t breaks = 0;
     for (size_t index = 1; index < stretch.size(); ++index) {
       breaks += stretch[index].location.start() == stretch[index - 1].location.extent.end() ? 0 : 1;
@@ -97,17 +97,19 @@ class Defragmenter {
     return breaks > 1 + 2 * stretch.size() / segment_blocks_;
   }
 
-  void move(std::span<const LiveBlock> stretch) {
-    Relocator& relocator = volume_.relocator();
-    const auto in_order = [](const LiveBlock&) { return Relocator::Destination::kStream; };
+  void move(std::span<const lfs::LiveBlock> stretch) {
+    lfs::Relocator& relocator = volume_.relocator();
+    const auto in_order = [](const lfs::LiveBlock&) {
+      return lfs::Relocator::Destination::kStream;
+    };
     while (!stretch.empty() && report()) {
       const auto part = stretch.first(std::min(stretch.size(), kBlocksMovedAtOnce));
       stretch = stretch.subspan(part.size());
       const std::unique_lock lock = cleaner_.lock_with_room(part.size());
       // Making room may have moved them.
-      std::vector<LiveBlock> stored;
-      for (const LiveBlock& block : part) {
-        if (std::optional<LiveBlock> now = relocator.find(block.owner)) {
+      std::vector<lfs::LiveBlock> stored;
+      for (const lfs::LiveBlock& block : part) {
+        if (std::optional<lfs::LiveBlock> now = relocator.find(block.owner)) {
           stored.push_back(std::move(*now));
         }
       }
@@ -117,8 +119,8 @@ class Defragmenter {
     }
   }
 
-  Volume& volume_;
-  Cleaner& cleaner_;
+  lfs::Volume& volume_;
+  cleaner::Cleaner& cleaner_;
   const Progress& progress_;
   std::vector<InodeNumber> directories_;
   uint64_t segment_blocks_ = 1;
@@ -130,9 +132,9 @@ class Defragmenter {
 
 }  // namespace
 
-DefragmentResult defragment(Volume& volume, Cleaner& cleaner, InodeNumber top,
+DefragmentResult defragment(lfs::Volume& volume, cleaner::Cleaner& cleaner, InodeNumber top,
                             const Progress& progress) {
   return Defragmenter(volume, cleaner, progress).run(top);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

@@ -2,7 +2,7 @@
 
 #include "cleaner/cleaner.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 
 struct DefragmentResult {
   uint64_t files = 0;
@@ -11,7 +11,7 @@ struct DefragmentResult {
 
 // Rewrites the scattered parts of a file, or of every file below a directory, in order. Progress
 // counts bytes looked at. Safe from any thread. Throws EROFS on a volume that is not writable.
-DefragmentResult defragment(Volume& volume, Cleaner& cleaner, InodeNumber top,
+DefragmentResult defragment(lfs::Volume& volume, cleaner::Cleaner& cleaner, InodeNumber top,
                             const Progress& progress = {});
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

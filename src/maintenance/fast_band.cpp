@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::maintenance {
 namespace {
 
 constexpr size_t kObjectsPerStep = 32;
@@ -20,7 +20,7 @@ size_t tracker_places(uint64_t cache_bytes, Extent band) {
 
 }  // namespace
 
-FastBand::FastBand(Volume& volume, Cleaner& cleaner)
+FastBand::FastBand(lfs::Volume& volume, cleaner::Cleaner& cleaner)
     : volume_(volume),
       cleaner_(cleaner),
       band_(outer_tenth(volume.shape().segment_area)),
@@ -35,13 +35,13 @@ FastBand::~FastBand() {
   volume_.files().set_read_observer(nullptr);
 }
 
-void FastBand::note_read(FileId file, BlockIndex index, Sector place) {
+void FastBand::note_read(lfs::FileId file, BlockIndex index, Sector place) {
   if (tracker_.note_read(ReadObject::holding(file, index), band_.contains(place))) {
     volume_.backlog().signals().upkeep.ring();
   }
 }
 
-bool FastBand::is_hot(const Owner& owner) const {
+bool FastBand::is_hot(const lfs::Owner& owner) const {
   return tracker_.is_hot(ReadObject::holding({owner.inode, owner.incarnation}, owner.index));
 }
 
@@ -49,12 +49,12 @@ bool FastBand::step() {
   if (!tracker_.has_promotions()) {
     const bool unsaved = has_unsaved_moves_.exchange(false);
     if (unsaved) {
-      volume_.checkpoint(CheckpointReason::kUpkeep);
+      volume_.checkpoint(lfs::CheckpointReason::kUpkeep);
     }
     return unsaved;
   }
-  const CostTotals before = volume_.meter().totals();
-  const Space::Status space = volume_.segments().space();
+  const lfs::CostTotals before = volume_.meter().totals();
+  const lfs::Space::Status space = volume_.segments().space();
   const int64_t wanted = space.watermarks.cleaning_reserve + 2 * space.segment;
   bool proceeds = true;
   if (space.headroom < wanted) {
@@ -74,17 +74,17 @@ bool FastBand::step() {
   }
   const uint64_t moved =
       volume_.meter().totals().cleaner_written_bytes - before.cleaner_written_bytes;
-  volume_.meter().add(&CostTotals::migrated_bytes, moved);
+  volume_.meter().add(&lfs::CostTotals::migrated_bytes, moved);
   has_unsaved_moves_ = has_unsaved_moves_ || moved > 0;
   return true;
 }
 
 void FastBand::bring_in(const std::vector<ReadObject>& objects, int64_t floor) {
-  std::vector<LiveBlock> blocks;
+  std::vector<lfs::LiveBlock> blocks;
   for (const ReadObject& object : objects) {
-    Owner owner{TreeKind::kContents, object.inode, object.incarnation, 0, object.first};
+    lfs::Owner owner{lfs::TreeKind::kContents, object.inode, object.incarnation, 0, object.first};
     for (; owner.index < object.first + ReadObject::kBlocks; ++owner.index) {
-      std::optional<LiveBlock> block = volume_.relocator().find(owner);
+      std::optional<lfs::LiveBlock> block = volume_.relocator().find(owner);
       if (block && !band_.contains(block->location.start())) {
         blocks.push_back(std::move(*block));
       }
@@ -92,17 +92,17 @@ void FastBand::bring_in(const std::vector<ReadObject>& objects, int64_t floor) {
   }
   volume_.relocator().reader().read_blocks(blocks);
   volume_.relocator().move(
-      blocks, [](const LiveBlock&) { return Relocator::Destination::kFastBand; }, floor);
+      blocks, [](const lfs::LiveBlock&) { return lfs::Relocator::Destination::kFastBand; }, floor);
 }
 
 // Moves the hand on to the next closed segment with something live, within one page of the IFILE.
-std::optional<SegmentEntry> FastBand::next_used_segment() {
+std::optional<lfs::SegmentEntry> FastBand::next_used_segment() {
   if (!band_.contains(eviction_hand_)) {
     eviction_hand_ = band_.start;
   }
   const uint64_t page = volume_.segments().page_of(eviction_hand_);
-  std::optional<SegmentEntry> found;
-  for (const SegmentStatus& segment : volume_.segments().updated_page(page)) {
+  std::optional<lfs::SegmentEntry> found;
+  for (const lfs::SegmentStatus& segment : volume_.segments().updated_page(page)) {
     const Sector start = segment.entry.extent().start;
     if (start >= eviction_hand_ && band_.contains(start) && !segment.entry.is_empty() &&
         !segment.entry.is_stuck() && segment.may_be_emptied()) {
@@ -126,18 +126,18 @@ void FastBand::make_room() {
   }
   if (lapped || evicted_blocks_ > spare_blocks_ / 2) {
     if (std::exchange(evicted_blocks_, 0) > 0) {
-      volume_.checkpoint(CheckpointReason::kUpkeep);
+      volume_.checkpoint(lfs::CheckpointReason::kUpkeep);
     }
     return;
   }
-  const std::optional<SegmentEntry> segment = next_used_segment();
+  const std::optional<lfs::SegmentEntry> segment = next_used_segment();
   if (!segment) {
     return;
   }
-  std::vector<LiveBlock> live = volume_.relocator().reader().read_segment(*segment);
-  const auto hot =
-      std::ranges::count_if(live, [this](const LiveBlock& block) { return is_hot(block.owner); });
-  const uint64_t capacity = blocks_fitting(segment->sectors, volume_.superblock());
+  std::vector<lfs::LiveBlock> live = volume_.relocator().reader().read_segment(*segment);
+  const auto hot = std::ranges::count_if(
+      live, [this](const lfs::LiveBlock& block) { return is_hot(block.owner); });
+  const uint64_t capacity = lfs::blocks_fitting(segment->sectors, volume_.superblock());
   if (static_cast<uint64_t>(hot) < capacity * 3 / 4) {
     const int64_t floor = volume_.segments().space().watermarks.reserve;
     cleaner_.empty({&*segment, 1}, std::move(live), floor);
@@ -145,4 +145,4 @@ void FastBand::make_room() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

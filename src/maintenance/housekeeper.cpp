@@ -4,7 +4,7 @@
 #include "lfs/log/stall_detector.hpp"
 #include "maintenance/fast_band.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 namespace {
 
 using Duty = Housekeeper::Duty;
@@ -16,7 +16,7 @@ constexpr Duration kIdleAfter = std::chrono::seconds(2);
 constexpr double kMaxIdleUtilisation = 0.8;
 constexpr uint64_t kNodesFreedPerStep = 64;
 
-Signal& signal_of(Backlog& backlog, Duty duty) {
+lfs::Signal& signal_of(lfs::Backlog& backlog, Duty duty) {
   switch (duty) {
     case Duty::kWriteBack:
       return backlog.signals().write_back;
@@ -31,24 +31,24 @@ Signal& signal_of(Backlog& backlog, Duty duty) {
 
 // What the upkeep duty remembers, so that it comes to rest.
 struct Housekeeper::Upkeep {
-  StallDetector stall_detector;
+  lfs::StallDetector stall_detector;
   uint64_t tidied_after = 0;  // the number of changes when idle cleaning last finished
   bool cleaned_while_idle = false;
 };
 
 void validate(const CleanerOptions& options) {
-  make_policy(options.policy, options.heads);
+  cleaner::make_policy(options.policy, options.heads);
 }
 
-Housekeeper::Housekeeper(Volume& volume, const CleanerOptions& options)
+Housekeeper::Housekeeper(lfs::Volume& volume, const CleanerOptions& options)
     : volume_(volume),
-      policy_(make_policy(options.policy, options.heads)),
+      policy_(cleaner::make_policy(options.policy, options.heads)),
       upkeep_(std::make_unique<Upkeep>()) {
-  Cleaner::HotTest is_hot;
+  cleaner::Cleaner::HotTest is_hot;
   if (options.fast_band) {
-    is_hot = [this](const Owner& owner) { return fast_band_->is_hot(owner); };
+    is_hot = [this](const lfs::Owner& owner) { return fast_band_->is_hot(owner); };
   }
-  cleaner_ = std::make_unique<Cleaner>(volume, *policy_, is_hot);
+  cleaner_ = std::make_unique<cleaner::Cleaner>(volume, *policy_, is_hot);
   if (options.fast_band) {
     fast_band_ = std::make_unique<FastBand>(volume, *cleaner_);
   }
@@ -149,12 +149,12 @@ bool Housekeeper::keep_up() {
   if (!volume_.is_writable()) {
     return false;
   }
-  if (const std::optional<CheckpointReason> reason = volume_.backlog().checkpoint_due()) {
+  if (const std::optional<lfs::CheckpointReason> reason = volume_.backlog().checkpoint_due()) {
     volume_.checkpoint(*reason);
     return true;
   }
   const bool has_deferred_work = volume_.backlog().has_deferred_work();
-  const Space::Status space = volume_.segments().space();
+  const lfs::Space::Status space = volume_.segments().space();
   if (space.wants_cleaning() && upkeep_->stall_detector.is_progressing(space) &&
       cleaner_->work_toward(0)) {
     return true;
@@ -168,7 +168,7 @@ bool Housekeeper::keep_up() {
 }
 
 bool Housekeeper::use_idle_time() {
-  const Space::Status space = volume_.segments().updated_space();
+  const lfs::Space::Status space = volume_.segments().updated_space();
   if (space.changes == upkeep_->tidied_after) {
     return fast_band_ && fast_band_->step();
   }
@@ -179,10 +179,10 @@ bool Housekeeper::use_idle_time() {
     return true;
   }
   if (std::exchange(upkeep_->cleaned_while_idle, false)) {
-    volume_.checkpoint(CheckpointReason::kFreeSpace);
+    volume_.checkpoint(lfs::CheckpointReason::kFreeSpace);
   }
   upkeep_->tidied_after = space.changes;
   return true;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

@@ -7,12 +7,18 @@
 #include "base/clock.hpp"
 #include "maintenance/options.hpp"
 
-namespace lfs {
-
+namespace tracklfs::cleaner {
 class Cleaner;
-class FastBand;
 class Policy;
+}  // namespace tracklfs::cleaner
+
+namespace tracklfs::lfs {
 class Volume;
+}  // namespace tracklfs::lfs
+
+namespace tracklfs::maintenance {
+
+class FastBand;
 
 // A volume's background work. The daemon gives each duty a thread; tests and experiments call
 // step() instead. Make it before the volume is in use, and destroy it before the volume.
@@ -20,7 +26,7 @@ class Housekeeper {
  public:
   enum class Duty { kWriteBack, kCommit, kUpkeep };
 
-  Housekeeper(Volume& volume, const CleanerOptions& options);
+  Housekeeper(lfs::Volume& volume, const CleanerOptions& options);
   Housekeeper(const Housekeeper&) = delete;
   Housekeeper& operator=(const Housekeeper&) = delete;
   ~Housekeeper();
@@ -39,7 +45,7 @@ class Housekeeper {
   // From now on it also commits as soon as nothing has changed for this long.
   void commit_after_lull(Duration lull) { lull_ = lull; }
 
-  Cleaner& cleaner() { return *cleaner_; }
+  cleaner::Cleaner& cleaner() { return *cleaner_; }
 
  private:
   struct Upkeep;
@@ -50,13 +56,13 @@ class Housekeeper {
   bool use_idle_time();
   std::optional<TimePoint> due(Duty duty) const;
 
-  Volume& volume_;
-  std::unique_ptr<Policy> policy_;
-  std::unique_ptr<Cleaner> cleaner_;
+  lfs::Volume& volume_;
+  std::unique_ptr<cleaner::Policy> policy_;
+  std::unique_ptr<cleaner::Cleaner> cleaner_;
   std::unique_ptr<FastBand> fast_band_;  // null unless it is switched on
   std::unique_ptr<Upkeep> upkeep_;
   std::atomic<Duration> lull_{Duration::zero()};  // zero for never
   std::atomic<bool> stopping_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace lfs {
+namespace tracklfs::maintenance {
 
 struct CleanerOptions {
   std::string policy = "cost-benefit";
@@ -13,4 +13,4 @@ struct CleanerOptions {
 // Throws EINVAL, and says what may be chosen.
 void validate(const CleanerOptions& options);
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace lfs {
+namespace tracklfs::maintenance {
 namespace {
 
 constexpr uint32_t kReadsToTurnHot = 3;
@@ -96,4 +96,4 @@ std::vector<ReadObject> ReadTracker::take_promotions(size_t most) {
   return taken;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

@@ -7,7 +7,7 @@
 
 #include "lfs/format/records.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 
 // Neighbouring blocks of a file, which are watched and moved together.
 struct ReadObject {
@@ -17,7 +17,7 @@ struct ReadObject {
   uint32_t incarnation = 0;
   BlockIndex first;
 
-  static ReadObject holding(FileId file, BlockIndex index) {
+  static ReadObject holding(lfs::FileId file, BlockIndex index) {
     return {file.inode, file.incarnation, {round_down(index.value, kBlocks)}};
   }
   auto operator<=>(const ReadObject&) const = default;
@@ -69,4 +69,4 @@ class ReadTracker {
   std::set<ReadObject> promotions_;  // all of them are hot
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

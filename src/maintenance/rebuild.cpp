@@ -1,12 +1,12 @@
 #include "maintenance/rebuild.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 namespace {
 
-std::vector<Extent> in_use_on_page(Volume& volume, uint64_t page) {
+std::vector<Extent> in_use_on_page(lfs::Volume& volume, uint64_t page) {
   try {
     std::vector<Extent> extents;
-    for (const SegmentStatus& segment : volume.segments().updated_page(page)) {
+    for (const lfs::SegmentStatus& segment : volume.segments().updated_page(page)) {
       if (!segment.free) {
         extents.push_back(segment.entry.extent());
       }
@@ -23,7 +23,7 @@ std::vector<Extent> in_use_on_page(Volume& volume, uint64_t page) {
 
 }  // namespace
 
-std::vector<Extent> extents_in_use(Volume& volume) {
+std::vector<Extent> extents_in_use(lfs::Volume& volume) {
   std::vector<Extent> merged;
   for (uint64_t page = 0; page < volume.shape().usage_pages; ++page) {
     for (const Extent extent : in_use_on_page(volume, page)) {
@@ -37,22 +37,24 @@ std::vector<Extent> extents_in_use(Volume& volume) {
   return merged;
 }
 
-RebuildResult rebuild_member(Volume& volume, const Drive& drive, const Progress& progress) {
-  Array* array = as_array(volume.device());
+raid::RebuildResult rebuild_member(lfs::Volume& volume, const raid::Drive& drive,
+                                   const Progress& progress) {
+  raid::Array* array = raid::as_array(volume.device());
   invariant(array != nullptr, "only an array is rebuilt");
-  begin_rebuild(*array, drive);
+  raid::begin_rebuild(*array, drive);
   const auto between_commits = [&](const std::function<void()>& step) {
-    const Arbiter::Turn turn = volume.background_turn();
+    const lfs::Arbiter::Turn turn = volume.background_turn();
     step();
   };
-  const RebuildResult result = rebuild(*array, extents_in_use(volume), progress, between_commits);
+  const raid::RebuildResult result =
+      raid::rebuild(*array, extents_in_use(volume), progress, between_commits);
   // Copying the journal may have overwritten commits that the new member took meanwhile. The
   // others have them, and after a checkpoint none is needed.
   const std::lock_guard still_writable(volume.upkeep_mutex());
   if (result.complete && volume.is_writable() && !volume.health().failed()) {
-    volume.checkpoint(CheckpointReason::kRequest);
+    volume.checkpoint(lfs::CheckpointReason::kRequest);
   }
   return result;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

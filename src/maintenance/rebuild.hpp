@@ -4,14 +4,15 @@
 #include "lfs/volume.hpp"
 #include "raid/rebuilder.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 
 // The segments that the volume or its recovery may read, in order, with neighbours merged. Where
 // the usage table is damaged, all of them.
-std::vector<Extent> extents_in_use(Volume& volume);
+std::vector<Extent> extents_in_use(lfs::Volume& volume);
 
 // Makes `drive` the member that the volume's array lacks, or carries on doing so. The volume may
 // be in use, or read-only on a writable array. One thread at a time.
-RebuildResult rebuild_member(Volume& volume, const Drive& drive, const Progress& progress);
+raid::RebuildResult rebuild_member(lfs::Volume& volume, const raid::Drive& drive,
+                                   const Progress& progress);
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

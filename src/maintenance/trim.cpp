@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::maintenance {
 
-uint64_t trim_free_segments(Volume& volume, Cleaner& cleaner, Extent range, uint64_t min_bytes,
-                            const Progress& progress) {
+uint64_t trim_free_segments(lfs::Volume& volume, cleaner::Cleaner& cleaner, Extent range,
+                            uint64_t min_bytes, const Progress& progress) {
   cleaner.clean(0, progress);  // frees what has been deleted, and moves nothing
   const Sector end = std::min(range.end(), volume.shape().segment_area.end());
   uint64_t trimmed_bytes = 0;
@@ -34,4 +34,4 @@ uint64_t trim_free_segments(Volume& volume, Cleaner& cleaner, Extent range, uint
   return std::min(trimmed_bytes, volume.space().available_blocks * kBlockBytes);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::maintenance

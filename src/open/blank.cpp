@@ -7,15 +7,15 @@
 #include "open/open_drive.hpp"
 #include "raid/label.hpp"
 
-namespace lfs {
+namespace tracklfs::open {
 namespace {
 
-std::optional<std::string> own_signature(BlockDevice& drive) {
-  if (has_label(drive)) {
+std::optional<std::string> own_signature(device::BlockDevice& drive) {
+  if (raid::has_label(drive)) {
     return "a member of a trackLFS array";
   }
   try {
-    for (const std::optional<Superblock>& super : read_superblocks(drive)) {
+    for (const std::optional<lfs::Superblock>& super : lfs::read_superblocks(drive)) {
       if (super) {
         const std::string label = super->label_text();
         return label.empty() ? "a trackLFS volume"
@@ -30,9 +30,9 @@ std::optional<std::string> own_signature(BlockDevice& drive) {
 
 }  // namespace
 
-void require_blank(BlockDevice& drive, const std::optional<std::string>& opened_as) {
+void require_blank(device::BlockDevice& drive, const std::optional<std::string>& opened_as) {
   const std::string& name = drive.info().name;
-  std::vector<std::string> found = find_signatures(opened_as.value_or(image_path(name)));
+  std::vector<std::string> found = device::find_signatures(opened_as.value_or(image_path(name)));
   if (const std::optional<std::string> own = own_signature(drive)) {
     found.push_back(*own);
   }
@@ -41,4 +41,4 @@ void require_blank(BlockDevice& drive, const std::optional<std::string>& opened_
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::open

@@ -11,32 +11,33 @@
 #include "lfs/io/fixed_area.hpp"
 #include "open/open_device.hpp"
 
-namespace lfs {
+namespace tracklfs::open {
 namespace {
 
 // Only the first copy counts: without it, the device may have been given to another use.
-std::optional<Superblock> peek_at_superblock(const std::string& path) {
-  const auto device = open_file_device(path, {.read_only = true, .lock = false});
-  std::optional<Superblock> super = read_superblocks(*device)[0];
-  if (super && (super->incompatible_features & kFeatureArray) != 0) {
+std::optional<lfs::Superblock> peek_at_superblock(const std::string& path) {
+  const auto device = device::open_file_device(path, {.read_only = true, .lock = false});
+  std::optional<lfs::Superblock> super = lfs::read_superblocks(*device)[0];
+  if (super && (super->incompatible_features & lfs::kFeatureArray) != 0) {
     return std::nullopt;  // one member is not the volume
   }
   return super;
 }
 
-std::optional<Superblock> peek_at_mirror(const std::string& path, const MemberLabel& label) {
+std::optional<lfs::Superblock> peek_at_mirror(const std::string& path,
+                                              const raid::MemberLabel& label) {
   AlignedBuffer block(kBlockBytes);
-  open_file_device(path, {.read_only = true, .lock = false})
-      ->read(label.array.mirror_start + kSuperblockSectors[0].value, block.bytes());
-  return parse_superblock(block.bytes());
+  device::open_file_device(path, {.read_only = true, .lock = false})
+      ->read(label.array.mirror_start + lfs::kSuperblockSectors[0].value, block.bytes());
+  return lfs::parse_superblock(block.bytes());
 }
 
 // The name to open the volume on `path` by, if it is the one wanted, and else empty. All members of
 // an array give the same one.
 std::string name_if_wanted(const std::string& path, bool by_label, const std::string& wanted) {
   try {
-    const std::optional<MemberLabel> member = peek_at_label(path);
-    const std::optional<Superblock> super =
+    const std::optional<raid::MemberLabel> member = peek_at_label(path);
+    const std::optional<lfs::Superblock> super =
         member ? peek_at_mirror(path, *member) : peek_at_superblock(path);
     if (super && (by_label ? super->label_text() == wanted
                            : strcasecmp(super->uuid_text().c_str(), wanted.c_str()) == 0)) {
@@ -86,20 +87,20 @@ std::string resolve_device(const std::string& spec) {
 }
 
 bool is_array_mounted_on(const std::string& spec, const std::string& directory) {
-  const std::optional<MountEntry> mount = mount_at(directory);
+  const std::optional<device::MountEntry> mount = device::mount_at(directory);
   if (!mount || !mount->is_tracklfs()) {
     return false;
   }
-  const std::string stand_in = file_behind(*mount);
+  const std::string stand_in = device::file_behind(*mount);
   return std::ranges::any_of(resolve_drives(spec), [&](const std::string& drive) {
-    const std::optional<MemberLabel> label = peek_at_label(drive);
+    const std::optional<raid::MemberLabel> label = peek_at_label(drive);
     return label && stand_in.find(label->array.mount_tag()) != std::string::npos &&
            is_in_use(drive);
   });
 }
 
 std::string udev_properties(const std::string& device) {
-  const std::optional<Superblock> super = peek_at_superblock(device);
+  const std::optional<lfs::Superblock> super = peek_at_superblock(device);
   if (!super) {
     fail(EINVAL, "{}: not a trackLFS volume", device);
   }
@@ -114,4 +115,4 @@ std::string udev_properties(const std::string& device) {
   return lines;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::open

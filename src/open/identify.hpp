@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace lfs {
+namespace tracklfs::open {
 
 // For LABEL=name or UUID=uuid, the one block device that holds that volume. Anything else is
 // returned as it is.
@@ -16,4 +16,4 @@ bool is_array_mounted_on(const std::string& spec, const std::string& directory);
 // KEY=value lines, for udev. Throws if the device holds no trackLFS volume.
 std::string udev_properties(const std::string& device);
 
-}  // namespace lfs
+}  // namespace tracklfs::open

@@ -11,7 +11,7 @@
 #include "raid/assembly.hpp"
 #include "sim/drive_model.hpp"
 
-namespace lfs {
+namespace tracklfs::open {
 namespace {
 
 namespace fs = std::filesystem;
@@ -33,13 +33,14 @@ bool is_among(const std::string& path, const std::vector<std::string>& paths) {
 }
 
 // Adds the candidates that are current members of the one array that `is_wanted` accepts.
-std::vector<std::string> add_members(std::vector<std::string> found, std::string_view spec,
-                                     const std::vector<std::string>& candidates,
-                                     const std::function<bool(const ArrayLabel&)>& is_wanted) {
-  std::vector<std::pair<std::string, MemberLabel>> members;
-  ArrayLabel newest;
+std::vector<std::string> add_members(
+    std::vector<std::string> found, std::string_view spec,
+    const std::vector<std::string>& candidates,
+    const std::function<bool(const raid::ArrayLabel&)>& is_wanted) {
+  std::vector<std::pair<std::string, raid::MemberLabel>> members;
+  raid::ArrayLabel newest;
   for (const std::string& path : candidates) {
-    const std::optional<MemberLabel> label = peek_at_label(path);
+    const std::optional<raid::MemberLabel> label = peek_at_label(path);
     if (!label || !is_wanted(label->array)) {
       continue;
     }
@@ -53,7 +54,7 @@ std::vector<std::string> add_members(std::vector<std::string> found, std::string
     members.emplace_back(path, *label);
   }
   // A drive that has been replaced may still be attached, and must not stand in the way.
-  const auto is_replaced = [&](const MemberLabel& label) {
+  const auto is_replaced = [&](const raid::MemberLabel& label) {
     return !label.is_current(newest) && std::ranges::any_of(members, [&](const auto& other) {
       return other.second.index == label.index && other.second.is_current(newest);
     });
@@ -83,40 +84,42 @@ std::vector<std::string> resolve_among(
   if ((spec.starts_with(kUuidPrefix) || spec.starts_with("uuid=")) && !fs::exists(spec, ignored)) {
     const Uuid uuid = uuid_in(spec);
     return add_members({}, spec, candidates(),
-                       [&](const ArrayLabel& label) { return label.uuid == uuid; });
+                       [&](const raid::ArrayLabel& label) { return label.uuid == uuid; });
   }
   std::vector<std::string> listed = listed_drives(spec);
   if (listed.size() > 1 || !fs::is_block_file(spec, ignored)) {
     return listed;
   }
-  const std::optional<MemberLabel> named = peek_at_label(listed.front());
+  const std::optional<raid::MemberLabel> named = peek_at_label(listed.front());
   if (!named) {
     return listed;
   }
-  return add_members(listed, spec, candidates(), [&](const ArrayLabel& label) {
+  return add_members(listed, spec, candidates(), [&](const raid::ArrayLabel& label) {
     return label.identity == named->array.identity;
   });
 }
 
 }  // namespace
 
-std::unique_ptr<BlockDevice> open_member(std::string_view spec, Clock& clock, OpenOptions options) {
+std::unique_ptr<device::BlockDevice> open_member(std::string_view spec, Clock& clock,
+                                                 device::OpenOptions options) {
   options.claim = !options.read_only || options.reserve;
   return open_drive(spec, clock, options);
 }
 
 bool is_in_use(std::string_view drive) {
   try {
-    open_file_device(image_path(drive), {.read_only = true, .timeout = {}});
+    device::open_file_device(image_path(drive), {.read_only = true, .timeout = {}});
     return false;
   } catch (const Error& error) {
     return error.code() == EBUSY;
   }
 }
 
-std::optional<MemberLabel> peek_at_label(std::string_view drive) {
+std::optional<raid::MemberLabel> peek_at_label(std::string_view drive) {
   try {
-    return read_label(*open_file_device(image_path(drive), {.read_only = true, .lock = false}));
+    return raid::read_label(
+        *device::open_file_device(image_path(drive), {.read_only = true, .lock = false}));
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -158,7 +161,8 @@ std::string absolute_drive(std::string_view spec) {
   if (model.empty()) {
     return absolute(path);
   }
-  const bool is_built_in = builtin_model(lower_case(model.substr(0, model.find('+')))).has_value();
+  const bool is_built_in =
+      sim::builtin_model(lower_case(model.substr(0, model.find('+')))).has_value();
   return fmt::format("sim:{}:{}", is_built_in ? model : absolute(model), absolute(path));
 }
 
@@ -187,17 +191,18 @@ std::vector<std::string> resolve_drives(std::string_view spec,
   return resolve_among(spec, [&] { return candidates; });
 }
 
-std::unique_ptr<BlockDevice> open_device(std::string_view spec, Clock& clock,
-                                         const OpenOptions& options, bool degraded) {
+std::unique_ptr<device::BlockDevice> open_device(std::string_view spec, Clock& clock,
+                                                 const device::OpenOptions& options,
+                                                 bool degraded) {
   const std::vector<std::string> names = resolve_drives(spec);
   if (names.size() == 1) {
-    std::unique_ptr<BlockDevice> drive = open_drive(names.front(), clock, options);
-    if (!has_label(*drive)) {
+    std::unique_ptr<device::BlockDevice> drive = open_drive(names.front(), clock, options);
+    if (!raid::has_label(*drive)) {
       return drive;
     }
-    return assemble_array({std::move(drive)}, degraded);
+    return raid::assemble_array({std::move(drive)}, degraded);
   }
-  std::vector<Drive> drives;
+  std::vector<raid::Drive> drives;
   std::vector<std::string> unopened;
   for (const std::string& name : names) {
     try {
@@ -211,7 +216,7 @@ std::unique_ptr<BlockDevice> open_device(std::string_view spec, Clock& clock,
       unopened.emplace_back(error.what());
     }
   }
-  return assemble_array(drives, degraded, std::move(unopened));
+  return raid::assemble_array(drives, degraded, std::move(unopened));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::open

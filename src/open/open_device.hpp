@@ -11,11 +11,12 @@
 #include "device/file_device.hpp"
 #include "raid/label.hpp"
 
-namespace lfs {
+namespace tracklfs::open {
 
 // With `degraded`, an array may lack one member. The clock must outlive the device.
-std::unique_ptr<BlockDevice> open_device(std::string_view spec, Clock& clock,
-                                         const OpenOptions& options = {}, bool degraded = false);
+std::unique_ptr<device::BlockDevice> open_device(std::string_view spec, Clock& clock,
+                                                 const device::OpenOptions& options = {},
+                                                 bool degraded = false);
 
 // The drives that `spec` lists, as split_paths() finds them, without opening them.
 // Throws if one is empty, or named twice.
@@ -40,13 +41,13 @@ std::vector<std::string> block_devices_in(const std::string& folder);
 std::string absolute_drive(std::string_view spec);
 
 // open_drive(), and if that is for writing, mkfs and mount refuse the drive while it is open.
-std::unique_ptr<BlockDevice> open_member(std::string_view spec, Clock& clock,
-                                         OpenOptions options = {});
+std::unique_ptr<device::BlockDevice> open_member(std::string_view spec, Clock& clock,
+                                                 device::OpenOptions options = {});
 
 // Whether something has the drive open for writing.
 bool is_in_use(std::string_view drive);
 
 // The label of a drive that may be in use. None if it has none, or cannot be opened.
-std::optional<MemberLabel> peek_at_label(std::string_view drive);
+std::optional<raid::MemberLabel> peek_at_label(std::string_view drive);
 
-}  // namespace lfs
+}  // namespace tracklfs::open

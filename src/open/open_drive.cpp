@@ -2,7 +2,7 @@
 
 #include "sim/sim_device.hpp"
 
-namespace lfs {
+namespace tracklfs::open {
 
 DriveSpec parse_drive_spec(std::string_view spec) {
   static constexpr std::string_view kPrefix = "sim:";
@@ -21,15 +21,15 @@ std::string image_path(std::string_view spec) {
   return parse_drive_spec(spec).path;
 }
 
-std::unique_ptr<BlockDevice> open_drive(std::string_view spec, Clock& clock,
-                                        const OpenOptions& options) {
+std::unique_ptr<device::BlockDevice> open_drive(std::string_view spec, Clock& clock,
+                                                const device::OpenOptions& options) {
   const DriveSpec parts = parse_drive_spec(spec);
   if (parts.model.empty()) {
-    return open_file_device(parts.path, options);
+    return device::open_file_device(parts.path, options);
   }
-  const DriveModel model = load_model(parts.model);
-  return std::make_unique<SimDevice>(model, open_file_device(parts.path, options), clock,
-                                     std::string(spec));
+  const sim::DriveModel model = sim::load_model(parts.model);
+  return std::make_unique<sim::SimDevice>(model, device::open_file_device(parts.path, options),
+                                          clock, std::string(spec));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::open

@@ -7,7 +7,7 @@
 
 #include "device/file_device.hpp"
 
-namespace lfs {
+namespace tracklfs::open {
 
 struct DriveSpec {
   std::string model;  // empty unless the drive is emulated
@@ -20,7 +20,7 @@ DriveSpec parse_drive_spec(std::string_view spec);
 std::string image_path(std::string_view spec);
 
 // The clock must outlive the device.
-std::unique_ptr<BlockDevice> open_drive(std::string_view spec, Clock& clock,
-                                        const OpenOptions& options);
+std::unique_ptr<device::BlockDevice> open_drive(std::string_view spec, Clock& clock,
+                                                const device::OpenOptions& options);
 
-}  // namespace lfs
+}  // namespace tracklfs::open

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <span>
 
-namespace lfs {
+namespace tracklfs::open {
 namespace {
 
 std::vector<std::string> split_at_bare_commas(std::string_view list) {
@@ -70,4 +70,4 @@ std::vector<std::string> split_paths(std::string_view list) {
   return paths;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::open

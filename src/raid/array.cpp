@@ -4,11 +4,12 @@
 
 #include "raid/healing.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 namespace {
 
-DeviceInfo array_info(std::string name, const StripeMap& map, const std::vector<Drive>& drives) {
-  DeviceInfo info;
+device::DeviceInfo array_info(std::string name, const StripeMap& map,
+                              const std::vector<Drive>& drives) {
+  device::DeviceInfo info;
   info.name = std::move(name);
   info.size_bytes = byte_offset(map.end());
   info.physical_sector_bytes = kBlockBytes;
@@ -25,7 +26,7 @@ DeviceInfo array_info(std::string name, const StripeMap& map, const std::vector<
 
 }  // namespace
 
-class Array::Mirror final : public BlockDevice {
+class Array::Mirror final : public device::BlockDevice {
  public:
   Mirror(Array& array, size_t member) : array_(array), member_(member), info_(array.info()) {
     info_.name = fmt::format("member {} of {}", member + 1, info_.name);
@@ -37,15 +38,15 @@ class Array::Mirror final : public BlockDevice {
     info_.write_granule_bytes = info_.physical_sector_bytes;
   }
 
-  const DeviceInfo& info() const override { return info_; }
-  void submit(IoRequest& request) override { array_.submit_to(request, member_); }
-  void wait(IoRequest& request) override { array_.transfers_.finish(request); }
+  const device::DeviceInfo& info() const override { return info_; }
+  void submit(device::IoRequest& request) override { array_.submit_to(request, member_); }
+  void wait(device::IoRequest& request) override { array_.transfers_.finish(request); }
   void allow_writing() override { info_.read_only = array_.info().read_only; }
 
  private:
   Array& array_;
   size_t member_;
-  DeviceInfo info_;
+  device::DeviceInfo info_;
 };
 
 Array::Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Drive> drives)
@@ -57,7 +58,7 @@ Array::Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Driv
   }
 }
 
-std::optional<std::string> degradation_of(BlockDevice& device) {
+std::optional<std::string> degradation_of(device::BlockDevice& device) {
   const Array* array = as_array(device);
   const auto statuses = array != nullptr ? array->members() : std::vector<MemberStatus>();
   for (size_t member = 0; member < statuses.size(); ++member) {
@@ -76,7 +77,7 @@ std::optional<std::string> degradation_of(BlockDevice& device) {
   return std::nullopt;
 }
 
-std::vector<std::string> failing_members_of(BlockDevice& device) {
+std::vector<std::string> failing_members_of(device::BlockDevice& device) {
   const Array* array = as_array(device);
   const auto statuses = array != nullptr ? array->members() : std::vector<MemberStatus>();
   std::vector<std::string> failing;
@@ -110,25 +111,26 @@ void Array::allow_writing() {
   }
   member_set_.allow_writing();
   info_.read_only = false;
-  std::ranges::for_each(mirrors_, &BlockDevice::allow_writing);
+  std::ranges::for_each(mirrors_, &device::BlockDevice::allow_writing);
 }
 
-void Array::submit_to(IoRequest& request, std::optional<size_t> mirror) {
-  request.error = refusal(mirror ? mirrors_[*mirror]->info() : info_, request);
-  if (request.error == 0 && (request.kind == IoRequest::Kind::kFlush || !request.data.empty())) {
+void Array::submit_to(device::IoRequest& request, std::optional<size_t> mirror) {
+  request.error = device::refusal(mirror ? mirrors_[*mirror]->info() : info_, request);
+  if (request.error == 0 &&
+      (request.kind == device::IoRequest::Kind::kFlush || !request.data.empty())) {
     transfers_.start(request, std::make_shared<ArrayTransfer>(member_set_, map_, request, mirror));
   }
 }
 
-void Array::wait(IoRequest& request) {
+void Array::wait(device::IoRequest& request) {
   transfers_.finish(request);
   // So with every checkpoint, and the last one too. A drive that fails a durable write may have
   // lost its cache, so that counts as the flush's failure.
-  if (request.kind == IoRequest::Kind::kFlush && request.error == 0 &&
+  if (request.kind == device::IoRequest::Kind::kFlush && request.error == 0 &&
       !member_set_.store_counts()) {
     request.error = EIO;
   }
-  if (request.error == EIO && request.kind == IoRequest::Kind::kRead &&
+  if (request.error == EIO && request.kind == device::IoRequest::Kind::kRead &&
       request.start >= map_.start() && read_around_errors(request.extent(), request.data)) {
     request.error = 0;
   }
@@ -193,10 +195,10 @@ std::optional<Extent> Array::track_at(Sector sector) {
   return map_.stripe_at(sector).extent;
 }
 
-std::vector<BlockDevice*> Array::mirrors() {
-  std::vector<BlockDevice*> devices(mirrors_.size());
-  std::ranges::transform(mirrors_, devices.begin(), &std::unique_ptr<BlockDevice>::get);
+std::vector<device::BlockDevice*> Array::mirrors() {
+  std::vector<device::BlockDevice*> devices(mirrors_.size());
+  std::ranges::transform(mirrors_, devices.begin(), &std::unique_ptr<device::BlockDevice>::get);
   return devices;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

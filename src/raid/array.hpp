@@ -7,22 +7,22 @@
 
 #include "raid/array_transfer.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
-class Array final : public BlockDevice {
+class Array final : public device::BlockDevice {
  public:
   // See create_array() and assemble_array().
   Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Drive> drives);
 
-  const DeviceInfo& info() const override { return info_; }
-  void submit(IoRequest& request) override { submit_to(request, std::nullopt); }
-  void wait(IoRequest& request) override;
+  const device::DeviceInfo& info() const override { return info_; }
+  void submit(device::IoRequest& request) override { submit_to(request, std::nullopt); }
+  void wait(device::IoRequest& request) override;
   void allow_writing() override;
   bool discard(Extent extent) override;
   std::optional<Extent> track_at(Sector sector) override;
   // One for each place, whatever drive is in it. An empty place takes writes, and fails reads.
   // Requests start on a block. A write may end within one, and leaves the rest of it undefined.
-  std::vector<BlockDevice*> mirrors() override;
+  std::vector<device::BlockDevice*> mirrors() override;
   bool heal(Sector start, MutableBytes data, const Verifier& is_right) override;
 
   std::vector<MemberStatus> members() const { return member_set_.statuses(); }
@@ -39,25 +39,25 @@ class Array final : public BlockDevice {
  private:
   class Mirror;
 
-  void submit_to(IoRequest& request, std::optional<size_t> mirror);
+  void submit_to(device::IoRequest& request, std::optional<size_t> mirror);
   bool read_around_errors(Extent extent, MutableBytes data);
 
   const StripeMap map_;
-  DeviceInfo info_;
+  device::DeviceInfo info_;
   MemberSet member_set_;
   TransferTable transfers_;
-  std::vector<std::unique_ptr<BlockDevice>> mirrors_;
+  std::vector<std::unique_ptr<device::BlockDevice>> mirrors_;
 };
 
 // Null if `device` is a single drive.
-inline Array* as_array(BlockDevice& device) {
+inline Array* as_array(device::BlockDevice& device) {
   return dynamic_cast<Array*>(&device);
 }
 
 // Which member `device` lacks and why, in words. None for a whole array, or a single drive.
-std::optional<std::string> degradation_of(BlockDevice& device);
+std::optional<std::string> degradation_of(device::BlockDevice& device);
 
 // The members in use that have had many errors, each in words.
-std::vector<std::string> failing_members_of(BlockDevice& device);
+std::vector<std::string> failing_members_of(device::BlockDevice& device);
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

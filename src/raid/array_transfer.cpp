@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::raid {
 
-ArrayTransfer::ArrayTransfer(MemberSet& member_set, const StripeMap& map, IoRequest& request,
-                             std::optional<size_t> mirror)
+ArrayTransfer::ArrayTransfer(MemberSet& member_set, const StripeMap& map,
+                             device::IoRequest& request, std::optional<size_t> mirror)
     : member_set_(member_set),
       map_(map),
       request_(request),
       mirror_(mirror),
       // The journal writes to single mirrors. It has other copies, and need not wait for repairs.
-      written_(request.kind == IoRequest::Kind::kWrite && !mirror ? request.extent() : Extent{}) {}
+      written_(request.kind == device::IoRequest::Kind::kWrite && !mirror ? request.extent()
+                                                                          : Extent{}) {}
 
 void ArrayTransfer::start() {
   const std::lock_guard lock(mutex_);
@@ -30,7 +31,7 @@ void ArrayTransfer::start_locked() {
 }
 
 int ArrayTransfer::plan() {
-  if (request_.kind == IoRequest::Kind::kFlush) {
+  if (request_.kind == device::IoRequest::Kind::kFlush) {
     for (size_t member = 0; member < member_set_.size() && !member_set_.read_only(); ++member) {
       if (mirror_.value_or(member) == member) {
         batch_.add(member, member_set_.writable(member), request_);
@@ -38,7 +39,7 @@ int ArrayTransfer::plan() {
     }
     return 0;
   }
-  if (request_.kind == IoRequest::Kind::kWrite && !member_set_.prepare_to_write()) {
+  if (request_.kind == device::IoRequest::Kind::kWrite && !member_set_.prepare_to_write()) {
     return EIO;
   }
   lacking_ = member_set_.lacking();
@@ -65,16 +66,17 @@ int ArrayTransfer::plan_mirrored(Extent extent) {
     if (mirror_.value_or(member) != member) {
       continue;
     }
-    if (request_.kind == IoRequest::Kind::kWrite) {
+    if (request_.kind == device::IoRequest::Kind::kWrite) {
       const Drive target = member_set_.writable(member);
-      batch_.add(member, target, IoRequest::write(start, padded_for(target), request_.durable));
+      batch_.add(member, target,
+                 device::IoRequest::write(start, padded_for(target), request_.durable));
     } else if (Drive drive = member_set_.readable(member)) {
       const MutableBytes data =
           batch_.parts().empty() ? request_.data : copies_.emplace_back(extent.bytes()).bytes();
-      batch_.add(member, std::move(drive), IoRequest::read(start, data));
+      batch_.add(member, std::move(drive), device::IoRequest::read(start, data));
     }
   }
-  return request_.kind == IoRequest::Kind::kRead && batch_.parts().empty() ? EIO : 0;
+  return request_.kind == device::IoRequest::Kind::kRead && batch_.parts().empty() ? EIO : 0;
 }
 
 // A drive that has taken a member's place may have larger sectors than its mirror shows.
@@ -90,7 +92,7 @@ Bytes ArrayTransfer::padded_for(const Drive& drive) {
 }
 
 int ArrayTransfer::plan_rows(RowGrid& grid) {
-  if (request_.kind == IoRequest::Kind::kRead) {
+  if (request_.kind == device::IoRequest::Kind::kRead) {
     const bool derived = lacking_ && grid.touches(*lacking_);
     for (size_t member = 0; member < member_set_.size(); ++member) {
       if (member == lacking_ || (!derived && !grid.touches(member))) {
@@ -101,7 +103,7 @@ int ArrayTransfer::plan_rows(RowGrid& grid) {
         return EIO;
       }
       batch_.add(member, std::move(drive),
-                 IoRequest::read(grid.start_on(member), grid.column(member)));
+                 device::IoRequest::read(grid.start_on(member), grid.column(member)));
     }
     return 0;
   }
@@ -112,8 +114,9 @@ int ArrayTransfer::plan_rows(RowGrid& grid) {
   grid.copy_in(bytes_for(grid.extent(), request_.extent(), request_.data));
   grid.derive(grid.parity_member());
   for (size_t member = 0; member < member_set_.size(); ++member) {
-    batch_.add(member, member_set_.writable(member),
-               IoRequest::write(grid.start_on(member), grid.column(member), request_.durable));
+    batch_.add(
+        member, member_set_.writable(member),
+        device::IoRequest::write(grid.start_on(member), grid.column(member), request_.durable));
   }
   return 0;
 }
@@ -127,7 +130,7 @@ void ArrayTransfer::finish() {
   batch_.wait();
   if (refused_ != 0) {
     request_.error = refused_;
-  } else if (request_.kind == IoRequest::Kind::kRead) {
+  } else if (request_.kind == device::IoRequest::Kind::kRead) {
     request_.error = conclude_read();
   } else {
     request_.error = member_set_.record_results(batch_) ? 0 : EIO;
@@ -181,7 +184,7 @@ TransferTable::Hold::~Hold() {
   table_.released_.notify_all();
 }
 
-void TransferTable::start(const IoRequest& request,
+void TransferTable::start(const device::IoRequest& request,
                           const std::shared_ptr<ArrayTransfer>& transfer) {
   std::unique_lock lock(mutex_);
   released_.wait(lock, [&] { return !held_ || !transfer->writes_to(*held_); });
@@ -190,7 +193,7 @@ void TransferTable::start(const IoRequest& request,
   transfer->start();
 }
 
-void TransferTable::finish(const IoRequest& request) {
+void TransferTable::finish(const device::IoRequest& request) {
   std::unique_lock lock(mutex_);
   const auto found = in_flight_.find(&request);
   if (found == in_flight_.end()) {
@@ -203,4 +206,4 @@ void TransferTable::finish(const IoRequest& request) {
   in_flight_.erase(&request);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

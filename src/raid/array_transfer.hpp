@@ -5,13 +5,13 @@
 
 #include "raid/row_grid.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 // One request to an array, as the requests to its members.
 class ArrayTransfer {
  public:
   // With `mirror`, it is for that member's copy of the mirrored part alone.
-  ArrayTransfer(MemberSet& member_set, const StripeMap& map, IoRequest& request,
+  ArrayTransfer(MemberSet& member_set, const StripeMap& map, device::IoRequest& request,
                 std::optional<size_t> mirror);
 
   bool writes_to(Extent extent) const { return written_.overlaps(extent); }
@@ -31,7 +31,7 @@ class ArrayTransfer {
 
   MemberSet& member_set_;
   const StripeMap& map_;
-  IoRequest& request_;
+  device::IoRequest& request_;
   const std::optional<size_t> mirror_;
   const Extent written_;
 
@@ -60,14 +60,14 @@ class TransferTable {
     TransferTable& table_;
   };
 
-  void start(const IoRequest& request, const std::shared_ptr<ArrayTransfer>& transfer);
-  void finish(const IoRequest& request);
+  void start(const device::IoRequest& request, const std::shared_ptr<ArrayTransfer>& transfer);
+  void finish(const device::IoRequest& request);
 
  private:
   std::mutex mutex_;
   std::condition_variable released_;
   std::optional<Extent> held_;
-  std::unordered_map<const IoRequest*, std::shared_ptr<ArrayTransfer>> in_flight_;
+  std::unordered_map<const device::IoRequest*, std::shared_ptr<ArrayTransfer>> in_flight_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -9,7 +9,7 @@
 #include "base/random.hpp"
 #include "raid/stripe_planner.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 namespace {
 
 std::string joined_names(const std::vector<Drive>& drives) {
@@ -26,7 +26,7 @@ StripePlan plan_behind(const std::vector<NewMember>& members, const ArrayLabel& 
   const uint64_t min_bytes = byte_offset(start) + 4 * kMiB;
   std::vector<MemberSpace> spaces;
   for (const NewMember& member : members) {
-    const DeviceInfo& info = member.drive->info();
+    const device::DeviceInfo& info = member.drive->info();
     if (info.size_bytes < min_bytes) {
       fail(ENOSPC, "{}: is too small: it has {}, and a member of this array needs at least {}",
            info.name, format_size(info.size_bytes), format_size(min_bytes));
@@ -109,7 +109,7 @@ class Assembler {
   }
 
   void place(const Labelled& candidate, const StripeMap& map) {
-    const BlockDevice& drive = *candidate.drive;
+    const device::BlockDevice& drive = *candidate.drive;
     const size_t index = candidate.label.index;
     if (candidate.label.array.identity != newest_.identity) {
       complain(drive, "is foreign: it belongs to another array");
@@ -181,7 +181,7 @@ class Assembler {
     }
   }
 
-  void complain(const BlockDevice& drive, std::string_view what) {
+  void complain(const device::BlockDevice& drive, std::string_view what) {
     troubles_.push_back(fmt::format("{}: {}", drive.info().name, what));
   }
 
@@ -203,9 +203,9 @@ class Assembler {
 
 }  // namespace
 
-void require_fit_for_array(const BlockDevice& drive) {
-  const DeviceInfo& info = drive.info();
-  require_fit_to_format(info);
+void require_fit_for_array(const device::BlockDevice& drive) {
+  const device::DeviceInfo& info = drive.info();
+  device::require_fit_to_format(info);
   if (info.read_only) {
     fail(EROFS, "{}: is read-only, so it cannot become a member", info.name);
   }
@@ -245,7 +245,7 @@ ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& 
   }
 }
 
-DeviceInfo ArrayPlan::info() const {
+device::DeviceInfo ArrayPlan::info() const {
   return Array(joined_names(drives), label, map, drives).info();
 }
 
@@ -265,4 +265,4 @@ std::unique_ptr<Array> assemble_array(const std::vector<Drive>& drives, bool deg
   return Assembler(drives, std::move(unopened)).assemble(degraded);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -4,11 +4,11 @@
 #include "geom/track_map.hpp"
 #include "raid/array.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 struct NewMember {
   Drive drive;
-  TrackMap tracks;  // empty where nothing rotates
+  geom::TrackMap tracks;  // empty where nothing rotates
 };
 
 struct ArrayOptions {
@@ -26,7 +26,7 @@ struct ArrayPlan {
   double lost_share = 0;               // of the smallest member, to unequal tracks
   std::vector<double> aligned_shares;  // of each member's chunks, which lie on one known track
 
-  DeviceInfo info() const;
+  device::DeviceInfo info() const;
 };
 
 ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& options);
@@ -41,6 +41,6 @@ std::unique_ptr<Array> assemble_array(const std::vector<Drive>& drives, bool deg
                                       std::vector<std::string> unopened = {});
 
 // Throws unless the drive can be written in blocks.
-void require_fit_for_array(const BlockDevice& drive);
+void require_fit_for_array(const device::BlockDevice& drive);
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

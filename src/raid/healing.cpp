@@ -5,7 +5,7 @@
 #include "base/log.hpp"
 #include "raid/row_grid.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 namespace {
 
 bool same_bytes(Bytes left, Bytes right) {
@@ -48,13 +48,13 @@ class Suspicion {
 }  // namespace
 
 bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
-                       const BlockDevice::Verifier& is_right) {
+                       const device::BlockDevice::Verifier& is_right) {
   const Sector place = member_set.mirror_start() + start.value;
   std::vector<AlignedBuffer> copies;
   MemberBatch reads;
   for (size_t member = 0; member < member_set.size(); ++member) {
     reads.add(member, member_set.readable(member),
-              IoRequest::read(place, copies.emplace_back(data.size()).bytes()));
+              device::IoRequest::read(place, copies.emplace_back(data.size()).bytes()));
   }
   reads.execute();
 
@@ -85,7 +85,8 @@ bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
   for (size_t member = 0; member < member_set.size(); ++member) {
     const auto read = std::ranges::find(reads.parts(), member, &MemberBatch::Part::member);
     if (read == reads.parts().end() || !holds(*read, chosen)) {
-      writes.add(member, member_set.writable(member), IoRequest::write(place, chosen, true));
+      writes.add(member, member_set.writable(member),
+                 device::IoRequest::write(place, chosen, true));
     }
   }
   // A power cut leaves some members a copy that is sound, but older. That is no fault of theirs.
@@ -107,7 +108,7 @@ bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
 }
 
 bool heal_from_parity(MemberSet& member_set, const StripeMap& map, Sector start, MutableBytes data,
-                      const BlockDevice::Verifier& is_right) {
+                      const device::BlockDevice::Verifier& is_right) {
   const Extent extent{start, data.size() / kSectorBytes};
   std::deque<RowGrid> grids;
   for (Extent rest = extent; rest.sectors > 0; rest = rest_of(rest, grids.back().extent())) {
@@ -141,4 +142,4 @@ bool heal_from_parity(MemberSet& member_set, const StripeMap& map, Sector start,
   return false;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

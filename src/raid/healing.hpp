@@ -3,14 +3,14 @@
 
 #include "raid/member_set.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 // Takes the right copy that most mirrors hold, and gives it to the others.
 bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
-                       const BlockDevice::Verifier& is_right);
+                       const device::BlockDevice::Verifier& is_right);
 
 // Suspects each member in turn, and derives its blocks from the others'.
 bool heal_from_parity(MemberSet& member_set, const StripeMap& map, Sector start, MutableBytes data,
-                      const BlockDevice::Verifier& is_right);
+                      const device::BlockDevice::Verifier& is_right);
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -4,7 +4,7 @@
 
 #include "base/crc32c.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 namespace {
 
 constexpr std::string_view kLabelMagic = "trackLFS-member\n";
@@ -47,12 +47,12 @@ struct StoredLabel {
 };
 static_assert(sizeof(StoredLabel) == kBlockBytes);
 
-std::optional<StoredLabel> read_slot(BlockDevice& member, Sector slot) {
+std::optional<StoredLabel> read_slot(device::BlockDevice& member, Sector slot) {
   if (!member.info().whole().contains(Extent{slot, kSectorsPerBlock})) {
     return std::nullopt;
   }
   AlignedBuffer buffer(kBlockBytes);
-  IoRequest request = IoRequest::read(slot, buffer.bytes());
+  device::IoRequest request = device::IoRequest::read(slot, buffer.bytes());
   member.execute(request);
   const auto& stored = view_as<StoredLabel>(buffer.bytes());
   const bool intact = request.error == 0 && std::ranges::equal(stored.magic, kLabelMagic) &&
@@ -116,7 +116,7 @@ bool MemberLabel::is_current(const ArrayLabel& newest) const {
          newest.members[index].state != MemberState::kFailed && array.epoch + 1 >= newest.epoch;
 }
 
-std::optional<MemberLabel> read_label(BlockDevice& member) {
+std::optional<MemberLabel> read_label(device::BlockDevice& member) {
   std::optional<MemberLabel> newest;
   for (const Sector slot : kLabelSlots) {
     const std::optional<StoredLabel> stored = read_slot(member, slot);
@@ -132,12 +132,12 @@ std::optional<MemberLabel> read_label(BlockDevice& member) {
   return newest;
 }
 
-bool has_label(BlockDevice& member) {
+bool has_label(device::BlockDevice& member) {
   return std::ranges::any_of(kLabelSlots,
                              [&](Sector slot) { return read_slot(member, slot).has_value(); });
 }
 
-void erase_labels(BlockDevice& member) {
+void erase_labels(device::BlockDevice& member) {
   const AlignedBuffer zeros = AlignedBuffer::zeroed(kBlockBytes);
   for (const Sector slot : kLabelSlots) {
     if (read_slot(member, slot)) {
@@ -177,9 +177,9 @@ AlignedBuffer encode_label(const MemberLabel& label) {
   return buffer;
 }
 
-std::optional<StripeMap> read_stripe_map(BlockDevice& member, const ArrayLabel& label) {
+std::optional<StripeMap> read_stripe_map(device::BlockDevice& member, const ArrayLabel& label) {
   AlignedBuffer buffer(round_up(label.map_bytes, kBlockBytes));
-  IoRequest request = IoRequest::read(kStripeMapStart, buffer.bytes());
+  device::IoRequest request = device::IoRequest::read(kStripeMapStart, buffer.bytes());
   member.execute(request);
   const Bytes bytes = buffer.bytes().first(label.map_bytes);
   if (request.error != 0 || crc32c(bytes) != label.map_checksum) {
@@ -188,14 +188,14 @@ std::optional<StripeMap> read_stripe_map(BlockDevice& member, const ArrayLabel& 
   return StripeMap::decode(bytes, label.members.size(), Sector{label.mirrored_sectors});
 }
 
-void write_stripe_map(BlockDevice& member, const StripeMap& map) {
+void write_stripe_map(device::BlockDevice& member, const StripeMap& map) {
   const std::vector<std::byte> bytes = map.encode();
   AlignedBuffer buffer = AlignedBuffer::zeroed(round_up(bytes.size(), kBlockBytes));
   copy_bytes(buffer.bytes(), bytes);
   member.write_durably(kStripeMapStart, buffer.bytes());
 }
 
-void enrol_member(BlockDevice& member, const MemberLabel& label, const StripeMap& map) {
+void enrol_member(device::BlockDevice& member, const MemberLabel& label, const StripeMap& map) {
   erase_labels(member);
   const uint64_t cleared = std::min(kClearedBytes, round_down(member.info().size_bytes, kMiB));
   member.write_durably(Sector{0}, AlignedBuffer::zeroed(cleared).bytes());
@@ -206,4 +206,4 @@ void enrol_member(BlockDevice& member, const MemberLabel& label, const StripeMap
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

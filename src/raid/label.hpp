@@ -8,7 +8,7 @@
 #include "device/block_device.hpp"
 #include "raid/stripe_map.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 inline constexpr size_t kMinMembers = 3;
 inline constexpr size_t kMaxMembers = 16;
@@ -68,20 +68,20 @@ struct MemberLabel {
 };
 
 // The newer intact label. Throws if it is of a version that this release does not know.
-std::optional<MemberLabel> read_label(BlockDevice& member);
+std::optional<MemberLabel> read_label(device::BlockDevice& member);
 // Whether there is a label of any version.
-bool has_label(BlockDevice& member);
+bool has_label(device::BlockDevice& member);
 // Durably. Does nothing to a drive that has none.
-void erase_labels(BlockDevice& member);
+void erase_labels(device::BlockDevice& member);
 
 // Epochs take turns in the two slots, so that a torn label leaves the one before.
 Sector label_slot(uint64_t epoch);
 AlignedBuffer encode_label(const MemberLabel& label);
 
-std::optional<StripeMap> read_stripe_map(BlockDevice& member, const ArrayLabel& label);
-void write_stripe_map(BlockDevice& member, const StripeMap& map);
+std::optional<StripeMap> read_stripe_map(device::BlockDevice& member, const ArrayLabel& label);
+void write_stripe_map(device::BlockDevice& member, const StripeMap& map);
 
 // Makes a drive a member, durably: clears its front, and writes the map and both labels.
-void enrol_member(BlockDevice& member, const MemberLabel& label, const StripeMap& map);
+void enrol_member(device::BlockDevice& member, const MemberLabel& label, const StripeMap& map);
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -5,10 +5,10 @@
 
 #include "device/block_device.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 // A drive stays open for as long as it is a member or has a request in flight.
-using Drive = std::shared_ptr<BlockDevice>;
+using Drive = std::shared_ptr<device::BlockDevice>;
 
 // Requests that go to several members at once.
 class MemberBatch {
@@ -16,11 +16,11 @@ class MemberBatch {
   struct Part {
     size_t member = 0;
     Drive drive;
-    IoRequest request;
+    device::IoRequest request;
   };
 
   // Does nothing if there is no drive.
-  void add(size_t member, Drive drive, IoRequest request) {
+  void add(size_t member, Drive drive, device::IoRequest request) {
     if (drive) {
       parts_.push_back({member, std::move(drive), request});
     }
@@ -49,4 +49,4 @@ class MemberBatch {
   std::deque<Part> parts_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

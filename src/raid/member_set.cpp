@@ -5,7 +5,7 @@
 #include "base/log.hpp"
 #include "base/random.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 MemberSet::MemberSet(ArrayLabel label, std::vector<Drive> drives, bool read_only)
     : size_(drives.size()),
@@ -220,7 +220,7 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
     blocks.push_back(encode_label({next, member}));
     (joins ? first : rest)
         .add(member, drives_[member],
-             IoRequest::write(label_slot(next.epoch), blocks.back().bytes(), true));
+             device::IoRequest::write(label_slot(next.epoch), blocks.back().bytes(), true));
   }
   lock.unlock();
   first.execute();
@@ -293,4 +293,4 @@ void MemberSet::record_rebuilt(const Drive& drive, std::optional<Sector> until) 
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -10,7 +10,7 @@
 #include "raid/label.hpp"
 #include "raid/member_batch.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 struct MemberStatus : ErrorCounts {
   std::string name;  // empty if it has not been seen since the array was opened
@@ -94,4 +94,4 @@ class MemberSet {
   std::vector<MemberStatus> statuses_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

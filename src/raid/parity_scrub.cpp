@@ -4,9 +4,9 @@
 
 #include "raid/row_grid.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
-ParityScrub::ParityScrub(BlockDevice& device)
+ParityScrub::ParityScrub(device::BlockDevice& device)
     : array_(as_array(device)), earlier_repairs_(repairs_so_far()) {}
 
 void ParityScrub::check(Extent extent) {
@@ -76,4 +76,4 @@ uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
   return wrong;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -5,14 +5,14 @@
 #include "base/progress.hpp"
 #include "raid/array.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 // Finds rows whose parity disagrees with their data, beside a pass that verifies the data. Parity
 // is all that can heal a rotten block, so none is rewritten until that pass has seen every block.
 // The array may be in use. On a single drive, or an array that lacks a member, it does nothing.
 class ParityScrub {
  public:
-  explicit ParityScrub(BlockDevice& device);
+  explicit ParityScrub(device::BlockDevice& device);
 
   // Compares the rows of `extent`, all of which have been written.
   void check(Extent extent);
@@ -38,4 +38,4 @@ class ParityScrub {
   uint64_t wrong_rows_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -5,7 +5,7 @@
 #include "base/quantity.hpp"
 #include "raid/assembly.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 namespace {
 
 // An interrupted rebuild repeats at most this much.
@@ -65,7 +65,7 @@ class Rebuilder {
         }
       }
     }
-    execute(IoRequest::write(place, buffer.bytes()));
+    execute(device::IoRequest::write(place, buffer.bytes()));
     return extent.end();
   }
 
@@ -81,14 +81,14 @@ class Rebuilder {
       require_survivors();
     }
     result_.lost_blocks += lost;
-    execute(IoRequest::write(grid.start_on(member_), grid.column(member_)));
+    execute(device::IoRequest::write(grid.start_on(member_), grid.column(member_)));
     return grid.extent().end();
   }
 
   bool read_any_mirror(Sector place, MutableBytes data) {
     for (size_t member = 0; member < member_set_.size(); ++member) {
       if (const Drive drive = member_set_.readable(member)) {
-        IoRequest request = IoRequest::read(place, data);
+        device::IoRequest request = device::IoRequest::read(place, data);
         drive->execute(request);
         if (request.error == 0) {
           return true;
@@ -111,7 +111,7 @@ class Rebuilder {
     }
   }
 
-  void execute(const IoRequest& request) {
+  void execute(const device::IoRequest& request) {
     MemberBatch batch;
     batch.add(member_, drive_, request);
     batch.execute();
@@ -122,7 +122,7 @@ class Rebuilder {
   }
 
   void record(std::optional<Sector> until) {
-    execute(IoRequest::flush());
+    execute(device::IoRequest::flush());
     member_set_.record_rebuilt(drive_, until);
     recorded_bytes_ = result_.written_bytes;
   }
@@ -148,7 +148,7 @@ size_t member_to_rebuild(Array& array) {
   return *member;
 }
 
-void require_fit_to_rebuild(Array& array, const BlockDevice& drive) {
+void require_fit_to_rebuild(Array& array, const device::BlockDevice& drive) {
   const size_t member = member_to_rebuild(array);
   require_fit_for_array(drive);
   const uint64_t needed = byte_offset(array.map().member_end(member));
@@ -181,4 +181,4 @@ RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progre
   return Rebuilder(array, *member, drive).run(in_use, progress, pacer);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -4,12 +4,12 @@
 #include "base/progress.hpp"
 #include "raid/array.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 // The member that is lacking. Throws if there is none, or the array is read-only.
 size_t member_to_rebuild(Array& array);
 // Throws that too, or if `drive` cannot take that member's place.
-void require_fit_to_rebuild(Array& array, const BlockDevice& drive);
+void require_fit_to_rebuild(Array& array, const device::BlockDevice& drive);
 
 // Makes `drive` the member that is lacking, and overwrites it, unless it is part-way through
 // being rebuilt already. From now on it takes every write. Nothing is written to an unfit one.
@@ -29,4 +29,4 @@ using RebuildPacer = std::function<void(const std::function<void()>& step)>;
 RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress,
                       const RebuildPacer& pacer = {});
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::raid {
 
 RowGrid::RowGrid(const StripeMap& map, Extent extent)
     : map_(&map),
@@ -80,7 +80,7 @@ void RowGrid::load(MemberSet& member_set) {
   for (size_t member = 0; member < member_set.size(); ++member) {
     zero_bytes(column(member));
     batch.add(member, member_set.readable(member),
-              IoRequest::read(start_on(member), column(member)));
+              device::IoRequest::read(start_on(member), column(member)));
   }
   batch.execute();
   for (const MemberBatch::Part& part : batch.parts()) {
@@ -103,12 +103,12 @@ void RowGrid::load(MemberSet& member_set) {
 }
 
 // A dying drive takes long over each failure, so a long run of them ends the attempt.
-void RowGrid::reread_by_block(BlockDevice& drive, size_t member) {
+void RowGrid::reread_by_block(device::BlockDevice& drive, size_t member) {
   static constexpr unsigned kMaxFailuresInARow = 32;
   unsigned failures = 0;
   for (uint64_t row = 0; row < rows_ && failures < kMaxFailuresInARow; ++row) {
-    IoRequest request =
-        IoRequest::read(start_on(member) + row * kSectorsPerBlock, block(member, row));
+    device::IoRequest request =
+        device::IoRequest::read(start_on(member) + row * kSectorsPerBlock, block(member, row));
     drive.execute(request);
     unread_[member * rows_ + row] = request.error != 0;
     failures = request.error == 0 ? 0 : failures + 1;
@@ -137,8 +137,9 @@ bool RowGrid::write_back(MemberSet& member_set, size_t member, uint64_t first_ro
   }
   const Bytes blocks = column(member).subspan(first_row * kBlockBytes, rows * kBlockBytes);
   MemberBatch batch;
-  batch.add(member, member_set.readable(member),
-            IoRequest::write(start_on(member) + first_row * kSectorsPerBlock, blocks, true));
+  batch.add(
+      member, member_set.readable(member),
+      device::IoRequest::write(start_on(member) + first_row * kSectorsPerBlock, blocks, true));
   batch.execute();
   return member_set.record_results(batch) && member_set.readable(member);
 }
@@ -169,4 +170,4 @@ void RowGrid::repair_unreadable(MemberSet& member_set) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -2,7 +2,7 @@
 
 #include "raid/member_set.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 // The rows of one stripe that an extent touches, in memory, with a buffer for each member.
 class RowGrid {
@@ -60,7 +60,7 @@ class RowGrid {
   template <typename Visit>
   void for_each_piece(Visit visit) const;
   bool write_back(MemberSet& member_set, size_t member, uint64_t first_row, uint64_t rows);
-  void reread_by_block(BlockDevice& drive, size_t member);
+  void reread_by_block(device::BlockDevice& drive, size_t member);
   size_t unread_in(uint64_t row) const;
 
   const StripeMap* map_;
@@ -82,4 +82,4 @@ inline Extent rest_of(Extent extent, Extent done) {
   return {done.end(), extent.end() - done.end()};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::raid {
 namespace {
 
 // The map is one list of these for the stripes' sizes, then one list for each member. Each list
@@ -55,11 +55,11 @@ void StripeMap::append_sizes(uint64_t count, uint64_t rows) {
   end_ += count * rows * row_sectors();
 }
 
-TrackMap StripeMap::stripes() const {
-  TrackMap tracks;
+geom::TrackMap StripeMap::stripes() const {
+  geom::TrackMap tracks;
   for (size_t index = 0; index < sizes_.size(); ++index) {
-    tracks.append(TrackRun{sizes_[index].start, sizes_[index].rows * row_sectors(),
-                           run_length(sizes_, index, stripe_count_)});
+    tracks.append(geom::TrackRun{sizes_[index].start, sizes_[index].rows * row_sectors(),
+                                 run_length(sizes_, index, stripe_count_)});
   }
   return tracks;
 }
@@ -151,4 +151,4 @@ std::optional<StripeMap> StripeMap::decode(Bytes bytes, size_t members, Sector f
   return bytes.empty() ? std::optional(std::move(map)) : std::nullopt;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

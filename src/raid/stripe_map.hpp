@@ -8,7 +8,7 @@
 #include "base/units.hpp"
 #include "geom/track_map.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 // One chunk from each member. A row is one block of each chunk, and one of those is its parity.
 struct Stripe {
@@ -44,7 +44,7 @@ class StripeMap {
   Sector end() const { return end_; }
 
   // The stripes, as the tracks of the array.
-  TrackMap stripes() const;
+  geom::TrackMap stripes() const;
   // `sector` must lie in a stripe.
   Stripe stripe_at(Sector sector) const;
   Sector chunk_start(const Stripe& stripe, size_t member) const;
@@ -80,4 +80,4 @@ class StripeMap {
   std::vector<std::vector<Chunks>> chunks_;  // by member
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -4,7 +4,7 @@
 #include <deque>
 #include <limits>
 
-namespace lfs {
+namespace tracklfs::raid {
 namespace {
 
 constexpr uint64_t kMinTrackRows = 8;
@@ -17,8 +17,8 @@ class ChunkSupply {
  public:
   ChunkSupply(const MemberSpace& space, uint64_t max_rows) {
     Sector next = space.extent.start;
-    for (const TrackRun& whole : space.tracks.runs()) {
-      const TrackRun run = clip(whole, space.extent);
+    for (const geom::TrackRun& whole : space.tracks.runs()) {
+      const geom::TrackRun run = clip(whole, space.extent);
       const uint64_t rows = run.tracks == 0 ? 0 : rows_in_every_track(run);
       if (rows >= kMinTrackRows && rows <= max_rows) {
         add_gap(next, run.start);
@@ -52,7 +52,7 @@ class ChunkSupply {
       gaps_.front() = {gap.start + count * pitch, gap.sectors - count * pitch};
       return {gap.start, pitch};
     }
-    TrackRun& run = tracks_.front().run;
+    geom::TrackRun& run = tracks_.front().run;
     const ChunkRun taken{run.start, run.track_sectors};
     run = {run.track(count).start, run.track_sectors, run.tracks - count};
     if (run.tracks == 0) {
@@ -63,11 +63,11 @@ class ChunkSupply {
 
  private:
   struct Tracks {
-    TrackRun run;
+    geom::TrackRun run;
     uint64_t rows = 0;
   };
 
-  static TrackRun clip(const TrackRun& run, Extent extent) {
+  static geom::TrackRun clip(const geom::TrackRun& run, Extent extent) {
     const uint64_t first =
         divide_up(std::max(extent.start, run.start) - run.start, run.track_sectors);
     const uint64_t end =
@@ -76,7 +76,7 @@ class ChunkSupply {
   }
 
   // Chunks are aligned to blocks, so that any drive can later take a member's place.
-  static uint64_t rows_in_every_track(const TrackRun& run) {
+  static uint64_t rows_in_every_track(const geom::TrackRun& run) {
     uint64_t rows = run.track_sectors / kSectorsPerBlock;
     for (uint64_t index = 0; index < std::min(run.tracks, kSectorsPerBlock); ++index) {
       const Extent track = run.track(index);
@@ -137,10 +137,10 @@ Matching match_tracks(const std::vector<MemberSpace>& members, Sector first,
   }
 }
 
-TrackMap without_innermost(const TrackMap& tracks, uint64_t dropped) {
+geom::TrackMap without_innermost(const geom::TrackMap& tracks, uint64_t dropped) {
   uint64_t wanted = tracks.track_count() - std::min(dropped, tracks.track_count());
-  TrackMap kept;
-  for (TrackRun run : tracks.runs()) {
+  geom::TrackMap kept;
+  for (geom::TrackRun run : tracks.runs()) {
     run.tracks = std::min(run.tracks, wanted);
     wanted -= run.tracks;
     if (run.tracks > 0) {
@@ -164,7 +164,7 @@ StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first,
     auto [map, aligned_rows, exhausted] = match_tracks(members, first, fixed_chunk_bytes);
     const uint64_t rows = (map.end() - first) / map.row_sectors();
     const double lost = 1 - ratio(rows * kSectorsPerBlock, smallest);
-    TrackMap& limiting = members[exhausted].tracks;
+    geom::TrackMap& limiting = members[exhausted].tracks;
     if (lost > kMaxLostShare && !limiting.empty()) {
       limiting = without_innermost(limiting, retreats[exhausted]);
       continue;
@@ -177,4 +177,4 @@ StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first,
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -3,12 +3,12 @@
 #include "geom/track_map.hpp"
 #include "raid/stripe_map.hpp"
 
-namespace lfs {
+namespace tracklfs::raid {
 
 // The part of a member that is for stripes.
 struct MemberSpace {
   Extent extent;
-  TrackMap tracks;  // may be empty, or have gaps
+  geom::TrackMap tracks;  // may be empty, or have gaps
 };
 
 struct StripePlan {
@@ -24,4 +24,4 @@ struct StripePlan {
 // its inner chunks, if following all its tracks would lose more than 5% of the capacity.
 StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first, uint64_t fixed_chunk_bytes);
 
-}  // namespace lfs
+}  // namespace tracklfs::raid

@@ -4,19 +4,19 @@
 #include "sim/layout.hpp"
 #include "sim/sim_device.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // Moves no data: for experiments that only want a drive's timing.
-class BlankDevice final : public BlockDevice {
+class BlankDevice final : public device::BlockDevice {
  public:
   explicit BlankDevice(uint64_t size_bytes) : info_{.name = "blank", .size_bytes = size_bytes} {}
 
-  const DeviceInfo& info() const override { return info_; }
-  void submit(IoRequest& request) override { request.error = 0; }
-  void wait(IoRequest& /*request*/) override {}
+  const device::DeviceInfo& info() const override { return info_; }
+  void submit(device::IoRequest& request) override { request.error = 0; }
+  void wait(device::IoRequest& /*request*/) override {}
 
  private:
-  DeviceInfo info_;
+  device::DeviceInfo info_;
 };
 
 // An emulated drive that holds nothing, on a virtual clock of its own.
@@ -31,4 +31,4 @@ struct BlankDrive {
   SimDevice device;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -8,7 +8,7 @@
 
 #include "sim/drive_model.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 namespace {
 
 using namespace std::chrono_literals;
@@ -216,4 +216,4 @@ std::optional<DriveModel> builtin_model(std::string_view name) {
   return model;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -7,11 +7,11 @@
 #include "sim/counters.hpp"
 #include "sim/range_scheduler.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // A request as an emulated drive sees it. It stays in place until it has a completion time.
 struct DriveCommand {
-  IoRequest::Kind kind = IoRequest::Kind::kRead;
+  device::IoRequest::Kind kind = device::IoRequest::Kind::kRead;
   Extent extent;
   bool durable = false;
   std::optional<RangeChoices> choices;  // for a range write, which sets extent.start
@@ -45,4 +45,4 @@ class Controller {
 std::unique_ptr<Controller> make_disk_controller(const DriveModel& model, uint64_t sectors);
 std::unique_ptr<Controller> make_flash_controller(const DriveModel& model);
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -4,7 +4,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // What an emulated drive has done. Reading ahead is not counted.
 struct DriveCounters {
@@ -23,4 +23,4 @@ struct DriveCounters {
   Duration busy() const { return seek + rotation + transfer; }
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -8,7 +8,7 @@
 #include "sim/controller.hpp"
 #include "sim/read_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 namespace {
 
 using namespace std::chrono_literals;
@@ -31,9 +31,9 @@ class DiskController final : public Controller {
 
   void accept(DriveCommand& command) override {
     advance(command.arrived);
-    if (command.kind == IoRequest::Kind::kRead) {
+    if (command.kind == device::IoRequest::Kind::kRead) {
       accept_read(command);
-    } else if (command.kind == IoRequest::Kind::kWrite) {
+    } else if (command.kind == device::IoRequest::Kind::kWrite) {
       accept_write(command);
     } else {
       await_write_back(command, command.arrived);
@@ -180,7 +180,7 @@ class DiskController final : public Controller {
     choice.queue->erase(choice.queue->begin() + static_cast<ptrdiff_t>(choice.index));
     if (job.command == nullptr) {
       write_back(job, now);
-    } else if (job.command->kind == IoRequest::Kind::kRead) {
+    } else if (job.command->kind == device::IoRequest::Kind::kRead) {
       read(job, now);
     } else if (job.command->found_no_place) {
       job.command->completion = std::max(now, job.ready);
@@ -215,7 +215,8 @@ class DiskController final : public Controller {
       job.extent = *place;
     }
     const Extent piece = mechanics_.layout().first_piece(job.extent).second;
-    const bool reads = job.command != nullptr && job.command->kind == IoRequest::Kind::kRead;
+    const bool reads =
+        job.command != nullptr && job.command->kind == device::IoRequest::Kind::kRead;
     return reads ? mechanics_.read(arm_, start, piece).first_sector
                  : mechanics_.write(arm_, start, piece, start).first_sector;
   }
@@ -316,4 +317,4 @@ std::unique_ptr<Controller> make_disk_controller(const DriveModel& model, uint64
   return std::make_unique<DiskController>(model, sectors);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::sim {
 
 Duration DriveModel::seek_time(uint64_t cylinders) const {
   if (cylinders == 0) {
@@ -24,4 +24,4 @@ Duration DriveModel::bus_time(uint64_t sectors) const {
   return from_seconds(ratio(sectors * kSectorBytes, bus_bytes_per_second));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

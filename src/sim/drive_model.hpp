@@ -10,7 +10,7 @@
 #include "base/clock.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // Cylinders with one track size. Skews are in revolutions.
 struct Zone {
@@ -93,4 +93,4 @@ DriveModel parse_model(std::string_view text, const std::string& path,
 std::vector<std::string> builtin_model_names();
 std::optional<DriveModel> builtin_model(std::string_view name);
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -2,7 +2,7 @@
 
 #include "sim/controller.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 namespace {
 
 // Commands overlap freely, and share only the bus.
@@ -11,11 +11,11 @@ class FlashController final : public Controller {
   explicit FlashController(DriveModel model) : model_(std::move(model)) {}
 
   void accept(DriveCommand& command) override {
-    if (command.kind == IoRequest::Kind::kFlush) {
+    if (command.kind == device::IoRequest::Kind::kFlush) {
       command.completion = command.arrived + model_.cache_overhead;
       return;
     }
-    const bool reads = command.kind == IoRequest::Kind::kRead;
+    const bool reads = command.kind == device::IoRequest::Kind::kRead;
     const Duration transfer = model_.bus_time(command.extent.sectors);
     const Duration latency = reads ? model_.read_overhead : model_.write_overhead;
     bus_free_ = std::max(bus_free_, command.arrived) + transfer;
@@ -35,4 +35,4 @@ std::unique_ptr<Controller> make_flash_controller(const DriveModel& model) {
   return std::make_unique<FlashController>(model);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

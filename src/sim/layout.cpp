@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/random.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 namespace {
 
 // A track of `zone` on surface `head`, with no place yet.
@@ -201,4 +201,4 @@ std::pair<PhysicalTrack, Extent> Layout::first_piece(Extent extent) const {
   return {track, {extent.start, end - extent.start}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

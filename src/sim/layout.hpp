@@ -6,7 +6,7 @@
 
 #include "sim/drive_model.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // Where a track lies. Angles are in revolutions.
 struct PhysicalTrack {
@@ -64,4 +64,4 @@ class Layout {
   std::map<Sector, PhysicalTrack> spares_;  // by the address of the sector that they replace
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-namespace lfs {
+namespace tracklfs::sim {
 namespace {
 
 // The spindle's speed swings about its mean with this period.
@@ -148,4 +148,4 @@ Arm Mechanics::read_ahead(Arm from, Sector limit, TimePoint deadline) const {
   return from;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -2,7 +2,7 @@
 
 #include "sim/layout.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // Where the heads are after a transfer.
 struct Arm {
@@ -56,4 +56,4 @@ class Mechanics {
   Layout layout_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -10,7 +10,7 @@
 #include "sim/drive_model.hpp"
 #include "sim/table.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 namespace {
 
 constexpr uint64_t kMaxCylinders = 2'000'000;
@@ -317,4 +317,4 @@ DriveModel load_model(std::string_view spec, const FileLocator& locate) {
   return model;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // One search for the quickest place.
 class RangePlacer::Search {
@@ -114,4 +114,4 @@ bool RangePlacer::is_claimed(Extent place) const {
   return after != claimed_.begin() && std::prev(after)->second.overlaps(place);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

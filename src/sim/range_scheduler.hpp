@@ -9,7 +9,7 @@
 #include "sim/counters.hpp"
 #include "sim/mechanics.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // A write may start in any of `ranges`, at a multiple of the alignment from that range's start.
 struct RangeChoices {
@@ -41,4 +41,4 @@ class RangePlacer {
   std::map<Sector, Extent> claimed_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

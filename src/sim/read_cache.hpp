@@ -5,7 +5,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 // Which sectors a drive's read cache holds: a few segments, each one run of sectors.
 class ReadCache {
@@ -46,4 +46,4 @@ class ReadCache {
   std::deque<Extent> segments_;  // oldest first
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -7,15 +7,16 @@
 #include "base/quantity.hpp"
 #include "sim/controller.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 namespace {
 
-DeviceInfo emulated_info(const DriveModel& model, const DeviceInfo& backing, std::string name) {
+device::DeviceInfo emulated_info(const DriveModel& model, const device::DeviceInfo& backing,
+                                 std::string name) {
   if (backing.logical_sector_bytes > model.physical_sector_bytes) {
     fail(EINVAL, "{}: its sectors are larger than those of {}; use an image file", backing.name,
          model.name);
   }
-  DeviceInfo info;
+  device::DeviceInfo info;
   info.name = name.empty() ? fmt::format("sim:{}:{}", model.name, backing.name) : std::move(name);
   info.size_bytes = round_down(backing.size_bytes, model.physical_sector_bytes);
   info.logical_sector_bytes = std::max(model.logical_sector_bytes, backing.logical_sector_bytes);
@@ -32,10 +33,10 @@ DeviceInfo emulated_info(const DriveModel& model, const DeviceInfo& backing, std
 }
 
 void count_command(DriveCounters& counters, const DriveCommand& command) {
-  if (command.kind == IoRequest::Kind::kRead) {
+  if (command.kind == device::IoRequest::Kind::kRead) {
     ++counters.reads;
     counters.read_bytes += command.extent.bytes();
-  } else if (command.kind == IoRequest::Kind::kWrite) {
+  } else if (command.kind == device::IoRequest::Kind::kWrite) {
     ++counters.writes;
     counters.written_bytes += command.extent.bytes();
   } else {
@@ -45,7 +46,8 @@ void count_command(DriveCounters& counters, const DriveCommand& command) {
 
 }  // namespace
 
-SimDevice::SimDevice(const DriveModel& model, BlockDevice& backing, Clock& clock, std::string name)
+SimDevice::SimDevice(const DriveModel& model, device::BlockDevice& backing, Clock& clock,
+                     std::string name)
     : backing_(backing),
       clock_(clock),
       info_(emulated_info(model, backing.info(), std::move(name))),
@@ -62,8 +64,8 @@ SimDevice::SimDevice(const DriveModel& model, BlockDevice& backing, Clock& clock
   }
 }
 
-SimDevice::SimDevice(const DriveModel& model, std::unique_ptr<BlockDevice> backing, Clock& clock,
-                     std::string name)
+SimDevice::SimDevice(const DriveModel& model, std::unique_ptr<device::BlockDevice> backing,
+                     Clock& clock, std::string name)
     : SimDevice(model, *backing, clock, std::move(name)) {
   owned_backing_ = std::move(backing);
 }
@@ -76,8 +78,8 @@ bool SimDevice::is_valid(Extent extent) const {
 }
 
 // Null for a request that the drive refuses.
-std::unique_ptr<DriveCommand> SimDevice::command_for(const IoRequest& request) const {
-  if (request.kind != IoRequest::Kind::kFlush &&
+std::unique_ptr<DriveCommand> SimDevice::command_for(const device::IoRequest& request) const {
+  if (request.kind != device::IoRequest::Kind::kFlush &&
       (!is_valid(request.extent()) || request.data.size() % info_.logical_sector_bytes != 0)) {
     return nullptr;
   }
@@ -85,12 +87,12 @@ std::unique_ptr<DriveCommand> SimDevice::command_for(const IoRequest& request) c
       DriveCommand{request.kind, request.extent(), request.durable});
 }
 
-void SimDevice::accept(const IoRequest& request, std::unique_ptr<DriveCommand> command) {
+void SimDevice::accept(const device::IoRequest& request, std::unique_ptr<DriveCommand> command) {
   const std::lock_guard lock(mutex_);
   if (command) {
     command->arrived = clock_.now();
     count_command(controller_->counters(), *command);
-    if (command->kind != IoRequest::Kind::kFlush && command->extent.sectors == 0) {
+    if (command->kind != device::IoRequest::Kind::kFlush && command->extent.sectors == 0) {
       command->completion = command->arrived;
     } else {
       controller_->accept(*command);
@@ -100,7 +102,7 @@ void SimDevice::accept(const IoRequest& request, std::unique_ptr<DriveCommand> c
   decided_.notify_all();
 }
 
-void SimDevice::submit(IoRequest& request) {
+void SimDevice::submit(device::IoRequest& request) {
   std::unique_ptr<DriveCommand> command = command_for(request);
   const bool accepted = command != nullptr;
   accept(request, std::move(command));
@@ -109,7 +111,7 @@ void SimDevice::submit(IoRequest& request) {
   }
 }
 
-std::unique_ptr<DriveCommand> SimDevice::await_decision(const IoRequest& request) {
+std::unique_ptr<DriveCommand> SimDevice::await_decision(const device::IoRequest& request) {
   std::unique_lock lock(mutex_);
   const DriveCommand* command = in_flight_.at(&request).get();
   while (command != nullptr && !command->completion) {
@@ -137,13 +139,14 @@ std::unique_ptr<DriveCommand> SimDevice::await_decision(const IoRequest& request
 }
 
 // Someone who was waiting learns of the completion when they wake, as on a real drive.
-void SimDevice::complete(IoRequest& request, const DriveCommand& command, TimePoint waiting_since) {
+void SimDevice::complete(device::IoRequest& request, const DriveCommand& command,
+                         TimePoint waiting_since) {
   clock_.sleep_until(*command.completion);
   request.submitted = command.arrived;
   request.completed = waiting_since < *command.completion ? clock_.now() : *command.completion;
 }
 
-void SimDevice::wait(IoRequest& request) {
+void SimDevice::wait(device::IoRequest& request) {
   const TimePoint since = clock_.now();
   const std::unique_ptr<DriveCommand> command = await_decision(request);
   if (!command) {
@@ -162,11 +165,11 @@ void SimDevice::wait(IoRequest& request) {
   complete(request, *command, since);
 }
 
-void SimDevice::execute(IoRequest& request) {
+void SimDevice::execute(device::IoRequest& request) {
   const TimePoint since = clock_.now();
   std::unique_ptr<DriveCommand> command = command_for(request);
   if (!command) {
-    BlockDevice::execute(request);
+    device::BlockDevice::execute(request);
     return;
   }
   accept(request, std::move(command));
@@ -191,13 +194,13 @@ std::optional<Extent> SimDevice::track_at(Sector sector) {
   return Extent{track.start, std::min(track.end(), info_.whole().end()) - track.start};
 }
 
-bool SimDevice::submit_range_write(IoRequest& request, std::span<const Extent> ranges,
+bool SimDevice::submit_range_write(device::IoRequest& request, std::span<const Extent> ranges,
                                    uint64_t alignment_sectors) {
   if (controller_->range_placer() == nullptr) {
     return false;
   }
   const uint64_t unit = info_.logical_sector_bytes;
-  const bool valid = request.kind == IoRequest::Kind::kWrite && !request.data.empty() &&
+  const bool valid = request.kind == device::IoRequest::Kind::kWrite && !request.data.empty() &&
                      request.data.size() % unit == 0 && alignment_sectors > 0 &&
                      alignment_sectors * kSectorBytes % unit == 0 &&
                      std::ranges::all_of(ranges, [&](Extent range) { return is_valid(range); });
@@ -208,7 +211,7 @@ bool SimDevice::submit_range_write(IoRequest& request, std::span<const Extent> r
   return true;
 }
 
-bool SimDevice::range_write(IoRequest& request, std::span<const Extent> ranges,
+bool SimDevice::range_write(device::IoRequest& request, std::span<const Extent> ranges,
                             uint64_t alignment_sectors) {
   if (!submit_range_write(request, ranges, alignment_sectors)) {
     return false;
@@ -240,4 +243,4 @@ void SimDevice::reset_counters() {
   controller_->counters() = {};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -10,7 +10,7 @@
 #include "sim/counters.hpp"
 #include "sim/drive_model.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 class Controller;
 struct DriveCommand;
@@ -19,29 +19,30 @@ struct DriveCommand;
 // included, goes to that device at once, and completes when both it and the model have finished.
 //
 // It has no threads: whoever waits drives the model, and sleeps on the clock.
-class SimDevice final : public BlockDevice {
+class SimDevice final : public device::BlockDevice {
  public:
   // `name` replaces the default, "sim:MODEL:BACKING".
-  SimDevice(const DriveModel& model, BlockDevice& backing, Clock& clock, std::string name = {});
-  SimDevice(const DriveModel& model, std::unique_ptr<BlockDevice> backing, Clock& clock,
+  SimDevice(const DriveModel& model, device::BlockDevice& backing, Clock& clock,
+            std::string name = {});
+  SimDevice(const DriveModel& model, std::unique_ptr<device::BlockDevice> backing, Clock& clock,
             std::string name = {});
   ~SimDevice() override;
 
-  const DeviceInfo& info() const override { return info_; }
-  void submit(IoRequest& request) override;
-  void wait(IoRequest& request) override;
-  void execute(IoRequest& request) override;
+  const device::DeviceInfo& info() const override { return info_; }
+  void submit(device::IoRequest& request) override;
+  void wait(device::IoRequest& request) override;
+  void execute(device::IoRequest& request) override;
   void allow_writing() override;
   bool is_attached() const override { return backing_.is_attached(); }
   bool discard(Extent extent) override;
   std::optional<Extent> track_at(Sector sector) override;
 
   // The error is ENOSPC if the ranges have no place. The place may be chosen again afterwards.
-  bool range_write(IoRequest& request, std::span<const Extent> ranges,
+  bool range_write(device::IoRequest& request, std::span<const Extent> ranges,
                    uint64_t alignment_sectors) override;
   // Queues a range write, for wait() to finish. No other range write takes the same place until
   // range_barrier(), so queued writes may share their ranges.
-  bool submit_range_write(IoRequest& request, std::span<const Extent> ranges,
+  bool submit_range_write(device::IoRequest& request, std::span<const Extent> ranges,
                           uint64_t alignment_sectors);
   // Call it with no range write in flight.
   void range_barrier();
@@ -51,26 +52,26 @@ class SimDevice final : public BlockDevice {
 
  private:
   bool is_valid(Extent extent) const;
-  std::unique_ptr<DriveCommand> command_for(const IoRequest& request) const;
-  void accept(const IoRequest& request, std::unique_ptr<DriveCommand> command);
+  std::unique_ptr<DriveCommand> command_for(const device::IoRequest& request) const;
+  void accept(const device::IoRequest& request, std::unique_ptr<DriveCommand> command);
   // Sleeps until the model has decided the request's command, and returns that.
-  std::unique_ptr<DriveCommand> await_decision(const IoRequest& request);
-  void complete(IoRequest& request, const DriveCommand& command, TimePoint waiting_since);
+  std::unique_ptr<DriveCommand> await_decision(const device::IoRequest& request);
+  void complete(device::IoRequest& request, const DriveCommand& command, TimePoint waiting_since);
 
-  std::unique_ptr<BlockDevice> owned_backing_;
-  BlockDevice& backing_;
+  std::unique_ptr<device::BlockDevice> owned_backing_;
+  device::BlockDevice& backing_;
   Clock& clock_;
-  DeviceInfo info_;
+  device::DeviceInfo info_;
   bool translates_;
   Duration jitter_;
 
   mutable std::mutex mutex_;
   std::unique_ptr<Controller> controller_;
-  std::unordered_map<const IoRequest*, std::unique_ptr<DriveCommand>> in_flight_;
+  std::unordered_map<const device::IoRequest*, std::unique_ptr<DriveCommand>> in_flight_;
   Random random_;
   // One waiter sleeps until the next decision. The others wait for it here.
   bool has_timekeeper_ = false;
   std::condition_variable decided_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

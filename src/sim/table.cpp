@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 namespace {
 
 // Without their outer blanks and quotes, and without the empty ones at the end.
@@ -77,4 +77,4 @@ void parse_table(std::string_view text, std::string_view origin,
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

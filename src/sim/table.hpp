@@ -5,7 +5,7 @@
 
 #include "base/settings.hpp"
 
-namespace lfs {
+namespace tracklfs::sim {
 
 using TableRow = std::vector<Setting>;
 
@@ -15,4 +15,4 @@ void parse_table(std::string_view text, std::string_view origin,
                  const std::vector<std::string>& columns,
                  const std::function<void(const TableRow&)>& take);
 
-}  // namespace lfs
+}  // namespace tracklfs::sim

@@ -7,8 +7,9 @@
 #include "base/quantity.hpp"
 #include "base/units.hpp"
 #include "base/uuid.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -67,4 +68,4 @@ TEST(Uuid, IsReadInEitherCaseAndOnlyWhole) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

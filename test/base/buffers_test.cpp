@@ -8,8 +8,9 @@
 #include "base/budget.hpp"
 #include "base/buffer_pool.hpp"
 #include "base/random.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(BufferPool, ReusesBuffersButHoardsNoneBeyondTheMostInUse) {
@@ -44,4 +45,4 @@ TEST(Budget, ConcurrentSharesNeverExceedTheWhole) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

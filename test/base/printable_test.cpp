@@ -3,8 +3,9 @@
 #include <gtest/gtest.h>
 
 #include "base/log.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(Printable, KeepsTextAndEscapesWhateverCouldDriveATerminal) {
@@ -24,4 +25,4 @@ TEST(Log, ANameCannotForgeALine) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -4,7 +4,7 @@
 #include "maintenance/defragment.hpp"
 #include "maintenance/trim.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 Duration time_to_scan(TestVolume& disk, const StampedFile& file) {
@@ -141,4 +141,4 @@ TEST(Chores, AreRefusedOnAReadOnlyVolume) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

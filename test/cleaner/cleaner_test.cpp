@@ -7,7 +7,7 @@
 
 #include "cleaner/workloads.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 const TestSetup kMidSized{.device_bytes = 64 * kMiB,
@@ -192,4 +192,4 @@ TEST(Cleaner, ConcurrentWritersSyncersAndDutiesLoseNothing) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

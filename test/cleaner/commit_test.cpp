@@ -1,7 +1,7 @@
 // When changes become durable without fsync.
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -37,4 +37,4 @@ TEST(Commit, KeepsItsIntervalWhenNoLullComes) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -1,7 +1,7 @@
 // The reserve is small, so these try the layouts in which moving a block dirties the most metadata.
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 struct Scatter {
@@ -71,4 +71,4 @@ INSTANTIATE_TEST_SUITE_P(Of, FullVolume,
                          [](const auto& scatter) { return scatter.param.name; });
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

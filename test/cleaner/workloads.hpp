@@ -5,7 +5,7 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // One file whose every block says which it is and how often it has been written.
 class StampedFile {
@@ -77,4 +77,4 @@ class StampedFile {
   Random random_{7};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

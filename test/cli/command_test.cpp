@@ -8,8 +8,9 @@
 #include "base/units.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/progress_bar.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class CommandLine : public testing::Test {
@@ -99,4 +100,4 @@ TEST_F(CommandLine, StopsLongWorkOnInterrupt) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

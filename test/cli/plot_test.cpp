@@ -4,7 +4,9 @@
 
 #include <cmath>
 
-namespace lfs {
+#include "support/layers.hpp"
+
+namespace tracklfs::test {
 namespace {
 
 bool has_text(const std::string& svg, const std::string& text) {
@@ -45,4 +47,4 @@ TEST(Plot, NamesStayText) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

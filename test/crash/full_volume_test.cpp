@@ -2,7 +2,7 @@
 #include "crash_simulator/simulator.hpp"
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // Appends until ENOSPC, and returns the size that write() has accepted.
@@ -269,4 +269,4 @@ TEST(FullVolume, AnUnlinkedOpenFileGivesItsSpaceBackAfterACrash) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

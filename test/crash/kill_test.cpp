@@ -12,7 +12,7 @@
 #include "support/effort.hpp"
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // Its steps are numbered. Each writes one version of one slot, and syncs it: in place, or by
@@ -56,7 +56,7 @@ class SyncingWriter {
   bool take_step(uint64_t step) const {
     const std::string path = renames_ ? stem_ + ".new" : path_of(step);
     const std::string bytes = version(step);
-    const FileDescriptor file(open(path.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0644));
+    const FileDescriptor file(::open(path.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0644));
     return write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes) &&
            (!renames_ || rename(path.c_str(), path_of(step).c_str()) == 0) &&
            fsync(file.get()) == 0;
@@ -145,4 +145,4 @@ TEST_F(Kill, FiftyTimesUnderConcurrentWritersAndSqliteLosesNothingAcknowledged) 
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

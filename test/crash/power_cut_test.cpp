@@ -5,7 +5,7 @@
 #include "sim/layout.hpp"
 #include "sim/sim_device.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 CrashTally survive(const CrashRig& rig, uint64_t states,
@@ -69,4 +69,4 @@ TEST(PowerCut, LosesNothingToReadErrorsThatPass) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -1,7 +1,7 @@
 #include "crash_simulator/simulator.hpp"
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // In seconds of an emulated 7200 rpm drive, with the largest default journal.
@@ -78,4 +78,4 @@ TEST(RecoveryTime, GrowsNeitherWithTheVolumeNorWithItsFiles) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -6,7 +6,7 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Looker {
@@ -141,4 +141,4 @@ Sightings look_at_checksums(Volume& volume) {
   return look_from_root(volume, Looker::Manner::kByChecksum);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

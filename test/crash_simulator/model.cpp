@@ -4,7 +4,7 @@
 
 #include "base/crc32c.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using ModelBlockRef = std::shared_ptr<const ModelBlock>;
@@ -242,4 +242,4 @@ void Model::adopt(const Sightings& seen) {
   nodes_ = std::move(named);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -8,10 +8,13 @@
 
 #include "lfs/format/pointer.hpp"
 #include "lfs/types.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
-
+namespace tracklfs::lfs {
 class Volume;
+}  // namespace tracklfs::lfs
+
+namespace tracklfs::test {
 
 struct ModelBlock {
   Block bytes{};
@@ -112,4 +115,4 @@ class Model {
   std::vector<std::shared_ptr<ModelNode>> nodes_;  // by their ids; null once they are gone
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

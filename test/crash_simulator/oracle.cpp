@@ -1,6 +1,6 @@
 #include "crash_simulator/oracle.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 void Oracle::acknowledge_file(Model::Id file) {
   history_.erase(history_.begin(), history_.end() - 1);
@@ -30,4 +30,4 @@ void Oracle::restart_from(const Sightings& seen) {
   history_.assign(1, model);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

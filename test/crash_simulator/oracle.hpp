@@ -4,7 +4,7 @@
 
 #include "crash_simulator/model.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // Knows what may and what must survive a crash. Names and attributes change in order, so they must
 // be as they were after some operation since the last sync. Each block of a file must be a version
@@ -32,4 +32,4 @@ class Oracle {
   std::deque<Model> history_{1};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -11,7 +11,7 @@
 #include "crash_simulator/workload.hpp"
 #include "support/effort.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using Drives = std::vector<std::unique_ptr<FallibleDrive>>;
@@ -438,4 +438,4 @@ CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states) {
   return tally;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -12,9 +12,11 @@
 #include "lfs/mkfs.hpp"
 #include "support/fallible_drive.hpp"
 
-namespace lfs {
-
+namespace tracklfs::lfs {
 class Volume;
+}  // namespace tracklfs::lfs
+
+namespace tracklfs::test {
 
 // The hardware. All its drives lose power at the same instant.
 struct CrashRig {
@@ -59,4 +61,4 @@ CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states);
 // TRACKLFS_CRASH_SCALE, or 1. Other seeded tests lengthen by it too.
 uint64_t crash_scale();
 
-}  // namespace lfs
+}  // namespace tracklfs::test

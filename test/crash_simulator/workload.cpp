@@ -6,7 +6,7 @@
 #include "maintenance/defragment.hpp"
 #include "maintenance/trim.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 constexpr uint64_t kMaxWriteBlocks = 80;
@@ -537,7 +537,7 @@ void Workload::clean() {
 
 void Workload::defragment() {
   if (const std::optional<Id> file = pick_file()) {
-    lfs::defragment(volume_, housekeeper_.cleaner(), inodes_.at(*file));
+    tracklfs::maintenance::defragment(volume_, housekeeper_.cleaner(), inodes_.at(*file));
   }
 }
 
@@ -563,4 +563,4 @@ void Workload::remount() {
   volume_.set_read_only(false);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

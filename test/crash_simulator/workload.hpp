@@ -7,7 +7,7 @@
 #include "lfs/volume.hpp"
 #include "maintenance/housekeeper.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // Random operations of every kind on one mount, each told to the oracle before it begins. It keeps
 // the volume nearly full. An operation may be refused only for space that df does not offer; any
@@ -95,4 +95,4 @@ class Workload {
   std::string_view doing_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -8,7 +8,7 @@
 #include "lfs/format/checksum.hpp"
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class DamageCommands : public MountFixture {
@@ -185,4 +185,4 @@ TEST_F(FullHost, TheVolumeTurnsReadOnlyAndKeepsWhatWasSynced) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -11,7 +11,7 @@
 #include "specimen/specimen.hpp"
 #include "support/fallible_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // A copy of a specimen on a drive that can go wrong. It keeps what the volume logs.
 class DamageFixture : public testing::Test {
@@ -123,4 +123,4 @@ inline testing::AssertionResult mentions(const std::string& text, std::string_vi
   return testing::AssertionResult(text.find(wanted) != std::string::npos) << "it says: " << text;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -2,7 +2,7 @@
 #include "lfs/io/fixed_area.hpp"
 #include "support/effort.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class DamagedImages : public DamageFixture, public testing::WithParamInterface<uint64_t> {
@@ -137,4 +137,4 @@ INSTANTIATE_TEST_SUITE_P(FromSeed, DamagedImages,
                          testing::PrintToStringParamName());
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -2,7 +2,7 @@
 #include "cleaner/cleaner.hpp"
 #include "damage/damage_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using Fate = FallibleDrive::Fate;
@@ -193,4 +193,4 @@ TEST_F(Faults, ADamagedCommitBeforeTheLastIsReportedAndNotTakenForTheEnd) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,7 +3,7 @@
 #include "fuzz/targets.hpp"
 #include "support/effort.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class ForgedInput : public DamageFixture, public testing::WithParamInterface<std::string> {};
@@ -30,4 +30,4 @@ INSTANTIATE_TEST_SUITE_P(Of, ForgedInput,
                          [](const auto& target) { return target.param; });
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -5,7 +5,7 @@
 #include "damage/damage_fixture.hpp"
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class GoldenImage : public MountFixture, public testing::WithParamInterface<std::string> {
@@ -62,4 +62,4 @@ INSTANTIATE_TEST_SUITE_P(Of, GoldenImage,
                          });
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

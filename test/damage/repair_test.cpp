@@ -1,7 +1,7 @@
 #include "damage/damage_fixture.hpp"
 #include "lfs/format/bucket.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Repair : public DamageFixture {
@@ -206,4 +206,4 @@ TEST_F(Repair, APowerCutAtAnyWriteLosesNothingMore) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -4,7 +4,7 @@
 
 #include "damage/damage_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using Scrub = DamageFixture;
@@ -99,4 +99,4 @@ TEST_F(Scrub, ConcurrentOverwritesAndCleaningRaiseNoFalseAlarm) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

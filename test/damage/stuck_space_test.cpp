@@ -3,7 +3,7 @@
 #include "cleaner/cleaner.hpp"
 #include "damage/damage_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class StuckSpace : public DamageFixture {
@@ -149,4 +149,4 @@ TEST_F(StuckSpace, ADeletedFileWhoseIndexCouldNotBeReadIsFreedLater) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

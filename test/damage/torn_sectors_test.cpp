@@ -2,7 +2,7 @@
 #include "check/scrub.hpp"
 #include "damage/damage_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class TornSectors : public DamageFixture {
@@ -93,4 +93,4 @@ TEST_F(TornSectors, MoreThanOneCommitCouldLeaveWaitForARepair) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -11,7 +11,7 @@
 #include "device/loop_device.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Locking : public testing::Test {
@@ -118,4 +118,4 @@ TEST_F(Locking, WaitsForAConcurrentHolderThatIsClosing) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

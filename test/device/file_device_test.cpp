@@ -18,7 +18,7 @@
 #include "device/signature.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 constexpr uint64_t kDeviceBytes = 16 * kMiB;
@@ -242,4 +242,4 @@ TEST_F(ImageFile, LosesEverySignatureWhenWiped) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,7 +3,7 @@
 #include "base/random.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 std::string contents_of(const MemoryDevice& device) {
@@ -66,4 +66,4 @@ TEST(MemoryDevice, RefusesRequestsThatADiskWould) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

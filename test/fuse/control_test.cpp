@@ -13,7 +13,7 @@
 #include "control/socket/server.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using nlohmann::json;
@@ -169,4 +169,4 @@ TEST(MountTable, ReadsEscapesOwnersAndStackedMounts) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

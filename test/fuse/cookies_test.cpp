@@ -5,8 +5,9 @@
 #include <set>
 
 #include "base/random.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // Runs of up to four that differ only in their low bits, and both ends of the range.
@@ -50,4 +51,4 @@ TEST(Cookies, StayExactWhenNoMoreCanBeRemembered) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

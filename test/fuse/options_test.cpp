@@ -3,8 +3,9 @@
 #include <gtest/gtest.h>
 
 #include "cli/arguments.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(MountOptions, AreReadAsPeopleTypeThem) {
@@ -61,4 +62,4 @@ TEST(MountOptions, SloppinessExcusesUnknownNamesButNotBadValues) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -9,8 +9,9 @@
 #include <future>
 
 #include "base/units.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(Receiver, AShortRequestPassesMoreWaitingWritesThanThereAreBuffers) {
@@ -46,4 +47,4 @@ TEST(Receiver, AShortRequestPassesMoreWaitingWritesThanThereAreBuffers) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -6,7 +6,7 @@
 
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // sync(2) would disturb the whole machine, so it is left to test/guest. syncfs(2) on the trap's own
@@ -50,4 +50,4 @@ TEST(SyncTrap, EverySyncWaitsForACommitOfWhatCameBefore) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

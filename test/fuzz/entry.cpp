@@ -7,14 +7,14 @@
 
 namespace {
 
-const lfs::FuzzTarget* chosen_target = nullptr;
+const tracklfs::test::FuzzTarget* chosen_target = nullptr;
 
 }  // namespace
 
 extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
   const char* name = std::getenv("TRACKLFS_FUZZ");
-  chosen_target = &lfs::fuzz_target(name != nullptr ? name : "");
-  lfs::set_log_sink([](lfs::Severity, std::string_view) {});
+  chosen_target = &tracklfs::test::fuzz_target(name != nullptr ? name : "");
+  tracklfs::set_log_sink([](tracklfs::Severity, std::string_view) {});
   if (const std::filesystem::path corpus = (*argv)[*argc - 1]; is_directory(corpus)) {
     size_t number = 0;
     for (const std::string& seed : chosen_target->seeds()) {

@@ -9,7 +9,7 @@
 #include "lfs/format/checksum.hpp"
 #include "specimen/specimen.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using Seeds = std::vector<std::string>;
@@ -211,4 +211,4 @@ const FuzzTarget& fuzz_target(std::string_view name) {
   return *found;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 struct FuzzTarget {
   std::string_view name;
@@ -18,4 +19,4 @@ struct FuzzTarget {
 // Throws if there is none of that name.
 const FuzzTarget& fuzz_target(std::string_view name);
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -2,8 +2,9 @@
 
 #include "geom/probe.hpp"
 #include "sim/blank_drive.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // Passes everything on but address translation. Tests override what they want to disturb.
 class BlindDevice : public BlockDevice {
@@ -57,4 +58,4 @@ inline ProbeOptions whole_probe() {
   return {.budget = Duration::max(), .measure_zero_latency = true};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

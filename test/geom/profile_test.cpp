@@ -7,7 +7,7 @@
 #include "cli/scratch_folder.hpp"
 #include "support/text_forms.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 DiskProfile sample_profile() {
@@ -109,4 +109,4 @@ TEST(Profile, OfAWholeDriveGivesAPartitionItsWholeTracksAndBack) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

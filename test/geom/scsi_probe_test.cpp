@@ -5,7 +5,7 @@
 #include "geom/fixtures.hpp"
 #include "sim/drive_data.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 struct ScsiQuirks {
@@ -170,4 +170,4 @@ TEST(ScsiProbe, SendsNothingToWhatIsNoScsiDisk) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -8,7 +8,7 @@
 #include "sim/drive_data.hpp"
 #include "support/effort.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -310,4 +310,4 @@ TEST(Probe, TakesTracksFromADeviceThatTranslates) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -4,7 +4,7 @@
 
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -171,4 +171,4 @@ TEST(Fsync, ConcurrentOnesShareACommit) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

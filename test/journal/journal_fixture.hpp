@@ -4,8 +4,9 @@
 
 #include "base/random.hpp"
 #include "journal/journal.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 inline constexpr JournalPosition kFirstPosition{0x1234, 100, 7};
 
@@ -61,4 +62,4 @@ inline void churn(BlockDevice& device, Clock& clock, const JournalRegion& region
   release(journal.position());
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -1,7 +1,7 @@
 // Skipping through a real mount of an emulated drive, in real time.
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using MountedJournal = MountFixture;
@@ -36,4 +36,4 @@ TEST_F(MountedJournal, DoesNotSkipOnAPlainLoopDevice) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

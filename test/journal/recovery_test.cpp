@@ -3,7 +3,7 @@
 #include "journal/journal_fixture.hpp"
 #include "journal/region_format.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // A memory device with a range of sectors that fail.
@@ -160,4 +160,4 @@ TEST_F(JournalRecovery, AnImpossibleRegionIsRefused) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -10,7 +10,7 @@
 #include "journal/verdict.hpp"
 #include "sim/sim_device.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -426,4 +426,4 @@ TEST(Skipping, UnreleasedCommitsSurviveManyLaps) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

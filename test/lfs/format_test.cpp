@@ -3,7 +3,7 @@
 #include "lfs/io/fixed_area.hpp"
 #include "test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(Format, ASummaryPlacesEachBlockByTheLengthsBeforeIt) {
@@ -52,4 +52,4 @@ TEST(Format, AWritableMountLeavesAFirstSuperblockThatSomethingElseHasOverwritten
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

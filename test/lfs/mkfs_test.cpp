@@ -3,7 +3,7 @@
 #include "lfs/test_volume.hpp"
 #include "raid/assembly.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 void expect_apart_and_inside(const std::vector<SegmentEntry>& segments, const Superblock& super) {
@@ -99,4 +99,4 @@ TEST(Formatting, LeavesNoVolumeWhenInterrupted) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

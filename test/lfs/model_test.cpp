@@ -5,7 +5,7 @@
 
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 struct ModelNode;
@@ -264,4 +264,4 @@ TEST(Model, MatchesWithOneGreedyHead) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

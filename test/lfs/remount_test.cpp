@@ -1,6 +1,6 @@
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(Remount, ForWritingWakesTheDutiesThatSleptMeanwhile) {
@@ -54,4 +54,4 @@ TEST(Remount, ThatCannotWriteItsCheckpointKeepsFailingAndSoDoesClosing) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

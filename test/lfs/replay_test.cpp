@@ -3,7 +3,7 @@
 #include "cleaner/cleaner.hpp"
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 const std::string kFullBlock(kBlockBytes, 'x');
@@ -193,4 +193,4 @@ TEST(Replaying, NeedNotRebuildTheFirstBlockOfATinyFileThatGrewElsewhere) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

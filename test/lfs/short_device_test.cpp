@@ -2,7 +2,7 @@
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(ShortDevice, IsOnlyReadWhileTheSegmentThatItCutsIsInUse) {
@@ -49,4 +49,4 @@ TEST(ShortDevice, IsNamedByTheCheckThatFindsBlocksMissing) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

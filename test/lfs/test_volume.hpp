@@ -13,8 +13,9 @@
 #include "lfs/volume.hpp"
 #include "maintenance/housekeeper.hpp"
 #include "sim/sim_device.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 struct TestSetup {
   uint64_t device_bytes = 32 * kMiB;
@@ -116,4 +117,4 @@ class TestVolume {
   std::optional<Housekeeper> housekeeper;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -4,7 +4,7 @@
 #include "lfs/tables/owner.hpp"
 #include "test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 template <typename Phase>
@@ -149,4 +149,4 @@ TEST(Checkpoints, AreCountedByTheirReason) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -5,7 +5,7 @@
 
 #include "lfs/test_volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 std::string numbered_name(uint64_t number) {
@@ -101,4 +101,4 @@ TEST(SparseFile, EndsAtTheLargestOffset) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -6,7 +6,7 @@
 #include "cli/scratch_folder.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Lfsbench : public testing::Test {
@@ -91,4 +91,4 @@ TEST_F(Lfsbench, CompareServesAnEmulatedDriveAndSaysSo) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

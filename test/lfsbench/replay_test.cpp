@@ -4,7 +4,7 @@
 #include "cli/scratch_folder.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Replay : public testing::Test {
@@ -145,4 +145,4 @@ TEST_F(Replay, RefusesAnEndlessTrace) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

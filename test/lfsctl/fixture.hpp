@@ -10,7 +10,7 @@
 #include "base/units.hpp"
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 using Json = nlohmann::json;
 
@@ -61,4 +61,4 @@ class Lfsctl : public MountFixture {
   }
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

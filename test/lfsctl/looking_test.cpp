@@ -4,7 +4,7 @@
 
 #include "lfsctl/fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -260,4 +260,4 @@ TEST_F(Lfsctl, WrongTargetsAndWordsAreNamed) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

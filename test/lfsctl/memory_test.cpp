@@ -5,7 +5,7 @@
 #include "control/socket/client.hpp"
 #include "lfsctl/fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -63,4 +63,4 @@ TEST_F(DaemonMemory, AnArrayWithLargeSegmentsHasOneInFlightAtASmallCache) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -1,7 +1,7 @@
 // Awkward paths and labels, through every command.
 #include "lfsctl/fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST_F(Lfsctl, PathsWithCommasWorkInEveryCommand) {
@@ -73,4 +73,4 @@ TEST_F(Lfsctl, AnEndlessModelOrTableIsRefusedAtAStatedSize) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

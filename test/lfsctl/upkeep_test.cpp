@@ -8,7 +8,7 @@
 
 #include "lfsctl/fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -220,4 +220,4 @@ TEST_F(Lfsctl, AVolumeComesToRestKeepsItsSpaceAndSyncsWithoutWriting) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

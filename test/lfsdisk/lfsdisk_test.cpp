@@ -13,7 +13,7 @@
 #include "sim/blank_drive.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -169,4 +169,4 @@ TEST_F(LfsdiskInRealTime, CarriesOnAfterCtrlC) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

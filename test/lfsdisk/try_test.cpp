@@ -7,7 +7,7 @@
 #include "device/loop_device.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class LfsdiskTry : public testing::Test {
@@ -83,4 +83,4 @@ TEST_F(LfsdiskTry, RefusesWhatIsNoWritableDirectory) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

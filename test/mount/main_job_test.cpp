@@ -9,7 +9,7 @@
 
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 const bool kFullSize = std::getenv("TRACKLFS_FULL") != nullptr;
@@ -147,4 +147,4 @@ TEST_F(MainJob, OnAnEmulatedDriveEverySegmentIsOneTrackAndZonesDiffer) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

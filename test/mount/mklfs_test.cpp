@@ -5,7 +5,7 @@
 
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using Mklfs = MountFixture;
@@ -84,4 +84,4 @@ TEST_F(Mklfs, LocksTheDiskAgainstUdevButDoesNotWaitForAnExclusiveLock) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,7 +3,7 @@
 
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class MovedVolume : public MountFixture {
@@ -91,4 +91,4 @@ TEST_F(MovedVolume, AReadOnlyMountHoldsItsDeviceForReadingUntilItIsRemounted) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -4,7 +4,7 @@
 
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class OldSuperblocks : public MountFixture {
@@ -120,4 +120,4 @@ TEST_F(OldSuperblocks, LookingForThemLeavesAHugeImageSparse) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,7 +3,7 @@
 
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Refusal : public MountFixture {
@@ -74,4 +74,4 @@ TEST_F(Refusal, ABadOption) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -6,7 +6,7 @@
 #include "cli/scratch_folder.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using Names = std::set<std::string>;
@@ -92,4 +92,4 @@ TEST(Install, PutsEveryCommandWithItsPageAndCompletionInThePrefix) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,7 +3,7 @@
 
 #include "papers/findings.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(HeadTime, IsWithinATenthOfThePapers) {
@@ -36,4 +36,4 @@ TEST(RangeWriteExperiment, ShowsThePapersGains) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -4,8 +4,9 @@
 
 #include "base/error.hpp"
 #include "papers/experiments.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 inline double measured(const Findings& findings, std::string_view name) {
   const auto figure = std::ranges::find(findings.figures, name, &Figure::name);
@@ -15,4 +16,4 @@ inline double measured(const Findings& findings, std::string_view name) {
   return figure->measured;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -4,7 +4,7 @@
 #include "base/units.hpp"
 #include "papers/findings.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(LargeFilesExperiment, AlignmentHelpsADiffAndCostsAScanLittle) {
@@ -29,4 +29,4 @@ TEST(LogSkippingExperiment, TheSkipModelComesCloseToRangeWrites) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

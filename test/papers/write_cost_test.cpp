@@ -5,8 +5,9 @@
 
 #include "lfs/types.hpp"
 #include "papers/steady_state.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST(SteadyState, TracksCostLessThanUnalignedSegmentsOfTheirSize) {
@@ -36,4 +37,4 @@ TEST(SteadyState, DeletingTheOldestFilesNeedsAlmostNoCleaning) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -9,7 +9,7 @@
 
 #include "posix/posix_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class FuseConnection : public PosixTest {
@@ -72,4 +72,4 @@ TEST_F(FuseConnection, SigtermEndsADaemonThatIsDroppingPages) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

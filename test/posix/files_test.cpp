@@ -7,7 +7,7 @@
 #include "base/aligned_buffer.hpp"
 #include "posix/posix_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST_F(PosixTest, ATimeSetAfterAWriteIsTheOneKept) {
@@ -192,4 +192,4 @@ TEST_F(PosixTest, SpaceIsBackAsSoonAsAFullVolumesFileIsDeleted) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -5,7 +5,7 @@
 
 #include "posix/posix_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // A shared mapping of the start of a file.
 class Mapping {
@@ -78,4 +78,4 @@ class NoSpaceTest : public PosixFixture {
   }
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

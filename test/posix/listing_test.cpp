@@ -4,7 +4,7 @@
 
 #include "posix/posix_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 std::map<std::string, dirent> entries_of(const std::string& path) {
@@ -42,4 +42,4 @@ TEST_F(PosixTest, OffsetsInADirectoryFitA32BitProgram) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,7 +3,7 @@
 
 #include "posix/full_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST_F(PosixTest, ASparseArchiveHasWhatAMappingHasJustWritten) {
@@ -50,4 +50,4 @@ TEST_F(PosixTest, SettingTheTimeOfAFreshCopyKeepsItCached) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -10,7 +10,7 @@
 #include "posix/full_fixture.hpp"
 #include "support/effort.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 constexpr size_t kModelBlocks = 24;
@@ -245,4 +245,4 @@ TEST_F(NoSpaceTest, CachedMappedAndDirectAccessMatchAModel) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -1,7 +1,7 @@
 // What mount(8) and boot ask of mount.lfs. test/guest tries the rest under a real systemd.
 #include "posix/posix_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // Its scripts mount on mnt by themselves.
@@ -123,4 +123,4 @@ TEST_F(PosixTest, UnderTheSyncOptionEveryKindOfChangeIsDurableAtOnce) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -15,7 +15,7 @@
 #include "posix/posix_fixture.hpp"
 #include "support/isolation.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -366,4 +366,4 @@ TEST_F(MountingTest, EverythingWorksWhereIoUringIsForbidden) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

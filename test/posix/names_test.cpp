@@ -7,7 +7,7 @@
 #include "lfs/types.hpp"
 #include "posix/posix_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST_F(PosixTest, DeletingEachEntryWhileReadingADirectorySkipsAndRepeatsNone) {
@@ -110,4 +110,4 @@ TEST_F(PosixTest, ExtendedAttributesKeepTheirRulesAndLimits) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

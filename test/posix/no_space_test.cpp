@@ -6,7 +6,7 @@
 
 #include "posix/full_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 ssize_t write_at(const FileDescriptor& file, off_t offset, std::string_view text) {
@@ -170,4 +170,4 @@ TEST_F(NoSpaceTest, StatfsHasADeletedFilesSpaceAtOnce) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -1,6 +1,6 @@
 #include "posix/posix_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST_F(PosixTest, AnotherUsersChangeClearsSetuidAndSetgidButRootsDoesNot) {
@@ -106,4 +106,4 @@ TEST_F(PosixTest, OnlyRootSeesTrustedAttributes) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

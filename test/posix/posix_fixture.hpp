@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // The errno of a system call that returned `result`, or 0 if it succeeded.
 inline int errno_of(long result) {
@@ -73,4 +73,4 @@ class PosixTest : public PosixFixture {
   }
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -1,6 +1,6 @@
 #include "posix/posix_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 TEST_F(PosixTest, RsyncAndTarReproduceAnAwkwardTree) {
@@ -52,4 +52,4 @@ TEST_F(PosixTest, AProgramOnTheVolumeRuns) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

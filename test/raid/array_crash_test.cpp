@@ -8,7 +8,7 @@
 #include "maintenance/rebuild.hpp"
 #include "raid/assembly.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 constexpr uint64_t kCrashMirroredBytes = byte_offset(kFixedAreaEnd) + 2 * kMiB;
@@ -120,4 +120,4 @@ TEST_P(ArrayCrash, ACutLosesNothingWhateverBecomesOfOneMember) {
 INSTANTIATE_TEST_SUITE_P(Members, ArrayCrash, testing::Values(3, 5));
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

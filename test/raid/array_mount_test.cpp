@@ -8,7 +8,7 @@
 #include "raid/array_rig.hpp"
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // Five loop devices, $M0 to $M4, which are all that the commands may search.
@@ -267,4 +267,4 @@ TEST_F(ArrayImages, MklfsRefusesBadRequestsAndLeavesNothingBehind) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -12,8 +12,9 @@
 #include "device/memory_device.hpp"
 #include "raid/assembly.hpp"
 #include "raid/rebuilder.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 class TestDrive final : public BlockDevice {
  public:
@@ -198,4 +199,4 @@ class ArrayRig : public testing::Test {
   LogSink old_sink_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

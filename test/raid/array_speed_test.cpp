@@ -2,8 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "papers/array_bench.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 constexpr uint64_t kSpeedFileBytes = 64 * kMiB;
@@ -33,4 +34,4 @@ TEST(ArraySpeed, TracksBeatFixedChunksWithTheSameReadAhead) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,7 +3,7 @@
 #include "raid/array_rig.hpp"
 #include "raid/parity_scrub.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class ArrayIo : public ArrayRig {
@@ -290,4 +290,4 @@ TEST_F(ArrayIo, ConcurrentWritersSurviveAFailureAndARebuild) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

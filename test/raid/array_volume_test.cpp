@@ -11,7 +11,7 @@
 #include "raid/parity_scrub.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class ArrayVolume : public ArrayRig {
@@ -302,4 +302,4 @@ TEST_F(ArrayVolume, ConcurrentSyncsSurviveAFailureAndARebuild) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -1,6 +1,6 @@
 #include "raid/array_rig.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Assembly : public ArrayRig {
@@ -109,4 +109,4 @@ TEST_F(Assembly, TheNumberAndSizeOfNewMembersAreChecked) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -9,7 +9,7 @@
 #include "raid/array_rig.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class FindingMembers : public ArrayRig {
@@ -99,4 +99,4 @@ TEST_F(FindingMembers, EmptyDevicesAndPartsOfOthersAreNotSearched) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

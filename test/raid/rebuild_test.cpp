@@ -1,6 +1,6 @@
 #include "raid/array_rig.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Rebuilding : public ArrayRig {
@@ -124,4 +124,4 @@ TEST_F(Rebuilding, ASurvivorThatVanishesStopsItWithNothingLost) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "base/random.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 constexpr Sector kFirstStripe{8192};
@@ -114,4 +115,4 @@ TEST(StripePlanner, ADamagedMapIsRefusedOrStillAnswers) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

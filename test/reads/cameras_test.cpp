@@ -18,7 +18,7 @@
 #include "lfs/test_volume.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 constexpr uint64_t kCameras = 16;
@@ -146,4 +146,4 @@ TEST_F(CamerasInRealTime, NoWriteTakesASecond) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -7,7 +7,7 @@
 #include "base/clock.hpp"
 #include "support/mount_fixture.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using MountedFastBand = MountFixture;
@@ -47,4 +47,4 @@ TEST_F(MountedFastBand, MovesHotDataOnceTheMountIsIdle) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,7 +3,7 @@
 #include "cleaner/workloads.hpp"
 #include "maintenance/read_tracker.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 ReadObject object_number(uint64_t number) {
@@ -143,4 +143,4 @@ TEST_F(TheFastBand, GivesItsSpaceToFilesWhenTheRestIsFull) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

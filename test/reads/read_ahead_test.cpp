@@ -2,7 +2,7 @@
 
 #include "cleaner/workloads.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 constexpr uint64_t kScannedBlocks = 4096;
@@ -189,4 +189,4 @@ TEST_F(Reading, ALogThatFillsHolesSweepsThemInOneDirection) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

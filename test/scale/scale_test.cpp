@@ -13,7 +13,7 @@
 #include "lfs/volume.hpp"
 #include "scale/watched_device.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Scale : public testing::Test {
@@ -138,4 +138,4 @@ TEST_F(Scale, ConcurrentMissesSyncsAndWritersDoNotHoldUpAReaderOfCachedData) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -3,8 +3,9 @@
 #include <atomic>
 
 #include "device/memory_device.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // A disk in memory that counts its traffic, and can be made to keep requests waiting.
 class WatchedDevice final : public BlockDevice {
@@ -37,4 +38,4 @@ class WatchedDevice final : public BlockDevice {
   std::atomic<bool> stalled_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

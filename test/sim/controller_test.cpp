@@ -7,7 +7,7 @@
 #include "device/memory_device.hpp"
 #include "sim/timed_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -163,4 +163,4 @@ TEST(EmulatedDrive, KeepsTheDataOfConcurrentThreads) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -5,8 +5,9 @@
 #include <string>
 
 #include "sim/drive_model.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 inline const std::string kDriveData = "../shared/drives";
 inline const std::string kNoDriveData = "the drive measurements are not in " + kDriveData;
@@ -21,4 +22,4 @@ inline DriveModel measured_cheetah(const std::string& more_lines) {
                      kDriveData + "/cheetah15k5/measured.model");
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

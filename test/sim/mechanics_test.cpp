@@ -7,7 +7,7 @@
 #include "sim/mechanics.hpp"
 #include "sim/timed_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -130,4 +130,4 @@ TEST(DriveMechanics, JitterDelaysCompletionsAndReplaysFromItsSeed) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -5,7 +5,7 @@
 #include "sim/timed_drive.hpp"
 #include "support/text_forms.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 using namespace std::chrono_literals;
@@ -162,4 +162,4 @@ TEST(DriveSpec, MayHaveColonsInItsPath) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -6,7 +6,7 @@
 #include "device/memory_device.hpp"
 #include "sim/timed_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class RangeWrite : public testing::TestWithParam<const char*> {
@@ -93,4 +93,4 @@ TEST(RangeWrites, AreNotOfferedByAnOrdinaryDrive) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

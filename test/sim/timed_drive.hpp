@@ -4,8 +4,9 @@
 
 #include "base/aligned_buffer.hpp"
 #include "sim/blank_drive.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // A blank drive whose requests say how many milliseconds they took.
 class TimedDrive : public BlankDrive {
@@ -55,4 +56,4 @@ class TimedDrive : public BlankDrive {
   AlignedBuffer buffer_{16 * kMiB};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -9,7 +9,7 @@
 #include "sim/blank_drive.hpp"
 #include "sim/drive_data.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 struct TracedRequest {
@@ -112,4 +112,4 @@ TEST_F(Validation, AtlasServiceTimesMatchItsTraceWithCachesOn) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -7,7 +7,7 @@
 #include "lfs/tables/owner.hpp"
 #include "maintenance/housekeeper.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 class Furnisher {
@@ -179,4 +179,4 @@ bool use_volume(BlockDevice& device) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -10,7 +10,7 @@
 #include "lfs/upkeep/live_block.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 inline const VolumeOptions kForWriting{.cache_bytes = 2 * kMiB, .seed = 1};
 inline const VolumeOptions kForReading{.read_only = true, .cache_bytes = 2 * kMiB};
@@ -53,4 +53,4 @@ Sightings look_at_damaged(BlockDevice& device);
 // Mounts, adds files, cleans and unmounts, for as long as damage allows. Whether all of it worked.
 bool use_volume(BlockDevice& device);
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 
-namespace lfs {
+#include "support/layers.hpp"
+
+namespace tracklfs::test {
 
 // How many seeded trials a test makes. Instrumented code is several times slower, and gets fewer.
 constexpr uint64_t trials(uint64_t usual) {
@@ -13,4 +15,4 @@ constexpr uint64_t trials(uint64_t usual) {
 #endif
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

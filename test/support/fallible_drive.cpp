@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 // Sectors chosen one by one would hardly ever leave a request whole, or wholly out.
@@ -195,4 +195,4 @@ std::unique_ptr<FallibleDrive> FallibleDrive::after_process_death() const {
   return drive;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -10,8 +10,9 @@
 
 #include "base/random.hpp"
 #include "device/memory_device.hpp"
+#include "support/layers.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // A drive in memory that keeps no promise beyond those of BlockDevice: a write is safe once a later
 // flush has completed or, if it asked for FUA, once it has completed itself. Requests can also be
@@ -77,4 +78,4 @@ class FallibleDrive final : public BlockDevice {
   std::map<const IoRequest*, uint64_t> flushes_;  // in flight, with the completions that they cover
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "device/mountinfo.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 namespace {
 
 bool is_needed_by_tests(const std::string& mount_point) {
@@ -48,4 +48,4 @@ std::string own_mount_namespace() {
   return obstacle;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -9,7 +9,7 @@
 #include "base/random.hpp"
 #include "support/isolation.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 bool under_ci() {
   return getenv("CI") != nullptr;
@@ -87,4 +87,4 @@ std::string seeded_text(uint64_t seed, size_t size) {
   return text;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -7,18 +7,19 @@
 #include <string>
 
 #include "cli/process.hpp"
+#include "support/layers.hpp"
 
 // Leaves the test unless `missing` is empty: it is skipped, or under CI it fails.
 #define REQUIRE(missing)                                     \
   if (const std::string reason = missing; !reason.empty()) { \
-    if (::lfs::under_ci()) {                                 \
+    if (::tracklfs::test::under_ci()) {                      \
       FAIL() << reason;                                      \
     }                                                        \
     GTEST_SKIP() << reason;                                  \
   }                                                          \
   static_assert(true)
 
-namespace lfs {
+namespace tracklfs::test {
 
 bool under_ci();
 
@@ -39,4 +40,4 @@ std::string read_whole_file(const std::string& path);
 void write_whole_file(const std::string& path, const std::string& contents);
 std::string seeded_text(uint64_t seed, size_t size);
 
-}  // namespace lfs
+}  // namespace tracklfs::test

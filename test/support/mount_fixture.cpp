@@ -6,7 +6,7 @@
 #include "base/quantity.hpp"
 #include "device/image.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 void MountFixture::SetUp() {
   REQUIRE(fuse_access());
@@ -72,4 +72,4 @@ ProcessResult MountFixture::shell(const std::string& script) const {
                                mounted_ ? "$MNT" : "$SCRATCH", script));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

@@ -7,7 +7,7 @@
 #include "device/loop_device.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // A scratch image and a mount point, worked through the real commands. What fails throws.
 class MountFixture : public testing::Test {
@@ -42,4 +42,4 @@ class MountFixture : public testing::Test {
   std::optional<Mounted> mounted_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::test

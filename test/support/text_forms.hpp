@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "support/machine.hpp"
 
-namespace lfs {
+namespace tracklfs::test {
 
 // ASCII lines as various editors save them: each line ending, byte order marks, and UTF-16.
 inline std::vector<std::string> text_forms(std::string_view text) {
@@ -41,4 +41,4 @@ testing::AssertionResult fails_with(std::string_view cause, const Action& action
   return testing::AssertionFailure() << "it did not fail";
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::test

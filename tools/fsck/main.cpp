@@ -8,14 +8,14 @@
 #include "open/open_device.hpp"
 #include "raid/parity_scrub.hpp"
 
-namespace lfs {
+namespace tracklfs::fsck {
 namespace {
 
 // As in fsck(8).
 constexpr int kClean = 0;
 constexpr int kCorrected = 1;
 constexpr int kUncorrected = 4;
-constexpr ExitCodes kFailureCodes{.failure = 8, .usage = 16, .interrupted = 32};
+constexpr cli::ExitCodes kFailureCodes{.failure = 8, .usage = 16, .interrupted = 32};
 
 enum class Mode { kCheck, kPreen, kRepair };
 
@@ -32,10 +32,10 @@ class QuietAboutDamage {
   });
 };
 
-Mode chosen_mode(const Arguments& arguments) {
+Mode chosen_mode(const cli::Arguments& arguments) {
   const bool preen = arguments.has("a") || arguments.has("p");
   if (int{arguments.has("n")} + int{preen} + int{arguments.has("y")} > 1) {
-    throw UsageError("give only one of -n, -a or -p, and -y");
+    throw cli::UsageError("give only one of -n, -a or -p, and -y");
   }
   if (preen) {
     return Mode::kPreen;
@@ -48,13 +48,14 @@ void print_line(std::string_view line) {
   fmt::print("{}\n", printable(line));
 }
 
-void print_findings(const CheckReport& report) {
-  for (const Finding& finding : report.findings) {
+void print_findings(const check::CheckReport& report) {
+  for (const check::Finding& finding : report.findings) {
     print_line(finding.text());
   }
 }
 
-void print_clean(const std::string& name, std::string_view verdict, const CheckReport& report) {
+void print_clean(const std::string& name, std::string_view verdict,
+                 const check::CheckReport& report) {
   for (const std::string& note : report.notes) {
     print_line(note);
   }
@@ -66,7 +67,7 @@ void print_clean(const std::string& name, std::string_view verdict, const CheckR
   }
 }
 
-int print_outcome(const std::string& name, const RepairReport& report) {
+int print_outcome(const std::string& name, const check::RepairReport& report) {
   print_findings(report.found);
   if (report.found.clean()) {
     print_clean(name, "clean", report.found);
@@ -88,46 +89,48 @@ int print_outcome(const std::string& name, const RepairReport& report) {
 }
 
 // A block that only parity keeps readable is an error, though nothing is lost yet.
-void add_array_findings(BlockDevice& device, const ParityScrub& parity, RepairReport& report) {
+void add_array_findings(device::BlockDevice& device, const raid::ParityScrub& parity,
+                        check::RepairReport& report) {
   if (parity.repaired_blocks() > 0) {
     report.found.findings.push_back(
         {"", fmt::format("blocks rewritten from the other members: {}", parity.repaired_blocks())});
     report.repaired = report.repaired || report.remaining.clean();
   }
   if (parity.wrong_rows() > 0) {
-    const Finding finding{"", parity.complaint()};
+    const check::Finding finding{"", parity.complaint()};
     report.found.findings.push_back(finding);
     report.remaining.findings.push_back(finding);
   }
-  if (const std::optional<std::string> degradation = degradation_of(device)) {
+  if (const std::optional<std::string> degradation = raid::degradation_of(device)) {
     print_line(*degradation + "; run lfsctl rebuild");
   }
 }
 
-int run_fsck(const Arguments& arguments) {
+int run_fsck(const cli::Arguments& arguments) {
   const Mode mode = chosen_mode(arguments);
   const std::string& name = arguments.operand(0);
   Clock& clock = system_clock();
   const QuietAboutDamage quiet;
 
   if (mode == Mode::kPreen && !arguments.has("f") &&
-      !needs_check(*open_device(name, clock, {.read_only = true}, true), clock)) {
+      !check::needs_check(*open::open_device(name, clock, {.read_only = true}, true), clock)) {
     fmt::print("{}: clean; -f checks everything\n", printable(name));
     return kClean;
   }
-  const auto device = open_device(name, clock, {.read_only = mode == Mode::kCheck},
-                                  mode == Mode::kCheck || arguments.has("degraded"));
-  ProgressBar bar("Checking");
-  ParityScrub parity(*device);
-  const CheckOptions options{.progress = bar.callback(), .visit_partials = parity.checker()};
-  RepairReport report =
+  const auto device = open::open_device(name, clock, {.read_only = mode == Mode::kCheck},
+                                        mode == Mode::kCheck || arguments.has("degraded"));
+  cli::ProgressBar bar("Checking");
+  raid::ParityScrub parity(*device);
+  const check::CheckOptions options{.progress = bar.callback(), .visit_partials = parity.checker()};
+  check::RepairReport report =
       mode == Mode::kCheck
-          ? RepairReport{check_volume(*device, clock, options)}
-          : repair_volume(*device, clock, options,
-                          mode == Mode::kPreen ? RepairScope::kLossless : RepairScope::kEverything);
+          ? check::RepairReport{check::check_volume(*device, clock, options)}
+          : check::repair_volume(*device, clock, options,
+                                 mode == Mode::kPreen ? check::RepairScope::kLossless
+                                                      : check::RepairScope::kEverything);
   if (mode != Mode::kCheck && report.remaining.clean()) {
     parity.repair(options.progress);
-    fail_if_interrupted();
+    cli::fail_if_interrupted();
   }
   bar.erase();
   add_array_findings(*device, parity, report);
@@ -135,10 +138,10 @@ int run_fsck(const Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::fsck
 
 int main(int argc, char** argv) {
-  const lfs::Command command{
+  const tracklfs::cli::Command command{
       .name = "fsck.lfs",
       .purpose = "Check and repair a trackLFS volume",
       .operands = {"DEVICE"},
@@ -148,10 +151,10 @@ int main(int argc, char** argv) {
                   {"y", "", "check everything, and repair everything"},
                   {"f", "", "with -p, check even without a sign of trouble"},
                   {"degraded", "", "repair an array that lacks a member"}},
-      .run = lfs::run_fsck,
+      .run = tracklfs::fsck::run_fsck,
       .details =
           "Exit codes: 0 clean, 1 repaired, 4 errors remain, 8 could not check, 16 usage,\n"
           "32 interrupted. A volume that only needs its journal replayed is clean.",
   };
-  return lfs::run_command(command, argc, argv, lfs::kFailureCodes);
+  return tracklfs::cli::run_command(command, argc, argv, tracklfs::fsck::kFailureCodes);
 }

@@ -3,22 +3,22 @@
 
 #include "lfsctl/output.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 
-Command stat_command();
-Command cost_command();
-Command segments_command();
-Command report_command();
-Command dump_command();
-Command health_command();
-Command clean_command();
-Command defrag_command();
-Command align_command();
-Command scrub_command();
-Command rebuild_command();
-Command umount_command();
+cli::Command stat_command();
+cli::Command cost_command();
+cli::Command segments_command();
+cli::Command report_command();
+cli::Command dump_command();
+cli::Command health_command();
+cli::Command clean_command();
+cli::Command defrag_command();
+cli::Command align_command();
+cli::Command scrub_command();
+cli::Command rebuild_command();
+cli::Command umount_command();
 
 // The report shows these too.
 Rows stat_rows(const Json& stat);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

@@ -5,7 +5,7 @@
 #include "cli/interrupt.hpp"
 #include "lfsctl/commands.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 using namespace std::chrono_literals;
@@ -52,25 +52,25 @@ void print_watch_row(const Json& cost) {
 // False after Ctrl-C.
 bool sleep_interruptibly(TimePoint deadline) {
   Clock& clock = system_clock();
-  while (!interrupted() && clock.now() < deadline) {
+  while (!cli::interrupted() && clock.now() < deadline) {
     clock.sleep_until(std::min(deadline, clock.now() + 100ms));
   }
-  return !interrupted();
+  return !cli::interrupted();
 }
 
 void watch_cost(Target& target, Duration interval, bool json) {
   if (!target.mount()) {
     fail(EINVAL, "{}: not mounted, so there is nothing to watch", target.name());
   }
-  CostTotals earlier = cost_totals(target.call("cost"));
+  lfs::CostTotals earlier = control::cost_totals(target.call("cost"));
   TimePoint began = system_clock().now();
-  catch_interrupts();
+  cli::catch_interrupts();
   for (uint64_t row = 0; sleep_interruptibly(began + interval); ++row) {
     const Json reading = target.call("cost");
-    const CostTotals later = cost_totals(reading);
+    const lfs::CostTotals later = control::cost_totals(reading);
     const TimePoint now = system_clock().now();
-    Json cost = cost_json(cost_between(std::exchange(earlier, later), later),
-                          reading.value("rotating", true));
+    Json cost = control::cost_json(cleaner::cost_between(std::exchange(earlier, later), later),
+                                   reading.value("rotating", true));
     cost["seconds"] = to_seconds(now - std::exchange(began, now));
     if (json) {
       fmt::print("{}\n", json_text(cost));
@@ -84,34 +84,34 @@ void watch_cost(Target& target, Duration interval, bool json) {
   }
 }
 
-Duration watch_interval(const Arguments& arguments) {
+Duration watch_interval(const cli::Arguments& arguments) {
   if (arguments.operands().size() == 1) {
     return 1s;
   }
   if (!arguments.has("watch")) {
-    throw UsageError("an INTERVAL goes with --watch");
+    throw cli::UsageError("an INTERVAL goes with --watch");
   }
   Duration interval;
   try {
     interval = parse_duration(arguments.operand(1));
   } catch (const Error& error) {
-    throw UsageError(fmt::format("the INTERVAL comes after the TARGET, and {}", error.what()));
+    throw cli::UsageError(fmt::format("the INTERVAL comes after the TARGET, and {}", error.what()));
   }
   if (interval < kMinInterval) {
-    throw UsageError("the INTERVAL must be at least 10ms");
+    throw cli::UsageError("the INTERVAL must be at least 10ms");
   }
   return interval;
 }
 
 Rows labelled_cost_rows(const Json& cost) {
-  Rows rows = cost_rows(cost);
+  Rows rows = control::cost_rows(cost);
   if (cost.at("emulated") == true) {
     rows.emplace_back("Disk", "emulated");
   }
   return rows;
 }
 
-int show_cost(const Arguments& arguments) {
+int show_cost(const cli::Arguments& arguments) {
   const Duration interval = watch_interval(arguments);
   Target target(arguments.operand(0));
   if (!arguments.has("watch")) {
@@ -121,7 +121,7 @@ int show_cost(const Arguments& arguments) {
   try {
     watch_cost(target, interval, arguments.has("json"));
   } catch (const Error&) {
-    if (!interrupted()) {
+    if (!cli::interrupted()) {
       throw;
     }
   }
@@ -130,7 +130,7 @@ int show_cost(const Arguments& arguments) {
 
 }  // namespace
 
-Command cost_command() {
+cli::Command cost_command() {
   return {
       .name = "cost",
       .purpose = "Show the write cost, and where every written byte went",
@@ -142,4 +142,4 @@ Command cost_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

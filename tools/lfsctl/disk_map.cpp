@@ -8,7 +8,7 @@
 #include "cli/plot.hpp"
 #include "control/segments.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 constexpr uint64_t kMaxCells = 4096;
@@ -33,7 +33,7 @@ constexpr std::array<Temperature, 8> kPalette{{{"data0", "data 0 (hottest)", "#d
 DiskMap::DiskMap(uint64_t segment_count)
     : segments_per_cell_(std::max<uint64_t>(1, divide_up(segment_count, kMaxCells))) {}
 
-void DiskMap::add(const SegmentEntry& segment) {
+void DiskMap::add(const lfs::SegmentEntry& segment) {
   if (cells_.empty() ||
       cells_.back().segments[0] + cells_.back().segments[1] == segments_per_cell_) {
     cells_.push_back({.offset = byte_offset(segment.extent().start)});
@@ -47,7 +47,8 @@ void DiskMap::add(const SegmentEntry& segment) {
     return;
   }
   const auto temperature =
-      std::ranges::find(kPalette, temperature_name(segment), &Temperature::name) - kPalette.begin();
+      std::ranges::find(kPalette, control::temperature_name(segment), &Temperature::name) -
+      kPalette.begin();
   const auto band = static_cast<size_t>(segment.utilisation() * kUtilisationBands);
   cell.live_bytes.at(temperature) += segment.live_sectors * kSectorBytes;
   ++histogram_.at(temperature)[std::min(band, kUtilisationBands - 1)];
@@ -89,35 +90,35 @@ std::string DiskMap::draw_cells() const {
 }
 
 std::string DiskMap::draw_histogram() const {
-  Plot plot{fmt::format("Segments by utilisation, besides {} empty ones", empty_segments_),
-            {.title = "Live (%)", .ticks = {0, 20, 40, 60, 80, 100}},
-            {.title = "Segments"}};
+  cli::Plot plot{fmt::format("Segments by utilisation, besides {} empty ones", empty_segments_),
+                 {.title = "Live (%)", .ticks = {0, 20, 40, 60, 80, 100}},
+                 {.title = "Segments"}};
   for (size_t temperature = 0; temperature < kTemperatures; ++temperature) {
     const auto& bands = histogram_[temperature];
     if (std::ranges::max(bands) == 0) {
       continue;
     }
-    PlotSeries series{.name = std::string(kPalette[temperature].meaning),
-                      .style = PlotSeries::Style::kBars,
-                      .colour = std::string(kPalette[temperature].colour)};
+    cli::PlotSeries series{.name = std::string(kPalette[temperature].meaning),
+                           .style = cli::PlotSeries::Style::kBars,
+                           .colour = std::string(kPalette[temperature].colour)};
     for (size_t band = 0; band < bands.size(); ++band) {
       series.points.push_back({ratio(100 * band, bands.size()), static_cast<double>(bands[band])});
     }
     series.points.push_back({100, 0});
     plot.series.push_back(std::move(series));
   }
-  return draw_plot(plot);
+  return cli::draw_plot(plot);
 }
 
 std::string DiskMap::draw_lengths() const {
   const bool is_large = !cells_.empty() && cells_.back().offset > 4 * kGiB;
-  Plot plot{"Track size along the disk",
-            {.title = is_large ? "Offset (GiB)" : "Offset (MiB)"},
-            {.title = "Segment length (KiB)"}};
+  cli::Plot plot{"Track size along the disk",
+                 {.title = is_large ? "Offset (GiB)" : "Offset (MiB)"},
+                 {.title = "Segment length (KiB)"}};
   for (const size_t aligned : {1, 0}) {
-    PlotSeries series{
+    cli::PlotSeries series{
         .name = aligned == 1 ? "one track each" : "fixed size, tracks not known",
-        .style = aligned == 1 ? PlotSeries::Style::kLine : PlotSeries::Style::kDashed};
+        .style = aligned == 1 ? cli::PlotSeries::Style::kLine : cli::PlotSeries::Style::kDashed};
     for (const Cell& cell : cells_) {
       if (cell.segments[aligned] > 0) {
         series.points.push_back(
@@ -129,7 +130,7 @@ std::string DiskMap::draw_lengths() const {
       plot.series.push_back(std::move(series));
     }
   }
-  return draw_plot(plot);
+  return cli::draw_plot(plot);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

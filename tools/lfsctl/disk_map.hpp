@@ -7,14 +7,14 @@
 
 #include "lfs/format/usage.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 
 class DiskMap {
  public:
   explicit DiskMap(uint64_t segment_count);
 
   // In address order.
-  void add(const SegmentEntry& segment);
+  void add(const lfs::SegmentEntry& segment);
 
   // Each is a piece of HTML.
   std::string draw_cells() const;
@@ -41,4 +41,4 @@ class DiskMap {
   uint64_t empty_segments_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

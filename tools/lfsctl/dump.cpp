@@ -2,7 +2,7 @@
 #include "base/settings.hpp"
 #include "lfsctl/commands.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 std::string field_text(const Json& value) {
@@ -115,20 +115,20 @@ std::string checked_part(const std::vector<std::string>& operands) {
   const bool needs_place = part == "segment" || part == "file";
   if (!needs_place && operands.size() > 1 && part != "superblock" && part != "checkpoint" &&
       part != "journal") {
-    throw UsageError(fmt::format(
+    throw cli::UsageError(fmt::format(
         "there is no part '{}'; choose superblock, checkpoint, journal, segment or file",
         operands[1]));
   }
   if (needs_place && operands.size() < 3) {
-    throw UsageError(part == "file" ? "PATH is missing" : "OFFSET is missing");
+    throw cli::UsageError(part == "file" ? "PATH is missing" : "OFFSET is missing");
   }
   if (!needs_place && operands.size() > 2) {
-    throw UsageError(fmt::format("unexpected argument '{}'", operands[2]));
+    throw cli::UsageError(fmt::format("unexpected argument '{}'", operands[2]));
   }
   return part;
 }
 
-int dump_part(const Arguments& arguments) {
+int dump_part(const cli::Arguments& arguments) {
   const std::string part = checked_part(arguments.operands());
   Target target(arguments.operand(0));
   if (part == "file") {
@@ -158,7 +158,7 @@ int dump_part(const Arguments& arguments) {
 
 }  // namespace
 
-Command dump_command() {
+cli::Command dump_command() {
   return {
       .name = "dump",
       .purpose = "Show the volume's structures, or where a file's blocks lie",
@@ -175,4 +175,4 @@ Command dump_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

@@ -1,25 +1,25 @@
 #include "lfsctl/commands.hpp"
 
 int main(int argc, char** argv) {
-  const lfs::Command command{
+  const tracklfs::cli::Command command{
       .name = "lfsctl",
       .purpose = "Inspect and maintain a trackLFS volume",
       .subcommands =
           {
-              lfs::stat_command(),
-              lfs::cost_command(),
-              lfs::segments_command(),
-              lfs::report_command(),
-              lfs::dump_command(),
-              lfs::health_command(),
-              lfs::clean_command(),
-              lfs::defrag_command(),
-              lfs::align_command(),
-              lfs::scrub_command(),
-              lfs::rebuild_command(),
-              lfs::umount_command(),
+              tracklfs::lfsctl::stat_command(),
+              tracklfs::lfsctl::cost_command(),
+              tracklfs::lfsctl::segments_command(),
+              tracklfs::lfsctl::report_command(),
+              tracklfs::lfsctl::dump_command(),
+              tracklfs::lfsctl::health_command(),
+              tracklfs::lfsctl::clean_command(),
+              tracklfs::lfsctl::defrag_command(),
+              tracklfs::lfsctl::align_command(),
+              tracklfs::lfsctl::scrub_command(),
+              tracklfs::lfsctl::rebuild_command(),
+              tracklfs::lfsctl::umount_command(),
           },
       .details = "A TARGET is a mount point or an unmounted device.",
   };
-  return lfs::run_command(command, argc, argv);
+  return tracklfs::cli::run_command(command, argc, argv);
 }

@@ -6,7 +6,7 @@
 
 #include "base/quantity.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 
 std::string json_text(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -30,7 +30,8 @@ void print_rows(const Rows& rows) {
   }
 }
 
-void print_result(const Arguments& arguments, const Json& result, Rows (*rows_of)(const Json&)) {
+void print_result(const cli::Arguments& arguments, const Json& result,
+                  Rows (*rows_of)(const Json&)) {
   if (arguments.has("json")) {
     fmt::print("{}\n", result.dump(2, ' ', false, Json::error_handler_t::replace));
   } else {
@@ -65,4 +66,4 @@ void JsonListing::finish() const {
   fmt::print("{}]}}\n", empty_ ? "" : "\n");
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

@@ -8,9 +8,9 @@
 #include "cli/command.hpp"
 #include "lfsctl/target.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 
-inline const Option kJsonOption{"json", "", "print the result as JSON"};
+inline const cli::Option kJsonOption{"json", "", "print the result as JSON"};
 
 // A name and a value, for people.
 using Row = std::pair<std::string, std::string>;
@@ -23,7 +23,8 @@ std::string percent_text(double share);
 
 void print_rows(const Rows& rows);
 // Prints `result` as JSON if the command line asks for that, and else its rows.
-void print_result(const Arguments& arguments, const Json& result, Rows (*rows_of)(const Json&));
+void print_result(const cli::Arguments& arguments, const Json& result,
+                  Rows (*rows_of)(const Json&));
 // The label of a long listing's progress bar. Empty unless it goes to a file: on a terminal, or
 // through a pager, the bar would be in its way.
 std::string listing_label();
@@ -41,4 +42,4 @@ class JsonListing {
   bool empty_ = true;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

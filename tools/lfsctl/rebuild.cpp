@@ -2,7 +2,7 @@
 #include "lfsctl/commands.hpp"
 #include "open/open_device.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 Rows rebuild_rows(const Json& result) {
@@ -16,23 +16,23 @@ Rows rebuild_rows(const Json& result) {
   return rows;
 }
 
-int rebuild_onto(const Arguments& arguments) {
+int rebuild_onto(const cli::Arguments& arguments) {
   const std::optional<std::string> onto = arguments.text("onto");
   if (!onto || onto->empty()) {
-    throw UsageError("name the new member with --onto DEVICE");
+    throw cli::UsageError("name the new member with --onto DEVICE");
   }
   Target target(arguments.operand(0), Target::Access::kWriteDegraded);
-  const std::string drive = absolute_drive(*onto);
+  const std::string drive = open::absolute_drive(*onto);
   const Json result =
       target.work("Rebuilding", "rebuild", {{"onto", drive}, {"force", arguments.has("force")}},
-                  open_files_of_drive(drive));
+                  control::open_files_of_drive(drive));
   print_result(arguments, result, rebuild_rows);
   return result.at("lost_blocks") == 0 ? 0 : 1;
 }
 
 }  // namespace
 
-Command rebuild_command() {
+cli::Command rebuild_command() {
   return {
       .name = "rebuild",
       .purpose = "Restore the member that an array lacks onto another drive",
@@ -45,4 +45,4 @@ Command rebuild_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

@@ -11,7 +11,7 @@
 #include "lfsctl/commands.hpp"
 #include "lfsctl/disk_map.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 constexpr std::string_view kPageStart = R"(<!DOCTYPE html>
@@ -39,7 +39,7 @@ th, td { vertical-align: top }
 )";
 
 std::string html_text(std::string_view text) {
-  return escape_markup(printable(text));
+  return cli::escape_markup(printable(text));
 }
 
 std::string html_table(const Rows& rows) {
@@ -86,17 +86,17 @@ std::string draw_cost_bar(const Json& cost) {
 }
 
 std::string draw_skip_curve(const Json& timing) {
-  PlotSeries curve{.style = PlotSeries::Style::kLine};
+  cli::PlotSeries curve{.style = cli::PlotSeries::Style::kLine};
   for (const Json& point : timing.at("curve")) {
     curve.points.push_back({ratio(point.at("skip_bytes").get<uint64_t>(), kKiB), point.at("ms")});
   }
   if (curve.points.empty()) {
     return html_note("The journal is written sequentially, so there is no skip model to show.");
   }
-  return draw_plot({"The skip model: a 4 KiB commit right after another",
-                    {.title = "Distance skipped (KiB)"},
-                    {.title = "Time (ms)"},
-                    {curve}});
+  return cli::draw_plot({"The skip model: a 4 KiB commit right after another",
+                         {.title = "Distance skipped (KiB)"},
+                         {.title = "Time (ms)"},
+                         {curve}});
 }
 
 std::string draw_latencies(const Json& timing) {
@@ -105,23 +105,23 @@ std::string draw_latencies(const Json& timing) {
   if (buckets.empty()) {
     return html_note("Commit latencies are kept only while mounted, and there are none so far.");
   }
-  PlotSeries bars{.style = PlotSeries::Style::kBars};
+  cli::PlotSeries bars{.style = cli::PlotSeries::Style::kBars};
   double from_ms = buckets.front().at("below_ms").get<double>() / kBucketGrowth;
   for (const Json& bucket : buckets) {
     bars.points.push_back({from_ms, bucket.at("commits")});
     from_ms = bucket.at("below_ms");
   }
   bars.points.push_back({from_ms, 0});
-  return draw_plot({"Commit latency since mounting",
-                    {.title = "Time (ms)", .logarithmic = true},
-                    {.title = "Commits"},
-                    {bars}});
+  return cli::draw_plot({"Commit latency since mounting",
+                         {.title = "Time (ms)", .logarithmic = true},
+                         {.title = "Commits"},
+                         {bars}});
 }
 
 DiskMap tally_segments(Target& target, uint64_t segment_count) {
   DiskMap map(segment_count);
   target.for_each_batch("Surveying", "segments", Json::object(), [&](const Json& batch) {
-    for (const SegmentEntry& segment : unpack_segments(batch.at("segments"))) {
+    for (const lfs::SegmentEntry& segment : control::unpack_segments(batch.at("segments"))) {
       map.add(segment);
     }
   });
@@ -146,9 +146,9 @@ std::string compose_page(Target& target) {
   for (const Json& problem : health.at("problems")) {
     page += fmt::format("<p class=\"problem\">{}</p>\n", html_text(problem.get<std::string>()));
   }
-  page += html_pair(
-      "<h2>Volume</h2>\n" + html_table(stat_rows(stat)),
-      "<h2>Write cost since mklfs</h2>\n" + draw_cost_bar(cost) + html_table(cost_rows(cost)));
+  page += html_pair("<h2>Volume</h2>\n" + html_table(stat_rows(stat)),
+                    "<h2>Write cost since mklfs</h2>\n" + draw_cost_bar(cost) +
+                        html_table(control::cost_rows(cost)));
   page += "<h2>Segments</h2>\n" + map.draw_cells();
   page += html_pair(map.draw_histogram(), map.draw_lengths());
   page += "<h2>Journal</h2>\n" + html_pair(draw_skip_curve(timing), draw_latencies(timing));
@@ -173,10 +173,10 @@ void refuse_to_overwrite_volume(const std::string& path) {
        path);
 }
 
-int write_report(const Arguments& arguments) {
+int write_report(const cli::Arguments& arguments) {
   const std::optional<std::string> path = arguments.text("output");
   if (!path) {
-    throw UsageError("-o FILE is missing");
+    throw cli::UsageError("-o FILE is missing");
   }
   refuse_to_overwrite_volume(*path);
   Target target(arguments.operand(0));
@@ -195,7 +195,7 @@ int write_report(const Arguments& arguments) {
 
 }  // namespace
 
-Command report_command() {
+cli::Command report_command() {
   return {
       .name = "report",
       .purpose = "Draw the segments, the write cost and the journal on one HTML page",
@@ -205,4 +205,4 @@ Command report_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

@@ -1,6 +1,6 @@
 #include "lfsctl/commands.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 Rows scrub_rows(const Json& result) {
@@ -34,7 +34,7 @@ std::unique_ptr<Target> open_to_scrub(const std::string& name) {
   }
 }
 
-int scrub_target(const Arguments& arguments) {
+int scrub_target(const cli::Arguments& arguments) {
   const Json result = open_to_scrub(arguments.operand(0))->work("Scrubbing", "scrub");
   print_result(arguments, result, scrub_rows);
   return result.at("clean") == true ? 0 : 1;
@@ -42,7 +42,7 @@ int scrub_target(const Arguments& arguments) {
 
 }  // namespace
 
-Command scrub_command() {
+cli::Command scrub_command() {
   return {
       .name = "scrub",
       .purpose = "Read and verify every block in use, and name the damaged files",
@@ -53,4 +53,4 @@ Command scrub_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

@@ -2,7 +2,7 @@
 
 #include "lfsctl/commands.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 template <typename... Cells>
@@ -10,14 +10,15 @@ void print_segment_row(const Cells&... cells) {
   fmt::print("{:>16} {:>9} {:>9} {:>7} {:>8}  {}\n", cells...);
 }
 
-std::string segment_json(const SegmentEntry& segment) {
+std::string segment_json(const lfs::SegmentEntry& segment) {
   return fmt::format(
       R"({{"offset":{},"length":{},"live_bytes":{},"aligned":{},"temperature":"{}"}})",
       byte_offset(segment.extent().start), segment.extent().bytes(),
-      segment.live_sectors * kSectorBytes, segment.is_aligned(), temperature_name(segment));
+      segment.live_sectors * kSectorBytes, segment.is_aligned(),
+      control::temperature_name(segment));
 }
 
-int list_segments(const Arguments& arguments) {
+int list_segments(const cli::Arguments& arguments) {
   Target target(arguments.operand(0));
   target.call("stat");  // so that a volume which cannot be opened prints nothing
   std::optional<JsonListing> listing;
@@ -27,13 +28,13 @@ int list_segments(const Arguments& arguments) {
     print_segment_row("OFFSET", "LENGTH", "LIVE", "USED", "ALIGNED", "TEMPERATURE");
   }
   target.for_each_batch(listing_label(), "segments", Json::object(), [&](const Json& batch) {
-    for (const SegmentEntry& segment : unpack_segments(batch.at("segments"))) {
+    for (const lfs::SegmentEntry& segment : control::unpack_segments(batch.at("segments"))) {
       if (listing) {
         listing->add(segment_json(segment));
       } else {
         print_segment_row(byte_offset(segment.extent().start), segment.extent().bytes(),
                           segment.live_sectors * kSectorBytes, percent_text(segment.utilisation()),
-                          segment.is_aligned() ? "yes" : "no", temperature_name(segment));
+                          segment.is_aligned() ? "yes" : "no", control::temperature_name(segment));
       }
     }
     flush_output();
@@ -46,7 +47,7 @@ int list_segments(const Arguments& arguments) {
 
 }  // namespace
 
-Command segments_command() {
+cli::Command segments_command() {
   return {
       .name = "segments",
       .purpose = "List every segment, with its place, length and live bytes",
@@ -56,4 +57,4 @@ Command segments_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

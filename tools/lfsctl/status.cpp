@@ -2,7 +2,7 @@
 #include "base/units.hpp"
 #include "lfsctl/commands.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 std::string share_text(const Json& part, const Json& whole) {
@@ -49,7 +49,7 @@ void add_member_rows(const Json& stat, Rows& rows) {
   }
 }
 
-int show_stat(const Arguments& arguments) {
+int show_stat(const cli::Arguments& arguments) {
   print_result(arguments, Target(arguments.operand(0)).call("stat"), stat_rows);
   return 0;
 }
@@ -73,7 +73,7 @@ Rows health_rows(const Json& health) {
   return rows;
 }
 
-int show_health(const Arguments& arguments) {
+int show_health(const cli::Arguments& arguments) {
   const std::string& name = arguments.operand(0);
   const Json health =
       arguments.has("clear-errors")
@@ -117,7 +117,7 @@ Rows stat_rows(const Json& stat) {
   return rows;
 }
 
-Command stat_command() {
+cli::Command stat_command() {
   return {
       .name = "stat",
       .purpose = "Show a volume's identity, space, alignment and commit latency",
@@ -127,7 +127,7 @@ Command stat_command() {
   };
 }
 
-Command health_command() {
+cli::Command health_command() {
   return {
       .name = "health",
       .purpose = "Exit with 1 if the volume is damaged, degraded, or has turned read-only",
@@ -139,4 +139,4 @@ Command health_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

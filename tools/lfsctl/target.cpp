@@ -12,7 +12,7 @@
 #include "open/open_device.hpp"
 #include "open/open_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 bool is_one_file(const std::string& first, const std::string& second) {
@@ -23,11 +23,11 @@ bool is_one_file(const std::string& first, const std::string& second) {
 }
 
 // A copy of an array has the same tag, so none is chosen where there is doubt.
-std::optional<MountEntry> mount_of_member(const std::string& drive) {
-  const std::optional<MemberLabel> label = peek_at_label(drive);
-  std::optional<MountEntry> found;
-  for (const MountEntry& mount : read_mount_table()) {
-    if (!label || file_behind(mount).find(label->array.mount_tag()) == std::string::npos) {
+std::optional<device::MountEntry> mount_of_member(const std::string& drive) {
+  const std::optional<raid::MemberLabel> label = open::peek_at_label(drive);
+  std::optional<device::MountEntry> found;
+  for (const device::MountEntry& mount : device::read_mount_table()) {
+    if (!label || device::file_behind(mount).find(label->array.mount_tag()) == std::string::npos) {
       continue;
     }
     if (found && found->device_number != mount.device_number) {
@@ -35,18 +35,18 @@ std::optional<MountEntry> mount_of_member(const std::string& drive) {
     }
     found = found.value_or(mount);
   }
-  return found && is_in_use(drive) ? found : std::nullopt;
+  return found && open::is_in_use(drive) ? found : std::nullopt;
 }
 
-std::optional<MountEntry> mount_of_device(const std::string& name) {
-  for (const std::string& drive : resolve_drives(name)) {
-    if (std::optional<MountEntry> mount = mount_of_member(drive)) {
+std::optional<device::MountEntry> mount_of_device(const std::string& name) {
+  for (const std::string& drive : open::resolve_drives(name)) {
+    if (std::optional<device::MountEntry> mount = mount_of_member(drive)) {
       return mount;
     }
-    const std::string path = image_path(drive);
-    for (const MountEntry& mount : read_mount_table()) {
+    const std::string path = open::image_path(drive);
+    for (const device::MountEntry& mount : device::read_mount_table()) {
       if (mount.is_tracklfs() &&
-          (is_one_file(mount.source, path) || is_one_file(file_behind(mount), path))) {
+          (is_one_file(mount.source, path) || is_one_file(device::file_behind(mount), path))) {
         return mount;
       }
     }
@@ -56,11 +56,11 @@ std::optional<MountEntry> mount_of_device(const std::string& name) {
 
 }  // namespace
 
-std::optional<MountEntry> mount_holding(const std::string& path) {
+std::optional<device::MountEntry> mount_holding(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) == 0) {
-    for (const MountEntry& mount : read_mount_table()) {
-      if (mount.is_tracklfs() && mount.device_number == device_number_text(status.st_dev)) {
+    for (const device::MountEntry& mount : device::read_mount_table()) {
+      if (mount.is_tracklfs() && mount.device_number == device::device_number_text(status.st_dev)) {
         return mount;
       }
     }
@@ -68,15 +68,16 @@ std::optional<MountEntry> mount_holding(const std::string& path) {
   return std::nullopt;
 }
 
-std::optional<MountEntry> mount_named(const std::string& name) {
-  if (std::optional<MountEntry> mount = mount_at(name); mount && mount->is_tracklfs()) {
+std::optional<device::MountEntry> mount_named(const std::string& name) {
+  if (std::optional<device::MountEntry> mount = device::mount_at(name);
+      mount && mount->is_tracklfs()) {
     return mount;
   }
   if (std::error_code error; !std::filesystem::is_directory(name, error)) {
     return mount_of_device(name);
   }
-  const std::optional<MountEntry> mount = mount_holding(name);
-  return mount ? mount : tracklfs_mount_at(name);
+  const std::optional<device::MountEntry> mount = mount_holding(name);
+  return mount ? mount : device::tracklfs_mount_at(name);
 }
 
 // Stands in for the daemon. A volume is open for writing only during a command, so what a command
@@ -84,13 +85,13 @@ std::optional<MountEntry> mount_named(const std::string& name) {
 class Target::Unmounted {
  public:
   Unmounted(const std::string& name, Access access)
-      : device_(open_device(name, system_clock(), {.read_only = access == Access::kRead},
-                            access != Access::kWrite)),
+      : device_(open::open_device(name, system_clock(), {.read_only = access == Access::kRead},
+                                  access != Access::kWrite)),
         read_only_(device_->info().read_only),
-        commands_(admin_commands({.device = *device_,
-                                  .volume = std::bind_front(&Unmounted::volume, this),
-                                  .housekeeper = std::bind_front(&Unmounted::housekeeper, this)})) {
-  }
+        commands_(control::admin_commands(
+            {.device = *device_,
+             .volume = std::bind_front(&Unmounted::volume, this),
+             .housekeeper = std::bind_front(&Unmounted::housekeeper, this)})) {}
 
   Json run(const std::string& command, const Json& arguments, const Progress& progress) {
     Json result;
@@ -107,15 +108,15 @@ class Target::Unmounted {
   }
 
  private:
-  Volume& volume() {
+  lfs::Volume& volume() {
     if (!volume_) {
-      volume_.emplace(*device_, system_clock(), VolumeOptions{.read_only = read_only_});
-      housekeeper_.emplace(*volume_, CleanerOptions{});
+      volume_.emplace(*device_, system_clock(), lfs::VolumeOptions{.read_only = read_only_});
+      housekeeper_.emplace(*volume_, maintenance::CleanerOptions{});
     }
     return *volume_;
   }
 
-  Housekeeper& housekeeper() {
+  maintenance::Housekeeper& housekeeper() {
     volume();
     return *housekeeper_;
   }
@@ -128,11 +129,11 @@ class Target::Unmounted {
     }
   }
 
-  std::unique_ptr<BlockDevice> device_;
+  std::unique_ptr<device::BlockDevice> device_;
   bool read_only_;
-  std::optional<Volume> volume_;
-  std::optional<Housekeeper> housekeeper_;
-  ControlCommands commands_;
+  std::optional<lfs::Volume> volume_;
+  std::optional<maintenance::Housekeeper> housekeeper_;
+  control::ControlCommands commands_;
 };
 
 Target::Target(std::string name, Access access)
@@ -147,27 +148,27 @@ Target::Target(std::string name, Access access)
 Target::~Target() = default;
 
 Json Target::run(const std::string& command, Json arguments, const Progress& progress,
-                 const OpenFiles& files) {
-  attach_files(arguments, files);
+                 const control::OpenFiles& files) {
+  control::attach_files(arguments, files);
   Json result = client_ ? client_->call(command, arguments, progress, files)
                         : unmounted_->run(command, arguments, progress);
-  fail_if_interrupted();
+  cli::fail_if_interrupted();
   return result;
 }
 
 Json Target::call(const std::string& command, const Json& arguments) {
-  return run(command, arguments, [](uint64_t, uint64_t) { return !interrupted(); });
+  return run(command, arguments, [](uint64_t, uint64_t) { return !cli::interrupted(); });
 }
 
 Json Target::work(const std::string& label, const std::string& command, const Json& arguments,
-                  const OpenFiles& files) {
-  ProgressBar bar(label);
+                  const control::OpenFiles& files) {
+  cli::ProgressBar bar(label);
   return run(command, arguments, bar.callback(), files);
 }
 
 void Target::for_each_batch(const std::string& label, const std::string& command, Json arguments,
                             const std::function<void(const Json&)>& take) {
-  ProgressBar bar(label);
+  cli::ProgressBar bar(label);
   while (true) {
     const Json batch = call(command, arguments);
     take(batch);
@@ -191,7 +192,7 @@ Json Target::file_arguments(const std::string& path) const {
     struct stat status{};
     if (stat(candidate.c_str(), &status) != 0) {
       first_error = first_error == 0 ? errno : first_error;
-    } else if (device_number_text(status.st_dev) == mount_->device_number) {
+    } else if (device::device_number_text(status.st_dev) == mount_->device_number) {
       return {{"inode", status.st_ino}};
     }
   }
@@ -199,4 +200,4 @@ Json Target::file_arguments(const std::string& path) const {
   fail(code, "{}: not found on the volume at {}: {}", path, mount_->directory, error_text(code));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

@@ -8,15 +8,15 @@
 
 #include "control/socket/client.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 
 using Json = nlohmann::json;
 
 // The trackLFS mount that `path` lies on.
-std::optional<MountEntry> mount_holding(const std::string& path);
+std::optional<device::MountEntry> mount_holding(const std::string& path);
 // The mount that `name` stands for: by its mount point, a directory on it, or its device. None if
 // `name` is no directory, and is not mounted.
-std::optional<MountEntry> mount_named(const std::string& name);
+std::optional<device::MountEntry> mount_named(const std::string& name);
 
 // For one thread. A call that Ctrl-C stops throws EINTR, and leaves the volume in good order.
 class Target {
@@ -29,13 +29,13 @@ class Target {
   ~Target();
 
   const std::string& name() const { return name_; }
-  const std::optional<MountEntry>& mount() const { return mount_; }
+  const std::optional<device::MountEntry>& mount() const { return mount_; }
 
   // Runs a command of admin_commands().
   Json call(const std::string& command, const Json& arguments = Json::object());
   // The same, with a progress bar.
   Json work(const std::string& label, const std::string& command,
-            const Json& arguments = Json::object(), const OpenFiles& files = {});
+            const Json& arguments = Json::object(), const control::OpenFiles& files = {});
   // Runs a command that answers in batches, until the last. An empty label shows no bar.
   void for_each_batch(const std::string& label, const std::string& command, Json arguments,
                       const std::function<void(const Json&)>& take);
@@ -48,12 +48,12 @@ class Target {
   class Unmounted;
 
   Json run(const std::string& command, Json arguments, const Progress& progress,
-           const OpenFiles& files = {});
+           const control::OpenFiles& files = {});
 
   std::string name_;
-  std::optional<MountEntry> mount_;
-  std::optional<ControlClient> client_;
+  std::optional<device::MountEntry> mount_;
+  std::optional<control::ControlClient> client_;
   std::unique_ptr<Unmounted> unmounted_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

@@ -4,23 +4,24 @@
 #include "device/unmount.hpp"
 #include "lfsctl/commands.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
-int unmount_volume(const Arguments& arguments) {
+int unmount_volume(const cli::Arguments& arguments) {
   const std::string& name = arguments.operand(0);
   std::error_code error;
   // A directory inside a volume does not stand for it here: that would be too easy a slip.
-  const std::optional<MountEntry> mount =
-      std::filesystem::is_directory(name, error) ? tracklfs_mount_at(name) : mount_named(name);
+  const std::optional<device::MountEntry> mount = std::filesystem::is_directory(name, error)
+                                                      ? device::tracklfs_mount_at(name)
+                                                      : mount_named(name);
   if (!mount) {
     fail(EINVAL, "{}: not mounted; findmnt -t fuse.lfs,fuseblk.lfs lists what is", name);
   }
-  std::optional<ControlClient> client;
+  std::optional<control::ControlClient> client;
   try {
     client.emplace(*mount);
   } catch (const Error&) {
-    unmount_directory(mount->directory);
+    device::unmount_directory(mount->directory);
     log(Severity::kWarning, "{}: unmounted, but its daemon could not be reached", mount->directory);
   }
   if (client) {
@@ -35,7 +36,7 @@ int unmount_volume(const Arguments& arguments) {
 
 }  // namespace
 
-Command umount_command() {
+cli::Command umount_command() {
   return {
       .name = "umount",
       .purpose = "Unmount, and wait until the volume is closed",
@@ -45,4 +46,4 @@ Command umount_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

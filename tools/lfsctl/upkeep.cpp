@@ -1,7 +1,7 @@
 // lfsctl clean, defrag and align.
 #include "lfsctl/commands.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsctl {
 namespace {
 
 constexpr double kDefaultCleanedPercent = 90;
@@ -12,7 +12,7 @@ Rows clean_rows(const Json& result) {
           {"In free segments", size_text(result.at("free_bytes"))}};
 }
 
-int clean_volume(const Arguments& arguments) {
+int clean_volume(const cli::Arguments& arguments) {
   const double percent = arguments.real("up-to", 0, 100).value_or(kDefaultCleanedPercent);
   Target target(arguments.operand(0), Target::Access::kWrite);
   print_result(arguments,
@@ -25,11 +25,11 @@ Rows defrag_rows(const Json& result) {
   return {{"Files", json_text(result.at("files"))}, {"Moved", size_text(result.at("moved_bytes"))}};
 }
 
-int defragment_files(const Arguments& arguments) {
+int defragment_files(const cli::Arguments& arguments) {
   std::string name = arguments.operand(0);
   std::string path = arguments.operands().size() > 1 ? arguments.operand(1) : "";
   if (path.empty()) {
-    if (const std::optional<MountEntry> mount = mount_holding(name)) {
+    if (const std::optional<device::MountEntry> mount = mount_holding(name)) {
       path = std::exchange(name, mount->directory);
     }
   }
@@ -54,7 +54,7 @@ Rows align_rows(const Json& result) {
   return rows;
 }
 
-int align_volume(const Arguments& arguments) {
+int align_volume(const cli::Arguments& arguments) {
   const Duration budget = arguments.duration("time").value_or(Duration::max());
   Target target(arguments.operand(0), Target::Access::kWrite);
   print_result(arguments, target.work("Aligning", "align", {{"nanoseconds", budget.count()}}),
@@ -64,7 +64,7 @@ int align_volume(const Arguments& arguments) {
 
 }  // namespace
 
-Command clean_command() {
+cli::Command clean_command() {
   return {
       .name = "clean",
       .purpose = "Gather the free space into empty segments now",
@@ -76,7 +76,7 @@ Command clean_command() {
   };
 }
 
-Command defrag_command() {
+cli::Command defrag_command() {
   return {
       .name = "defrag",
       .purpose = "Rewrite scattered files in order",
@@ -89,7 +89,7 @@ Command defrag_command() {
   };
 }
 
-Command align_command() {
+cli::Command align_command() {
   return {
       .name = "align",
       .purpose = "Learn more of the disk's tracks, and cut empty segments to match",
@@ -101,4 +101,4 @@ Command align_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsctl

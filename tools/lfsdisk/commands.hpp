@@ -2,11 +2,11 @@
 
 #include "cli/command.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsdisk {
 
-Command models_command();
-Command probe_command();
-Command try_command();
-Command serve_command();
+cli::Command models_command();
+cli::Command probe_command();
+cli::Command try_command();
+cli::Command serve_command();
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsdisk

@@ -2,12 +2,12 @@
 #include "lfsdisk/commands.hpp"
 
 int main(int argc, char** argv) {
-  const lfs::Command command{
+  const tracklfs::cli::Command command{
       .name = "lfsdisk",
       .purpose = "Learn a disk's tracks, try skipping on it, and emulate disks",
-      .subcommands = {lfs::models_command(), lfs::probe_command(), lfs::try_command(),
-                      lfs::serve_command()},
+      .subcommands = {tracklfs::lfsdisk::models_command(), tracklfs::lfsdisk::probe_command(),
+                      tracklfs::lfsdisk::try_command(), tracklfs::lfsdisk::serve_command()},
   };
-  lfs::ask_for_prompt_wakeups();
-  return lfs::run_command(command, argc, argv);
+  tracklfs::cli::ask_for_prompt_wakeups();
+  return tracklfs::cli::run_command(command, argc, argv);
 }

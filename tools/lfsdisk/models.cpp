@@ -3,7 +3,7 @@
 #include "lfsdisk/commands.hpp"
 #include "sim/layout.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsdisk {
 namespace {
 
 void print_model_row(std::string_view name, std::string_view rpm, std::string_view capacity,
@@ -12,25 +12,25 @@ void print_model_row(std::string_view name, std::string_view rpm, std::string_vi
              printable(description));
 }
 
-void print_model(const DriveModel& model) {
+void print_model(const sim::DriveModel& model) {
   if (!model.rotates()) {
     print_model_row(model.name, "-", "any", "-", model.description);
     return;
   }
-  const Layout layout(model);
+  const sim::Layout layout(model);
   print_model_row(model.name, fmt::format("{:.0f}", model.rpm),
                   format_size(layout.sectors() * kSectorBytes),
                   std::to_string(layout.track_count()), model.description);
 }
 
-int list_models(const Arguments& arguments) {
-  std::vector<DriveModel> models;
+int list_models(const cli::Arguments& arguments) {
+  std::vector<sim::DriveModel> models;
   for (const std::string& name :
-       arguments.operands().empty() ? builtin_model_names() : arguments.operands()) {
-    models.push_back(load_model(name));
+       arguments.operands().empty() ? sim::builtin_model_names() : arguments.operands()) {
+    models.push_back(sim::load_model(name));
   }
   print_model_row("MODEL", "RPM", "CAPACITY", "TRACKS", "DRIVE");
-  for (const DriveModel& model : models) {
+  for (const sim::DriveModel& model : models) {
     print_model(model);
   }
   return 0;
@@ -38,7 +38,7 @@ int list_models(const Arguments& arguments) {
 
 }  // namespace
 
-Command models_command() {
+cli::Command models_command() {
   return {
       .name = "models",
       .purpose = "List the built-in drive models, or check the given ones",
@@ -50,4 +50,4 @@ Command models_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsdisk

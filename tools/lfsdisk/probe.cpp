@@ -15,14 +15,14 @@
 #include "lfsdisk/commands.hpp"
 #include "open/open_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsdisk {
 namespace {
 
-std::string_view method_name(ProbeMethod method) {
+std::string_view method_name(geom::ProbeMethod method) {
   switch (method) {
-    case ProbeMethod::kTranslation:
+    case geom::ProbeMethod::kTranslation:
       return "translation";
-    case ProbeMethod::kScsi:
+    case geom::ProbeMethod::kScsi:
       return "scsi";
     default:
       return "timing";
@@ -30,7 +30,8 @@ std::string_view method_name(ProbeMethod method) {
 }
 
 // Finds out before hours of probing whether the result can be kept, and what is there already.
-std::optional<DiskProfile> earlier_profile(const std::string& path, const DeviceInfo& device) {
+std::optional<geom::DiskProfile> earlier_profile(const std::string& path,
+                                                 const device::DeviceInfo& device) {
   const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   if (access(folder.c_str(), W_OK | X_OK) != 0) {
     fail_errno("{}: cannot write the profile", path);
@@ -45,8 +46,8 @@ std::optional<DiskProfile> earlier_profile(const std::string& path, const Device
   if (std::filesystem::is_empty(path)) {
     return std::nullopt;
   }
-  const DiskProfile saved = parse_profile(read_text_file(path), path);
-  DiskProfile fitted = fit_profile(saved, device, path);
+  const geom::DiskProfile saved = geom::parse_profile(read_text_file(path), path);
+  geom::DiskProfile fitted = geom::fit_profile(saved, device, path);
   if (fitted.device != saved.device) {
     fail(EINVAL, "{}: a profile of another part of this drive; name a new file", path);
   }
@@ -54,20 +55,20 @@ std::optional<DiskProfile> earlier_profile(const std::string& path, const Device
 }
 
 // Saves every few minutes, so that a crash loses little.
-ProbeResult probe_in_stages(BlockDevice& device, Duration budget,
-                            const std::optional<std::string>& output) {
+geom::ProbeResult probe_in_stages(device::BlockDevice& device, Duration budget,
+                                  const std::optional<std::string>& output) {
   static constexpr Duration kStage = std::chrono::minutes(10);
-  ProgressBar bar("Probing");
-  ProbeOptions options{.progress = bar.callback(), .measure_zero_latency = true};
+  cli::ProgressBar bar("Probing");
+  geom::ProbeOptions options{.progress = bar.callback(), .measure_zero_latency = true};
   options.resume = output ? earlier_profile(*output, device.info()) : std::nullopt;
   for (Duration elapsed{};;) {
     options.budget = std::min(kStage, budget - elapsed);
-    ProbeResult result = probe_device(device, system_clock(), options);
+    geom::ProbeResult result = geom::probe_device(device, system_clock(), options);
     elapsed += result.elapsed;
     if (output) {
-      save_profile(result.profile, *output);
+      geom::save_profile(result.profile, *output);
     }
-    if (result.profile.complete() || result.lost || elapsed >= budget || interrupted()) {
+    if (result.profile.complete() || result.lost || elapsed >= budget || cli::interrupted()) {
       result.elapsed = elapsed;
       return result;
     }
@@ -75,9 +76,9 @@ ProbeResult probe_in_stages(BlockDevice& device, Duration budget,
   }
 }
 
-void print_probe_json(const ProbeResult& result) {
+void print_probe_json(const geom::ProbeResult& result) {
   static constexpr uint64_t kMaxListedTracks = 1'000'000;
-  const DiskProfile& profile = result.profile;
+  const geom::DiskProfile& profile = result.profile;
   nlohmann::ordered_json json{
       {"rotating", profile.rotating},
       {"rpm", nullptr},
@@ -95,7 +96,7 @@ void print_probe_json(const ProbeResult& result) {
   }
   if (profile.tracks.track_count() <= kMaxListedTracks) {
     std::vector<uint64_t> starts;
-    for (const TrackRun& run : profile.tracks.runs()) {
+    for (const geom::TrackRun& run : profile.tracks.runs()) {
       for (uint64_t index = 0; index < run.tracks; ++index) {
         starts.push_back(byte_offset(run.track(index).start));
       }
@@ -105,8 +106,8 @@ void print_probe_json(const ProbeResult& result) {
   fmt::print("{}\n", json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-void print_probe_text(const ProbeResult& result, const DeviceInfo& device) {
-  const DiskProfile& profile = result.profile;
+void print_probe_text(const geom::ProbeResult& result, const device::DeviceInfo& device) {
+  const geom::DiskProfile& profile = result.profile;
   fmt::print("Device        {}{}\n", printable(device.name), device.emulated ? " (emulated)" : "");
   if (!profile.rotating) {
     fmt::print("Rotation      not rotating\n");
@@ -126,11 +127,11 @@ void print_probe_text(const ProbeResult& result, const DeviceInfo& device) {
   }
 }
 
-int probe_drive(const Arguments& arguments) {
+int probe_drive(const cli::Arguments& arguments) {
   const Duration budget = arguments.duration("time").value_or(Duration::max());
   const std::optional<std::string> output = arguments.text("output");
-  const auto device = open_drive(arguments.operand(0), system_clock(), {.read_only = true});
-  const ProbeResult result = probe_in_stages(*device, budget, output);
+  const auto device = open::open_drive(arguments.operand(0), system_clock(), {.read_only = true});
+  const geom::ProbeResult result = probe_in_stages(*device, budget, output);
   arguments.has("json") ? print_probe_json(result) : print_probe_text(result, device->info());
   if (result.lost) {
     fail(EIO, "{}: no stable tracks from offset {} on; try again while nothing else uses the drive",
@@ -139,13 +140,13 @@ int probe_drive(const Arguments& arguments) {
   if (output && !result.profile.complete()) {
     log(Severity::kInfo, "the same command carries on from {}", *output);
   }
-  fail_if_interrupted();
+  cli::fail_if_interrupted();
   return 0;
 }
 
 }  // namespace
 
-Command probe_command() {
+cli::Command probe_command() {
   return {
       .name = "probe",
       .purpose = "Find a drive's rotation and track boundaries; it only reads",
@@ -160,4 +161,4 @@ Command probe_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsdisk

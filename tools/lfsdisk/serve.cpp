@@ -10,7 +10,7 @@
 #include "lfsdisk/commands.hpp"
 #include "open/open_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsdisk {
 namespace {
 
 constexpr fuse_ino_t kDiskInode = FUSE_ROOT_ID + 1;
@@ -19,8 +19,8 @@ constexpr double kAttributeSeconds = 86'400;
 // Each request in flight has a thread. This is more than a drive queues.
 constexpr unsigned kServingThreads = 64;
 
-BlockDevice& served_drive(fuse_req_t request) {
-  return *static_cast<BlockDevice*>(fuse_req_userdata(request));
+device::BlockDevice& served_drive(fuse_req_t request) {
+  return *static_cast<device::BlockDevice*>(fuse_req_userdata(request));
 }
 
 struct stat attributes_of(fuse_req_t request, fuse_ino_t inode) {
@@ -39,7 +39,7 @@ struct stat attributes_of(fuse_req_t request, fuse_ino_t inode) {
 
 // The whole sectors around some bytes of the file, cut off at its end.
 struct ServedRange {
-  ServedRange(const DeviceInfo& drive, uint64_t offset, uint64_t size) {
+  ServedRange(const device::DeviceInfo& drive, uint64_t offset, uint64_t size) {
     thread_local AlignedBuffer buffer;
     offset = std::min(offset, drive.size_bytes);
     size = std::min(size, drive.size_bytes - offset);
@@ -58,7 +58,7 @@ struct ServedRange {
   MutableBytes wanted;
 };
 
-int run_on_drive(fuse_req_t request, IoRequest io) {
+int run_on_drive(fuse_req_t request, device::IoRequest io) {
   served_drive(request).execute(io);
   return io.error;
 }
@@ -98,7 +98,9 @@ void serve_read(fuse_req_t request, fuse_ino_t /*inode*/, size_t size, off_t off
                 fuse_file_info* /*file*/) {
   const ServedRange range(served_drive(request).info(), offset, size);
   const int error =
-      range.wanted.empty() ? 0 : run_on_drive(request, IoRequest::read(range.start, range.sectors));
+      range.wanted.empty()
+          ? 0
+          : run_on_drive(request, device::IoRequest::read(range.start, range.sectors));
   const std::string_view bytes = as_text(range.wanted);
   error != 0 ? fuse_reply_err(request, error) : fuse_reply_buf(request, bytes.data(), bytes.size());
 }
@@ -108,18 +110,18 @@ void serve_write(fuse_req_t request, fuse_ino_t /*inode*/, const char* data, siz
   const ServedRange range(served_drive(request).info(), offset, size);
   int error = range.wanted.empty() ? ENOSPC : 0;
   if (error == 0 && range.wanted.size() != range.sectors.size()) {
-    error = run_on_drive(request, IoRequest::read(range.start, range.sectors));
+    error = run_on_drive(request, device::IoRequest::read(range.start, range.sectors));
   }
   if (error == 0) {
     copy_bytes(range.wanted, text_bytes({data, range.wanted.size()}));
-    error = run_on_drive(request, IoRequest::write(range.start, range.sectors));
+    error = run_on_drive(request, device::IoRequest::write(range.start, range.sectors));
   }
   error != 0 ? fuse_reply_err(request, error) : fuse_reply_write(request, range.wanted.size());
 }
 
 void serve_fsync(fuse_req_t request, fuse_ino_t /*inode*/, int /*data_only*/,
                  fuse_file_info* /*file*/) {
-  fuse_reply_err(request, run_on_drive(request, IoRequest::flush()));
+  fuse_reply_err(request, run_on_drive(request, device::IoRequest::flush()));
 }
 
 void serve_readdir(fuse_req_t request, fuse_ino_t /*inode*/, size_t size, off_t offset,
@@ -139,7 +141,7 @@ void serve_readdir(fuse_req_t request, fuse_ino_t /*inode*/, size_t size, off_t 
 
 using ServingSession = std::unique_ptr<fuse_session, void (*)(fuse_session*)>;
 
-ServingSession start_session(BlockDevice& drive) {
+ServingSession start_session(device::BlockDevice& drive) {
   static constexpr fuse_lowlevel_ops kOperations{
       .init = serve_init,
       .lookup = serve_lookup,
@@ -163,16 +165,16 @@ ServingSession start_session(BlockDevice& drive) {
   return session;
 }
 
-int serve_drive(const Arguments& arguments) {
+int serve_drive(const cli::Arguments& arguments) {
   const std::string& spec = arguments.operand(0);
   const std::string& folder = arguments.operand(1);
-  if (parse_drive_spec(spec).model.empty()) {
-    throw UsageError(fmt::format("{0}: not an emulated drive; write sim:x300:{0}", spec));
+  if (open::parse_drive_spec(spec).model.empty()) {
+    throw cli::UsageError(fmt::format("{0}: not an emulated drive; write sim:x300:{0}", spec));
   }
   if (std::error_code unreachable; !std::filesystem::is_directory(folder, unreachable)) {
     fail(ENOTDIR, "{}: not a directory; make an empty one to serve the drive in", folder);
   }
-  const std::unique_ptr<BlockDevice> drive = open_drive(spec, system_clock(), {});
+  const std::unique_ptr<device::BlockDevice> drive = open::open_drive(spec, system_clock(), {});
   const ServingSession session = start_session(*drive);
   if (fuse_session_mount(session.get(), folder.c_str()) != 0) {
     fail(EIO, "{}: cannot mount; this needs access to /dev/fuse, and fusermount3", folder);
@@ -192,7 +194,7 @@ int serve_drive(const Arguments& arguments) {
 
 }  // namespace
 
-Command serve_command() {
+cli::Command serve_command() {
   return {
       .name = "serve",
       .purpose = "Show an emulated drive as DIR/disk, in real time, until DIR is unmounted",
@@ -204,4 +206,4 @@ Command serve_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsdisk

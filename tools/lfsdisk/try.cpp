@@ -16,7 +16,7 @@
 #include "journal/verdict.hpp"
 #include "lfsdisk/commands.hpp"
 
-namespace lfs {
+namespace tracklfs::lfsdisk {
 namespace {
 
 constexpr uint64_t kTrialFileBytes = 16 * kMiB;
@@ -31,7 +31,7 @@ void ask_for_writes_in_place(const FileDescriptor& file) {
 }
 
 // The file has no name by the time that it is written, so nothing is left however this ends.
-std::unique_ptr<BlockDevice> open_trial_file(const std::string& folder) {
+std::unique_ptr<device::BlockDevice> open_trial_file(const std::string& folder) {
   const std::string path = fmt::format("{}/.lfsdisk-try-{:016x}", folder, entropy());
   const FileDescriptor file = FileDescriptor::try_open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
   if (!file) {
@@ -49,15 +49,15 @@ std::unique_ptr<BlockDevice> open_trial_file(const std::string& folder) {
       (errno != EOPNOTSUPP || ftruncate(file.get(), kTrialFileBytes) != 0)) {
     fail_errno("{}: cannot make a scratch file of {}", folder, format_size(kTrialFileBytes));
   }
-  return open_file_device(path, {.lock = false});
+  return device::open_file_device(path, {.lock = false});
 }
 
 // Only a block that was written before can be written without a change to the host's metadata.
-void write_every_block(BlockDevice& file) {
+void write_every_block(device::BlockDevice& file) {
   AlignedBuffer piece(kMiB);
   Random(entropy()).fill(piece.bytes());
   for (uint64_t offset = 0; offset < kTrialFileBytes; offset += piece.size()) {
-    fail_if_interrupted();
+    cli::fail_if_interrupted();
     file.write(sector_at(offset), piece.bytes());
   }
   file.flush();
@@ -81,18 +81,18 @@ bool hides_the_drive(const std::string& folder) {
          std::ranges::count(kMagics, static_cast<uint32_t>(status.f_type)) > 0;
 }
 
-int try_skipping(const Arguments& arguments) {
+int try_skipping(const cli::Arguments& arguments) {
   const std::string& folder = arguments.operand(0);
   if (std::error_code unreachable; !std::filesystem::is_directory(folder, unreachable)) {
     fail(ENOTDIR, "{}: not a directory; name one on a mounted file system of the drive", folder);
   }
-  catch_interrupts();
-  const std::unique_ptr<BlockDevice> file = open_trial_file(folder);
+  cli::catch_interrupts();
+  const std::unique_ptr<device::BlockDevice> file = open_trial_file(folder);
   write_every_block(*file);
-  const Calibration calibration =
-      format_journal(*file, system_clock(), {file->info().whole(), kBlockBytes});
-  fail_if_interrupted();
-  fmt::print("{}", describe(calibration));
+  const journal::Calibration calibration =
+      journal::format_journal(*file, system_clock(), {file->info().whole(), kBlockBytes});
+  cli::fail_if_interrupted();
+  fmt::print("{}", journal::describe(calibration));
   if (!calibration.skipping_pays && hides_the_drive(folder)) {
     log(Severity::kWarning,
         "{}: its file system may not write in place, so this says little of the drive; "
@@ -104,7 +104,7 @@ int try_skipping(const Arguments& arguments) {
 
 }  // namespace
 
-Command try_command() {
+cli::Command try_command() {
   return {
       .name = "try",
       .purpose = "Show what skipping would gain on the drive under DIR; it erases nothing",
@@ -117,4 +117,4 @@ Command try_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfsdisk

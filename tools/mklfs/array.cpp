@@ -15,7 +15,7 @@
 #include "report.hpp"
 #include "target.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 namespace {
 
 uint64_t smallest_bytes(const std::deque<Target>& members) {
@@ -26,13 +26,13 @@ uint64_t smallest_bytes(const std::deque<Target>& members) {
 void warn_of_unwise_members(const std::deque<Target>& members) {
   const uint64_t smallest = smallest_bytes(members);
   for (size_t index = 0; index < members.size(); ++index) {
-    const DeviceInfo& info = members[index].device()->info();
+    const device::DeviceInfo& info = members[index].device()->info();
     if (info.size_bytes > smallest + smallest / 10) {
       log(Severity::kWarning, "{}: only about {} of it is used, as much as of the smallest member",
           info.name, format_size(smallest));
     }
     for (size_t earlier = 0; earlier < index && !info.emulated; ++earlier) {
-      const DeviceInfo& other = members[earlier].device()->info();
+      const device::DeviceInfo& other = members[earlier].device()->info();
       if (info.offset_on_drive != other.offset_on_drive && !info.drive_identity.empty() &&
           info.drive_identity == other.drive_identity) {
         log(Severity::kWarning, "{} and {} lie on one drive, and the array cannot survive its loss",
@@ -46,7 +46,7 @@ void warn_of_unwise_members(const std::deque<Target>& members) {
 std::vector<DriveGeometry> learn_geometries(const std::deque<Target>& members,
                                             const Request& request) {
   static constexpr uint64_t kSteps = 1000;
-  ProgressBar bar("Probing");
+  cli::ProgressBar bar("Probing");
   std::mutex mutex;
   std::vector<uint64_t> steps(members.size());
   std::exception_ptr failure;
@@ -78,24 +78,24 @@ std::vector<DriveGeometry> learn_geometries(const std::deque<Target>& members,
 }
 
 // Takes over what `format` says of the segments and the journal, which are the array's to lay out.
-ArrayPlan plan_for(const std::deque<Target>& members, const std::vector<DriveGeometry>& geometries,
-                   FormatOptions& format) {
+raid::ArrayPlan plan_for(const std::deque<Target>& members,
+                         const std::vector<DriveGeometry>& geometries, lfs::FormatOptions& format) {
   if (!format.uuid) {
     format.uuid = random_uuid(entropy);
   }
   const uint64_t journal_bytes =
-      format.journal_bytes.value_or(default_journal_bytes(smallest_bytes(members)));
+      format.journal_bytes.value_or(lfs::default_journal_bytes(smallest_bytes(members)));
   const std::optional<uint64_t> segment_bytes = std::exchange(format.segment_bytes, std::nullopt);
   const uint64_t chunk_bytes = divide_up(segment_bytes.value_or(0), members.size() - 1);
-  std::vector<NewMember> joining;
+  std::vector<raid::NewMember> joining;
   for (size_t index = 0; index < members.size(); ++index) {
     joining.push_back(
-        {members[index].device(), segment_bytes ? TrackMap{} : geometries[index].tracks});
+        {members[index].device(), segment_bytes ? geom::TrackMap{} : geometries[index].tracks});
   }
-  ArrayPlan plan =
-      plan_array(joining, {.uuid = *format.uuid,
-                           .mirrored_bytes = byte_offset(kFixedAreaEnd) + journal_bytes,
-                           .fixed_chunk_bytes = round_up(chunk_bytes, kBlockBytes)});
+  raid::ArrayPlan plan =
+      raid::plan_array(joining, {.uuid = *format.uuid,
+                                 .mirrored_bytes = byte_offset(lfs::kFixedAreaEnd) + journal_bytes,
+                                 .fixed_chunk_bytes = round_up(chunk_bytes, kBlockBytes)});
   format.tracks = plan.map.stripes();
   return plan;
 }
@@ -105,19 +105,19 @@ ArrayPlan plan_for(const std::deque<Target>& members, const std::vector<DriveGeo
 void format_array(Request request) {
   std::deque<Target> members;
   for (const std::string& drive : request.drives) {
-    require_fit_for_array(*members.emplace_back(drive, request).device());
+    raid::require_fit_for_array(*members.emplace_back(drive, request).device());
   }
   warn_of_unwise_members(members);
   const std::vector<DriveGeometry> geometries = learn_geometries(members, request);
-  const ArrayPlan plan = plan_for(members, geometries, request.format);
-  check_format(plan.info(), request.format);
-  fail_if_interrupted();
+  const raid::ArrayPlan plan = plan_for(members, geometries, request.format);
+  lfs::check_format(plan.info(), request.format);
+  cli::fail_if_interrupted();
 
-  ProgressBar formatting("Formatting");
+  cli::ProgressBar formatting("Formatting");
   request.format.progress = formatting.callback();
   std::ranges::for_each(members, &Target::erase);
-  const std::unique_ptr<Array> array = create_array(plan);
-  const FormatResult result = format_volume(*array, system_clock(), request.format);
+  const std::unique_ptr<raid::Array> array = raid::create_array(plan);
+  const lfs::FormatResult result = lfs::format_volume(*array, system_clock(), request.format);
   formatting.erase();
   if (const std::optional<size_t> dropped = array->member_set().lacking()) {
     fail(EIO, "{}: failed while it was being formatted; use another drive",
@@ -129,4 +129,4 @@ void format_array(Request request) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

@@ -2,9 +2,9 @@
 
 #include "request.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 
 // mklfs --raid5: surveys the members, joins them, and makes a volume on the array.
 void format_array(Request request);
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

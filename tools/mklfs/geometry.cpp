@@ -6,12 +6,12 @@
 #include "geom/probe.hpp"
 #include "journal/verdict.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 namespace {
 
-void warn_of_split_tracks(const DeviceInfo& device, const TrackMap& tracks) {
+void warn_of_split_tracks(const device::DeviceInfo& device, const geom::TrackMap& tracks) {
   uint64_t longest_bytes = 0;
-  for (const TrackRun& run : tracks.runs()) {
+  for (const geom::TrackRun& run : tracks.runs()) {
     longest_bytes = std::max(longest_bytes, run.track_sectors * kSectorBytes);
   }
   if (device.max_request_bytes > 0 && longest_bytes > device.max_request_bytes) {
@@ -23,10 +23,11 @@ void warn_of_split_tracks(const DeviceInfo& device, const TrackMap& tracks) {
   }
 }
 
-DriveGeometry probe_for(BlockDevice& device, Duration probe_time, const Progress& progress) {
-  ProbeResult result =
-      probe_device(device, system_clock(), {.budget = probe_time, .progress = progress});
-  fail_if_interrupted();
+DriveGeometry probe_for(device::BlockDevice& device, Duration probe_time,
+                        const Progress& progress) {
+  geom::ProbeResult result =
+      geom::probe_device(device, system_clock(), {.budget = probe_time, .progress = progress});
+  cli::fail_if_interrupted();
   if (result.lost) {
     log(Severity::kWarning, "{}: no stable tracks from offset {} on", device.info().name,
         byte_offset(result.profile.probed_to));
@@ -36,31 +37,31 @@ DriveGeometry probe_for(BlockDevice& device, Duration probe_time, const Progress
 
 }  // namespace
 
-DriveGeometry learn_geometry(BlockDevice& device, const std::string& geometry, Duration probe_time,
-                             const Progress& progress) {
+DriveGeometry learn_geometry(device::BlockDevice& device, const std::string& geometry,
+                             Duration probe_time, const Progress& progress) {
   DriveGeometry found;
   if (geometry == "auto") {
     found =
         probe_time > Duration::zero() ? probe_for(device, probe_time, progress) : DriveGeometry{};
   } else if (geometry != "none") {
-    DiskProfile profile = load_profile(geometry, device.info());
+    geom::DiskProfile profile = geom::load_profile(geometry, device.info());
     found = {std::move(profile.tracks), profile.rotating};
   }
   warn_of_split_tracks(device.info(), found.tracks);
   return found;
 }
 
-void compare_commits_with_rotation(BlockDevice& device, const Superblock& super,
+void compare_commits_with_rotation(device::BlockDevice& device, const lfs::Superblock& super,
                                    std::span<const std::string> drives,
                                    std::span<const DriveGeometry> geometries) {
-  const std::vector<BlockDevice*> mirrors = device.mirrors();
+  const std::vector<device::BlockDevice*> mirrors = device.mirrors();
   for (size_t index = 0; index < mirrors.size(); ++index) {
-    const std::optional<Calibration> calibration =
-        stored_calibration(*mirrors[index], super.journal_region());
+    const std::optional<journal::Calibration> calibration =
+        journal::stored_calibration(*mirrors[index], super.journal_region());
     if (geometries[index].rotating && calibration) {
-      warn_of_cached_commits(drives[index], *calibration);
+      journal::warn_of_cached_commits(drives[index], *calibration);
     }
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

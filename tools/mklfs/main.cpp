@@ -6,26 +6,26 @@
 #include "report.hpp"
 #include "target.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 namespace {
 
 void format_drive(Request request) {
   Target target(request.drives.front(), request);
-  BlockDevice& device = *target.device();
-  check_format(device.info(), request.format);
+  device::BlockDevice& device = *target.device();
+  lfs::check_format(device.info(), request.format);
 
-  ProgressBar probing("Probing");
+  cli::ProgressBar probing("Probing");
   const DriveGeometry found =
       learn_geometry(device, request.geometries.front(), request.probe_time, probing.callback());
   probing.erase();
   request.format.tracks = found.tracks;
-  check_format(device.info(), request.format);
-  fail_if_interrupted();
+  lfs::check_format(device.info(), request.format);
+  cli::fail_if_interrupted();
 
-  ProgressBar formatting("Formatting");
+  cli::ProgressBar formatting("Formatting");
   request.format.progress = formatting.callback();
   target.erase();
-  const FormatResult result = format_volume(device, system_clock(), request.format);
+  const lfs::FormatResult result = lfs::format_volume(device, system_clock(), request.format);
   formatting.erase();
   compare_commits_with_rotation(device, result.super, request.drives, {&found, 1});
   if (!request.quiet) {
@@ -33,10 +33,10 @@ void format_drive(Request request) {
   }
 }
 
-int make_volume(const Arguments& arguments) {
+int make_volume(const cli::Arguments& arguments) {
   Request request = parse_request(arguments);
-  catch_interrupts();
-  ask_for_prompt_wakeups();
+  cli::catch_interrupts();
+  cli::ask_for_prompt_wakeups();
   if (request.is_array()) {
     format_array(std::move(request));
   } else {
@@ -45,7 +45,7 @@ int make_volume(const Arguments& arguments) {
   return 0;
 }
 
-Command mklfs_command() {
+cli::Command mklfs_command() {
   return {
       .name = "mklfs",
       .purpose = "Make a trackLFS volume, with one segment for each track",
@@ -72,8 +72,8 @@ Command mklfs_command() {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::mklfs
 
 int main(int argc, char** argv) {
-  return lfs::run_command(lfs::mklfs_command(), argc, argv);
+  return tracklfs::cli::run_command(tracklfs::mklfs::mklfs_command(), argc, argv);
 }

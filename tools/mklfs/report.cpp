@@ -5,11 +5,11 @@
 #include "base/printable.hpp"
 #include "base/quantity.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 namespace {
 
-void print_segments(const FormatResult& result, const DriveGeometry& found) {
-  const Totals& totals = result.totals;
+void print_segments(const lfs::FormatResult& result, const DriveGeometry& found) {
+  const lfs::Totals& totals = result.totals;
   const uint64_t segments = totals.segments;
   const std::string fixed = format_size(result.super.fixed_segment_sectors * kSectorBytes);
   const std::string longest = format_size(totals.longest_segment_sectors * kSectorBytes);
@@ -35,7 +35,7 @@ void print_segments(const FormatResult& result, const DriveGeometry& found) {
   }
 }
 
-void print_stripes(const ArrayPlan& array, const FormatResult& result,
+void print_stripes(const raid::ArrayPlan& array, const lfs::FormatResult& result,
                    const std::vector<DriveGeometry>& geometries) {
   fmt::print("Segments   {}, one for each stripe, of up to {}\n", result.totals.segments.value(),
              format_size(result.totals.longest_segment_sectors * kSectorBytes));
@@ -55,9 +55,9 @@ void print_stripes(const ArrayPlan& array, const FormatResult& result,
   }
 }
 
-void print_journal(const FormatResult& result) {
+void print_journal(const lfs::FormatResult& result) {
   fmt::print("Journal    {}\n", format_size(result.super.journal_region().extent.bytes()));
-  const Calibration& calibration = result.calibration;
+  const journal::Calibration& calibration = result.calibration;
   const double sequential = to_milliseconds(calibration.sequential_commit);
   const double skipped = to_milliseconds(calibration.skipped_commit);
   if (calibration.skipping_pays) {
@@ -68,8 +68,8 @@ void print_journal(const FormatResult& result) {
   }
 }
 
-void print_volume(const DeviceInfo& device, const FormatResult& result) {
-  const Superblock& super = result.super;
+void print_volume(const device::DeviceInfo& device, const lfs::FormatResult& result) {
+  const lfs::Superblock& super = result.super;
   fmt::print("Device     {}{}, {}\n", printable(device.name), device.emulated ? " (emulated)" : "",
              format_size(device.size_bytes));
   if (const std::string label = super.label_text(); !label.empty()) {
@@ -81,18 +81,18 @@ void print_volume(const DeviceInfo& device, const FormatResult& result) {
 
 }  // namespace
 
-void print_report(const DeviceInfo& device, const FormatResult& result,
+void print_report(const device::DeviceInfo& device, const lfs::FormatResult& result,
                   const DriveGeometry& found) {
   print_volume(device, result);
   print_segments(result, found);
   print_journal(result);
 }
 
-void print_report(const ArrayPlan& array, const FormatResult& result,
+void print_report(const raid::ArrayPlan& array, const lfs::FormatResult& result,
                   const std::vector<DriveGeometry>& geometries) {
   print_volume(array.info(), result);
   print_stripes(array, result, geometries);
   print_journal(result);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

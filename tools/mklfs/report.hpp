@@ -4,11 +4,12 @@
 #include "lfs/mkfs.hpp"
 #include "raid/assembly.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 
 // Tells people what was made, and what it will do for them.
-void print_report(const DeviceInfo& device, const FormatResult& result, const DriveGeometry& found);
-void print_report(const ArrayPlan& array, const FormatResult& result,
+void print_report(const device::DeviceInfo& device, const lfs::FormatResult& result,
+                  const DriveGeometry& found);
+void print_report(const raid::ArrayPlan& array, const lfs::FormatResult& result,
                   const std::vector<DriveGeometry>& geometries);
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

@@ -9,13 +9,13 @@
 #include "open/open_device.hpp"
 #include "open/path_list.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 namespace {
 
 Uuid requested_uuid(const std::string& text) {
   const std::optional<Uuid> uuid = parse_uuid(text);
   if (!uuid) {
-    throw UsageError(
+    throw cli::UsageError(
         fmt::format("'{}' is not a UUID such as 6f1c0b1e-52d4-4a57-9d0e-3b8a1c7e9f20", text));
   }
   return *uuid;
@@ -30,33 +30,34 @@ std::string parse_geometry(const std::string& text) {
   return text;
 }
 
-std::vector<std::string> parse_drives(const Arguments& arguments) {
+std::vector<std::string> parse_drives(const cli::Arguments& arguments) {
   const std::string& spec = arguments.operand(0);
-  std::vector<std::string> drives = listed_drives(spec);
+  std::vector<std::string> drives = open::listed_drives(spec);
   if (!arguments.has("raid5") && drives.size() > 1) {
     // Too few for an array, so this is the name of an image to be made.
-    if (drives.size() < kMinMembers && arguments.has("size")) {
+    if (drives.size() < raid::kMinMembers && arguments.has("size")) {
       return {fmt::format("{},{}", drives.front(), drives.back())};
     }
-    throw UsageError(fmt::format(
+    throw cli::UsageError(fmt::format(
         "{}: to join several drives, add --raid5; for a comma in a name, write \\,", spec));
   }
-  if (arguments.has("raid5") && (drives.size() < kMinMembers || drives.size() > kMaxMembers)) {
-    throw UsageError(fmt::format("{}: an array has {} to {} members, joined by commas, not {}",
-                                 spec, kMinMembers, kMaxMembers, drives.size()));
+  if (arguments.has("raid5") &&
+      (drives.size() < raid::kMinMembers || drives.size() > raid::kMaxMembers)) {
+    throw cli::UsageError(fmt::format("{}: an array has {} to {} members, joined by commas, not {}",
+                                      spec, raid::kMinMembers, raid::kMaxMembers, drives.size()));
   }
   return drives;
 }
 
-std::vector<std::string> geometries_listed(const Arguments& arguments) {
+std::vector<std::string> geometries_listed(const cli::Arguments& arguments) {
   std::vector<std::string> listed;
   for (const std::string& list : arguments.all("geometry")) {
-    std::ranges::move(split_paths(list), std::back_inserter(listed));
+    std::ranges::move(open::split_paths(list), std::back_inserter(listed));
   }
   return listed;
 }
 
-std::vector<std::string> parse_geometries(const Arguments& arguments, size_t drives) {
+std::vector<std::string> parse_geometries(const cli::Arguments& arguments, size_t drives) {
   const std::string whole = parse_geometry(arguments.text("geometry").value_or("auto"));
   std::vector<std::string> geometries(drives, whole);
   if (drives == 1 || whole == "auto" || whole == "none") {
@@ -64,7 +65,7 @@ std::vector<std::string> parse_geometries(const Arguments& arguments, size_t dri
   }
   const std::vector<std::string> listed = geometries_listed(arguments);
   if (listed.size() != drives) {
-    throw UsageError(fmt::format(
+    throw cli::UsageError(fmt::format(
         "even drives of one model differ, so --geometry needs {} profiles joined by commas, not {}",
         drives, listed.size()));
   }
@@ -74,14 +75,14 @@ std::vector<std::string> parse_geometries(const Arguments& arguments, size_t dri
 
 }  // namespace
 
-Request parse_request(const Arguments& arguments) {
+Request parse_request(const cli::Arguments& arguments) {
   Request request{.drives = parse_drives(arguments),
                   .force = arguments.has("force"),
                   .quiet = arguments.has("quiet"),
                   .image_bytes = arguments.size("size"),
                   .probe_time = arguments.duration("probe-time").value_or(std::chrono::minutes(1))};
   request.geometries = parse_geometries(arguments, request.drives.size());
-  FormatOptions& format = request.format;
+  lfs::FormatOptions& format = request.format;
   format.label = arguments.text("label").value_or("");
   if (const std::optional<std::string> uuid = arguments.text("uuid")) {
     format.uuid = requested_uuid(*uuid);
@@ -92,11 +93,11 @@ Request parse_request(const Arguments& arguments) {
   format.uid = geteuid();
   format.gid = getegid();
   try {
-    check_format_options(format);
+    lfs::check_format_options(format);
   } catch (const Error& error) {
-    throw UsageError(error.what());
+    throw cli::UsageError(error.what());
   }
   return request;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

@@ -3,7 +3,7 @@
 #include "cli/arguments.hpp"
 #include "lfs/mkfs.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 
 // What the command line asks for.
 struct Request {
@@ -13,12 +13,12 @@ struct Request {
   std::optional<uint64_t> image_bytes;
   std::vector<std::string> geometries;  // for each drive: "auto", "none", or a profile's path
   Duration probe_time{};
-  FormatOptions format;
+  lfs::FormatOptions format;
 
   bool is_array() const { return drives.size() > 1; }
 };
 
 // Throws for whatever is wrong regardless of the device.
-Request parse_request(const Arguments& arguments);
+Request parse_request(const cli::Arguments& arguments);
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

@@ -9,12 +9,12 @@
 #include "open/blank.hpp"
 #include "open/open_drive.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 
 namespace fs = std::filesystem;
 
 Target::Target(std::string spec, const Request& request)
-    : spec_(std::move(spec)), path_(image_path(spec_)) {
+    : spec_(std::move(spec)), path_(open::image_path(spec_)) {
   try {
     open(request);
   } catch (const Error&) {
@@ -43,30 +43,30 @@ void Target::open(const Request& request) {
     if (is_block_file(status)) {
       fail(EINVAL, "{}: --size is for image files; a volume takes its whole device", path_);
     }
-    check_format({.name = spec_, .size_bytes = *request.image_bytes},
-                 request.is_array() ? FormatOptions{} : request.format);
+    lfs::check_format({.name = spec_, .size_bytes = *request.image_bytes},
+                      request.is_array() ? lfs::FormatOptions{} : request.format);
     open_image(*request.image_bytes, request.force);
   } else if (status.type() == fs::file_type::not_found) {
     fail(ENOENT, "{}: no such device or image; --size makes an image", path_);
   } else {
-    device_ = open_drive(spec_, system_clock(), {});
-    udev_lock_ = keep_udev_away(path_);
+    device_ = open::open_drive(spec_, system_clock(), {});
+    udev_lock_ = device::keep_udev_away(path_);
   }
   if (!request.force && !created_) {
-    require_blank(*device_);
+    open::require_blank(*device_);
   }
 }
 
 void Target::open_image(uint64_t size_bytes, bool force) {
-  created_ = create_image(path_, size_bytes);
-  device_ = open_drive(spec_, system_clock(), {.image_bytes = size_bytes});
+  created_ = device::create_image(path_, size_bytes);
+  device_ = open::open_drive(spec_, system_clock(), {.image_bytes = size_bytes});
   const uint64_t old_bytes = fs::file_size(path_);
   if (old_bytes != size_bytes && old_bytes > 0 && !force) {
     fail(EEXIST, "{}: exists, with a size of {}; -f erases it", path_, format_size(old_bytes));
   }
   if (old_bytes < size_bytes) {
     grown_from_ = old_bytes;
-    resize_image(path_, size_bytes);
+    device::resize_image(path_, size_bytes);
   } else if (old_bytes > size_bytes) {
     cut_to_ = size_bytes;
   }
@@ -75,11 +75,11 @@ void Target::open_image(uint64_t size_bytes, bool force) {
 void Target::erase() {
   grown_from_.reset();
   if (cut_to_) {
-    resize_image(path_, *cut_to_);
+    device::resize_image(path_, *cut_to_);
   }
   if (!std::exchange(created_, false)) {
-    wipe_signatures(path_);
+    device::wipe_signatures(path_);
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

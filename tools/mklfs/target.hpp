@@ -6,7 +6,7 @@
 #include "device/block_device.hpp"
 #include "request.hpp"
 
-namespace lfs {
+namespace tracklfs::mklfs {
 
 // A drive that may be formatted, open and locked. Until erase(), what it held is untouched, and an
 // image that was made for it is removed again.
@@ -18,7 +18,7 @@ class Target {
   Target& operator=(const Target&) = delete;
   ~Target();
 
-  const std::shared_ptr<BlockDevice>& device() const { return device_; }
+  const std::shared_ptr<device::BlockDevice>& device() const { return device_; }
 
   // Wipes the signatures of other file systems, so that nothing mistakes it for them.
   void erase();
@@ -33,8 +33,8 @@ class Target {
   bool created_ = false;
   std::optional<uint64_t> grown_from_;  // the probe must be able to read all of it
   std::optional<uint64_t> cut_to_;
-  std::shared_ptr<BlockDevice> device_;
+  std::shared_ptr<device::BlockDevice> device_;
   FileDescriptor udev_lock_;  // goes first, since closing the device makes udev look at it
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::mklfs

@@ -6,11 +6,11 @@
 #include "daemon/process.hpp"
 #include "open/identify.hpp"
 
-namespace lfs {
+namespace tracklfs::mount {
 namespace {
 
 // As in mount(8).
-constexpr ExitCodes kMountExitCodes{.failure = 32, .usage = 1, .interrupted = 8};
+constexpr cli::ExitCodes kMountExitCodes{.failure = 32, .usage = 1, .interrupted = 8};
 
 constexpr const char* kMountDetails =
     R"(DEVICE is a block device, an image, sim:MODEL:IMAGE, LABEL=name, UUID=uuid, or the members of an
@@ -27,7 +27,7 @@ array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...
   allow_other       let other users into an ordinary user's mount
   foreground        stay on the terminal, and log to stderr)";
 
-std::string option_list(const Arguments& arguments) {
+std::string option_list(const cli::Arguments& arguments) {
   std::string list;
   for (const std::string& part : arguments.all("options")) {
     list += part + ",";
@@ -36,29 +36,29 @@ std::string option_list(const Arguments& arguments) {
 }
 
 void mount_and_serve(const std::string& device, const std::string& directory,
-                     const MountOptions& options, const Ready& ready) {
-  prepare_to_serve();
-  const std::string mount_point = prepare_mount_point(directory);
-  wait_for_drives(device, options.wait);
-  const std::string resolved = resolve_device(device);
-  if (is_array_mounted_on(resolved, mount_point)) {
+                     const daemon::MountOptions& options, const daemon::Ready& ready) {
+  daemon::prepare_to_serve();
+  const std::string mount_point = daemon::prepare_mount_point(directory);
+  daemon::wait_for_drives(device, options.wait);
+  const std::string resolved = open::resolve_device(device);
+  if (open::is_array_mounted_on(resolved, mount_point)) {
     log(Severity::kInfo, "{}: already mounted on {}", device, directory);
     return;
   }
-  Daemon(resolved, options).serve(mount_point, ready);
+  daemon::Daemon(resolved, options).serve(mount_point, ready);
 }
 
-int run_mount(const Arguments& arguments) {
-  occupy_standard_descriptors();
+int run_mount(const cli::Arguments& arguments) {
+  daemon::occupy_standard_descriptors();
   const std::string& device = arguments.operand(0);
   if (arguments.has("identify")) {
-    fmt::print("{}", udev_properties(device));
+    fmt::print("{}", open::udev_properties(device));
     return 0;
   }
   const std::string list = option_list(arguments);
-  const MountOptions options = parse_mount_options(list, arguments.has("sloppy"));
+  const daemon::MountOptions options = daemon::parse_mount_options(list, arguments.has("sloppy"));
   if (arguments.operands().size() < 2 && !options.has(MS_REMOUNT)) {
-    throw UsageError("DIR is missing");
+    throw cli::UsageError("DIR is missing");
   }
   const std::string& directory = arguments.operands().back();
 
@@ -66,17 +66,17 @@ int run_mount(const Arguments& arguments) {
     return 0;
   }
   if (const std::optional<std::string> target = arguments.text("namespace")) {
-    enter_mount_namespace(*target);
+    daemon::enter_mount_namespace(*target);
   }
   if (options.has(MS_REMOUNT)) {
-    remount(directory, list, options);
+    daemon::remount(directory, list, options);
     return 0;
   }
   if (options.foreground) {
     mount_and_serve(device, directory, options, [] {});
     return 0;
   }
-  return run_in_background([&](const Ready& ready) {
+  return daemon::run_in_background([&](const daemon::Ready& ready) {
     mount_and_serve(device, directory, options, [&] {
       if (arguments.has("verbose")) {
         log(Severity::kInfo, "{}: mounted on {}", device, directory);
@@ -88,10 +88,10 @@ int run_mount(const Arguments& arguments) {
 }
 
 }  // namespace
-}  // namespace lfs
+}  // namespace tracklfs::mount
 
 int main(int argc, char** argv) {
-  const lfs::Command command{
+  const tracklfs::cli::Command command{
       .name = "mount.lfs",
       .purpose = "Mount a trackLFS volume.",
       .operands = {"DEVICE", "[DIR]"},
@@ -104,7 +104,7 @@ int main(int argc, char** argv) {
                   {"no-mtab,n", "", "accepted from mount(8), and ignored"},
                   {"types,t", "TYPE", "accepted from mount(8), and ignored"},
                   {"identify", "", "print the label and UUID of DEVICE, for udev"}},
-      .run = lfs::run_mount,
-      .details = lfs::kMountDetails};
-  return lfs::run_command(command, argc, argv, lfs::kMountExitCodes);
+      .run = tracklfs::mount::run_mount,
+      .details = tracklfs::mount::kMountDetails};
+  return tracklfs::cli::run_command(command, argc, argv, tracklfs::mount::kMountExitCodes);
 }

@@ -12,7 +12,7 @@
 #include "lfsbench/compare/raw_limits.hpp"
 #include "sim/drive_model.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 // A served image lives in memory, so that the host's disk adds nothing to the emulated times.
@@ -36,7 +36,7 @@ BenchDrive::BenchDrive(const CompareSettings& settings)
   } else if (!std::filesystem::is_block_file(path_)) {
     fail(ENOTBLK, "{}: is not a block device; leave out --device to use a scratch image", path_);
   }
-  size_bytes_ = open_file_device(path_)->info().size_bytes;
+  size_bytes_ = device::open_file_device(path_)->info().size_bytes;
   description_ += ", " + format_size(size_bytes_);
 }
 
@@ -46,22 +46,24 @@ void BenchDrive::attach_image(const CompareSettings& settings) {
          scratch_place(settings), format_size(settings.size_bytes));
   }
   const std::string image = scratch_ / "image";
-  create_image(image, round_down(settings.size_bytes, kMiB));
+  device::create_image(image, round_down(settings.size_bytes, kMiB));
   // Or else whoever writes a place first would pay for the host's allocating it.
-  raw_stream(*open_file_device(image), IoRequest::Kind::kWrite, settings.size_bytes);
+  raw_stream(*device::open_file_device(image), device::IoRequest::Kind::kWrite,
+             settings.size_bytes);
 
   if (settings.model.empty()) {
-    loop_.emplace(image, LoopOptions{.direct = true});
+    loop_.emplace(image, device::LoopOptions{.direct = true});
     description_ = "a plain loop device";
   } else {
     const std::string folder = scratch_.make_folder("served");
     server_.emplace(
         Words{"lfsdisk", "serve", fmt::format("sim:{}:{}", settings.model, image), folder}, folder,
-        Mounted::Kind::kDaemon);
+        cli::Mounted::Kind::kDaemon);
     // A loop device has one sector size. With a smaller one than the drive's, some peers would
     // write parts of sectors, and lose a revolution that they would not lose on the real drive.
-    const uint64_t sector_bytes = load_model(settings.model).physical_sector_bytes;
-    loop_.emplace(folder + "/disk", LoopOptions{.direct = true, .sector_bytes = sector_bytes});
+    const uint64_t sector_bytes = sim::load_model(settings.model).physical_sector_bytes;
+    loop_.emplace(folder + "/disk",
+                  device::LoopOptions{.direct = true, .sector_bytes = sector_bytes});
     description_ = fmt::format("an emulated drive ({})", settings.model);
   }
   path_ = loop_->path();
@@ -71,7 +73,7 @@ const std::string& BenchDrive::geometry() {
   if (geometry_.empty()) {
     const std::string profile = scratch_ / "profile";
     const std::string found =
-        run_checked({"lfsdisk", "probe", path_, "-o", profile, "--time", "1m", "--json"});
+        cli::run_checked({"lfsdisk", "probe", path_, "-o", profile, "--time", "1m", "--json"});
     geometry_ = nlohmann::json::parse(found).at("rotating").get<bool>() ? profile : "auto";
   }
   return geometry_;
@@ -83,4 +85,4 @@ void BenchDrive::drop_cached_pages() const {
   posix_fadvise(device.get(), 0, 0, POSIX_FADV_DONTNEED);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -7,7 +7,7 @@
 #include "device/loop_device.hpp"
 #include "lfsbench/compare/settings.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 // The block device on which every file system takes its turn: a loop device on a scratch image,
 // the same over a served drive, or the user's own.
@@ -19,7 +19,7 @@ class BenchDrive {
   const std::string& description() const { return description_; }
   uint64_t size_bytes() const { return size_bytes_; }
   // For files that are not under test.
-  const ScratchFolder& scratch() const { return scratch_; }
+  const cli::ScratchFolder& scratch() const { return scratch_; }
 
   // What mklfs takes as --geometry. The first call probes.
   const std::string& geometry();
@@ -28,13 +28,13 @@ class BenchDrive {
  private:
   void attach_image(const CompareSettings& settings);
 
-  ScratchFolder scratch_;
-  std::optional<Mounted> server_;
-  std::optional<LoopDevice> loop_;
+  cli::ScratchFolder scratch_;
+  std::optional<cli::Mounted> server_;
+  std::optional<device::LoopDevice> loop_;
   std::string path_;
   std::string description_;
   uint64_t size_bytes_ = 0;
   std::string geometry_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

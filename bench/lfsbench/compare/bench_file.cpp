@@ -10,7 +10,7 @@
 #include "base/units.hpp"
 #include "cli/interrupt.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 const std::vector<std::byte> kFileNoise = [] {
@@ -26,7 +26,7 @@ BenchFile::BenchFile(std::string path, int flags)
 
 void BenchFile::write(uint64_t offset, uint64_t length) const {
   for (const uint64_t end = offset + length; offset < end;) {
-    fail_if_interrupted();
+    cli::fail_if_interrupted();
     const ssize_t count = pwrite(file_.get(), kFileNoise.data(), std::min(end - offset, kMiB),
                                  static_cast<off_t>(offset));
     if (count < 0) {
@@ -39,7 +39,7 @@ void BenchFile::write(uint64_t offset, uint64_t length) const {
 void BenchFile::read(uint64_t offset, uint64_t length) const {
   thread_local std::vector<std::byte> sink(kMiB);
   for (const uint64_t end = offset + length; offset < end;) {
-    fail_if_interrupted();
+    cli::fail_if_interrupted();
     const ssize_t count =
         pread(file_.get(), sink.data(), std::min(end - offset, kMiB), static_cast<off_t>(offset));
     if (count < 0) {
@@ -64,4 +64,4 @@ void BenchFile::sync_data() const {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

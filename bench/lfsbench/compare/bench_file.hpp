@@ -5,7 +5,7 @@
 
 #include "base/file_descriptor.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 // A file whose contents matter only in that they do not compress. Every failure throws.
 class BenchFile {
@@ -22,4 +22,4 @@ class BenchFile {
   FileDescriptor file_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

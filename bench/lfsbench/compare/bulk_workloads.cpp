@@ -4,7 +4,7 @@
 #include "lfsbench/compare/raw_limits.hpp"
 #include "lfsbench/compare/workloads.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 // 1 GiB, scaled, but no more than half of the device.
@@ -73,8 +73,8 @@ Score overwrite_scattered_blocks(Trial& trial) {
   return mebibytes_a_second(written, stopwatch);
 }
 
-auto raw_streaming(IoRequest::Kind kind) {
-  return [kind](BlockDevice& device, const CompareSettings& settings) {
+auto raw_streaming(device::IoRequest::Kind kind) {
+  return [kind](device::BlockDevice& device, const CompareSettings& settings) {
     return raw_stream(device, kind, bulk_bytes(settings, device.info().size_bytes));
   };
 }
@@ -84,9 +84,9 @@ auto raw_streaming(IoRequest::Kind kind) {
 std::vector<CompareWorkload> bulk_workloads() {
   return {
       {"write", "writing one large file, with fsync", "MiB/s", write_sequentially,
-       raw_streaming(IoRequest::Kind::kWrite)},
+       raw_streaming(device::IoRequest::Kind::kWrite)},
       {"read", "reading one large file with cold caches", "MiB/s", read_from_cold,
-       raw_streaming(IoRequest::Kind::kRead)},
+       raw_streaming(device::IoRequest::Kind::kRead)},
       {"readers", "two readers of two large files with cold caches", "MiB/s",
        read_two_files_at_once},
       {"scatter", "random 4 KiB overwrites, synced in batches", "MiB/s",
@@ -94,4 +94,4 @@ std::vector<CompareWorkload> bulk_workloads() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -9,7 +9,7 @@
 #include "lfsbench/compare/workloads.hpp"
 #include "lfsbench/tpcb.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 constexpr Duration kMaxThought = std::chrono::milliseconds(20);
@@ -119,7 +119,7 @@ std::vector<CompareWorkload> commit_workloads() {
   return {
       {"append", "4 KiB appends, each with fdatasync", "commits/s",
        [](Trial& trial) { return append_durably(trial, {}); },
-       [](BlockDevice& device, const CompareSettings& settings) {
+       [](device::BlockDevice& device, const CompareSettings& settings) {
          return raw_commits(device, settings.time);
        }},
       {"think", "the median append after thinking for 0 to 20 ms", "ms", append_with_thought},
@@ -133,4 +133,4 @@ std::vector<CompareWorkload> commit_workloads() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -11,7 +11,7 @@
 #include "lfsbench/commands.hpp"
 #include "lfsbench/compare/standings.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 std::vector<CompareWorkload> all_compare_workloads() {
@@ -25,7 +25,7 @@ std::vector<CompareWorkload> all_compare_workloads() {
 
 // Those that the option lists, or all if it is not given.
 template <typename Named>
-std::vector<Named> chosen_by(const Arguments& arguments, const std::string& option,
+std::vector<Named> chosen_by(const cli::Arguments& arguments, const std::string& option,
                              const std::vector<Named>& all) {
   Words names;
   names.reserve(all.size());
@@ -36,7 +36,7 @@ std::vector<Named> chosen_by(const Arguments& arguments, const std::string& opti
   for (const std::string& name : arguments.has(option) ? arguments.list(option) : names) {
     const auto found = std::find(names.begin(), names.end(), name);
     if (found == names.end()) {
-      throw UsageError(
+      throw cli::UsageError(
           fmt::format("--{}: '{}' is not one of {}", option, name, fmt::join(names, ", ")));
     }
     chosen.push_back(all[found - names.begin()]);
@@ -44,7 +44,7 @@ std::vector<Named> chosen_by(const Arguments& arguments, const std::string& opti
   return chosen;
 }
 
-CompareSettings compare_settings(const Arguments& arguments) {
+CompareSettings compare_settings(const cli::Arguments& arguments) {
   constexpr uint64_t kSmallestImage = 320 * kMiB;  // for XFS
   CompareSettings settings;
   settings.model = arguments.text("model").value_or("");
@@ -58,16 +58,16 @@ CompareSettings compare_settings(const Arguments& arguments) {
   settings.geometry = arguments.text("geometry").value_or("");
   settings.mount_options = arguments.text("mount-options").value_or("");
   if (settings.size_bytes < kSmallestImage) {
-    throw UsageError("--size must be at least 320M");
+    throw cli::UsageError("--size must be at least 320M");
   }
   if (settings.time < std::chrono::milliseconds(10)) {
-    throw UsageError("--time must be at least 10ms");
+    throw cli::UsageError("--time must be at least 10ms");
   }
   if (arguments.has("device") && (arguments.has("model") || arguments.has("size"))) {
-    throw UsageError("--model and --size are for scratch images, not for --device");
+    throw cli::UsageError("--model and --size are for scratch images, not for --device");
   }
   if (arguments.has("device") && !arguments.has("erase")) {
-    throw UsageError(
+    throw cli::UsageError(
         fmt::format("everything on {} would be lost; add --erase if you mean it", settings.device));
   }
   return settings;
@@ -75,7 +75,7 @@ CompareSettings compare_settings(const Arguments& arguments) {
 
 class Comparison {
  public:
-  explicit Comparison(const Arguments& arguments)
+  explicit Comparison(const cli::Arguments& arguments)
       : settings_(compare_settings(arguments)),
         peers_(chosen_by(arguments, "peers", all_peers())),
         workloads_(chosen_by(arguments, "workloads", all_compare_workloads())),
@@ -85,7 +85,7 @@ class Comparison {
     }
     std::erase_if(peers_, [&](const Peer& peer) { return skip(peer.name, peer.obstacle()); });
     std::erase_if(workloads_, [&](const CompareWorkload& workload) {
-      const bool can_run = workload.needs.empty() || find_program(workload.needs);
+      const bool can_run = workload.needs.empty() || cli::find_program(workload.needs);
       return skip(workload.name, can_run ? "" : workload.needs + " is not installed");
     });
   }
@@ -131,7 +131,7 @@ class Comparison {
 
   // The peers take turns within each round, so that a slow spell falls on them all.
   std::vector<Standing> run_rounds(BenchDrive& drive, const CompareWorkload& workload) {
-    ProgressBar progress(workload.name);
+    cli::ProgressBar progress(workload.name);
     std::vector<Standing> standings(peers_.size());
     Standing raw{"raw"};
     for (uint64_t round = 0; round < settings_.rounds; ++round) {
@@ -143,7 +143,8 @@ class Comparison {
         }
       }
       if (workload.raw_limit) {
-        raw.values.push_back(workload.raw_limit(*open_file_device(drive.path()), settings_));
+        raw.values.push_back(
+            workload.raw_limit(*device::open_file_device(drive.path()), settings_));
       }
     }
     if (workload.raw_limit) {
@@ -161,7 +162,7 @@ class Comparison {
       standing.values.push_back(score.value);
       standing.latencies.add(score.latencies);
     } catch (const std::exception& error) {
-      fail_if_interrupted();
+      cli::fail_if_interrupted();
       standing = {.name = peer.name, .failure = error.what()};
       std::replace(standing.failure.begin(), standing.failure.end(), '\n', ' ');
       tracklfs_failed_ = tracklfs_failed_ || peer.is_tracklfs();
@@ -190,7 +191,7 @@ std::string compare_details() {
 
 }  // namespace
 
-Command compare_command() {
+cli::Command compare_command() {
   return {
       .name = "compare",
       .purpose = "Runs the same workloads on trackLFS and its peers, on one device.",
@@ -209,11 +210,11 @@ Command compare_command() {
                   {"mount-options", "OPTIONS", "for mount.lfs"},
                   {"json", "", "print JSON"}},
       .run =
-          [](const Arguments& arguments) {
-            catch_interrupts();
+          [](const cli::Arguments& arguments) {
+            cli::catch_interrupts();
             return Comparison(arguments).run() ? 0 : 1;
           },
       .details = compare_details()};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

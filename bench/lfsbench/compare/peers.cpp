@@ -1,10 +1,10 @@
 #include "lfsbench/compare/peers.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 std::string Peer::obstacle() const {
   for (const std::string& program : {format.front(), mount.front()}) {
-    if (!find_program(program)) {
+    if (!cli::find_program(program)) {
       return program + " is not installed";
     }
   }
@@ -14,7 +14,7 @@ std::string Peer::obstacle() const {
 // Defaults, except that nothing discards the device or puts off formatting until it is mounted,
 // and that ntfs-3g may take large writes.
 const std::vector<Peer>& all_peers() {
-  using enum Mounted::Kind;
+  using enum cli::Mounted::Kind;
   static const Words make_ext4 = {"mkfs.ext4", "-qF", "-E",
                                   "nodiscard,lazy_itable_init=0,lazy_journal_init=0"};
   static const std::vector<Peer> peers = {
@@ -32,4 +32,4 @@ const std::vector<Peer>& all_peers() {
   return peers;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -5,13 +5,13 @@
 
 #include "cli/mounted.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 struct Peer {
   std::string name;
   Words format;  // the device is added
   Words mount;   // the device and the folder are added
-  Mounted::Kind kind;
+  cli::Mounted::Kind kind;
 
   bool is_tracklfs() const { return format.front() == "mklfs"; }
   // Why it cannot run here; empty if it can.
@@ -21,4 +21,4 @@ struct Peer {
 // trackLFS comes first.
 const std::vector<Peer>& all_peers();
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

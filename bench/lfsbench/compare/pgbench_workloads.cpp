@@ -9,7 +9,7 @@
 #include "cli/interrupt.hpp"
 #include "lfsbench/compare/workloads.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 // Debian keeps the server's programs off PATH, in a folder for each version.
@@ -30,7 +30,8 @@ std::string find_initdb() {
 class PostgresServer {
  public:
   explicit PostgresServer(const Trial& trial)
-      : programs_(std::filesystem::canonical(find_program(find_initdb()).value()).parent_path()),
+      : programs_(
+            std::filesystem::canonical(cli::find_program(find_initdb()).value()).parent_path()),
         sockets_(trial.drive().scratch().path()) {
     const passwd* user = getpwnam("nobody");
     if (user == nullptr) {
@@ -51,8 +52,8 @@ class PostgresServer {
         fail_errno("{}: cannot give it to PostgreSQL", folder);
       }
     }
-    run_checked(command("initdb", {"--no-sync", "--auth=trust", "--no-locale", data}));
-    run_checked({"sync", "-f", data});
+    cli::run_checked(command("initdb", {"--no-sync", "--auth=trust", "--no-locale", data}));
+    cli::run_checked({"sync", "-f", data});
     process_.emplace(command("postgres", {"-D", data, "-k", sockets_.path(), "-h", ""}));
   }
 
@@ -63,8 +64,8 @@ class PostgresServer {
   }
 
   void wait_until_ready() {
-    while (Process(client("pg_isready", {"-d"})).wait().status != 0) {
-      fail_if_interrupted();
+    while (cli::Process(client("pg_isready", {"-d"})).wait().status != 0) {
+      cli::fail_if_interrupted();
       if (process_->ends_within(std::chrono::milliseconds(100))) {
         fail(EIO, "PostgreSQL did not start: {}", process_->result().errors);
       }
@@ -87,9 +88,9 @@ class PostgresServer {
   }
 
   std::filesystem::path programs_;
-  ScratchFolder sockets_;
+  cli::ScratchFolder sockets_;
   Words as_nobody_;
-  std::optional<Process> process_;
+  std::optional<cli::Process> process_;
 };
 
 Score run_pgbench(const Trial& trial, uint64_t clients) {
@@ -97,13 +98,15 @@ Score run_pgbench(const Trial& trial, uint64_t clients) {
   const double seconds = std::ceil(to_seconds(trial.settings().time));
   PostgresServer server(trial);
   server.wait_until_ready();
-  run_checked(server.client("pgbench", {"-iq", fmt::format("-s{}", trial.settings().scaled(8))}));
-  run_checked(server.client("psql", {"-X", "-c", "CHECKPOINT"}));
+  cli::run_checked(
+      server.client("pgbench", {"-iq", fmt::format("-s{}", trial.settings().scaled(8))}));
+  cli::run_checked(server.client("psql", {"-X", "-c", "CHECKPOINT"}));
 
   // The server's own timer cannot be set below 30 s.
-  const Process checkpoints(server.client("psql", {"-X"}),
-                            fmt::format("CHECKPOINT \\watch {}\n", seconds / kCheckpointsInARun));
-  const std::string output = run_checked(
+  const cli::Process checkpoints(
+      server.client("psql", {"-X"}),
+      fmt::format("CHECKPOINT \\watch {}\n", seconds / kCheckpointsInARun));
+  const std::string output = cli::run_checked(
       server.client("pgbench", {"-n", fmt::format("-c{}", clients), fmt::format("-T{}", seconds)}));
   constexpr std::string_view kLabel = "\ntps = ";
   const size_t label = output.find(kLabel);
@@ -127,4 +130,4 @@ std::vector<CompareWorkload> pgbench_workloads() {
           with_clients(8, "pgbench with eight clients, and checkpoints running")};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

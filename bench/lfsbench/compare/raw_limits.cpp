@@ -8,10 +8,10 @@
 #include "cli/interrupt.hpp"
 #include "lfsbench/timing.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
-double commits_at_gap(BlockDevice& device, uint64_t gap_blocks, Duration time) {
+double commits_at_gap(device::BlockDevice& device, uint64_t gap_blocks, Duration time) {
   const uint64_t region_bytes =
       round_down(std::min(device.info().size_bytes, 64 * kMiB), kBlockBytes);
   AlignedBuffer block(kBlockBytes);
@@ -28,17 +28,17 @@ double commits_at_gap(BlockDevice& device, uint64_t gap_blocks, Duration time) {
 
 }  // namespace
 
-double raw_stream(BlockDevice& device, IoRequest::Kind kind, uint64_t bytes) {
+double raw_stream(device::BlockDevice& device, device::IoRequest::Kind kind, uint64_t bytes) {
   constexpr uint64_t kQueued = 8;
   const uint64_t pieces = std::min(bytes, device.info().size_bytes) / kMiB;
   AlignedBuffer memory(kQueued * kMiB);
   Random(1).fill(memory.bytes());
 
   const Stopwatch stopwatch;
-  std::deque<IoRequest> queued;
-  std::optional<IoRequest> failed;
+  std::deque<device::IoRequest> queued;
+  std::optional<device::IoRequest> failed;
   for (uint64_t next = 0; true;) {
-    for (; next < pieces && queued.size() < kQueued && !failed && !interrupted(); ++next) {
+    for (; next < pieces && queued.size() < kQueued && !failed && !cli::interrupted(); ++next) {
       const MutableBytes piece = memory.bytes().subspan(next % kQueued * kMiB, kMiB);
       queued.push_back({kind, sector_at(next * kMiB), piece});
       device.submit(queued.back());
@@ -52,7 +52,7 @@ double raw_stream(BlockDevice& device, IoRequest::Kind kind, uint64_t bytes) {
     }
     queued.pop_front();
   }
-  fail_if_interrupted();
+  cli::fail_if_interrupted();
   if (failed) {
     device.check(*failed);
   }
@@ -60,7 +60,7 @@ double raw_stream(BlockDevice& device, IoRequest::Kind kind, uint64_t bytes) {
   return ratio(pieces, stopwatch.seconds());
 }
 
-double raw_commits(BlockDevice& device, Duration time) {
+double raw_commits(device::BlockDevice& device, Duration time) {
   constexpr uint64_t kWidestGapBlocks = 64;
   constexpr size_t kFinalists = 3;
   constexpr Duration kHeat = std::chrono::milliseconds(80);
@@ -77,4 +77,4 @@ double raw_commits(BlockDevice& device, Duration time) {
   return best;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -7,7 +7,7 @@
 #include "base/clock.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 // What the user chose for a comparison.
 struct CompareSettings {
@@ -27,4 +27,4 @@ struct CompareSettings {
   }
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

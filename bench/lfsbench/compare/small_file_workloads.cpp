@@ -5,7 +5,7 @@
 #include "lfsbench/compare/workloads.hpp"
 #include "lfsbench/postmark.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 Duration scaled_postmark(const Trial& trial) {
@@ -26,7 +26,7 @@ Score postmark_until_unmounted(Trial& trial) {
 Words untar_command(const Trial& trial) {
   const std::string archive = trial.drive().scratch() / "tree.tar";
   if (!std::filesystem::exists(archive)) {
-    run_checked({"tar", "-cf", archive + ".new", "-C", trial.settings().tree, "."});
+    cli::run_checked({"tar", "-cf", archive + ".new", "-C", trial.settings().tree, "."});
     std::filesystem::rename(archive + ".new", archive);
   }
   std::filesystem::create_directory(trial.at("tree"));
@@ -36,17 +36,17 @@ Words untar_command(const Trial& trial) {
 Score untar_until_unmounted(Trial& trial) {
   const Words untar = untar_command(trial);
   const Stopwatch stopwatch;
-  run_checked(untar);
+  cli::run_checked(untar);
   trial.unmount();
   return {stopwatch.seconds()};
 }
 
 Score tar_from_cold(Trial& trial) {
-  run_checked(untar_command(trial));
+  cli::run_checked(untar_command(trial));
   trial.remount();
   const Stopwatch stopwatch;
   // Given /dev/null, tar would not read the files.
-  run_checked({"tar", "-cf", "/dev/zero", "-C", trial.at("tree"), "."});
+  cli::run_checked({"tar", "-cf", "/dev/zero", "-C", trial.at("tree"), "."});
   return {stopwatch.seconds()};
 }
 
@@ -85,4 +85,4 @@ std::vector<CompareWorkload> small_file_workloads() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

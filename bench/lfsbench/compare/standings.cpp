@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 double median_value(const Standing& standing) {
@@ -80,4 +80,4 @@ nlohmann::ordered_json standings_json(const CompareWorkload& workload,
   return {{"name", workload.name}, {"unit", workload.unit}, {"results", results}};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

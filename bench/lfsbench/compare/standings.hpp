@@ -5,7 +5,7 @@
 
 #include "lfsbench/compare/workloads.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 // All rounds of one workload on one peer, or on the raw device.
 struct Standing {
@@ -19,4 +19,4 @@ void print_standings(const CompareWorkload& workload, const std::vector<Standing
 nlohmann::ordered_json standings_json(const CompareWorkload& workload,
                                       const std::vector<Standing>& standings);
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

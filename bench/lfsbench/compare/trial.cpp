@@ -3,12 +3,12 @@
 #include "device/file_device.hpp"
 #include "device/signature.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 void wipe_unused_device(const std::string& path) {
-  const auto lock = open_file_device(path);
-  wipe_signatures(path);
+  const auto lock = device::open_file_device(path);
+  device::wipe_signatures(path);
 }
 
 }  // namespace
@@ -21,7 +21,7 @@ Trial::Trial(const CompareSettings& settings, BenchDrive& drive, const Peer& pee
     format.insert(format.end(), {"--geometry", drive.geometry()});
   }
   format.push_back(drive.path());
-  run_checked(format);
+  cli::run_checked(format);
   mount();
 }
 
@@ -48,4 +48,4 @@ void Trial::mount() {
   mounted_.emplace(command, root_, peer_.kind);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -5,7 +5,7 @@
 #include "lfsbench/compare/bench_drive.hpp"
 #include "lfsbench/compare/peers.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 // One peer, freshly formatted and mounted, for one run of one workload.
 class Trial {
@@ -29,7 +29,7 @@ class Trial {
   const BenchDrive& drive_;
   const Peer& peer_;
   std::string root_;
-  std::optional<Mounted> mounted_;
+  std::optional<cli::Mounted> mounted_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

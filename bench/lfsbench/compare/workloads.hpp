@@ -8,7 +8,7 @@
 #include "lfsbench/compare/trial.hpp"
 #include "lfsbench/timing.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 // What one run of a workload gave.
 struct Score {
@@ -21,8 +21,8 @@ struct CompareWorkload {
   std::string purpose;
   std::string unit;  // a rate ends in "/s", and is better when higher; a time is better when lower
   std::function<Score(Trial&)> run;
-  std::function<double(BlockDevice&, const CompareSettings&)> raw_limit;  // may be empty
-  std::string needs;                                                      // a program; may be empty
+  std::function<double(device::BlockDevice&, const CompareSettings&)> raw_limit;  // may be empty
+  std::string needs;  // a program; may be empty
 
   bool is_rate() const { return unit.ends_with("/s"); }
 };
@@ -32,4 +32,4 @@ std::vector<CompareWorkload> pgbench_workloads();
 std::vector<CompareWorkload> small_file_workloads();
 std::vector<CompareWorkload> bulk_workloads();
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -12,21 +12,22 @@
 #include "lfsbench/commands.hpp"
 #include "lfsbench/replay/player.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
-TestbedOptions chosen_testbed(const Arguments& arguments) {
+papers::TestbedOptions chosen_testbed(const cli::Arguments& arguments) {
   static constexpr uint64_t kVolumesPerCache = 64;
-  TestbedOptions options{.model = arguments.text("drive").value_or("x300+scaled"),
-                         .size_bytes = arguments.size("size").value_or(kGiB),
-                         .segment_bytes = arguments.size("segment-size"),
-                         .seed = arguments.number("seed").value_or(1)};
-  options.cache_bytes = arguments.size("cache").value_or(std::clamp(
-      options.size_bytes / kVolumesPerCache, kMinCacheBytes, VolumeOptions{}.cache_bytes));
-  CleanerOptions& cleaner = options.cleaner;
-  cleaner.policy = arguments.choice("policy", policy_names()).value_or(cleaner.policy);
-  cleaner.heads =
-      static_cast<unsigned>(arguments.number("heads", 1, kMaxDataHeads).value_or(cleaner.heads));
+  papers::TestbedOptions options{.model = arguments.text("drive").value_or("x300+scaled"),
+                                 .size_bytes = arguments.size("size").value_or(kGiB),
+                                 .segment_bytes = arguments.size("segment-size"),
+                                 .seed = arguments.number("seed").value_or(1)};
+  options.cache_bytes = arguments.size("cache").value_or(
+      std::clamp(options.size_bytes / kVolumesPerCache, lfs::kMinCacheBytes,
+                 lfs::VolumeOptions{}.cache_bytes));
+  maintenance::CleanerOptions& cleaner = options.cleaner;
+  cleaner.policy = arguments.choice("policy", cleaner::policy_names()).value_or(cleaner.policy);
+  cleaner.heads = static_cast<unsigned>(
+      arguments.number("heads", 1, lfs::kMaxDataHeads).value_or(cleaner.heads));
   return options;
 }
 
@@ -41,7 +42,7 @@ Trace load_trace(const std::string& path) {
   return parse_trace(file, path);
 }
 
-void print_replay_json(const TestbedOptions& options, const PlayResult& result,
+void print_replay_json(const papers::TestbedOptions& options, const PlayResult& result,
                        nlohmann::json json) {
   json.update({{"emulated", true},
                {"drive", options.model},
@@ -57,7 +58,7 @@ void print_replay_json(const TestbedOptions& options, const PlayResult& result,
   fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-void print_replay_text(const TestbedOptions& options, const PlayResult& result,
+void print_replay_text(const papers::TestbedOptions& options, const PlayResult& result,
                        const nlohmann::json& cost) {
   std::vector<std::pair<std::string, std::string>> rows{
       {"Drive", fmt::format("{} (emulated), {}", options.model, format_size(options.size_bytes))},
@@ -67,26 +68,26 @@ void print_replay_text(const TestbedOptions& options, const PlayResult& result,
       {"  on missing files", std::to_string(result.skipped_operations)},
       {"Virtual time", format_duration(result.elapsed)},
       {"Live at the end", fmt::format("{:.1f}%", 100 * result.utilisation)}};
-  std::ranges::move(cost_rows(cost), std::back_inserter(rows));
+  std::ranges::move(control::cost_rows(cost), std::back_inserter(rows));
   for (const auto& [name, value] : rows) {
     fmt::print("{:<22} {}\n", name, printable(value));
   }
 }
 
-int replay_trace(const Arguments& arguments) {
+int replay_trace(const cli::Arguments& arguments) {
   static constexpr uint64_t kMaxPasses = 1'000'000;
-  const TestbedOptions options = chosen_testbed(arguments);
+  const papers::TestbedOptions options = chosen_testbed(arguments);
   PlayOptions play{.fill = arguments.real("fill", 0, 100).value_or(0) / 100,
                    .passes = arguments.number("repeat", 1, kMaxPasses).value_or(1),
                    .warm_up = arguments.real("warm-up", 0, 99).value_or(0) / 100};
   const Trace trace = load_trace(arguments.operand(0));
-  ProgressBar bar("Replaying");
+  cli::ProgressBar bar("Replaying");
   play.progress = bar.callback();
-  Testbed testbed(options);
+  papers::Testbed testbed(options);
   const PlayResult result = play_trace(trace, testbed, play);
   bar.erase();
   const nlohmann::json cost =
-      cost_json(result.cost, testbed.volume().superblock().revolution_nanoseconds > 0);
+      control::cost_json(result.cost, testbed.volume().superblock().revolution_nanoseconds > 0);
   arguments.has("json") ? print_replay_json(options, result, cost)
                         : print_replay_text(options, result, cost);
   return 0;
@@ -94,7 +95,7 @@ int replay_trace(const Arguments& arguments) {
 
 }  // namespace
 
-Command replay_command() {
+cli::Command replay_command() {
   return {
       .name = "replay",
       .purpose = "Run a trace on the real file system in virtual time, and show its write cost",
@@ -119,4 +120,4 @@ Command replay_command() {
   };
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -5,7 +5,7 @@
 #include "cleaner/write_cost.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 using Names = std::span<const std::string>;
@@ -33,12 +33,12 @@ std::vector<uint64_t> sizes_before(const Trace& trace) {
 
 class TracePlayer {
  public:
-  TracePlayer(const Trace& trace, Testbed& testbed)
+  TracePlayer(const Trace& trace, papers::Testbed& testbed)
       : trace_(trace),
         testbed_(testbed),
         volume_(testbed.volume()),
-        root_(testbed.create(kRootInode, "trace", S_IFDIR)),
-        fill_file_(testbed.create(kRootInode, "fill", S_IFREG)) {}
+        root_(testbed.create(lfs::kRootInode, "trace", S_IFDIR)),
+        fill_file_(testbed.create(lfs::kRootInode, "fill", S_IFREG)) {}
 
   void prepare(double fill) {
     const std::vector<uint64_t> sizes = sizes_before(trace_);
@@ -110,7 +110,7 @@ class TracePlayer {
   }
 
   std::optional<InodeNumber> look_up(InodeNumber directory, const std::string& name) {
-    const std::optional<Stat> found = volume_.names().lookup(directory, name);
+    const std::optional<lfs::Stat> found = volume_.names().lookup(directory, name);
     if (!found) {
       return std::nullopt;
     }
@@ -138,8 +138,8 @@ class TracePlayer {
   InodeNumber parent_of(Names path) { return find_or_make(path.first(path.size() - 1), S_IFDIR); }
 
   const Trace& trace_;
-  Testbed& testbed_;
-  Volume& volume_;
+  papers::Testbed& testbed_;
+  lfs::Volume& volume_;
   InodeNumber root_;  // apart from the fill, so that no name of the trace can meet that
   InodeNumber fill_file_;
   double fill_ = 0;
@@ -155,7 +155,7 @@ class TracePlayer {
 
 }  // namespace
 
-PlayResult play_trace(const Trace& trace, Testbed& testbed, const PlayOptions& options) {
+PlayResult play_trace(const Trace& trace, papers::Testbed& testbed, const PlayOptions& options) {
   static constexpr Duration kMaxRun = std::chrono::years(200);
   const Duration span = std::ranges::max(trace.steps, {}, &TraceStep::time).time;
   if (span > kMaxRun / options.passes) {
@@ -171,7 +171,7 @@ PlayResult play_trace(const Trace& trace, Testbed& testbed, const PlayOptions& o
   const uint64_t total = trace.steps.size() * options.passes;
   const auto unmeasured = static_cast<uint64_t>(options.warm_up * static_cast<double>(total));
   PlayResult result{.operations = total - unmeasured};
-  CostTotals cost_before = testbed.cost();
+  lfs::CostTotals cost_before = testbed.cost();
   TimePoint began = testbed.now();
   TimePoint pass_began;
   for (uint64_t done = 0; done < total; ++done) {
@@ -192,10 +192,10 @@ PlayResult play_trace(const Trace& trace, Testbed& testbed, const PlayOptions& o
       fail(EINTR, "interrupted");
     }
   }
-  result.cost = cost_between(cost_before, testbed.cost());
+  result.cost = cleaner::cost_between(cost_before, testbed.cost());
   result.elapsed = testbed.now() - began;
   result.utilisation = testbed.utilisation();
   return result;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -5,7 +5,7 @@
 #include "lfsbench/replay/trace.hpp"
 #include "papers/testbed.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 struct PlayOptions {
   double fill = 0;  // the utilisation before the trace starts
@@ -20,10 +20,10 @@ struct PlayResult {
   uint64_t skipped_operations = 0;  // on files that were not there
   Duration elapsed{};
   double utilisation = 0;  // at the end
-  CostTotals cost{};
+  lfs::CostTotals cost{};
 };
 
 // What the file system refuses throws, with the number of the line.
-PlayResult play_trace(const Trace& trace, Testbed& testbed, const PlayOptions& options);
+PlayResult play_trace(const Trace& trace, papers::Testbed& testbed, const PlayOptions& options);
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -13,7 +13,7 @@
 #include "cli/interrupt.hpp"
 #include "lfs/types.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 namespace {
 
 using Action = TraceStep::Action;
@@ -207,7 +207,7 @@ class TraceParser {
     }
     step.offset = rest.empty() ? 0 : parse_size(rest[0]);
     step.length = rest.size() < 2 ? 0 : parse_size(rest[1]);
-    if (step.offset > kMaxFileBytes || step.length > kMaxFileBytes - step.offset) {
+    if (step.offset > lfs::kMaxFileBytes || step.length > lfs::kMaxFileBytes - step.offset) {
       fail(EINVAL, "the range lies beyond the largest file");
     }
     if (step.action == Action::kTruncate) {
@@ -222,8 +222,8 @@ class TraceParser {
     const auto normal = std::filesystem::path("/" + typed).lexically_normal().relative_path();
     std::vector<std::string> names;
     for (const std::filesystem::path& name : normal) {
-      if (name.native().size() > kMaxNameBytes) {
-        fail(EINVAL, "a name is longer than {} bytes", kMaxNameBytes);
+      if (name.native().size() > lfs::kMaxNameBytes) {
+        fail(EINVAL, "a name is longer than {} bytes", lfs::kMaxNameBytes);
       }
       if (!name.empty()) {
         names.push_back(name);
@@ -259,7 +259,7 @@ Trace parse_trace(std::istream& text, const std::string& name) {
   TraceParser parser(trace);
   std::string line;
   for (uint64_t number = 1;; ++number) {
-    fail_if_interrupted();
+    cli::fail_if_interrupted();
     try {
       if (!read_trace_line(*text.rdbuf(), line)) {
         break;
@@ -278,4 +278,4 @@ Trace parse_trace(std::istream& text, const std::string& name) {
   return trace;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

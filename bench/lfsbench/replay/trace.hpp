@@ -8,7 +8,7 @@
 
 #include "base/clock.hpp"
 
-namespace lfs {
+namespace tracklfs::bench {
 
 struct TraceStep {
   enum class Action : uint8_t {
@@ -42,4 +42,4 @@ struct Trace {
 // Throws EINVAL, with the number of the line. `name` is for errors.
 Trace parse_trace(std::istream& text, const std::string& name);
 
-}  // namespace lfs
+}  // namespace tracklfs::bench

@@ -3,7 +3,7 @@
 // blocks': theirs would have the same cold data cleaned again and again.
 #include "cleaner/lifetime_policy.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 namespace {
 
 class CostBenefitPolicy final : public LifetimePolicy {
@@ -21,4 +21,4 @@ std::unique_ptr<Policy> make_cost_benefit_policy(unsigned heads) {
   return std::make_unique<CostBenefitPolicy>(heads);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

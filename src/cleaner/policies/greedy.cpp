@@ -1,7 +1,7 @@
 // Cleans the emptiest segment.
 #include "cleaner/lifetime_policy.hpp"
 
-namespace lfs {
+namespace tracklfs::cleaner {
 namespace {
 
 class GreedyPolicy final : public LifetimePolicy {
@@ -17,4 +17,4 @@ std::unique_ptr<Policy> make_greedy_policy(unsigned heads) {
   return std::make_unique<GreedyPolicy>(heads);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::cleaner

@@ -8,20 +8,20 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
 constexpr const char* kRuntimeFolder = "/run/tracklfs";
 constexpr const char* kSocketName = "/control";
 
 // The best first. /run/user/UID goes away at logout, which a mount may outlast.
-std::vector<std::string> folder_prefixes(const MountEntry& mount) {
+std::vector<std::string> folder_prefixes(const device::MountEntry& mount) {
   return {fmt::format("{}/{}.", kRuntimeFolder, mount.device_number),
           fmt::format("/tmp/tracklfs-{}.", mount.device_number),
           fmt::format("/run/user/{}/tracklfs-{}.", mount.owner, mount.device_number)};
 }
 
-std::vector<std::string> socket_folders_of(const MountEntry& mount) {
+std::vector<std::string> socket_folders_of(const device::MountEntry& mount) {
   std::vector<std::string> folders;
   for (const std::string& prefix : folder_prefixes(mount)) {
     glob_t found{};
@@ -44,7 +44,7 @@ void remove_socket_folder(const std::string& folder) {
 
 }  // namespace
 
-ControlAddress::ControlAddress(const MountEntry& mount) {
+ControlAddress::ControlAddress(const device::MountEntry& mount) {
   for (const std::string& folder : socket_folders_of(mount)) {
     remove_socket_folder(folder);
   }
@@ -75,7 +75,7 @@ void ControlAddress::publish() const {
   }
 }
 
-std::vector<std::string> ControlAddress::candidates(const MountEntry& mount) {
+std::vector<std::string> ControlAddress::candidates(const device::MountEntry& mount) {
   std::vector<std::string> paths = socket_folders_of(mount);
   for (std::string& path : paths) {
     path += kSocketName;
@@ -83,4 +83,4 @@ std::vector<std::string> ControlAddress::candidates(const MountEntry& mount) {
   return paths;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -11,13 +11,13 @@
 
 #include "device/mount_table.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 // A listening socket's place, which is removed with this.
 class ControlAddress {
  public:
   // Also clears away what killed daemons left under the same device number.
-  explicit ControlAddress(const MountEntry& mount);
+  explicit ControlAddress(const device::MountEntry& mount);
   ControlAddress(const ControlAddress&) = delete;
   ControlAddress& operator=(const ControlAddress&) = delete;
   ~ControlAddress();
@@ -27,10 +27,10 @@ class ControlAddress {
   void publish() const;
 
   // The paths that may be the mount's socket. Anyone could have made them.
-  static std::vector<std::string> candidates(const MountEntry& mount);
+  static std::vector<std::string> candidates(const device::MountEntry& mount);
 
  private:
   std::string folder_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "device/unmount.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
 constexpr Duration kCancellationInterval = std::chrono::milliseconds(100);
@@ -16,7 +16,7 @@ nlohmann::json request_message(const std::string& command, const nlohmann::json&
 
 }  // namespace
 
-ControlClient::ControlClient(const MountEntry& mount)
+ControlClient::ControlClient(const device::MountEntry& mount)
     : mount_(mount), socket_(ControlSocket::connect(mount)) {}
 
 // Where sending fails, the daemon's last message says why.
@@ -36,7 +36,7 @@ nlohmann::json ControlClient::call(const std::string& command, const nlohmann::j
 
 void ControlClient::unmount() {
   call("is_mounted", {});  // from now on the daemon knows this client, and will take leave of it
-  unmount_directory(mount_.directory);
+  device::unmount_directory(mount_.directory);
   socket_.send(request_message("is_mounted", {}));
   for (auto answer = next_answer({}); !answer.contains("closed"); answer = next_answer({})) {
     if (answer.at("result") == true) {
@@ -74,4 +74,4 @@ nlohmann::json ControlClient::next_answer(const Progress& progress) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

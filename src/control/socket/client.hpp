@@ -6,12 +6,12 @@
 #include "base/progress.hpp"
 #include "control/socket/socket.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 // For one thread.
 class ControlClient {
  public:
-  explicit ControlClient(const MountEntry& mount);
+  explicit ControlClient(const device::MountEntry& mount);
 
   // Runs a command in the daemon, and throws what it throws. While it runs, `progress` is called
   // several times a second. If that returns false, the command is cancelled, this throws EINTR,
@@ -26,8 +26,8 @@ class ControlClient {
  private:
   nlohmann::json next_answer(const Progress& progress);
 
-  MountEntry mount_;
+  device::MountEntry mount_;
   ControlSocket socket_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::control

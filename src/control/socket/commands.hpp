@@ -9,7 +9,7 @@
 
 #include "base/progress.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 // Runs on a thread of its own, beside file system requests and other commands. What it throws
 // reaches the client. `progress` returns false once the client has gone or the volume is being
@@ -19,4 +19,4 @@ using ControlHandler =
 
 using ControlCommands = std::map<std::string, ControlHandler>;
 
-}  // namespace lfs
+}  // namespace tracklfs::control

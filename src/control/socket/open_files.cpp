@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
 constexpr const char* kDescriptorsKey = "descriptors";
@@ -31,4 +31,4 @@ std::string attached_path(const nlohmann::json& arguments, const std::string& na
   return fmt::format("/proc/self/fd/{}", descriptor);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -9,7 +9,7 @@
 
 #include "base/file_descriptor.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 inline constexpr size_t kMaxOpenFiles = 8;
 
@@ -23,4 +23,4 @@ void attach_files(nlohmann::json& arguments, const OpenFiles& files);
 // reading and, if that is wanted, for writing.
 std::string attached_path(const nlohmann::json& arguments, const std::string& name, bool to_write);
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -7,7 +7,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
 constexpr size_t kMaxControlClients = 64;
@@ -28,7 +28,7 @@ OpenFiles files_of(const nlohmann::json& request, std::vector<FileDescriptor> de
 
 }  // namespace
 
-ControlServer::ControlServer(const MountEntry& mount, const ControlCommands& commands)
+ControlServer::ControlServer(const device::MountEntry& mount, const ControlCommands& commands)
     : mount_(mount),
       commands_(commands),
       address_(mount),
@@ -136,4 +136,4 @@ nlohmann::json ControlServer::answer(nlohmann::json& request, ControlSocket& soc
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

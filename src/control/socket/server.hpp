@@ -10,13 +10,13 @@
 #include "control/socket/commands.hpp"
 #include "control/socket/socket.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 // For one thread.
 class ControlServer {
  public:
   // `commands` must outlive it.
-  ControlServer(const MountEntry& mount, const ControlCommands& commands);
+  ControlServer(const device::MountEntry& mount, const ControlCommands& commands);
   ~ControlServer() { stop(); }
 
   // Cancels the commands that are running, and waits for them. Clients stay connected.
@@ -37,7 +37,7 @@ class ControlServer {
   void serve(Client& client);
   nlohmann::json answer(nlohmann::json& request, ControlSocket& socket);
 
-  const MountEntry mount_;
+  const device::MountEntry mount_;
   const ControlCommands& commands_;
   const ControlAddress address_;
   FileDescriptor listener_;
@@ -46,4 +46,4 @@ class ControlServer {
   std::thread acceptor_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -13,7 +13,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 namespace {
 
 constexpr int kSendTimeoutMs = 10'000;
@@ -81,7 +81,7 @@ int await_socket(int socket, short events, int limit_ms) {
 
 }  // namespace
 
-std::string refusal_text(const MountEntry& mount) {
+std::string refusal_text(const device::MountEntry& mount) {
   return mount.directory + ": only root and the user who mounted it may do this";
 }
 
@@ -94,7 +94,7 @@ FileDescriptor ControlSocket::listen(const ControlAddress& address) {
   return socket;
 }
 
-std::optional<ControlSocket> ControlSocket::find(const MountEntry& mount) {
+std::optional<ControlSocket> ControlSocket::find(const device::MountEntry& mount) {
   for (const std::string& path : ControlAddress::candidates(mount)) {
     FileDescriptor socket = open_unix_socket(path, ::connect);
     if (!socket && errno == EACCES) {
@@ -107,7 +107,7 @@ std::optional<ControlSocket> ControlSocket::find(const MountEntry& mount) {
   return std::nullopt;
 }
 
-std::optional<ControlSocket> ControlSocket::find_abstract(const MountEntry& mount) {
+std::optional<ControlSocket> ControlSocket::find_abstract(const device::MountEntry& mount) {
   const std::string prefix = fmt::format("@tracklfs/{}/", mount.device_number);
   std::ifstream sockets("/proc/net/unix");
   for (std::string line; std::getline(sockets, line);) {
@@ -125,7 +125,7 @@ std::optional<ControlSocket> ControlSocket::find_abstract(const MountEntry& moun
   return std::nullopt;
 }
 
-ControlSocket ControlSocket::connect(const MountEntry& mount) {
+ControlSocket ControlSocket::connect(const device::MountEntry& mount) {
   // A mount is listed a moment before its daemon can listen.
   for (int attempt = 0; attempt < kConnectAttempts; ++attempt) {
     if (std::optional<ControlSocket> socket = find(mount)) {
@@ -207,4 +207,4 @@ void ControlSocket::hang_up() {
   shutdown(socket_.get(), SHUT_RDWR);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -16,7 +16,7 @@
 #include "control/socket/address.hpp"
 #include "control/socket/open_files.hpp"
 
-namespace lfs {
+namespace tracklfs::control {
 
 // For one thread, but for stop_receiving().
 class ControlSocket {
@@ -25,7 +25,7 @@ class ControlSocket {
 
   static FileDescriptor listen(const ControlAddress& address);
   // Throws ENOTCONN if the mount's daemon is not there, and EPERM if this user may not reach it.
-  static ControlSocket connect(const MountEntry& mount);
+  static ControlSocket connect(const device::MountEntry& mount);
 
   uint32_t peer_uid() const;
 
@@ -45,10 +45,10 @@ class ControlSocket {
   void hang_up();
 
  private:
-  static std::optional<ControlSocket> find(const MountEntry& mount);
+  static std::optional<ControlSocket> find(const device::MountEntry& mount);
   // A daemon of release 0.1, which outlives an upgrade, listens on an abstract name. Nothing guards
   // such a name, so it is sent no files. That daemon opens them itself.
-  static std::optional<ControlSocket> find_abstract(const MountEntry& mount);
+  static std::optional<ControlSocket> find_abstract(const device::MountEntry& mount);
 
   FileDescriptor socket_;
   bool carries_files_ = true;
@@ -57,6 +57,6 @@ class ControlSocket {
 };
 
 // What is said to a user who may not administer the mount.
-std::string refusal_text(const MountEntry& mount);
+std::string refusal_text(const device::MountEntry& mount);
 
-}  // namespace lfs
+}  // namespace tracklfs::control

@@ -5,7 +5,7 @@
 #include "base/aligned_buffer.hpp"
 #include "fuse/operations/kernel_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // A longer copy returns short, since the caller cannot be interrupted meanwhile.
@@ -31,7 +31,8 @@ void on_read(Request& request, fuse_ino_t inode, size_t size, off_t offset,
   request.reply_bytes(as_text(buffer.first(request.files().read({inode}, offset, buffer))));
 }
 
-void change_range(Files& files, InodeNumber inode, int mode, uint64_t offset, uint64_t length) {
+void change_range(lfs::Files& files, InodeNumber inode, int mode, uint64_t offset,
+                  uint64_t length) {
   const bool keep_size = (mode & FALLOC_FL_KEEP_SIZE) != 0;
   switch (mode & ~FALLOC_FL_KEEP_SIZE) {
     case 0:
@@ -100,4 +101,4 @@ void add_file_operations(fuse_lowlevel_ops& operations) {
   operations.copy_file_range = guarded<on_copy_file_range>;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

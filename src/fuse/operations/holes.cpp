@@ -4,7 +4,7 @@
 
 #include "fuse/operations/kernel_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 std::optional<uint64_t> true_start_of_data(const Request& request, InodeNumber inode,
@@ -49,4 +49,4 @@ void add_hole_operations(fuse_lowlevel_ops& operations) {
   operations.lseek = guarded<on_lseek>;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -1,7 +1,7 @@
 // An inode's attributes and lifetime.
 #include "fuse/operations/kernel_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 void on_forget(Request& request, fuse_ino_t inode, uint64_t count) {
@@ -28,9 +28,9 @@ Timestamp to_timestamp(const timespec& time) {
   return {.seconds = time.tv_sec, .nanoseconds = static_cast<uint32_t>(time.tv_nsec)};
 }
 
-InodeChange requested_change(const struct stat& wanted, int fields, Timestamp now) {
+lfs::InodeChange requested_change(const struct stat& wanted, int fields, Timestamp now) {
   const auto has = [fields](int field) { return (fields & field) != 0; };
-  InodeChange change;
+  lfs::InodeChange change;
   if (has(FUSE_SET_ATTR_MODE)) {
     change.permissions = wanted.st_mode & ALLPERMS;
   }
@@ -55,7 +55,8 @@ InodeChange requested_change(const struct stat& wanted, int fields, Timestamp no
 
 // A request to change nothing comes from chown(-1, -1), and before a write to a privileged file.
 // The kernel checks no right for it, so it counts only from those who could chmod the file.
-bool asks_to_clear_set_id(const InodeChange& change, const Caller& caller, const Stat& stat) {
+bool asks_to_clear_set_id(const lfs::InodeChange& change, const Caller& caller,
+                          const lfs::Stat& stat) {
   const bool changes_nothing = !change.permissions && !change.uid && !change.gid && !change.size &&
                                !change.atime && !change.mtime;
   return current_extras().clear_set_id ||
@@ -74,13 +75,13 @@ void write_back_before_setting_time(const Request& request, InodeNumber inode) {
 
 void on_setattr(Request& request, fuse_ino_t inode, struct stat* wanted, int fields,
                 fuse_file_info* /*file*/) {
-  const Stat stat = request.inodes().stat({inode});
+  const lfs::Stat stat = request.inodes().stat({inode});
   constexpr int kDecisive = FUSE_SET_ATTR_MTIME | FUSE_SET_ATTR_MTIME_NOW | FUSE_SET_ATTR_SIZE;
   if (S_ISREG(stat.mode) && (fields & kDecisive) == FUSE_SET_ATTR_MTIME) {
     write_back_before_setting_time(request, {inode});
   }
-  const std::vector<Xattr> xattrs = request.xattrs_of(stat);
-  InodeChange change = requested_change(*wanted, fields, request.backend().clock.calendar());
+  const std::vector<lfs::Xattr> xattrs = request.xattrs_of(stat);
+  lfs::InodeChange change = requested_change(*wanted, fields, request.backend().clock.calendar());
   keep_acl_in_step(xattrs, change);
   if (!S_ISDIR(stat.mode)) {
     if (asks_to_clear_set_id(change, request.caller(), stat)) {
@@ -91,7 +92,7 @@ void on_setattr(Request& request, fuse_ino_t inode, struct stat* wanted, int fie
       drop_capabilities(xattrs, change);
     }
   }
-  const Stat changed = request.inodes().change({inode}, change);
+  const lfs::Stat changed = request.inodes().change({inode}, change);
   request.commit_inode_if_promised({inode});
   request.reply_attributes(changed);
 }
@@ -106,4 +107,4 @@ void add_inode_operations(fuse_lowlevel_ops& operations) {
   operations.readlink = guarded<on_readlink>;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

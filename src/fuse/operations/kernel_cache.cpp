@@ -2,7 +2,7 @@
 
 #include <thread>
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // Waiting threads may be all that there are, so in the end they give up.
@@ -20,7 +20,7 @@ bool drop_attributes(const Backend& backend, InodeNumber inode) {
 }
 
 void await_forgets(const Backend& backend) {
-  Inodes& inodes = backend.volume.inodes();
+  lfs::Inodes& inodes = backend.volume.inodes();
   const TimePoint deadline = backend.clock.now() + kMaxWaitForOthers;
   std::vector<InodeNumber> orphans;
   try {
@@ -37,4 +37,4 @@ void await_forgets(const Backend& backend) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

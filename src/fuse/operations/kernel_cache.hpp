@@ -3,7 +3,7 @@
 
 #include "fuse/operations/request.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // Makes the kernel write back and drop an inode's pages, and drop its attributes. A length of 0
 // reaches to the end. False if that could not be done.
@@ -21,4 +21,4 @@ bool drop_attributes(const Backend& backend, InodeNumber inode);
 // kernel sends its forgets when it likes, and nobody else waits for them.
 void await_forgets(const Backend& backend);
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -1,7 +1,7 @@
 // Reading directories.
 #include "fuse/operations/request.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // What entries with names of up to sixteen bytes take in a reply.
@@ -9,10 +9,10 @@ constexpr size_t kTypicalEntryBytes = 40;
 constexpr size_t kTypicalEntryPlusBytes = 168;
 
 // Their cookies are readdir's offsets.
-std::vector<DirectoryEntry> entries_after(const Request& request, InodeNumber directory,
-                                          uint64_t offset, size_t most) {
+std::vector<lfs::DirectoryEntry> entries_after(const Request& request, InodeNumber directory,
+                                               uint64_t offset, size_t most) {
   Cookies& cookies = *request.backend().cookies;
-  std::vector<DirectoryEntry> entries =
+  std::vector<lfs::DirectoryEntry> entries =
       request.names().list(directory, cookies.from_offset(offset), most + 1);
   for (size_t slot = 0; slot < entries.size(); ++slot) {
     const uint64_t next = slot + 1 < entries.size() ? entries[slot + 1].cookie : UINT64_MAX;
@@ -22,7 +22,7 @@ std::vector<DirectoryEntry> entries_after(const Request& request, InodeNumber di
   return entries;
 }
 
-fuse_entry_param bare_entry_for(const DirectoryEntry& entry) {
+fuse_entry_param bare_entry_for(const lfs::DirectoryEntry& entry) {
   fuse_entry_param bare{};
   bare.attr.st_ino = entry.inode.value;
   bare.attr.st_mode = entry.type;
@@ -30,7 +30,7 @@ fuse_entry_param bare_entry_for(const DirectoryEntry& entry) {
 }
 
 // Takes a reference, unless the result has no inode number.
-fuse_entry_param full_entry_for(const Request& request, const DirectoryEntry& entry) {
+fuse_entry_param full_entry_for(const Request& request, const lfs::DirectoryEntry& entry) {
   if (entry.name == "." || entry.name == "..") {
     return bare_entry_for(entry);
   }
@@ -46,7 +46,7 @@ void on_readdir(Request& request, fuse_ino_t directory, size_t size, off_t offse
                 fuse_file_info* /*file*/) {
   std::string reply(size, '\0');
   size_t used = 0;
-  for (const DirectoryEntry& entry :
+  for (const lfs::DirectoryEntry& entry :
        entries_after(request, {directory}, offset, size / kTypicalEntryBytes + 1)) {
     const fuse_entry_param bare = bare_entry_for(entry);
     const size_t needed =
@@ -65,7 +65,7 @@ void on_readdirplus(Request& request, fuse_ino_t directory, size_t size, off_t o
   std::string reply(size, '\0');
   size_t used = 0;
   std::vector<InodeNumber> held;
-  for (const DirectoryEntry& entry :
+  for (const lfs::DirectoryEntry& entry :
        entries_after(request, {directory}, offset, size / kTypicalEntryPlusBytes + 1)) {
     const char* name = entry.name.c_str();
     if (fuse_add_direntry_plus(request.handle(), nullptr, 0, name, nullptr, 0) > size - used) {
@@ -92,4 +92,4 @@ void add_listing_operations(fuse_lowlevel_ops& operations) {
   operations.readdirplus = guarded<on_readdirplus>;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -3,11 +3,11 @@
 
 #include "fuse/operations/kernel_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
-NewInode new_inode_in(const Request& request, fuse_ino_t parent, mode_t mode) {
-  const Stat directory = request.inodes().stat({parent});
+lfs::NewInode new_inode_in(const Request& request, fuse_ino_t parent, mode_t mode) {
+  const lfs::Stat directory = request.inodes().stat({parent});
   // Before Linux 6.0, the kernel lets anyone make a setgid program in a setgid directory.
   constexpr mode_t kSetgidProgram = S_ISGID | S_IXGRP;
   if ((mode & kSetgidProgram) == kSetgidProgram && (directory.mode & S_ISGID) != 0 &&
@@ -17,7 +17,7 @@ NewInode new_inode_in(const Request& request, fuse_ino_t parent, mode_t mode) {
   return inherit_permissions(directory, request.xattrs_of(directory), request.caller(), mode);
 }
 
-void reply_new_name(const Request& request, fuse_ino_t directory, const Stat& stat) {
+void reply_new_name(const Request& request, fuse_ino_t directory, const lfs::Stat& stat) {
   try {
     request.commit_names_if_promised({directory});
   } catch (const Error&) {
@@ -28,7 +28,7 @@ void reply_new_name(const Request& request, fuse_ino_t directory, const Stat& st
 }
 
 void on_lookup(Request& request, fuse_ino_t parent, const char* name) {
-  if (const std::optional<Stat> stat = request.names().lookup({parent}, name)) {
+  if (const std::optional<lfs::Stat> stat = request.names().lookup({parent}, name)) {
     request.reply_entry(*stat);
   } else {
     request.reply_absent();
@@ -36,7 +36,7 @@ void on_lookup(Request& request, fuse_ino_t parent, const char* name) {
 }
 
 void on_mknod(Request& request, fuse_ino_t parent, const char* name, mode_t mode, dev_t device) {
-  NewInode inode = new_inode_in(request, parent, mode);
+  lfs::NewInode inode = new_inode_in(request, parent, mode);
   inode.device = static_cast<uint32_t>(device);
   reply_new_name(request, parent, request.names().create({parent}, name, inode));
 }
@@ -46,7 +46,7 @@ void on_mkdir(Request& request, fuse_ino_t parent, const char* name, mode_t mode
 }
 
 void on_symlink(Request& request, const char* target, fuse_ino_t parent, const char* name) {
-  NewInode inode = new_inode_in(request, parent, S_IFLNK | ACCESSPERMS);
+  lfs::NewInode inode = new_inode_in(request, parent, S_IFLNK | ACCESSPERMS);
   inode.symlink_target = target;
   reply_new_name(request, parent, request.names().create({parent}, name, inode));
 }
@@ -59,7 +59,7 @@ void on_create(Request& request, fuse_ino_t parent, const char* /*name*/, mode_t
     return;
   }
   file->keep_cache = 1;
-  const NewInode inode = new_inode_in(request, parent, S_IFREG | mode);
+  const lfs::NewInode inode = new_inode_in(request, parent, S_IFREG | mode);
   request.reply_opened(request.names().create_unnamed({parent}, inode), *file);
 }
 
@@ -79,14 +79,14 @@ void on_rmdir(Request& request, fuse_ino_t parent, const char* name) {
   request.reply_done();
 }
 
-RenameMode rename_mode_for(unsigned flags) {
+lfs::RenameMode rename_mode_for(unsigned flags) {
   switch (flags) {
     case 0:
-      return RenameMode::kReplace;
+      return lfs::RenameMode::kReplace;
     case RENAME_NOREPLACE:
-      return RenameMode::kNoReplace;
+      return lfs::RenameMode::kNoReplace;
     case RENAME_EXCHANGE:
-      return RenameMode::kExchange;
+      return lfs::RenameMode::kExchange;
     default:
       fail(EINVAL);
   }
@@ -94,7 +94,7 @@ RenameMode rename_mode_for(unsigned flags) {
 
 // The kernel keeps a directory's listing, with its "..", until a name in it changes.
 void drop_listing(const Request& request, fuse_ino_t parent, const char* name) {
-  if (const std::optional<Stat> stat = request.names().lookup({parent}, name)) {
+  if (const std::optional<lfs::Stat> stat = request.names().lookup({parent}, name)) {
     request.inodes().forget(stat->inode, 1);
     if (S_ISDIR(stat->mode)) {
       drop_pages(request.backend(), stat->inode);
@@ -127,4 +127,4 @@ void add_name_operations(fuse_lowlevel_ops& operations) {
   operations.rename = guarded<on_rename>;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

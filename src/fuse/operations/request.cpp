@@ -8,7 +8,7 @@
 #include "fuse/nfs_server.hpp"
 #include "fuse/operations/kernel_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // Nothing but the kernel's own requests changes what it has cached.
@@ -44,7 +44,7 @@ RequestExtras& current_extras() {
   return extras;
 }
 
-struct stat Request::attributes_for(const Stat& stat) const {
+struct stat Request::attributes_for(const lfs::Stat& stat) const {
   // Archivers take a file without blocks for one hole, and do not look for data in it. But once the
   // kernel has read a page, a mapping may have changed that.
   const bool may_hold_data = stat.blocks == 0 && stat.size > 0 && inodes().was_read(stat.inode);
@@ -66,7 +66,7 @@ struct stat Request::attributes_for(const Stat& stat) const {
   return attributes;
 }
 
-fuse_entry_param Request::entry_for(const Stat& stat) const {
+fuse_entry_param Request::entry_for(const lfs::Stat& stat) const {
   return {.ino = stat.inode.value,
           .generation = stat.incarnation,
           .attr = attributes_for(stat),
@@ -88,13 +88,13 @@ bool Request::caller_is_in_group(uint32_t gid) const {
   return std::ranges::find(groups, gid) != groups.end();
 }
 
-std::vector<Xattr> Request::xattrs_of(const Stat& stat) const {
-  return stat.has_xattrs ? inodes().xattrs(stat.inode) : std::vector<Xattr>();
+std::vector<lfs::Xattr> Request::xattrs_of(const lfs::Stat& stat) const {
+  return stat.has_xattrs ? inodes().xattrs(stat.inode) : std::vector<lfs::Xattr>();
 }
 
 void Request::drop_privileges(InodeNumber inode, bool clear_set_id) const {
-  const Stat stat = inodes().stat(inode);
-  InodeChange change;
+  const lfs::Stat stat = inodes().stat(inode);
+  lfs::InodeChange change;
   drop_capabilities(xattrs_of(stat), change);
   if (clear_set_id) {
     const uint32_t kept = without_set_id(stat.mode, [&] { return caller_is_in_group(stat.gid); });
@@ -128,7 +128,7 @@ bool Request::reply_bytes(std::string_view bytes) const {
   return fuse_reply_buf(handle_, bytes.data(), bytes.size()) == 0;
 }
 
-void Request::reply_attributes(const Stat& stat) const {
+void Request::reply_attributes(const lfs::Stat& stat) const {
   const struct stat attributes = attributes_for(stat);
   fuse_reply_attr(handle_, &attributes, kCacheSeconds);
 }
@@ -138,14 +138,14 @@ void Request::reply_absent() const {
   fuse_reply_entry(handle_, &entry);
 }
 
-void Request::reply_entry(const Stat& stat) const {
+void Request::reply_entry(const lfs::Stat& stat) const {
   const fuse_entry_param entry = entry_for(stat);
   if (fuse_reply_entry(handle_, &entry) != 0) {
     inodes().forget(stat.inode, 1);
   }
 }
 
-void Request::reply_opened(const Stat& stat, const fuse_file_info& file) const {
+void Request::reply_opened(const lfs::Stat& stat, const fuse_file_info& file) const {
   const fuse_entry_param entry = entry_for(stat);
   if (fuse_reply_create(handle_, &entry, &file) != 0) {
     inodes().forget(stat.inode, 1);
@@ -171,4 +171,4 @@ bool Request::wait_for_space() {
   return true;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

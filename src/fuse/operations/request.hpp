@@ -17,11 +17,11 @@
 #include "fuse/wire.hpp"
 #include "lfs/volume.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 
 // What a mount's operations work on. It is libfuse's user data.
 struct Backend {
-  Volume& volume;
+  lfs::Volume& volume;
   Clock& clock;
   bool sync_directories = false;  // the kernel leaves the dirsync option to the daemon
   bool sync_attributes = false;   // and, but for writes, the sync option
@@ -53,18 +53,18 @@ class Request {
 
   fuse_req_t handle() const { return handle_; }
   Backend& backend() const { return backend_; }
-  Namespace& names() const { return backend_.volume.names(); }
-  Inodes& inodes() const { return backend_.volume.inodes(); }
-  Files& files() const { return backend_.volume.files(); }
+  lfs::Namespace& names() const { return backend_.volume.names(); }
+  lfs::Inodes& inodes() const { return backend_.volume.inodes(); }
+  lfs::Files& files() const { return backend_.volume.files(); }
 
   Caller caller() const;
   uint32_t thread_id() const { return fuse_req_ctx(handle_)->pid; }
   bool caller_is_in_group(uint32_t gid) const;
-  std::vector<Xattr> xattrs_of(const Stat& stat) const;
+  std::vector<lfs::Xattr> xattrs_of(const lfs::Stat& stat) const;
   // Before a file's contents change.
   void drop_privileges(InodeNumber inode, bool clear_set_id) const;
 
-  fuse_entry_param entry_for(const Stat& stat) const;
+  fuse_entry_param entry_for(const lfs::Stat& stat) const;
 
   // Before the reply: these commit a change if the mount's options, or an NFS client, count on
   // that.
@@ -74,11 +74,11 @@ class Request {
   void reply_done() const { fuse_reply_err(handle_, 0); }
   void reply_error(int code) const { fuse_reply_err(handle_, code); }
   bool reply_bytes(std::string_view bytes) const;  // false if the kernel did not take them
-  void reply_attributes(const Stat& stat) const;
+  void reply_attributes(const lfs::Stat& stat) const;
   void reply_absent() const;
   // These pass a reference to the inode on to the kernel.
-  void reply_entry(const Stat& stat) const;
-  void reply_opened(const Stat& stat, const fuse_file_info& file) const;
+  void reply_entry(const lfs::Stat& stat) const;
+  void reply_opened(const lfs::Stat& stat, const fuse_file_info& file) const;
 
   // Runs `work`, and again while its error may pass. Returns that error's errno value, or 0.
   template <typename Work>
@@ -97,7 +97,7 @@ class Request {
 
  private:
   bool is_for_nfs() const;
-  struct stat attributes_for(const Stat& stat) const;
+  struct stat attributes_for(const lfs::Stat& stat) const;
   // Call it from a catch block. Zero if the work should be tried again.
   int lasting_error();
   bool wait_for_space();
@@ -125,4 +125,4 @@ void add_write_operations(fuse_lowlevel_ops& operations);
 void add_hole_operations(fuse_lowlevel_ops& operations);
 void add_volume_operations(fuse_lowlevel_ops& operations);
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

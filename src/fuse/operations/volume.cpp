@@ -4,7 +4,7 @@
 
 #include "fuse/operations/kernel_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 // As in linux/fs.h, whose other names clash with the C library's.
@@ -27,7 +27,7 @@ constexpr unsigned kWantedCapabilities =
 // kernel holds the rest back where they are in no other request's way.
 constexpr uint64_t kMaxBackgroundRequests = 32;
 constexpr uint64_t kForegroundBuffers = 2;
-static_assert(Limits::kMinRequestBuffers > kForegroundBuffers);
+static_assert(lfs::Limits::kMinRequestBuffers > kForegroundBuffers);
 
 void on_init(void* backend, fuse_conn_info* connection) {
   const uint64_t buffers = static_cast<Backend*>(backend)->volume.limits().request_buffers;
@@ -45,7 +45,7 @@ void on_destroy(void* backend) {
 
 void on_statfs(Request& request, fuse_ino_t /*inode*/) {
   await_forgets(request.backend());
-  const SpaceUsage space = request.backend().volume.space();
+  const lfs::SpaceUsage space = request.backend().volume.space();
   struct statvfs reply{};
   reply.f_bsize = kBlockBytes;
   reply.f_frsize = kBlockBytes;
@@ -54,7 +54,7 @@ void on_statfs(Request& request, fuse_ino_t /*inode*/) {
   reply.f_bavail = space.available_blocks;
   reply.f_files = space.used_inodes + space.available_inodes;
   reply.f_ffree = space.available_inodes;
-  reply.f_namemax = kMaxNameBytes;
+  reply.f_namemax = lfs::kMaxNameBytes;
   fuse_reply_statfs(request.handle(), &reply);
 }
 
@@ -69,7 +69,7 @@ int take_lost_writes(const Request& request, InodeNumber inode) {
 }
 
 void on_fsync(Request& request, fuse_ino_t inode, int /*data_only*/, fuse_file_info* /*file*/) {
-  Syncer& syncer = request.backend().volume.syncer();
+  lfs::Syncer& syncer = request.backend().volume.syncer();
   if (current_extras().whole_volume) {
     syncer.sync_all();
     request.reply_done();
@@ -113,4 +113,4 @@ void add_volume_operations(fuse_lowlevel_ops& operations) {
   operations.ioctl = guarded<on_ioctl>;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -10,7 +10,7 @@
 #include "base/log.hpp"
 #include "fuse/operations/kernel_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 struct WriteResult {
@@ -19,7 +19,7 @@ struct WriteResult {
 };
 
 WriteResult write_until_refused(Request& request, InodeNumber inode, uint64_t offset, Bytes data,
-                                Files::Shortage shortage) {
+                                lfs::Files::Shortage shortage) {
   size_t done = 0;
   const int code = request.attempt([&] {
     while (done < data.size()) {
@@ -115,11 +115,11 @@ void refuse_then_drop_pages(const Request& request, int code, InodeNumber inode,
 }
 
 // Writes a block, or failing that what has changed in it. That may be nothing, or fit in the inode.
-void write_back_block(Files& files, InodeNumber inode, uint64_t offset, Bytes data) {
+void write_back_block(lfs::Files& files, InodeNumber inode, uint64_t offset, Bytes data) {
   try {
     files.write(inode, offset, data);
   } catch (const Error&) {
-    Block old{};
+    lfs::Block old{};
     files.read(inode, offset, old);
     while (!data.empty() && data.back() == old[data.size() - 1]) {
       data = data.first(data.size() - 1);
@@ -130,7 +130,7 @@ void write_back_block(Files& files, InodeNumber inode, uint64_t offset, Bytes da
 
 void report_loss(const Request& request, InodeNumber inode, std::span<const BlockIndex> blocks,
                  int code) {
-  const Stat stat = request.inodes().stat(inode);
+  const lfs::Stat stat = request.inodes().stat(inode);
   for (const BlockIndex block : blocks) {
     const uint64_t start = std::min(byte_offset(block), stat.size);
     request.backend().volume.health().note_lost_write(std::min(stat.size - start, kBlockBytes));
@@ -146,7 +146,7 @@ void report_loss(const Request& request, InodeNumber inode, std::span<const Bloc
 // is, and a short write would pass for a whole one.
 void write_back(Request& request, InodeNumber inode, uint64_t offset, Bytes data) {
   const WriteResult result =
-      write_until_refused(request, inode, offset, data, Files::Shortage::kWritePart);
+      write_until_refused(request, inode, offset, data, lfs::Files::Shortage::kWritePart);
   std::vector<BlockIndex> lost;
   for (size_t done = result.written; done < data.size(); done += kBlockBytes) {
     const Bytes block = data.subspan(done, std::min(data.size() - done, kBlockBytes));
@@ -181,8 +181,9 @@ void on_write(Request& request, fuse_ino_t inode, const char* text, size_t size,
   WriteResult result{.code = request.attempt(
                          [&] { request.drop_privileges({inode}, current_extras().clear_set_id); })};
   if (result.code == 0) {
-    result = write_until_refused(request, {inode}, offset, data,
-                                 direct ? Files::Shortage::kRefuse : Files::Shortage::kWritePart);
+    result = write_until_refused(
+        request, {inode}, offset, data,
+        direct ? lfs::Files::Shortage::kRefuse : lfs::Files::Shortage::kWritePart);
   }
   if (result.code == 0) {
     fuse_reply_write(request.handle(), size);
@@ -201,4 +202,4 @@ void add_write_operations(fuse_lowlevel_ops& operations) {
   operations.retrieve_reply = on_last_page_retrieved;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -4,7 +4,7 @@
 #include "fuse/acl.hpp"
 #include "fuse/operations/request.hpp"
 
-namespace lfs {
+namespace tracklfs::fuse {
 namespace {
 
 bool is_acl_name(std::string_view name) {
@@ -38,7 +38,7 @@ void reply_xattr_bytes(const Request& request, std::string_view bytes, size_t ro
 
 void on_getxattr(Request& request, fuse_ino_t inode, const char* name, size_t room) {
   check_xattr_name(name);
-  const std::vector<Xattr> xattrs = request.inodes().xattrs({inode});
+  const std::vector<lfs::Xattr> xattrs = request.inodes().xattrs({inode});
   if (const std::string* value = find_xattr(xattrs, name)) {
     reply_xattr_bytes(request, *value, room);
   } else {
@@ -48,7 +48,7 @@ void on_getxattr(Request& request, fuse_ino_t inode, const char* name, size_t ro
 
 void on_listxattr(Request& request, fuse_ino_t inode, size_t room) {
   std::string names;
-  for (const Xattr& xattr : request.inodes().xattrs({inode})) {
+  for (const lfs::Xattr& xattr : request.inodes().xattrs({inode})) {
     if (request.caller().is_root() || !xattr.name.starts_with("trusted.")) {
       names += xattr.name;
       names += '\0';
@@ -57,17 +57,18 @@ void on_listxattr(Request& request, fuse_ino_t inode, size_t room) {
   reply_xattr_bytes(request, names, room);
 }
 
-XattrEdit::Expect expectation_for(int flags) {
+lfs::XattrEdit::Expect expectation_for(int flags) {
   if ((flags & XATTR_CREATE) != 0) {
-    return XattrEdit::Expect::kAbsent;
+    return lfs::XattrEdit::Expect::kAbsent;
   }
-  return (flags & XATTR_REPLACE) != 0 ? XattrEdit::Expect::kPresent : XattrEdit::Expect::kAnything;
+  return (flags & XATTR_REPLACE) != 0 ? lfs::XattrEdit::Expect::kPresent
+                                      : lfs::XattrEdit::Expect::kAnything;
 }
 
 void on_setxattr(Request& request, fuse_ino_t inode, const char* name, const char* value,
                  size_t size, int flags) {
   check_xattr_name(name);
-  InodeChange change;
+  lfs::InodeChange change;
   if (name == kAccessAclName) {
     change = access_acl_change(request.inodes().stat({inode}).mode, {value, size},
                                current_extras().clear_set_id);
@@ -81,8 +82,8 @@ void on_setxattr(Request& request, fuse_ino_t inode, const char* name, const cha
 
 void on_removexattr(Request& request, fuse_ino_t inode, const char* name) {
   check_xattr_name(name);
-  const XattrEdit edit{.name = name,
-                       .expect = expectation_for(is_acl_name(name) ? 0 : XATTR_REPLACE)};
+  const lfs::XattrEdit edit{.name = name,
+                            .expect = expectation_for(is_acl_name(name) ? 0 : XATTR_REPLACE)};
   request.inodes().change({inode}, {.xattrs = {edit}});
   request.commit_inode_if_promised({inode});
   request.reply_done();
@@ -97,4 +98,4 @@ void add_xattr_operations(fuse_lowlevel_ops& operations) {
   operations.removexattr = guarded<on_removexattr>;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::fuse

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 struct BucketHeader {
@@ -150,4 +150,4 @@ void erase_entry(Block& block, const BucketEntry& entry) {
   set_used_bytes(block, used);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -7,7 +7,7 @@
 
 #include "lfs/format/pointer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A key is 54 bits of the name's hash, then 8 that tell names with the same hash apart.
 inline constexpr unsigned kKeyBits = 62;
@@ -60,4 +60,4 @@ void write_bucket(Block& block, unsigned depth, std::span<const BucketEntry> ent
 void insert_entry(Block& block, const BucketEntry& entry);
 void erase_entry(Block& block, const BucketEntry& entry);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include "lfs/format/checksum.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 WideRoot* CheckpointRecord::root_of(TreeKind kind) {
   switch (kind) {
@@ -40,4 +40,4 @@ std::optional<CheckpointRecord> parse_checkpoint(Bytes block, const Superblock& 
   return sane ? std::optional(record) : std::nullopt;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

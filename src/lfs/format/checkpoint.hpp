@@ -6,7 +6,7 @@
 #include "lfs/format/pointer.hpp"
 #include "lfs/format/superblock.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 inline constexpr std::array<char, 8> kCheckpointMagic{'L', 'F', 'S', 'c', 'h', 'e', 'c', 'k'};
 
@@ -76,7 +76,7 @@ struct CheckpointRecord {
   std::array<std::byte, 3038> spare;
   le32 checksum;
 
-  JournalPosition journal_position() const {
+  journal::JournalPosition journal_position() const {
     return {journal_nonce, journal_sequence, journal_checksum};
   }
   // Null for a kind that has no root here.
@@ -91,4 +91,4 @@ static_assert(sizeof(CheckpointRecord) == kBlockBytes);
 // None unless `block` is an intact checkpoint record of this volume.
 std::optional<CheckpointRecord> parse_checkpoint(Bytes block, const Superblock& super);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 #include "base/bytes.hpp"
 #include "base/crc32c.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 inline void set_checksum(MutableBytes bytes) {
   edit_as<le32>(bytes.last(sizeof(le32))) = crc32c(bytes.first(bytes.size() - sizeof(le32)));
@@ -15,4 +15,4 @@ inline bool has_valid_checksum(Bytes bytes) {
          crc32c(bytes.first(bytes.size() - sizeof(le32)));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 #include "base/clock.hpp"
 #include "lfs/format/pointer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct DiskTime {
   le64s seconds;
@@ -42,4 +42,4 @@ static_assert(sizeof(Inode) == 256);
 
 inline constexpr uint64_t kInodesPerBlock = kBlockBytes / sizeof(Inode);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

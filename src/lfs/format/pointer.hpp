@@ -6,7 +6,7 @@
 #include "base/bytes.hpp"
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 using Block = std::array<std::byte, kBlockBytes>;
 
@@ -139,4 +139,4 @@ struct Owner {
   auto operator<=>(const Owner&) const = default;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // The stored fields of each structure, in order. T may be const.
@@ -229,4 +229,4 @@ std::string describe(const Record& record) {
   return std::visit(Describer{}, record.operation);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

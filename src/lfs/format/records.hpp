@@ -8,7 +8,7 @@
 #include "lfs/format/pointer.hpp"
 #include "lfs/types.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct EntryName {
   InodeNumber directory;
@@ -113,4 +113,4 @@ std::vector<Xattr> decode_xattrs(Bytes bytes);
 // One line, for people.
 std::string describe(const Record& record);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include "lfs/format/checksum.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr std::array<char, 8> kSummaryMagic{'L', 'F', 'S', 'p', 'i', 'e', 'c', 'e'};
@@ -112,4 +112,4 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
                                                        : std::nullopt;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -7,7 +7,7 @@
 #include "lfs/format/pointer.hpp"
 #include "lfs/format/superblock.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct Summary {
   struct Entry {
@@ -43,4 +43,4 @@ void write_summary(const Summary& summary, const Superblock& super, MutableBytes
 // segment that belongs there and fits.
 std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock& super);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

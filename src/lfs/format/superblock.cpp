@@ -5,7 +5,7 @@
 #include <algorithm>
 #include "lfs/format/checksum.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 bool has_sane_layout(const Superblock& super) {
@@ -35,7 +35,7 @@ std::string Superblock::uuid_text() const {
   return format_uuid(uuid);
 }
 
-JournalRegion Superblock::journal_region() const {
+journal::JournalRegion Superblock::journal_region() const {
   return {{Sector{journal_start}, journal_sectors}, write_unit_bytes, identity};
 }
 
@@ -77,4 +77,4 @@ bool is_torn_copy(Bytes block, const Superblock& intact) {
   return std::ranges::equal(bytes_of(torn), bytes_of(intact));
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -10,7 +10,7 @@
 #include "base/uuid.hpp"
 #include "journal/journal.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr std::array<char, 8> kSuperblockMagic{'t', 'r', 'a', 'c', 'k', 'L', 'F', 'S'};
@@ -70,7 +70,7 @@ struct Superblock {
 
   std::string label_text() const;
   std::string uuid_text() const;
-  JournalRegion journal_region() const;
+  journal::JournalRegion journal_region() const;
   Shape shape() const;
 };
 static_assert(sizeof(Superblock) == kBlockBytes);
@@ -81,4 +81,4 @@ std::optional<Superblock> parse_superblock(Bytes block);
 // Whether `block` is what a power cut leaves when the shape in it is changed to that of `intact`.
 bool is_torn_copy(Bytes block, const Superblock& intact);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

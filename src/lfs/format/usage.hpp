@@ -3,7 +3,7 @@
 
 #include "lfs/format/pointer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A segment with nothing live is free once checkpoint `emptied` is complete.
 struct SegmentEntry {
@@ -66,4 +66,4 @@ static_assert(sizeof(DeferredFree) == 32);
 
 inline constexpr uint64_t kDeferredFreesPerBlock = kBlockBytes / sizeof(DeferredFree);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

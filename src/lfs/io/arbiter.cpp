@@ -1,6 +1,6 @@
 #include "lfs/io/arbiter.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 Arbiter::Turn::~Turn() {
   if (arbiter_ != nullptr) {
@@ -10,7 +10,7 @@ Arbiter::Turn::~Turn() {
   }
 }
 
-void Arbiter::attach(Journal& journal) {
+void Arbiter::attach(journal::Journal& journal) {
   rotating_ = journal.stats().revolution > Duration::zero();
   journal_ = &journal;
 }
@@ -46,9 +46,9 @@ Arbiter::Turn Arbiter::take_turn(Party party) {
 }
 
 void Arbiter::note_head(Sector sector) {
-  if (Journal* journal = journal_) {
+  if (journal::Journal* journal = journal_) {
     journal->note_other_io(sector);
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

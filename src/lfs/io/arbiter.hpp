@@ -8,7 +8,7 @@
 #include "base/clock.hpp"
 #include "journal/journal.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Shares the disk's arm between commits and background work. While fsyncs are coming the two take
 // turns, so a commit waits for one track at most, and neither starves. Safe from any thread.
@@ -31,7 +31,7 @@ class Arbiter {
   explicit Arbiter(Clock& clock) : clock_(clock) {}
 
   // `journal` outlives every later call. Only where it finds rotation do turns matter.
-  void attach(Journal& journal);
+  void attach(journal::Journal& journal);
 
   void note_fsync();
   // If so, background work goes one durable request at a time, each in a turn.
@@ -49,7 +49,7 @@ class Arbiter {
   Turn take_turn(Party party);
 
   Clock& clock_;
-  std::atomic<Journal*> journal_ = nullptr;
+  std::atomic<journal::Journal*> journal_ = nullptr;
   std::atomic<bool> rotating_ = false;
   std::atomic<TimePoint> yield_until_{TimePoint::min()};
 
@@ -60,4 +60,4 @@ class Arbiter {
   std::array<unsigned, 2> waiting_{};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -6,7 +6,7 @@
 #include "base/crc32c.hpp"
 #include "lfs/io/merged_reads.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr ReadMerging kMerging{.max_gap_bytes = 32 * kKiB, .max_read_bytes = 4 * kMiB};
@@ -26,11 +26,11 @@ bool deliver(BlockRead& block, Bytes bytes) {
 // One read request, which any number of threads may wait for.
 class BlockReader::Window {
  public:
-  Window(BlockDevice& device, Extent extent)
+  Window(device::BlockDevice& device, Extent extent)
       : device_(device),
         extent_(extent),
         buffer_(extent.bytes()),
-        request_(IoRequest::read(extent.start, buffer_.bytes())) {}
+        request_(device::IoRequest::read(extent.start, buffer_.bytes())) {}
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window() {
@@ -65,16 +65,16 @@ class BlockReader::Window {
                    [this] { submitted_ ? device_.wait(request_) : device_.execute(request_); });
   }
 
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   const Extent extent_;
   AlignedBuffer buffer_;
-  IoRequest request_;
+  device::IoRequest request_;
   bool submitted_ = false;
   std::once_flag finished_;
 };
 
-BlockReader::BlockReader(BlockDevice& device, Clock& clock, const Shape& shape, Arbiter& arbiter,
-                         uint64_t window_budget_bytes)
+BlockReader::BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape,
+                         Arbiter& arbiter, uint64_t window_budget_bytes)
     : device_(device),
       clock_(clock),
       area_(shape.segment_area),
@@ -227,4 +227,4 @@ std::shared_ptr<Block> BlockReader::read(const Location& location) {
   return block.intact ? contents : nullptr;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

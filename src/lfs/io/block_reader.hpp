@@ -11,7 +11,7 @@
 #include "lfs/format/superblock.hpp"
 #include "lfs/io/arbiter.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A block to read, or the part of it from `skip_bytes` on.
 struct BlockRead {
@@ -30,7 +30,7 @@ class BlockReader {
   enum class Neighbours { kUnrelated, kRelated };
   static constexpr size_t kMaxWindows = 256;
 
-  BlockReader(BlockDevice& device, Clock& clock, const Shape& shape, Arbiter& arbiter,
+  BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape, Arbiter& arbiter,
               uint64_t window_budget_bytes);
 
   // Merges adjacent blocks into requests, and has them all in flight at once.
@@ -59,7 +59,7 @@ class BlockReader {
   void read_around_if_near(Extent extent);
   void read_alone(BlockRead& block);
 
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   Clock& clock_;
   const Extent& area_;
   Arbiter& arbiter_;
@@ -72,4 +72,4 @@ class BlockReader {
   std::deque<Sector> recent_misses_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

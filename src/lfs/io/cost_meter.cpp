@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 void CostMeter::add(Counter counter, uint64_t amount) {
   const std::lock_guard lock(mutex_);
   totals_.*counter += amount;
 }
 
-void CostMeter::time_transfer(const IoRequest& request, uint64_t track_sectors) {
+void CostMeter::time_transfer(const device::IoRequest& request, uint64_t track_sectors) {
   if (track_sectors == 0) {
     const auto& zones = super_.zone_track_sectors;
     track_sectors = zones[request.start.value * zones.size() / shape_.volume_sectors];
@@ -23,7 +23,7 @@ void CostMeter::time_transfer(const IoRequest& request, uint64_t track_sectors) 
   const std::lock_guard lock(mutex_);
   const TimePoint began = std::max(request.submitted, last_completion_);
   // A write that ends in the drive's cache keeps the medium busy afterwards.
-  const bool may_be_cached = rated && request.kind == IoRequest::Kind::kWrite;
+  const bool may_be_cached = rated && request.kind == device::IoRequest::Kind::kWrite;
   const TimePoint ended = std::max(request.completed, may_be_cached ? began + ideal : began);
   last_completion_ = ended;
   totals_.transfer_nanoseconds += static_cast<uint64_t>((ended - began).count());
@@ -41,4 +41,4 @@ CostTotals CostMeter::totals() const {
   return totals_;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 #include "device/block_device.hpp"
 #include "lfs/format/checkpoint.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Counts the bytes and transfer times that make up the write cost. Safe from any thread.
 class CostMeter {
@@ -18,7 +18,7 @@ class CostMeter {
   void add(Counter counter, uint64_t amount);
   // Times a finished segment write, cleaner read or flush, leaving out the time that it spent
   // queued behind an earlier one. `track_sectors` is zero where its segment is no track.
-  void time_transfer(const IoRequest& request, uint64_t track_sectors);
+  void time_transfer(const device::IoRequest& request, uint64_t track_sectors);
 
   CostTotals totals() const;
   void reset();
@@ -31,4 +31,4 @@ class CostMeter {
   TimePoint last_completion_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,17 +2,17 @@
 
 #include "base/aligned_buffer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 template <typename Parse>
-auto read_fixed_block(BlockDevice& device, Sector sector, const Parse& parse)
+auto read_fixed_block(device::BlockDevice& device, Sector sector, const Parse& parse)
     -> decltype(parse(Bytes{})) {
   if (!device.info().whole().contains(Extent{sector, kSectorsPerBlock})) {
     return std::nullopt;
   }
   AlignedBuffer buffer(kBlockBytes);
-  IoRequest request = IoRequest::read(sector, buffer.bytes());
+  device::IoRequest request = device::IoRequest::read(sector, buffer.bytes());
   device.execute(request);
   const auto is_right = [&](Bytes bytes) { return parse(bytes).has_value(); };
   if ((request.error == 0 && is_right(buffer.bytes())) ||
@@ -25,21 +25,21 @@ auto read_fixed_block(BlockDevice& device, Sector sector, const Parse& parse)
 }  // namespace
 
 // So little comes out of the slack, and leaves the cleaner room even on a full volume.
-bool is_badly_truncated(const Superblock& super, const DeviceInfo& info) {
+bool is_badly_truncated(const Superblock& super, const device::DeviceInfo& info) {
   return info.whole().sectors < super.volume_sectors - super.shape().segment_area.sectors / 64;
 }
 
-std::string describe_truncation(const Superblock& super, const DeviceInfo& info) {
+std::string describe_truncation(const Superblock& super, const device::DeviceInfo& info) {
   return fmt::format("the device is truncated: it has {} of the volume's {} bytes", info.size_bytes,
                      super.volume_sectors * kSectorBytes);
 }
 
-void refuse_truncated_device(const Superblock& super, const DeviceInfo& info) {
+void refuse_truncated_device(const Superblock& super, const device::DeviceInfo& info) {
   fail(EINVAL, "{}: {}; give it back its size, or mount it with -o ro and copy the files off",
        info.name, describe_truncation(super, info));
 }
 
-void require_writable_layout(const Superblock& super, const DeviceInfo& info) {
+void require_writable_layout(const Superblock& super, const device::DeviceInfo& info) {
   if (info.read_only) {
     fail(EROFS, "{}: the device is read-only; mount it with -o ro", info.name);
   }
@@ -60,7 +60,7 @@ void require_writable_layout(const Superblock& super, const DeviceInfo& info) {
   }
 }
 
-SuperblockCopies read_superblocks(BlockDevice& device) {
+SuperblockCopies read_superblocks(device::BlockDevice& device) {
   try {
     return {read_fixed_block(device, kSuperblockSectors[0], parse_superblock),
             read_fixed_block(device, kSuperblockSectors[1], parse_superblock)};
@@ -69,14 +69,14 @@ SuperblockCopies read_superblocks(BlockDevice& device) {
   }
 }
 
-CheckpointCopies read_checkpoints(BlockDevice& device, const Superblock& super) {
+CheckpointCopies read_checkpoints(device::BlockDevice& device, const Superblock& super) {
   const auto parse = [&](Bytes block) { return parse_checkpoint(block, super); };
   return {read_fixed_block(device, kCheckpointSectors[0], parse),
           read_fixed_block(device, kCheckpointSectors[1], parse)};
 }
 
-Superblock load_superblock(BlockDevice& device, bool for_writing) {
-  const DeviceInfo& info = device.info();
+Superblock load_superblock(device::BlockDevice& device, bool for_writing) {
+  const device::DeviceInfo& info = device.info();
   const auto [first, second] = read_superblocks(device);
   if (!first && !second) {
     fail(EINVAL, "{}: not a trackLFS volume; mklfs makes one", info.name);
@@ -107,7 +107,7 @@ Superblock load_superblock(BlockDevice& device, bool for_writing) {
 }
 
 const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,
-                                          const BlockDevice& device) {
+                                          const device::BlockDevice& device) {
   const auto& [first, second] = copies;
   if (!first && !second) {
     fail(EUCLEAN, "{}: both checkpoints are damaged; run fsck.lfs -y", device.info().name);
@@ -115,13 +115,13 @@ const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,
   return !second || (first && first->generation >= second->generation) ? *first : *second;
 }
 
-void write_fixed_block(BlockDevice& device, Sector sector, Bytes block) {
+void write_fixed_block(device::BlockDevice& device, Sector sector, Bytes block) {
   AlignedBuffer buffer(kBlockBytes);
   copy_bytes(buffer.bytes(), block);
   device.write_durably(sector, buffer.bytes());
 }
 
-void equalise_checkpoints(BlockDevice& device, const CheckpointCopies& copies) {
+void equalise_checkpoints(device::BlockDevice& device, const CheckpointCopies& copies) {
   device.flush();
   const CheckpointRecord& newest = newest_checkpoint(copies, device);
   // An array's mirrors of one slot may differ too, so there the newest is rewritten as well, last.
@@ -136,4 +136,4 @@ void equalise_checkpoints(BlockDevice& device, const CheckpointCopies& copies) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -7,37 +7,37 @@
 #include "device/block_device.hpp"
 #include "lfs/format/checkpoint.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Each copy, or none where it is unreadable or damaged.
 using SuperblockCopies = std::array<std::optional<Superblock>, 2>;
 using CheckpointCopies = std::array<std::optional<CheckpointRecord>, 2>;
 
-SuperblockCopies read_superblocks(BlockDevice& device);
-CheckpointCopies read_checkpoints(BlockDevice& device, const Superblock& super);
+SuperblockCopies read_superblocks(device::BlockDevice& device);
+CheckpointCopies read_checkpoints(device::BlockDevice& device, const Superblock& super);
 
 // A device may end before its volume does, as after a copy to a slightly smaller drive. What is
 // left can be read. It can be written too if little is missing, and none of that is in use.
-bool is_badly_truncated(const Superblock& super, const DeviceInfo& info);
-std::string describe_truncation(const Superblock& super, const DeviceInfo& info);
-[[noreturn]] void refuse_truncated_device(const Superblock& super, const DeviceInfo& info);
+bool is_badly_truncated(const Superblock& super, const device::DeviceInfo& info);
+std::string describe_truncation(const Superblock& super, const device::DeviceInfo& info);
+[[noreturn]] void refuse_truncated_device(const Superblock& super, const device::DeviceInfo& info);
 
 // Throws unless this release may write the volume on this device.
-void require_writable_layout(const Superblock& super, const DeviceInfo& info);
+void require_writable_layout(const Superblock& super, const device::DeviceInfo& info);
 // Throws unless the device holds a volume that can be used in the way asked. Only a reader
 // makes do with the second copy: without the first, the device may have been given to another use.
 // But a writer mends a first copy that is merely torn.
-Superblock load_superblock(BlockDevice& device, bool for_writing);
+Superblock load_superblock(device::BlockDevice& device, bool for_writing);
 
 // Throws if both are lost.
 const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,
-                                          const BlockDevice& device);
+                                          const device::BlockDevice& device);
 
 // Durably writes one block.
-void write_fixed_block(BlockDevice& device, Sector sector, Bytes block);
+void write_fixed_block(device::BlockDevice& device, Sector sector, Bytes block);
 
 // Makes what was read durable, and both slots the same. A writer does this first: it will reuse
 // space that only an older slot refers to.
-void equalise_checkpoints(BlockDevice& device, const CheckpointCopies& copies);
+void equalise_checkpoints(device::BlockDevice& device, const CheckpointCopies& copies);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct ReadMerging {
   uint64_t max_gap_bytes;   // reading past this much is quicker than a second request
@@ -31,4 +31,4 @@ void for_each_merged_read(std::span<Item> items, const ExtentOf& extent_of, Read
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

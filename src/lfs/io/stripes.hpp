@@ -3,11 +3,11 @@
 #include "device/block_device.hpp"
 #include "geom/track_map.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // The stripes that follow one another from the start of `range`. None unless `device` is an array.
-inline TrackMap list_stripes(BlockDevice& device, Extent range) {
-  TrackMap stripes;
+inline geom::TrackMap list_stripes(device::BlockDevice& device, Extent range) {
+  geom::TrackMap stripes;
   for (Sector next = range.start; device.info().mirrored_bytes > 0 && next < range.end();) {
     const std::optional<Extent> stripe = device.track_at(next);
     if (!stripe) {
@@ -19,4 +19,4 @@ inline TrackMap list_stripes(BlockDevice& device, Extent range) {
   return stripes;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,13 +2,13 @@
 
 #include "base/aligned_buffer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // The device's sectors may be larger than those that the volume was made on.
 class SummaryBuffer {
  public:
-  SummaryBuffer(const BlockDevice& device, const Superblock& super, Extent room)
+  SummaryBuffer(const device::BlockDevice& device, const Superblock& super, Extent room)
       : super_(super),
         room_(room),
         extent_(summary_extent(room, super).widened_to(device.info().logical_sector_bytes)),
@@ -30,18 +30,20 @@ class SummaryBuffer {
 
 }  // namespace
 
-std::optional<Summary> read_summary(BlockDevice& device, const Superblock& super, Extent room) {
+std::optional<Summary> read_summary(device::BlockDevice& device, const Superblock& super,
+                                    Extent room) {
   SummaryBuffer buffer(device, super, room);
-  IoRequest request = IoRequest::read(buffer.start(), buffer.bytes());
+  device::IoRequest request = device::IoRequest::read(buffer.start(), buffer.bytes());
   device.execute(request);
   return request.error == 0 ? buffer.parse(buffer.bytes()) : std::nullopt;
 }
 
-std::optional<Summary> heal_summary(BlockDevice& device, const Superblock& super, Extent room) {
+std::optional<Summary> heal_summary(device::BlockDevice& device, const Superblock& super,
+                                    Extent room) {
   SummaryBuffer buffer(device, super, room);
   const auto is_right = [&](Bytes bytes) { return buffer.parse(bytes).has_value(); };
   return device.heal(buffer.start(), buffer.bytes(), is_right) ? buffer.parse(buffer.bytes())
                                                                : std::nullopt;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

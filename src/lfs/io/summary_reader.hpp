@@ -3,7 +3,7 @@
 #include "device/block_device.hpp"
 #include "lfs/format/summary.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // The sectors to read for the summary at the start of `room`.
 inline Extent summary_extent(Extent room, const Superblock& super) {
@@ -11,8 +11,10 @@ inline Extent summary_extent(Extent room, const Superblock& super) {
 }
 
 // Reads the summary at the start of `room` by itself. None if it is unreadable or damaged.
-std::optional<Summary> read_summary(BlockDevice& device, const Superblock& super, Extent room);
+std::optional<Summary> read_summary(device::BlockDevice& device, const Superblock& super,
+                                    Extent room);
 // After that has failed: gets it from the device's redundancy, and mends the bad copy.
-std::optional<Summary> heal_summary(BlockDevice& device, const Superblock& super, Extent room);
+std::optional<Summary> heal_summary(device::BlockDevice& device, const Superblock& super,
+                                    Extent room);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 
 #include "lfs/format/summary.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 Allocator::Allocator(UsageTable& usage, const Superblock& super, const Shape& shape)
     : usage_(usage), super_(super), shape_(shape) {
@@ -84,4 +84,4 @@ std::optional<SegmentEntry> Allocator::take(Irreversible& tx, Zone zone) {
   return segment;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

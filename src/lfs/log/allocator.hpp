@@ -4,7 +4,7 @@
 
 #include "lfs/log/usage_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Finds free segments ahead of need, outermost first, so that taking one cannot miss.
 class Allocator {
@@ -50,4 +50,4 @@ class Allocator {
   std::array<Pool, 2> pools_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

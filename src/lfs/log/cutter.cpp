@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::lfs {
 
-SegmentCutter::SegmentCutter(const Superblock& super, const TrackMap& tracks, Extent range)
+SegmentCutter::SegmentCutter(const Superblock& super, const geom::TrackMap& tracks, Extent range)
     : super_(super), tracks_(tracks), next_(range.start), end_(range.end()) {}
 
 SegmentEntry SegmentCutter::cut_one() {
@@ -40,4 +40,4 @@ std::vector<SegmentEntry> SegmentCutter::cut_before(Sector end) {
   return segments;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

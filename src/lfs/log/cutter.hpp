@@ -6,13 +6,13 @@
 #include "lfs/format/superblock.hpp"
 #include "lfs/format/usage.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Cuts a range of sectors into empty segments: one for each known track, and fixed-size ones in
 // between. Scraps too short for a segment are left out.
 class SegmentCutter {
  public:
-  SegmentCutter(const Superblock& super, const TrackMap& tracks, Extent range);
+  SegmentCutter(const Superblock& super, const geom::TrackMap& tracks, Extent range);
 
   // The next segments that start before `end`.
   std::vector<SegmentEntry> cut_before(Sector end);
@@ -21,9 +21,9 @@ class SegmentCutter {
   SegmentEntry cut_one();
 
   const Superblock& super_;
-  const TrackMap& tracks_;
+  const geom::TrackMap& tracks_;
   Sector next_;
   Sector end_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 
 #include "base/crc32c.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr uint64_t kMaxStreams = 32;
@@ -155,4 +155,4 @@ HeadId Log::begin_stream(Irreversible& tx, InodeNumber inode) {
   return head;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -8,7 +8,7 @@
 #include "lfs/log/allocator.hpp"
 #include "lfs/log/placement_policy.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // One write request to be. Holding its blocks keeps them in the cache.
 struct PartialSegment {
@@ -81,4 +81,4 @@ class Log {
   uint64_t closed_blocks_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -3,7 +3,7 @@
 
 #include "lfs/format/pointer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 inline constexpr unsigned kMaxDataHeads = 5;
 
@@ -38,4 +38,4 @@ class PlacementPolicy {
   virtual bool separates_streams() const = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // A file that brings this many new blocks at once is a stream.
@@ -198,4 +198,4 @@ Log::Slot Placer::place_everything(Irreversible& tx) {
   return slots.front();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -6,7 +6,7 @@
 #include "lfs/health.hpp"
 #include "lfs/log/log.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Moves dirty blocks into the log, children before parents. An error would leave the state in
 // memory unfit to be written, so it fails the volume.
@@ -48,4 +48,4 @@ class Placer {
   PlacementPolicy* placement_ = nullptr;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

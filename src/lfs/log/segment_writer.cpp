@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::lfs {
 
-SegmentWriter::SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
-                             BlockReader& reader, Arbiter& arbiter, CostMeter& meter,
+SegmentWriter::SegmentWriter(device::BlockDevice& device, const Superblock& super, Store& store,
+                             Log& log, BlockReader& reader, Arbiter& arbiter, CostMeter& meter,
                              Health& health, size_t max_in_flight, uint64_t last_written)
     : device_(device),
       super_(super),
@@ -86,7 +86,7 @@ void SegmentWriter::pump(uint64_t limit) {
       // A commit's flush would drain the drive's whole cache, so none of this may linger there.
       finish_all();
       flush();
-      IoRequest& request = assemble(std::move(partial)).request;
+      device::IoRequest& request = assemble(std::move(partial)).request;
       request.durable = true;
       const Arbiter::Turn turn = arbiter_.background_turn();
       device_.submit(request);
@@ -116,7 +116,7 @@ SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<PartialSegment>
     rest = rest.subspan(stored.size());
   }
   zero_bytes(rest);
-  const IoRequest request = IoRequest::write(summary.partial.start, bytes);
+  const device::IoRequest request = device::IoRequest::write(summary.partial.start, bytes);
   return in_flight_.emplace_back(Transfer{std::move(partial), std::move(buffer), request});
 }
 
@@ -156,7 +156,7 @@ void SegmentWriter::flush() {
     return;
   }
   lock.unlock();
-  IoRequest request = IoRequest::flush();
+  device::IoRequest request = device::IoRequest::flush();
   device_.execute(request);
   try {
     device_.check(request);
@@ -171,4 +171,4 @@ void SegmentWriter::flush() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

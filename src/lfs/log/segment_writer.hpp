@@ -6,13 +6,13 @@
 #include "lfs/log/log.hpp"
 #include "lfs/store/store.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Writes the log's closed partial segments, in order, on whichever thread needs them written. Call
 // it outside transactions. A failure fails the volume, and throws EIO.
 class SegmentWriter {
  public:
-  SegmentWriter(BlockDevice& device, const Superblock& super, Store& store, Log& log,
+  SegmentWriter(device::BlockDevice& device, const Superblock& super, Store& store, Log& log,
                 BlockReader& reader, Arbiter& arbiter, CostMeter& meter, Health& health,
                 size_t max_in_flight, uint64_t last_written);
 
@@ -28,7 +28,7 @@ class SegmentWriter {
   struct Transfer {
     std::shared_ptr<PartialSegment> partial;
     AlignedBuffer buffer;
-    IoRequest request;
+    device::IoRequest request;
   };
 
   // With the lock held: writes up to `limit`, or waits for progress by the thread that is writing.
@@ -39,7 +39,7 @@ class SegmentWriter {
   void finish_all();
   void flush();
 
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   const Superblock& super_;
   Store& store_;
   Log& log_;
@@ -61,4 +61,4 @@ class SegmentWriter {
   uint64_t durable_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -3,10 +3,10 @@
 #include "base/log.hpp"
 #include "lfs/io/fixed_area.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 void retire_missing_segments(Parts& parts) {
-  const DeviceInfo& info = parts.device.info();
+  const device::DeviceInfo& info = parts.device.info();
   const Sector end = info.whole().end();
   if (parts.shape.volume_sectors <= end.value) {
     return;
@@ -42,4 +42,4 @@ void retire_missing_segments(Parts& parts) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

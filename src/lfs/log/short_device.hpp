@@ -2,10 +2,10 @@
 
 #include "lfs/parts.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Takes the segments that reach beyond the device's end out of the usage table, which must have
 // taken in every change. Throws if one of them is in use.
 void retire_missing_segments(Parts& parts);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 
 #include "lfs/format/inode.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // Enough to move one victim's blocks, with the metadata above them, and have half to spare.
@@ -154,4 +154,4 @@ bool Space::replay_is_large(const Transaction& tx) const {
          super_.journal_sectors / kSectorsPerBlock;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

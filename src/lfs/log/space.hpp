@@ -6,7 +6,7 @@
 #include "lfs/log/log.hpp"
 #include "lfs/types.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 inline constexpr uint64_t kMinSegments = 48;
 
@@ -104,4 +104,4 @@ class Space {
   std::array<Journalled, 2> journalled_;  // by the parity of their generation
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

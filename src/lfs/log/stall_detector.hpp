@@ -2,7 +2,7 @@
 
 #include "lfs/log/space.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Ends a loop of cleaning that gets nowhere. Checkpoints make garbage of their own, so there is
 // always something to clean; and one step may lose space that later ones win back.
@@ -28,4 +28,4 @@ class StallDetector {
   Generation improved_in_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

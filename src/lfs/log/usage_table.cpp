@@ -5,7 +5,7 @@
 #include "lfs/format/summary.hpp"
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr size_t kChangesLookedAhead = 512;
@@ -300,4 +300,4 @@ void UsageTable::checkpoint_completed(Irreversible& /*tx*/, Generation generatio
   lower_to(lowest_freed_, freed.lowest);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -6,7 +6,7 @@
 #include "lfs/format/usage.hpp"
 #include "lfs/store/transaction.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Whether cleaning the segment could free a useful amount.
 bool is_cleanable(const SegmentEntry& segment, const Superblock& super);
@@ -77,4 +77,4 @@ class UsageTable {
   std::set<uint64_t> stale_pages_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 #include "base/log.hpp"
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr uint64_t kMaxWriteBytes = kMiB;
@@ -264,4 +264,4 @@ bool Files::is_inline(InodeNumber number) {
       [&](const Transaction& tx) { return InodeReader(tx).get(number).contents.is_inline(); });
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 #include "lfs/ops/read_ahead.hpp"
 #include "lfs/tables/contents.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Told, outside the volume's lock, of each block that was neither cached nor read ahead.
 class ReadObserver {
@@ -64,4 +64,4 @@ class Files {
   std::atomic<ReadObserver*> observer_ = nullptr;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

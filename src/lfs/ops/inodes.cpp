@@ -7,7 +7,7 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/xattrs.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 bool access_time_is_due(const Stat& stat, AtimeMode mode, Timestamp now) {
@@ -196,4 +196,4 @@ void Inodes::free_all_orphans() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 
 #include "lfs/ops/mutator.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Attributes, and the references that keep an unlinked inode alive. Safe from any thread. A free
 // inode number gives ESTALE.
@@ -56,4 +56,4 @@ class Inodes {
   Guarded<std::unordered_map<uint64_t, References>> references_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -6,7 +6,7 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr uint64_t kRenamingOverdraftBlocks = 64;
@@ -276,4 +276,4 @@ bool Mutator::free_deferred(uint64_t nodes) {
   return true;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 
 #include "lfs/sync/syncer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Brings back physical space. The cleaner is one.
 class SpaceReclaimer {
@@ -78,4 +78,4 @@ class Mutator {
   std::atomic<TimePoint> last_change_{};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // Cookie 1 follows ".", and 2 follows "..". Any other resumes at the key that is 2 less.
@@ -181,4 +181,4 @@ std::string Namespace::path_of(InodeNumber inode) {
   return path.empty() ? "/" : path;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include "lfs/ops/inodes.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Directories and the names in them. Safe from any thread. Each Stat returned adds one reference to
 // its inode, which Inodes::forget gives back.
@@ -41,4 +41,4 @@ class Namespace {
   Inodes& inodes_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr size_t kMaxReaders = 128;
@@ -136,4 +136,4 @@ std::vector<Extent> ReadAhead::plan(Irreversible& tx, InodeNumber number, const 
   return requests;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 #include "lfs/format/inode.hpp"
 #include "lfs/parts.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Recognises sequential readers, and plans their next requests: each within one segment, so within
 // one track, and one always queued behind the other.
@@ -48,4 +48,4 @@ class ReadAhead {
   uint64_t blocks_read_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -1,6 +1,6 @@
 #include "lfs/store/block_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 const BlockRef* BlockCache::find(const Location& location) {
   const auto found = by_sector_.find(location.start().value);
@@ -50,4 +50,4 @@ void BlockCache::shrink_to(size_t blocks) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

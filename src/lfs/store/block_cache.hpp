@@ -7,7 +7,7 @@
 
 #include "lfs/format/pointer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 using BlockRef = std::shared_ptr<const Block>;
 
@@ -47,4 +47,4 @@ class BlockCache {
   std::unordered_map<uint64_t, Queue::iterator> by_sector_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -1,6 +1,6 @@
 #include "lfs/store/dirty_blocks.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 Pointer DirtyBlocks::add(DirtyBlock block) {
   if (free_slots_.empty()) {
@@ -32,4 +32,4 @@ DirtyBlock DirtyBlocks::remove(const Pointer& pointer) {
   return block;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

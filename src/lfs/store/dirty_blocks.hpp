@@ -8,7 +8,7 @@
 #include "base/random.hpp"
 #include "lfs/store/block_cache.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct DirtyBlock {
   std::shared_ptr<Block> block;  // metadata changes in place; data is replaced whole
@@ -48,4 +48,4 @@ class DirtyBlocks {
   Random tokens_{entropy()};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

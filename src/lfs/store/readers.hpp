@@ -6,7 +6,7 @@
 
 #include "lfs/format/pointer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Counts the threads that are reading the disk outside the store's lock, by the generation in which
 // they looked up their blocks. At most two generations have any. Safe from any thread.
@@ -33,4 +33,4 @@ class Readers {
   std::array<uint64_t, 2> counts_{};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

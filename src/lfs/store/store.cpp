@@ -4,7 +4,7 @@
 
 #include "base/log.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 Store::Store(const CheckpointRecord& state, BlockReader& reader, Health& health,
              uint64_t cache_bytes)
@@ -62,4 +62,4 @@ void Store::load(const Miss& miss, Loaded& loaded, std::unique_lock<std::mutex>&
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

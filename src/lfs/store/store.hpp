@@ -8,7 +8,7 @@
 #include "lfs/io/block_reader.hpp"
 #include "lfs/store/transaction.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // The one lock that guards the volume's state in memory, and the only way to that state.
 //
@@ -55,4 +55,4 @@ class Store {
   Irreversible tx_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 Location Transaction::locate(const Pointer& pointer) const {
   return pointer.is_stored() ? Location{pointer.extent(), pointer.checksum} : Location{};
@@ -119,4 +119,4 @@ void Irreversible::undo() {
   keep();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

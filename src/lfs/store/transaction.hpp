@@ -15,7 +15,7 @@
 #include "lfs/store/dirty_blocks.hpp"
 #include "lfs/store/readers.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A change that the usage table has yet to take in. Deferring these keeps its pages out of the way
 // of ordinary operations.
@@ -170,4 +170,4 @@ class Guarded {
   T value_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

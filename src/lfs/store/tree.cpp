@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 unsigned checked_level(unsigned level) {
@@ -254,4 +254,4 @@ void TreeWriter::discard(const Pointer& pointer, unsigned level, const Detach& d
   tx_.release(pointer);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

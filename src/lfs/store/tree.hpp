@@ -6,7 +6,7 @@
 
 #include "lfs/store/transaction.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct BlockCounts {
   uint64_t blocks = 0;
@@ -112,4 +112,4 @@ class TreeWriter {
   Content content_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

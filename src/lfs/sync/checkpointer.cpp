@@ -5,7 +5,7 @@
 #include "lfs/format/checksum.hpp"
 #include "lfs/io/fixed_area.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // Operations can make a freeze miss again and again. After this many tries they have to wait.
@@ -128,8 +128,8 @@ Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
   parts_.meter.add(&CostTotals::metadata_bytes, kCheckpointSectors.size() * kBlockBytes);
 
   CheckpointRecord& state = tx.state();
-  if (const Journal* journal = parts_.stream.journal()) {
-    const JournalPosition position = journal->position();
+  if (const journal::Journal* journal = parts_.stream.journal()) {
+    const journal::JournalPosition position = journal->position();
     state.journal_nonce = position.nonce;
     state.journal_sequence = position.next_sequence;
     state.journal_checksum = position.previous_checksum;
@@ -150,4 +150,4 @@ Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
   return {view_as<CheckpointRecord>(*block), last_partial, parts_.unsynced.in(tx).last_write()};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

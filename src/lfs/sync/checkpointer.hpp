@@ -5,7 +5,7 @@
 
 #include "lfs/parts.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 enum class CheckpointReason {
   kMount,      // a new journal begins
@@ -70,4 +70,4 @@ class Checkpointer {
   std::atomic<bool> gate_closed_ = false;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -6,7 +6,7 @@
 #include "lfs/tables/contents.hpp"
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 struct ZeroedRange {
@@ -59,4 +59,4 @@ std::optional<Record> edge_blocks_of(const Transaction& tx, const Record& record
   return Record{inode.ctime.value(), std::move(data)};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

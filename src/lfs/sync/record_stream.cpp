@@ -2,7 +2,7 @@
 
 #include "lfs/format/records.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 RecordStream::RecordStream(Arbiter& arbiter, CostMeter& meter, Health& health)
     : arbiter_(arbiter), meter_(meter), health_(health) {}
@@ -12,7 +12,7 @@ void RecordStream::start_after(uint64_t last_record) {
   durable_ = last_record;
 }
 
-void RecordStream::attach(std::unique_ptr<Journal> journal) {
+void RecordStream::attach(std::unique_ptr<journal::Journal> journal) {
   const std::lock_guard lock(mutex_);
   journal_ = std::move(journal);
   journal_view_ = journal_.get();
@@ -115,4 +115,4 @@ void RecordStream::save_skip_model() {
   count_journal_bytes();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -12,7 +12,7 @@
 #include "lfs/io/cost_meter.hpp"
 #include "lfs/store/transaction.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Numbers the records, and commits them to the journal in order. Threads that wait at the same time
 // share a commit. Safe from any thread.
@@ -22,9 +22,9 @@ class RecordStream {
 
   // Before anything else: the records up to `last_record` are already in effect.
   void start_after(uint64_t last_record);
-  void attach(std::unique_ptr<Journal> journal);
+  void attach(std::unique_ptr<journal::Journal> journal);
   // Null on a volume that has never been writable.
-  Journal* journal() const { return journal_view_; }
+  journal::Journal* journal() const { return journal_view_; }
 
   // In the transaction that made the change, so that records are in the order of the changes.
   void append(Irreversible& tx, std::string encoded);
@@ -47,8 +47,8 @@ class RecordStream {
   Arbiter& arbiter_;
   CostMeter& meter_;
   Health& health_;
-  std::unique_ptr<Journal> journal_;
-  std::atomic<Journal*> journal_view_ = nullptr;
+  std::unique_ptr<journal::Journal> journal_;
+  std::atomic<journal::Journal*> journal_view_ = nullptr;
 
   mutable std::mutex mutex_;
   std::condition_variable commit_ended_;
@@ -61,4 +61,4 @@ class RecordStream {
   std::atomic<double> fullness_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -3,7 +3,7 @@
 #include "lfs/sync/replay_prefetch.hpp"
 #include "lfs/tables/operations.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 struct SubjectOfRecord {
@@ -14,14 +14,14 @@ struct SubjectOfRecord {
   InodeNumber operator()(const auto& record) const { return record.file.inode; }
 };
 
-void prefetch_for(Parts& parts, const JournalScan& scan) {
+void prefetch_for(Parts& parts, const journal::JournalScan& scan) {
   ReplayPrefetch prefetch(parts.store, parts.limits.block_cache_bytes / kBlockBytes);
   const auto want_blocks = [&](InodeNumber inode, const auto& blocks) {
     for (const auto& block : blocks) {
       prefetch.want(inode, block.index);
     }
   };
-  for (const RecoveredCommit& commit : scan.commits) {
+  for (const journal::RecoveredCommit& commit : scan.commits) {
     RecordBatch batch;
     try {
       batch = decode_batch(commit.payload);
@@ -41,7 +41,8 @@ void prefetch_for(Parts& parts, const JournalScan& scan) {
 }
 
 // Counts in `last` the records that are in effect.
-void replay_commit(Parts& parts, const RecoveredCommit& commit, uint64_t& last, Replay& replay) {
+void replay_commit(Parts& parts, const journal::RecoveredCommit& commit, uint64_t& last,
+                   Replay& replay) {
   const RecordBatch batch = decode_batch(commit.payload);
   if (batch.first_number > last + 1) {
     fail(EIO, "record {} is missing", last + 1);
@@ -73,11 +74,11 @@ Replay replay_journal(Parts& parts) {
   if (checkpoint.clean != 0) {
     return replay;
   }
-  JournalScan scan =
-      scan_journal(parts.device, parts.super.journal_region(), checkpoint.journal_position());
+  journal::JournalScan scan = journal::scan_journal(parts.device, parts.super.journal_region(),
+                                                    checkpoint.journal_position());
   prefetch_for(parts, scan);
   uint64_t last = checkpoint.last_record;
-  for (RecoveredCommit& commit : scan.commits) {
+  for (journal::RecoveredCommit& commit : scan.commits) {
     try {
       replay_commit(parts, commit, last, replay);
     } catch (const Error& error) {
@@ -103,10 +104,10 @@ Replay replay_journal(Parts& parts) {
 
 std::string describe_unreadable(const Replay& replay) {
   uint64_t sectors = 0;
-  for (const UnreadableExtent& unreadable : replay.unreadable) {
+  for (const journal::UnreadableExtent& unreadable : replay.unreadable) {
     sectors += unreadable.extent.sectors;
   }
   return fmt::format("unreadable sectors in the journal, such as a power cut leaves: {}", sectors);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

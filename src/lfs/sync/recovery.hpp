@@ -5,15 +5,15 @@
 
 #include "lfs/parts.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct Replay {
   uint64_t commits = 0;
   uint64_t records = 0;
   // Why acknowledged changes may be missing. What could be replayed has been.
   std::vector<std::string> problems;
-  std::vector<InodeNumber> outdated;         // for each record that failed, its file or directory
-  std::vector<UnreadableExtent> unreadable;  // in the journal, and to be rewritten
+  std::vector<InodeNumber> outdated;  // for each record that failed, its file or directory
+  std::vector<journal::UnreadableExtent> unreadable;  // in the journal, and to be rewritten
 };
 
 // Brings the state in memory from the checkpoint up to the journal's end. Writes nothing.
@@ -22,4 +22,4 @@ Replay replay_journal(Parts& parts);
 // One line, for people.
 std::string describe_unreadable(const Replay& replay);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

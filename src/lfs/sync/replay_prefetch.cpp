@@ -5,7 +5,7 @@
 #include "lfs/store/tree.hpp"
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 void ReplayPrefetch::want(InodeNumber inode, BlockIndex index) {
   if (places_.size() < max_places_) {
@@ -59,4 +59,4 @@ void ReplayPrefetch::run() {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 
 #include "lfs/store/store.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Reads the inodes and index nodes that a replay will change, in the disk's order. Record by
 // record, each would cost a seek.
@@ -25,4 +25,4 @@ class ReplayPrefetch {
   std::set<std::pair<InodeNumber, BlockIndex>> places_;  // one for each lowest index node
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 #include "lfs/tables/contents.hpp"
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // Up to here, writing data twice costs less than a seek and a second flush.
@@ -221,4 +221,4 @@ void Syncer::append(Irreversible& tx, Draft& draft, uint64_t through) {
   parts_.unsynced.edit(tx).forget_through(draft.inode, through);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

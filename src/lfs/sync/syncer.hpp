@@ -3,7 +3,7 @@
 #include "lfs/format/records.hpp"
 #include "lfs/sync/checkpointer.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Makes writes durable through the journal. A little data travels in the records. More is written
 // to segments and flushed first, and the records point to it. Call it outside transactions.
@@ -45,4 +45,4 @@ class Syncer {
   std::atomic<TimePoint> changed_at_{TimePoint::max()};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 const Unsynced::File& Unsynced::file(InodeNumber inode) const {
   static const File kNone;
@@ -90,4 +90,4 @@ void Unsynced::forget_all_through(uint64_t write) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 
 #include "base/units.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct BlockRange {
   BlockIndex first;
@@ -54,4 +54,4 @@ class Unsynced {
   uint64_t last_revision_ = 0;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

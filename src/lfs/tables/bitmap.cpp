@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr uint64_t kBitsPerBlock = kBlockBytes * 8;
@@ -70,4 +70,4 @@ InodeNumber BitmapReader::next_absent(InodeNumber from) const {
   return from;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A set of inode numbers, as a sparse file of bits.
 class BitmapReader {
@@ -20,4 +20,4 @@ class BitmapReader {
 
 void set_bit(Transaction& tx, WideRoot& bitmap, InodeNumber number, bool member);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 #include "lfs/tables/deferred_frees.hpp"
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 std::shared_ptr<Block> block_from_inline(const Inode& inode) {
@@ -134,4 +134,4 @@ void ContentsWriter::resize(uint64_t size) {
   inode_.size = size;
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

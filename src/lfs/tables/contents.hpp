@@ -5,7 +5,7 @@
 #include "lfs/format/records.hpp"
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A block's contents, if they are in memory, and else its pointer. A hole has neither.
 struct FoundBlock {
@@ -49,4 +49,4 @@ class ContentsWriter {
   Inode& inode_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include "base/log.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 using DeferredFreeBlock = std::array<DeferredFree, kDeferredFreesPerBlock>;
@@ -74,4 +74,4 @@ void DeferredFrees::free_one() {
   tx_.release(entry.pointer);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -3,7 +3,7 @@
 #include "lfs/format/usage.hpp"
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A durable stack of subtrees that were cut from their files, and are freed bit by bit.
 class DeferredFrees {
@@ -32,4 +32,4 @@ class DeferredFrees {
   Transaction& tx_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

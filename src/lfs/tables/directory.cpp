@@ -4,7 +4,7 @@
 
 #include "lfs/tables/deferred_frees.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 DirectoryReader::DirectoryReader(const Transaction& tx, const Inode& inode, uint64_t hash_seed)
     : tx_(tx), inode_(inode), hash_seed_(hash_seed) {
@@ -149,4 +149,4 @@ void DirectoryWriter::retarget(std::string_view name, InodeNumber inode, uint32_
   insert_entry(block, entry);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 #include "lfs/format/inode.hpp"
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 class DirectoryReader {
  public:
@@ -48,4 +48,4 @@ class DirectoryWriter : public DirectoryReader {
   Inode& edited_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr InodeNumber kInodeLimit{uint64_t{1} << 48};
@@ -128,4 +128,4 @@ bool InodeReader::is_orphan(InodeNumber number) const {
   return BitmapReader(tx_, view_.orphans).contains(number);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

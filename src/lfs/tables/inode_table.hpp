@@ -4,7 +4,7 @@
 #include "lfs/format/records.hpp"
 #include "lfs/tables/bitmap.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 inline Content content_of(const Inode& inode) {
   return inode.is_file() ? Content::kData : Content::kMetadata;
@@ -56,4 +56,4 @@ class InodeTable : public InodeReader {
 
 FileId choose_free_inode(const Transaction& tx);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -8,7 +8,7 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/xattrs.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 constexpr uint32_t kPermissionBits = 07777;
@@ -303,4 +303,4 @@ std::optional<InodeNumber> apply_record(Transaction& tx, uint64_t hash_seed, con
   return applier.orphaned();
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -3,7 +3,7 @@
 #include "lfs/format/records.hpp"
 #include "lfs/store/transaction.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Throws unless `name` may stand in a directory.
 void check_name(std::string_view name);
@@ -13,4 +13,4 @@ void check_name(std::string_view name);
 // Returns the inode that lost its last name, if any.
 std::optional<InodeNumber> apply_record(Transaction& tx, uint64_t hash_seed, const Record& record);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include "lfs/tables/inode_table.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 std::optional<Root> find_root(const Transaction& tx, View view, const Owner& owner) {
   if (owner.belongs_to_inode()) {
@@ -44,4 +44,4 @@ Pointer find_pointer(const Transaction& tx, View view, const Owner& owner) {
   return root ? TreeReader(tx, *root).find(owner.index, owner.level) : Pointer{};
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

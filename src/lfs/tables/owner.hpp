@@ -3,7 +3,7 @@
 
 #include "lfs/store/tree.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // These find nothing if there is no such tree, or if its inode has gone.
 std::optional<Root> find_root(const Transaction& tx, View view, const Owner& owner);
@@ -13,4 +13,4 @@ std::optional<MutableRoot> edit_root(Transaction& tx, const Owner& owner);
 // What the owner's place holds; a hole if there is no such place.
 Pointer find_pointer(const Transaction& tx, View view, const Owner& owner);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 #include "lfs/format/records.hpp"
 #include "lfs/tables/deferred_frees.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 void apply_edit(std::vector<Xattr>& xattrs, const XattrEdit& edit) {
@@ -80,4 +80,4 @@ void edit_xattrs(Transaction& tx, Inode& inode, const std::vector<XattrEdit>& ed
   overwrite_xattrs(tx, inode, xattrs);
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,10 +5,10 @@
 #include "lfs/store/transaction.hpp"
 #include "lfs/types.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 std::vector<Xattr> read_xattrs(const Transaction& tx, const Inode& inode);
 void write_xattrs(Transaction& tx, Inode& inode, const std::vector<Xattr>& xattrs);
 void edit_xattrs(Transaction& tx, Inode& inode, const std::vector<XattrEdit>& edits);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

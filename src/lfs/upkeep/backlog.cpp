@@ -2,7 +2,7 @@
 
 #include "lfs/tables/deferred_frees.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 bool Backlog::write_back() {
   const Limits& limits = parts_.limits;
@@ -99,4 +99,4 @@ uint64_t Backlog::changes() {
   return parts_.store.transact([&](const Transaction&) { return parts_.space.changes(); });
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include "lfs/ops/mutator.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // The work that operations leave for later, in steps for background threads to take. Each has a
 // signal that rings when there may be more. Safe from any thread.
@@ -43,4 +43,4 @@ class Backlog {
   Mutator& mutator_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 #include "lfs/format/inode.hpp"
 #include "lfs/tables/owner.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 void add_clean_nodes(const Transaction& tx, const Owner& owner, unsigned lowest,
@@ -46,4 +46,4 @@ void add_clean_ancestors(const Transaction& tx, const Owner& owner, std::set<Sec
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -5,7 +5,7 @@
 
 #include "lfs/store/transaction.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 struct LiveBlock {
   Owner owner;
@@ -25,4 +25,4 @@ bool is_live(const Transaction& tx, const LiveBlock& block);
 // Adds the stored nodes that moving the block would make dirty.
 void add_clean_ancestors(const Transaction& tx, const Owner& owner, std::set<Sector>& ancestors);
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -4,7 +4,7 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 std::optional<LiveBlock> Relocator::find(const Owner& owner) {
   LiveBlock block =
@@ -122,4 +122,4 @@ Relocator::Outcome Relocator::note_outcome(const SegmentEntry& victim, bool offe
   });
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

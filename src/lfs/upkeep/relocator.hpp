@@ -4,7 +4,7 @@
 #include "lfs/sync/checkpointer.hpp"
 #include "lfs/upkeep/segment_reader.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Finds live blocks and gives them new places. A move is not journalled: the old copy stays until a
 // checkpoint holds the new one, so a crash merely undoes it.
@@ -54,4 +54,4 @@ class Relocator {
   SegmentReader reader_{parts_};
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

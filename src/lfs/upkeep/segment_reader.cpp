@@ -9,7 +9,7 @@
 #include "lfs/io/merged_reads.hpp"
 #include "lfs/io/summary_reader.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 namespace {
 
 // Each summary read by itself costs a disk about a revolution, and the whole track costs one.
@@ -25,10 +25,10 @@ constexpr size_t kLookupsPerTransaction = 64;
 // A read that is under way. Its buffer stays until it is over.
 class SegmentReader::QueuedRead {
  public:
-  QueuedRead(BlockDevice& device, Extent extent)
+  QueuedRead(device::BlockDevice& device, Extent extent)
       : device_(device),
         buffer_(extent.bytes()),
-        request_(IoRequest::read(extent.start, buffer_.bytes())) {
+        request_(device::IoRequest::read(extent.start, buffer_.bytes())) {
     device_.submit(request_);
   }
   QueuedRead(const QueuedRead&) = delete;
@@ -39,7 +39,7 @@ class SegmentReader::QueuedRead {
     }
   }
 
-  const IoRequest& request() const { return request_; }
+  const device::IoRequest& request() const { return request_; }
   AlignedBuffer finish() {
     device_.wait(request_);
     finished_ = true;
@@ -47,9 +47,9 @@ class SegmentReader::QueuedRead {
   }
 
  private:
-  BlockDevice& device_;
+  device::BlockDevice& device_;
   AlignedBuffer buffer_;
-  IoRequest request_;
+  device::IoRequest request_;
   bool finished_ = false;
 };
 
@@ -65,7 +65,7 @@ bool SegmentReader::fetch(Extent extent) {
   return take_in(read_in_background(parts_.device, parts_.arbiter, extent, buffer_));
 }
 
-bool SegmentReader::take_in(const IoRequest& request) {
+bool SegmentReader::take_in(const device::IoRequest& request) {
   const Extent extent = request.extent();
   parts_.meter.add(&CostTotals::cleaner_read_bytes, extent.bytes());
   parts_.meter.time_transfer(request, track_sectors_);
@@ -210,4 +210,4 @@ void SegmentReader::read_alone(LiveBlock& block) {
   }
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -6,7 +6,7 @@
 #include "lfs/parts.hpp"
 #include "lfs/upkeep/live_block.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // Reads what is to be moved, giving way to commits, and counts that as the cleaner's cost. Call it
 // outside transactions, from one thread at a time.
@@ -35,7 +35,7 @@ class SegmentReader {
 
   // Makes `extent` the one in memory, unless it is within that. False if the read fails.
   bool fetch(Extent extent);
-  bool take_in(const IoRequest& request);
+  bool take_in(const device::IoRequest& request);
   // Empty unless it is in memory.
   Bytes fetched(Extent extent) const;
 
@@ -45,4 +45,4 @@ class SegmentReader {
   uint64_t track_sectors_ = 0;  // of the segment being read, if it is a track
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 void Segments::update() {
   parts_.store.transact([&](Irreversible& tx) { parts_.usage.apply_changes(tx); });
@@ -163,4 +163,4 @@ uint64_t Segments::fast_band_room(uint64_t wanted) {
   });
 }
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs

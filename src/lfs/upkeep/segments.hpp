@@ -4,7 +4,7 @@
 
 #include "lfs/parts.hpp"
 
-namespace lfs {
+namespace tracklfs::lfs {
 
 // A segment's entry in the usage table, and what only a running volume knows of it.
 struct SegmentStatus {
@@ -70,4 +70,4 @@ class Segments {
   Parts& parts_;
 };
 
-}  // namespace lfs
+}  // namespace tracklfs::lfs
