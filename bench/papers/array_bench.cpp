@@ -48,8 +48,8 @@ ArrayBench::ArrayBench(Striping striping) {
   }
   lfs::format_volume(*device_, clock_, format);
   mount({});
-  maintenance::extents_in_use(
-      *volume_);  // loads the usage table, which a mount otherwise does as it writes
+  // This loads the usage table, which a mount otherwise does as it writes.
+  maintenance::extents_in_use(*volume_);
 }
 
 // As in the paper, tracks in one place differ by up to a tenth, between surfaces and between

@@ -67,7 +67,7 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
     }
     sound = judge(item, from(item.location.start()), summary && lists(*summary, item)) && sound;
   }
-  // Pieces with no block in use count too: only their summaries lead to the later ones.
+  // Partial segments with no block in use count too: only their summaries lead to the later ones.
   if (sound && hooks_.visit_partials) {
     const lfs::Arbiter::Turn turn = volume_.background_turn();
     hooks_.visit_partials({segment.start, summary->partial.end() - segment.start});
@@ -76,7 +76,8 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
 
 // A block that fails is tried again alone: the larger read may have failed for another's sake.
 bool BlockVerifier::judge(const Item& item, Bytes bytes, bool listed) {
-  if (bytes.size() < kBlockBytes || crc32c(bytes.first(kBlockBytes)) != item.location.checksum) {
+  if (!item.location.has_valid_length() || bytes.size() < kBlockBytes ||
+      crc32c(bytes.first(kBlockBytes)) != item.location.checksum) {
     raw_.reader.forget(item.location.extent);
     if (!raw_.reader.read(item.location)) {
       hooks_.found(item, Fault::kDamaged);

@@ -39,8 +39,8 @@ Checker::Checker(device::BlockDevice& device, Clock& clock, const CheckOptions& 
   }
   // The missing end may be the cause, and may still be had.
   if (report_.has_losses() && fixed_blocks_.super.volume_sectors > device.info().whole().sectors &&
-      !lfs::is_badly_truncated(fixed_blocks_.super, device.info())) {
-    take_in({{"", lfs::describe_truncation(fixed_blocks_.super, device.info())}});
+      !lfs::is_badly_truncated(fixed_blocks_.super.shape(), device.info())) {
+    take_in({{"", lfs::describe_truncation(fixed_blocks_.super.shape(), device.info())}});
   }
   unreadable_ = replayed.unreadable;
   if (replayed.problems.empty() && !unreadable_.empty()) {

@@ -44,10 +44,11 @@ void restore_copies(device::BlockDevice& device, const std::array<Sector, 2>& se
 
 FixedBlocks read_fixed_blocks(device::BlockDevice& device, CheckReport& report) {
   FixedBlocks fixed_blocks{lfs::load_superblock(device, false)};
-  if (lfs::is_badly_truncated(fixed_blocks.super, device.info())) {
-    report.findings.push_back({"", lfs::describe_truncation(fixed_blocks.super, device.info())});
+  if (lfs::is_badly_truncated(fixed_blocks.super.shape(), device.info())) {
+    report.findings.push_back(
+        {"", lfs::describe_truncation(fixed_blocks.super.shape(), device.info())});
   } else if (fixed_blocks.super.volume_sectors > device.info().whole().sectors) {
-    report.notes.push_back(lfs::describe_truncation(fixed_blocks.super, device.info()));
+    report.notes.push_back(lfs::describe_truncation(fixed_blocks.super.shape(), device.info()));
   }
   const lfs::SuperblockCopies supers = lfs::read_superblocks(device);
   for (size_t copy = 0; copy < supers.size(); ++copy) {

@@ -19,16 +19,13 @@ namespace {
 class Scrubber {
  public:
   Scrubber(lfs::Volume& volume, const Progress& progress, const PartialVisitor& visit_partials)
-      : volume_(volume),
-
-        progress_(progress),
-        visit_partials_(visit_partials) {}
+      : volume_(volume), progress_(progress), visit_partials_(visit_partials) {}
 
   CheckReport run() {
     scrub_fixed_blocks();
     if (volume_.is_writable()) {
-      volume_.checkpoint(
-          lfs::CheckpointReason::kRequest);  // after which nothing depends on the journal
+      // After this nothing depends on the journal.
+      volume_.checkpoint(lfs::CheckpointReason::kRequest);
     }
     state_ = raw_.store.transact([&](const lfs::Transaction& tx) { return tx.state(); });
     for (const lfs::TreeKind kind :
@@ -97,13 +94,22 @@ class Scrubber {
     }
   }
 
-  lfs::Location locate(const lfs::Pointer& pointer) {
-    return raw_.store.transact([&](const lfs::Transaction& tx) { return tx.locate(pointer); });
+  std::vector<lfs::Location> locate(lfs::Entries entries) {
+    std::vector<lfs::Location> locations(entries.size());
+    if (!all_zero(entries.bytes)) {
+      raw_.store.transact([&](const lfs::Transaction& tx) {
+        for (size_t slot = 0; slot < entries.size(); ++slot) {
+          locations[slot] = tx.locate(entries.pointer(slot));
+        }
+      });
+    }
+    return locations;
   }
 
   void walk_root(lfs::Root root, const lfs::Owner& owner) { walk(root.entries(), owner); }
 
   void walk(lfs::Entries entries, const lfs::Owner& parent) {
+    const std::vector<lfs::Location> locations = locate(entries);
     for (size_t slot = 0; slot < entries.size(); ++slot) {
       const lfs::Pointer& pointer = entries.pointer(slot);
       lfs::Owner owner = parent;
@@ -112,15 +118,15 @@ class Scrubber {
       if (pointer.is_lost()) {
         lost_earlier_.insert(owner.inode);
       } else if (pointer.has_contents()) {
-        visit(pointer, owner);
+        if (pointer.is_stored()) {
+          verifier_.add(locations[slot], owner);
+        }
+        visit(owner);
       }
     }
   }
 
-  void visit(const lfs::Pointer& pointer, const lfs::Owner& owner) {
-    if (pointer.is_stored()) {
-      verifier_.add(locate(pointer), owner);
-    }
+  void visit(const lfs::Owner& owner) {
     if (owner.level == 0 && owner.tree != lfs::TreeKind::kInodeTable &&
         owner.tree != lfs::TreeKind::kDeferredFrees) {
       return;
@@ -156,7 +162,9 @@ class Scrubber {
       return;
     }
     show_progress();
-    if (const std::shared_ptr<lfs::Block> node = raw_.reader.read(locate(pointer))) {
+    const lfs::Location location =
+        raw_.store.transact([&](const lfs::Transaction& tx) { return tx.locate(pointer); });
+    if (const std::shared_ptr<lfs::Block> node = raw_.reader.read(location)) {
       const lfs::Entries entries{*node, level - 1};
       for (size_t slot = 0; slot < entries.size(); ++slot) {
         heal_deleted_index(entries.pointer(slot), level - 1);

@@ -41,7 +41,6 @@ class Cleaner final : public lfs::SpaceReclaimer {
  private:
   bool clean_batch(int64_t budget, double max_utilisation);
   bool clean_from_reserve();
-
   void note_outcome(const lfs::SegmentEntry& victim, std::span<const lfs::LiveBlock> live);
 
   lfs::Volume& volume_;

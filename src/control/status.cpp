@@ -127,8 +127,8 @@ Json handle_health(const AdminRequest& request) {
         health.lost_write_bytes()));
   }
   add_superblock_problems(request, problems);
-  if (lfs::is_badly_truncated(volume.superblock(), request.device.info())) {
-    problems.push_back(lfs::describe_truncation(volume.superblock(), request.device.info()));
+  if (lfs::is_badly_truncated(volume.shape(), request.device.info())) {
+    problems.push_back(lfs::describe_truncation(volume.shape(), request.device.info()));
   }
   const std::optional<std::string> degradation = raid::degradation_of(request.device);
   if (degradation) {

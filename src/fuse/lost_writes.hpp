@@ -30,7 +30,7 @@ class LostWrites {
     std::set<BlockIndex> blocks;
     bool has_unlisted_blocks = false;
   };
-  using Losses = std::map<std::pair<InodeNumber, uint32_t>, Loss>;  // by number and generation
+  using Losses = std::map<std::pair<InodeNumber, uint32_t>, Loss>;  // by number and incarnation
 
   void erase(Losses::iterator loss);
 

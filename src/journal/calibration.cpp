@@ -93,7 +93,7 @@ SkipModel calibrate(WriteTimer& timer) {
   }
   // Noise can make a few sequential commits seem quicker than the platter allows.
   model.sequential_commit = std::max(model.sequential_commit, model.revolution);
-  // A busy moment can spoil a survey, and a wrong "no" would slow every commit of the mount.
+  // A busy moment can spoil a measurement, and a wrong "no" would slow every commit of the mount.
   SkipModel measured = with_tracks_measured(timer, model);
   if (measured.skipping_pays && tracks_match(timer, measured)) {
     return measured;

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 struct RegionTrack {
   Extent extent;
-  Extent inner;  // without the edges, where the survey may be wrong; aligned to the unit
+  Extent inner;  // without the edges, where the measurement may be wrong; aligned to the unit
   double start_angle = 0;
   double sectors_a_revolution = 0;
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <cerrno>
+#include <exception>
 #include <mutex>
 #include <set>
 #include <string>
 
-#include <cerrno>
-#include <exception>
 #include "base/units.hpp"
 
 namespace tracklfs::lfs {

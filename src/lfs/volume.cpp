@@ -38,9 +38,9 @@ Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& o
         describe_unreadable(replayed_));
   }
   if (options.read_only) {
-    if (is_badly_truncated(parts_.super, device.info())) {
+    if (is_badly_truncated(parts_.shape, device.info())) {
       log(Severity::kWarning, "{}: {}", device.info().name,
-          describe_truncation(parts_.super, device.info()));
+          describe_truncation(parts_.shape, device.info()));
     }
     for (const std::string& problem : replayed_.problems) {
       log(Severity::kWarning, "{}: {}", device.info().name, problem);
@@ -117,7 +117,6 @@ void Volume::set_read_only(bool read_only) {
     require_whole_journal();
     start_writing();
     // A crash may have left orphans, and those closed meanwhile could not be freed.
-
     InodeNumber from;
     while (const auto orphan = parts_.store.transact(
                [&](const Transaction& tx) { return InodeReader(tx).next_orphan(from); })) {

@@ -40,8 +40,7 @@ class Volume {
   // Returns once a checkpoint that began after the call is complete.
   void checkpoint(CheckpointReason reason) { checkpointer_.run(reason); }
   // For a caller with one thread, which can then do other things during a checkpoint: begins one,
-  // or
-  // takes it one stage further. False once it is complete.
+  // or takes it one stage further. False once it is complete.
   bool advance_checkpoint() {
     checkpointer_.advance();
     return checkpointer_.is_under_way();

@@ -8,8 +8,8 @@ namespace tracklfs::maintenance {
 
 struct AlignOptions {
   Duration budget = Duration::max();
-  std::optional<geom::TrackMap>
-      tracks;         // from a profile; otherwise it probes while the disk is idle
+  // From a profile. Without them it probes while the disk is idle.
+  std::optional<geom::TrackMap> tracks;
   Progress progress;  // in sectors
 };
 

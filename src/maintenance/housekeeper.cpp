@@ -134,7 +134,7 @@ bool Housekeeper::perform(Duty duty) {
       case Duty::kWriteBack:
         return volume_.backlog().write_back();
       case Duty::kCommit:
-        return volume_.backlog().commit();
+        return volume_.backlog().commit(due(duty));
       default:
         return keep_up();
     }

@@ -55,9 +55,7 @@ TimePoint Mechanics::arrival_to_write(const Arm& from, TimePoint start,
 }
 
 Extent Mechanics::whole_physical_sectors(Extent extent) const {
-  const uint64_t unit = model_.physical_sector_bytes / kSectorBytes;
-  const Sector start{round_down(extent.start.value, unit)};
-  return {start, round_up(extent.end() - start, unit)};
+  return extent.widened_to(model_.physical_sector_bytes);
 }
 
 MediaAccess Mechanics::read(const Arm& from, TimePoint start, Extent extent) const {

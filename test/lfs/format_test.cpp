@@ -1,6 +1,7 @@
 #include "lfs/format/checksum.hpp"
 #include "lfs/format/summary.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/tables/owner.hpp"
 #include "test_volume.hpp"
 
 namespace tracklfs::test {
@@ -22,6 +23,25 @@ TEST(Format, ASummaryPlacesEachBlockByTheLengthsBeforeIt) {
   summary.add({.tree = TreeKind::kContents}, 8);
   write_summary(summary, super, bytes);
   EXPECT_FALSE(parse_summary(bytes, room, super));
+}
+
+TEST(Format, APointerWithAWrongLengthGivesEioAndFreesNoOtherBlock) {
+  for (const uint8_t sectors : {0, 7, 200}) {
+    TestVolume disk;
+    const InodeNumber forged = disk.create("forged");
+    disk.write(forged, 0, std::string(kBlockBytes, 'f'));
+    disk.write(disk.create("neighbour"), 0, std::string(40 * kBlockBytes, 'n'));
+    disk.remount();
+    const Owner owner{TreeKind::kContents, forged, disk->inodes().stat(forged).incarnation};
+    disk.parts().store.transact([&](Transaction& tx) {
+      tx.change(edit_root(tx, owner).value().entries().pointer(0)).stored_sectors = sectors;
+    });
+    EXPECT_EQ(error_from([&] { disk.read(forged); }), EIO);
+
+    const uint64_t live_sectors = disk.totals().live_sectors;
+    disk->inodes().change(forged, {.size = 0});
+    EXPECT_EQ(disk.totals().live_sectors, live_sectors);
+  }
 }
 
 TEST(Format, AWritableMountMendsASuperblockThatWasTornWhileItsFeaturesChanged) {

@@ -4,7 +4,7 @@
 
 namespace tracklfs::mklfs {
 
-// mklfs --raid5: surveys the members, joins them, and makes a volume on the array.
+// mklfs --raid5: probes the members, joins them, and makes a volume on the array.
 void format_array(Request request);
 
 }  // namespace tracklfs::mklfs

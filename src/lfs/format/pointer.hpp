@@ -54,9 +54,8 @@ struct Location {
 
   Sector start() const { return extent.start; }
   // Every block is stored as it is, so any other length is damage.
-  bool is_block_in(Extent area) const {
-    return extent.sectors == kSectorsPerBlock && area.contains(extent);
-  }
+  bool has_valid_length() const { return extent.sectors == kSectorsPerBlock; }
+  bool is_block_in(Extent area) const { return has_valid_length() && area.contains(extent); }
   bool operator==(const Location&) const = default;
 };
 

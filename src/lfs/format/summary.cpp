@@ -87,7 +87,6 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
   const bool intact = header.magic == kSummaryMagic && header.identity == super.identity &&
                       header.start == room.start.value && header.partial_sectors <= room.sectors &&
                       header.sectors_before <= room.start.value &&
-
                       summary_bytes(header.blocks) <= length && length <= bytes.size() &&
                       has_valid_checksum(bytes.first(length));
   if (!intact) {

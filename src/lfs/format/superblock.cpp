@@ -1,8 +1,8 @@
 #include "lfs/format/superblock.hpp"
 
+#include <algorithm>
 #include <bit>
 
-#include <algorithm>
 #include "lfs/format/checksum.hpp"
 
 namespace tracklfs::lfs {

@@ -44,7 +44,7 @@ struct Shape {
 struct Superblock {
   std::array<char, 8> magic;
   le32 version;
-  le32 write_unit_bytes;     // the physical sector
+  le32 write_unit_bytes;     // writes align to it; at least the physical sector
   le64 compatible_features;  // unknown ones are ignored
   le64 read_only_features;   // unknown ones allow only reading
   le64 incompatible_features;

@@ -1,4 +1,4 @@
-// The IFILE: the segment usage table, and an index with one small summary for each of its pages.
+// The IFILE: the segment usage table, and an index with one small entry for each of its pages.
 #pragma once
 
 #include "lfs/format/pointer.hpp"

@@ -183,7 +183,6 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
   }
 
   const auto extent_of = [&](size_t slot) { return blocks[slot].location.extent; };
-
   for_each_merged_read(std::span(missing), extent_of, kMerging,
                        [&](Extent run, std::span<size_t> slots) {
                          const WindowRef window = start_window(run);

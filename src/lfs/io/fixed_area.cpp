@@ -25,18 +25,18 @@ auto read_fixed_block(device::BlockDevice& device, Sector sector, const Parse& p
 }  // namespace
 
 // So little comes out of the slack, and leaves the cleaner room even on a full volume.
-bool is_badly_truncated(const Superblock& super, const device::DeviceInfo& info) {
-  return info.whole().sectors < super.volume_sectors - super.shape().segment_area.sectors / 64;
+bool is_badly_truncated(const Shape& shape, const device::DeviceInfo& info) {
+  return info.whole().sectors < shape.volume_sectors - shape.segment_area.sectors / 64;
 }
 
-std::string describe_truncation(const Superblock& super, const device::DeviceInfo& info) {
+std::string describe_truncation(const Shape& shape, const device::DeviceInfo& info) {
   return fmt::format("the device is truncated: it has {} of the volume's {} bytes", info.size_bytes,
-                     super.volume_sectors * kSectorBytes);
+                     shape.volume_sectors * kSectorBytes);
 }
 
-void refuse_truncated_device(const Superblock& super, const device::DeviceInfo& info) {
+void refuse_truncated_device(const Shape& shape, const device::DeviceInfo& info) {
   fail(EINVAL, "{}: {}; give it back its size, or mount it with -o ro and copy the files off",
-       info.name, describe_truncation(super, info));
+       info.name, describe_truncation(shape, info));
 }
 
 void require_writable_layout(const Superblock& super, const device::DeviceInfo& info) {
@@ -49,8 +49,8 @@ void require_writable_layout(const Superblock& super, const device::DeviceInfo& 
          "newer trackLFS",
          info.name, super.read_only_features.value());
   }
-  if (is_badly_truncated(super, info)) {
-    refuse_truncated_device(super, info);
+  if (is_badly_truncated(super.shape(), info)) {
+    refuse_truncated_device(super.shape(), info);
   }
   if (super.write_unit_bytes < info.logical_sector_bytes) {
     fail(EINVAL,
@@ -92,7 +92,7 @@ Superblock load_superblock(device::BlockDevice& device, bool for_writing) {
   }
   const Superblock& super = first ? *first : *second;
   if (super.shape().segment_area.start >= info.whole().end()) {
-    fail(EINVAL, "{}: {}", info.name, describe_truncation(super, info));
+    fail(EINVAL, "{}: {}", info.name, describe_truncation(super.shape(), info));
   }
   if ((super.incompatible_features & kFeatureArray) != 0 && info.mirrored_bytes == 0) {
     fail(EINVAL, "{}: this is part of an array; name all its members", info.name);

@@ -18,9 +18,9 @@ CheckpointCopies read_checkpoints(device::BlockDevice& device, const Superblock&
 
 // A device may end before its volume does, as after a copy to a slightly smaller drive. What is
 // left can be read. It can be written too if little is missing, and none of that is in use.
-bool is_badly_truncated(const Superblock& super, const device::DeviceInfo& info);
-std::string describe_truncation(const Superblock& super, const device::DeviceInfo& info);
-[[noreturn]] void refuse_truncated_device(const Superblock& super, const device::DeviceInfo& info);
+bool is_badly_truncated(const Shape& shape, const device::DeviceInfo& info);
+std::string describe_truncation(const Shape& shape, const device::DeviceInfo& info);
+[[noreturn]] void refuse_truncated_device(const Shape& shape, const device::DeviceInfo& info);
 
 // Throws unless this release may write the volume on this device.
 void require_writable_layout(const Superblock& super, const device::DeviceInfo& info);

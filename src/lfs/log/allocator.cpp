@@ -26,7 +26,7 @@ void Allocator::reset(Irreversible& /*tx*/) {
 }
 
 void Allocator::gather(Irreversible& tx, uint64_t blocks, Zone zone) {
-  if (const std::optional<Sector> freed = usage_.take_lowest_freed()) {
+  if (const std::optional<Sector> freed = usage_.take_lowest_freed(tx)) {
     for (Pool& each : pools_) {
       each.cursor = std::min(each.cursor, usage_.page_of(std::max(*freed, each.range.start)));
     }

@@ -70,6 +70,7 @@ class Log {
   uint64_t room_of(const Head& head) const;
   Head& head_with_room(Irreversible& tx, HeadId wanted);
   void close_partial(Irreversible& tx, Head& head);
+
   Allocator& allocator_;
   CostMeter& meter_;
   const Superblock& super_;

@@ -17,7 +17,7 @@ using InodeBlock = std::array<Inode, kInodesPerBlock>;
 Placer::Placer(UsageTable& usage, Log& log, Health& health)
     : usage_(usage), log_(log), health_(health) {}
 
-HeadId Placer::head_for(const Arrival& arrival) {
+HeadId Placer::head_for(Irreversible& /*tx*/, const Arrival& arrival) {
   return data_head(placement_ != nullptr ? placement_->head_for(arrival) : 0);
 }
 
@@ -101,9 +101,10 @@ void Placer::place_data_of(Irreversible& tx, InodeNumber number, Inode& inode) {
     if (stream && (birth == 0 || overwritten == 1)) {
       place(tx, *pointer, owner, *stream);
     } else if (birth == 0) {
-      place(tx, *pointer, owner, head_for({Arrival::Cause::kNew}));
+      place(tx, *pointer, owner, head_for(tx, {Arrival::Cause::kNew}));
     } else {
-      place(tx, *pointer, owner, head_for({Arrival::Cause::kOverwrite, tx.generation() - birth}));
+      place(tx, *pointer, owner,
+            head_for(tx, {Arrival::Cause::kOverwrite, tx.generation() - birth}));
     }
   }
 }

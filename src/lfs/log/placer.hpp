@@ -16,7 +16,7 @@ class Placer {
 
   // Without one, all data but streams shares a head.
   void set_placement(Irreversible& /*tx*/, PlacementPolicy* placement) { placement_ = placement; }
-  HeadId head_for(const Arrival& arrival);
+  HeadId head_for(Irreversible& tx, const Arrival& arrival);
 
   // Data alone. The index nodes above it stay dirty.
   void place_data(Irreversible& tx, InodeNumber number);
@@ -42,6 +42,7 @@ class Placer {
   void place_in(Irreversible& tx, const Log::Slot& slot, Pointer& pointer, const Owner& owner);
   void place_metadata(Irreversible& tx);
   std::deque<Log::Slot> reserve_for_usage_table(Irreversible& tx);
+
   UsageTable& usage_;
   Log& log_;
   Health& health_;

@@ -23,7 +23,7 @@ void retire_missing_segments(Parts& parts) {
   for (uint64_t page = first_page; page < parts.shape.usage_pages; ++page) {
     for (const SegmentEntry& segment : segments_on(page)) {
       if (is_missing(segment) && !segment.is_empty()) {
-        refuse_truncated_device(parts.super, info);
+        refuse_truncated_device(parts.shape, info);
       }
     }
   }
@@ -38,7 +38,7 @@ void retire_missing_segments(Parts& parts) {
   if (retired > 0) {
     parts.store.transact([&](Irreversible& tx) { parts.allocator.reset(tx); });
     log(Severity::kWarning, "{}: {}; empty segments given up there: {}", info.name,
-        describe_truncation(parts.super, info), retired);
+        describe_truncation(parts.shape, info), retired);
   }
 }
 

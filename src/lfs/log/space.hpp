@@ -19,7 +19,7 @@ class Space {
     int64_t reserve;           // kept from all operations, for recovery and cleaning
     int64_t cleaning_reserve;  // kept from routine cleaning, so that a light writer need not wait
     int64_t bulk_reserve;      // kept from heavy writers
-    // Of reclaimable space. Below its mark, a writer goes on only as fast as the cleaner does.
+    // Of reclaimable space. Below its watermark, a writer goes on only as fast as the cleaner does.
     int64_t pace_ordinary;
     int64_t pace_bulk;
     int64_t start_cleaning;
@@ -95,6 +95,7 @@ class Space {
   uint64_t replay_blocks(uint64_t more_immediate = 0, bool has_indirect = false) const;
   bool has_room_to_replay(const Transaction& tx, uint64_t blocks) const;
   uint64_t slack(const Transaction& tx, uint64_t segment_blocks) const;
+
   UsageTable& usage_;
   Log& log_;
   const Superblock& super_;

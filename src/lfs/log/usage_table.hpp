@@ -23,12 +23,12 @@ class UsageTable {
 
   uint64_t page_of(Sector sector) const { return sector.value / super_.page_sectors; }
   const UsagePage& page(const Transaction& tx, uint64_t number) const;
-  // The summaries of page `number` and of those after it in the same block of the index.
+  // The index's entries for page `number`, and for those after it in the same block.
   std::span<const UsageIndexEntry> index_from(const Transaction& tx, uint64_t number) const;
   // The segment that holds `sector`.
   SegmentEntry segment_at(const Transaction& tx, Sector sector) const;
 
-  // Takes in the transaction's usage changes. Until then, live counts and summaries lag behind.
+  // Takes in the transaction's usage changes. Until then, live counts and the index lag behind.
   void apply_changes(Irreversible& tx);
   void set_stuck(Irreversible& tx, Sector segment, bool stuck);
   // For fsck.lfs: forgets every segment, and the changes that were yet to be taken in.
@@ -48,7 +48,9 @@ class UsageTable {
   uint64_t waiting_blocks() const { return waiting_[0].blocks + waiting_[1].blocks; }
   void checkpoint_completed(Irreversible& tx, Generation generation);
   // The lowest segment that has become free since the last call.
-  std::optional<Sector> take_lowest_freed() { return std::exchange(lowest_freed_, std::nullopt); }
+  std::optional<Sector> take_lowest_freed(Irreversible& /*tx*/) {
+    return std::exchange(lowest_freed_, std::nullopt);
+  }
 
  private:
   struct Place {
@@ -67,6 +69,7 @@ class UsageTable {
   void refresh_index(Irreversible& tx);
   // Adds a segment to every sum (sign 1), or takes it out (sign -1).
   void account(Irreversible& tx, const SegmentEntry& segment, int sign);
+
   const Superblock& super_;
   const Shape& shape_;
   Generation completed_;

@@ -66,7 +66,7 @@ Mutator::Mutator(Parts& parts, Checkpointer& checkpointer, Syncer& syncer)
     : parts_(parts), checkpointer_(checkpointer), syncer_(syncer) {}
 
 void Mutator::set_writable(bool writable) {
-  parts_.store.transact([&](const Transaction&) { writable_ = writable; });
+  parts_.store.transact([&](Irreversible&) { writable_ = writable; });
   // While the volume is read-only the duties sleep without a timeout, whatever is due.
   parts_.signals.write_back.ring();
   parts_.signals.commit.ring();

@@ -2,9 +2,9 @@
 
 #include <array>
 #include <deque>
+#include <utility>
 #include <vector>
 
-#include <utility>
 #include "base/random.hpp"
 #include "lfs/store/block_cache.hpp"
 

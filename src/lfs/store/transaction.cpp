@@ -61,8 +61,9 @@ void Transaction::release(const Pointer& pointer) {
   if (pointer.is_dirty()) {
     dirty_.at(pointer);  // refuses a forged one now, while the transaction can still be undone
     released_.push_back(pointer);
-  } else if (pointer.is_stored()) {
-    release(locate(pointer).extent);
+  } else if (const Location location = locate(pointer); location.has_valid_length()) {
+    // A damaged length could free other blocks. Its own is left for fsck.lfs to find.
+    release(location.extent);
   }
 }
 

@@ -32,7 +32,7 @@ class Syncer {
   };
   enum class Transport { kImmediate, kIndirect };
 
-  // Records the writes up to number `through`. True if all could be carried.
+  // Records the writes up to number `through`. True if all could be immediate writes.
   bool record(std::vector<InodeNumber> files, uint64_t through);
   bool try_immediate(std::vector<InodeNumber>& files, uint64_t through);
   bool try_indirect(const std::vector<InodeNumber>& files);

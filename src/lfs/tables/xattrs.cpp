@@ -23,7 +23,7 @@ void apply_edit(std::vector<Xattr>& xattrs, const XattrEdit& edit) {
   }
 }
 
-// Block by block, so that a list which does not grow needs no space. The graveyard would.
+// Block by block, so that a list which does not grow needs no space. Deferring the frees would.
 void overwrite_xattrs(Transaction& tx, Inode& inode, const std::vector<Xattr>& xattrs) {
   for (const Xattr& xattr : xattrs) {
     if (xattr.name.empty() || xattr.name.size() > kMaxNameBytes) {

@@ -20,8 +20,7 @@ bool Backlog::write_back() {
   return has_closed_partials;
 }
 
-bool Backlog::commit() {
-  const std::optional<TimePoint> deadline = syncer_.deadline();
+bool Backlog::commit(std::optional<TimePoint> deadline) {
   const uint64_t unsynced = parts_.store.transact(
       [&](const Transaction& tx) { return parts_.unsynced.in(tx).memory_bytes(); });
   if ((deadline && *deadline <= parts_.clock.now()) ||

@@ -15,7 +15,7 @@ class Backlog {
 
   // These do their work if it is due, and say whether it was.
   bool write_back();
-  bool commit();
+  bool commit(std::optional<TimePoint> deadline);
 
   // Why a checkpoint is due, if one is. Lack of free segments is the cleaner's to judge.
   std::optional<CheckpointReason> checkpoint_due();

@@ -55,7 +55,7 @@ HeadId Relocator::head_for(Irreversible& tx, const LiveBlock& block, Destination
   }
   const Generation now = tx.generation();
   const Generation age = now - std::min<Generation>(block.pointer.birth, now);
-  return parts_.placer.head_for({Arrival::Cause::kSurvivor, age});
+  return parts_.placer.head_for(tx, {Arrival::Cause::kSurvivor, age});
 }
 
 // is_live() has just brought the way to the block into memory, so nothing misses after prepare().
