@@ -72,7 +72,9 @@ struct Extent {
   constexpr uint64_t bytes() const { return sectors * kSectorBytes; }
   constexpr bool contains(Sector sector) const { return start <= sector && sector < end(); }
   constexpr bool contains(Extent other) const {
-    return start <= other.start && other.end() <= end();
+    // Written so that it holds for any numbers, as a disk may give them.
+    return start <= other.start && other.sectors <= sectors &&
+           other.start - start <= sectors - other.sectors;
   }
   constexpr bool overlaps(Extent other) const { return start < other.end() && other.start < end(); }
   // The whole units of `unit_bytes` that it touches.

@@ -116,6 +116,7 @@ lfs::Replay Checker::replay() {
 }
 
 std::vector<lfs::Owner> Checker::repair() {
+  lfs::require_writable_layout(fixed_blocks_.super, device_.info());
   Repairer repairer(*volume_, *diagnosis_);
   repairer.fix_structures();
   repairer.fill_lost_and_found();

@@ -11,6 +11,12 @@
 namespace tracklfs::check {
 namespace {
 
+// The device may be shorter than its volume.
+Extent part_on(const device::BlockDevice& device, Extent range) {
+  const Sector end = std::clamp(device.info().whole().end(), range.start, range.end());
+  return {range.start, end - range.start};
+}
+
 // A torn sector may lie right beside a summary or a checkpoint's copy.
 void read_sector_by_sector(device::BlockDevice& device, Sector start, MutableBytes data) {
   const uint64_t unit = device.info().physical_sector_bytes;
@@ -66,9 +72,7 @@ void sweep(device::BlockDevice& device, const lfs::Superblock& super, Extent ran
 // By their starts. Where segments were cut anew, the later summary is right.
 std::map<Sector, Extent> segments_in_summaries(device::BlockDevice& device,
                                                const lfs::Superblock& super, Extent range,
-                                               const Progress& progress) {
-  const uint64_t longest =
-      std::min<uint64_t>(super.page_sectors, lfs::kMaxSegmentBytes / kSectorBytes);
+                                               uint64_t longest, const Progress& progress) {
   std::multimap<uint64_t, Extent, std::greater<>> by_sequence;
   sweep(device, super, range, lfs::summary_sectors_for(longest, super) * kSectorBytes, progress,
         [&](Sector sector, Bytes bytes) {
@@ -98,7 +102,7 @@ std::vector<lfs::CheckpointRecord> find_logged_checkpoints(device::BlockDevice& 
   const auto age = [](const lfs::CheckpointRecord& record) {
     return std::pair(record.generation.value(), record.written_seconds.value());
   };
-  sweep(device, super, super.shape().segment_area, kBlockBytes, progress,
+  sweep(device, super, part_on(device, super.shape().segment_area), kBlockBytes, progress,
         [&](Sector at, Bytes bytes) {
           const auto record =
               bytes.size() >= kBlockBytes ? lfs::parse_checkpoint(bytes, super) : std::nullopt;
@@ -119,7 +123,9 @@ std::vector<lfs::CheckpointRecord> find_logged_checkpoints(device::BlockDevice& 
 
 std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,
                                              const lfs::Superblock& super, Extent range,
-                                             const Progress& progress) {
+                                             uint64_t longest_sectors, const Progress& progress) {
+  range = part_on(device, range);
+  const uint64_t longest = std::min<uint64_t>(longest_sectors, super.page_sectors);
   // An array's segments must be its stripes. Elsewhere tracks affect only speed.
   const geom::TrackMap stripes = lfs::list_stripes(device, range);
   std::vector<lfs::SegmentEntry> segments;
@@ -129,7 +135,8 @@ std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,
                       std::back_inserter(segments));
   };
   if (stripes.empty()) {
-    for (const auto& [start, segment] : segments_in_summaries(device, super, range, progress)) {
+    for (const auto& [start, segment] :
+         segments_in_summaries(device, super, range, longest, progress)) {
       cut_until(start);
       segments.push_back({.start = start.value, .sectors = static_cast<uint32_t>(segment.sectors)});
       next = segment.end();

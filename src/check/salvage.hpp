@@ -16,8 +16,9 @@ std::vector<lfs::CheckpointRecord> find_logged_checkpoints(device::BlockDevice& 
                                                            const Progress& progress);
 
 // Empty segments that fill `range`: those that its summaries speak of, and new ones in between.
+// A summary that speaks of one longer than the volume has ever had is not believed.
 std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,
                                              const lfs::Superblock& super, Extent range,
-                                             const Progress& progress);
+                                             uint64_t longest_sectors, const Progress& progress);
 
 }  // namespace tracklfs::check

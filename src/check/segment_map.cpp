@@ -18,6 +18,9 @@ SegmentMap::SegmentMap(lfs::Volume& volume, const Progress& progress,
       if (!std::exchange(in_gap, true)) {
         findings.push_back({"", fmt::format("the usage table is damaged from page {}", number)});
       }
+      if (volume_.segments().page_start(number) >= volume_.device().info().whole().end()) {
+        break;  // the rest is not on the device
+      }
     } else if (in_gap && first < segments_.size()) {
       const std::vector<Segment> page(segments_.begin() + static_cast<ptrdiff_t>(first),
                                       segments_.end());
@@ -72,7 +75,8 @@ bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
 
 void SegmentMap::salvage_until(Sector limit, const Progress& progress) {
   for (const lfs::SegmentEntry& entry :
-       find_segments(volume_.device(), volume_.superblock(), {end(), limit - end()}, progress)) {
+       find_segments(volume_.device(), volume_.superblock(), {end(), limit - end()},
+                     volume_.totals().longest_segment_sectors, progress)) {
     const size_t size = segments_.size();
     const bool page_is_full =
         size >= lfs::kSegmentsPerPage &&

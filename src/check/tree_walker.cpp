@@ -5,7 +5,8 @@ namespace tracklfs::check {
 TreeWalker::TreeWalker(lfs::Volume& volume)
     : volume_(volume),
       area_(volume.shape().segment_area),
-      reads_left_(2 * area_.sectors / kSectorsPerBlock) {}
+      reads_left_(2 * std::min(area_.sectors, volume.device().info().whole().sectors) /
+                  kSectorsPerBlock) {}
 
 TreeWalker::Result TreeWalker::walk(lfs::Entries root, const lfs::Owner& owner,
                                     const Visitor& visitor) {

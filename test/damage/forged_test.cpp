@@ -1,6 +1,7 @@
 // A short, seeded run of each fuzz target. scripts/fuzz.sh runs them for longer.
 #include "damage/damage_fixture.hpp"
 #include "fuzz/targets.hpp"
+#include "specimen/specimen.hpp"
 #include "support/effort.hpp"
 
 namespace tracklfs::test {
@@ -21,6 +22,38 @@ TEST_P(ForgedInput, CrashesNothingAndCanBeRepaired) {
                                               : static_cast<char>(random.next());
     }
     EXPECT_NO_THROW(target.run(text_bytes(input))) << "seed " << seed;
+  }
+}
+
+template <typename Record>
+void forge(std::string_view target, const Record& record) {
+  fuzz_target(target).run(bytes_of(record));
+}
+
+TEST(ForgedSize, OfAVolumeFarBeyondItsDeviceEndsEveryWalk) {
+  Superblock super = Specimen::crashed().super;
+  super.volume_sectors = kMaxVolumeSectors;
+  EXPECT_NO_THROW(forge("superblock", super));
+}
+
+TEST(ForgedSize, OfAnAddressThatWrapsAroundLiesInNoSegment) {
+  CheckpointRecord checkpoint = Specimen::crashed().checkpoint;
+  checkpoint.log_copy = UINT64_MAX;
+  EXPECT_NO_THROW(forge("checkpoint", checkpoint));
+}
+
+TEST(ForgedSize, OfASegmentInASummaryDoesNotSwallowItsNeighbours) {
+  const Specimen& specimen = Specimen::clean();
+  for (size_t index = 0; index < specimen.segments.size(); ++index) {
+    const Extent segment = specimen.segments[index];
+    const Summary summary{.partial = segment,
+                          .summary_sectors = summary_sectors_for(segment.sectors, specimen.super),
+                          .sequence = UINT32_MAX,
+                          .segment = {specimen.segments.front().start, 2 * kMiB / kSectorBytes}};
+    // The first byte chooses the segment, and an odd length after it loses the usage table.
+    std::vector input(1 + kBlockBytes, static_cast<std::byte>(index));
+    write_summary(summary, specimen.super, MutableBytes(input).subspan(1));
+    EXPECT_NO_THROW(fuzz_target("summary").run(Bytes(input).first(100)));
   }
 }
 

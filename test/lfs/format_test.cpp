@@ -26,7 +26,7 @@ TEST(Format, ASummaryPlacesEachBlockByTheLengthsBeforeIt) {
 }
 
 TEST(Format, APointerWithAWrongLengthGivesEioAndFreesNoOtherBlock) {
-  for (const uint8_t sectors : {0, 7, 200}) {
+  for (const uint8_t sectors : std::array<uint8_t, 3>{0, 7, 200}) {
     TestVolume disk;
     const InodeNumber forged = disk.create("forged");
     disk.write(forged, 0, std::string(kBlockBytes, 'f'));

@@ -42,7 +42,7 @@ TEST(ShortDevice, IsNamedByTheCheckThatFindsBlocksMissing) {
   disk.memory.read({}, kept.bytes());
   MemoryDevice shorter(kept.size());
   shorter.write({}, kept.bytes());
-  ASSERT_FALSE(is_badly_truncated(disk->superblock(), shorter.info()));
+  ASSERT_FALSE(is_badly_truncated(disk->shape(), shorter.info()));
   const CheckReport report = check_volume(shorter, disk.clock);
   EXPECT_TRUE(report.has_losses());
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "the device is truncated", report.text());

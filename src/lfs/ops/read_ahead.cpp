@@ -91,8 +91,7 @@ std::vector<Extent> ReadAhead::extend(const Transaction& tx, Reader& reader, Str
     }
   };
   try {
-    // Otherwise what other reads have pushed out would come back in the reader's small partial
-    // segments.
+    // Otherwise what other reads have pushed out would come back in the reader's small requests.
     if (BlockIndex index = range.first;
         range.end == reader.next && index < reader.planned && was_dropped(tx, inode, index)) {
       add_request(index);

@@ -84,9 +84,10 @@ void Backlog::retry_stuck_space(uint64_t first_page, uint64_t pages) {
       clear_stuck_marks(tx, number);
       return true;
     });
-    if (writable) {
-      checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
+    if (!writable) {
+      return;
     }
+    checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
   }
   if (first_page == 0) {
     parts_.store.transact([](Transaction& tx) { DeferredFrees(tx).retry_unreadable(); });
