@@ -99,6 +99,7 @@ TEST_F(Transactions, WhatWasKeptSurvivesAMissAndAnError) {
 TEST_F(Transactions, ADamagedBlockEndsTheRetriesWithEio) {
   const Owner owner{TreeKind::kContents, file, disk->inodes().stat(file).incarnation};
   disk.memory.poke(byte_offset(disk->relocator().find(owner).value().location.start()), Block{});
+  disk.parts().reader.forget(disk.device().info().whole());
   const auto before = snapshot();
   unsigned runs = 0;
   EXPECT_EQ(error_from([&] {

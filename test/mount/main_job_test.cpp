@@ -129,7 +129,7 @@ TEST_F(MainJob, WhatWasSyncedSurvivesKillingTheDaemonInMidWork) {
 TEST_F(MainJob, OnAnEmulatedDriveEverySegmentIsOneTrackAndZonesDiffer) {
   REQUIRE(installed({"jq"}));
   emulate("atlas10k2+scaled");
-  format("64M");
+  format("64M", {"--sector-size", "512"});
   mount();
   EXPECT_TRUE(succeeds(shell(R"(
       lfsctl segments . --json >$SCRATCH/segments
@@ -143,6 +143,21 @@ TEST_F(MainJob, OnAnEmulatedDriveEverySegmentIsOneTrackAndZonesDiffer) {
         | all(.aligned) and (map(.length) | unique | length > 5)
           and map(.offset) == $tracks[:length]
           and (.[:-1] | map(.offset + .length)) == $tracks[1:length]
+        ' --argjson first "$(jq '.segments[0].offset' segments)" segments)sh")));
+}
+
+TEST_F(MainJob, ByDefaultEachSegmentIsTheWholeBlocksOfOneTrackOfSmallSectors) {
+  REQUIRE(installed({"jq"}));
+  emulate("atlas10k2+scaled");
+  format("64M");
+  EXPECT_TRUE(succeeds(shell(R"sh(
+      lfsctl segments $DEVICE --json >segments
+      lfsdisk probe $DEVICE --json >probe
+      jq -e --slurpfile probe probe '
+        ($probe[0].track_starts | map(select(. > $first - 4096))) as $tracks
+        | .segments
+        | all(.aligned) and map(.offset) == ($tracks[:length] | map(. / 4096 | ceil * 4096))
+          and (.[:-1] | map(.offset + .length)) == ($tracks[1:length] | map(. - . % 4096))
         ' --argjson first "$(jq '.segments[0].offset' segments)" segments)sh")));
 }
 

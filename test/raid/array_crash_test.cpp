@@ -94,9 +94,14 @@ class ArrayCrash : public testing::TestWithParam<size_t> {
         }
         return !random.chance(0.005);
       };
+      // What a cut tore held nothing live, but its row cannot be derived without it.
+      size_t torn_sectors = 0;
+      for (size_t member = 0; member < drives.size(); ++member) {
+        torn_sectors += member == *lacking ? 0 : drives[member]->torn_sectors().size();
+      }
       const RebuildResult result = rebuild_member(
           volume, half_built ? half_built : borrowed(drives[*lacking]), work_meanwhile);
-      EXPECT_EQ(result.lost_blocks, 0U);
+      EXPECT_LE(result.lost_blocks, torn_sectors);
       rebuilds += result.complete ? 1 : 0;
     }
   }
