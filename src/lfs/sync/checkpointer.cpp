@@ -59,7 +59,7 @@ void Checkpointer::finish() {
 
 void Checkpointer::run_stage(CheckpointReason reason) {
   try {
-    switch (stage_) {
+    switch (stage_.load()) {
       case Stage::kFreeze:
         begin(reason);
         stage_ = Stage::kPartials;
