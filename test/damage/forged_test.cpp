@@ -1,6 +1,7 @@
 // A short, seeded run of each fuzz target. scripts/fuzz.sh runs them for longer.
 #include "damage/damage_fixture.hpp"
 #include "fuzz/targets.hpp"
+#include "lfs/format/checksum.hpp"
 #include "specimen/specimen.hpp"
 #include "support/effort.hpp"
 
@@ -34,6 +35,13 @@ TEST(ForgedSize, OfAVolumeFarBeyondItsDeviceEndsEveryWalk) {
   Superblock super = Specimen::crashed().super;
   super.volume_sectors = kMaxVolumeSectors;
   EXPECT_NO_THROW(forge("superblock", super));
+}
+
+TEST(ForgedSize, OfSegmentsThatNoUsagePageCouldHoldIsRefused) {
+  Superblock super = Specimen::crashed().super;
+  super.fixed_segment_sectors = static_cast<uint32_t>(super.page_sectors + 1);
+  set_checksum(std::as_writable_bytes(std::span(&super, 1)));
+  EXPECT_FALSE(parse_superblock(bytes_of(super)));
 }
 
 TEST(ForgedSize, OfAnAddressThatWrapsAroundLiesInNoSegment) {

@@ -20,6 +20,7 @@ bool has_sane_layout(const Superblock& super) {
          within(super.journal_sectors, kMinJournalBytes, kMaxJournalBytes + kMaxSegmentBytes) &&
          within(super.fixed_segment_sectors, kMinSegmentBytes, kMaxSegmentBytes) &&
          within(super.page_sectors, kMinSegmentBytes, 128 * kMaxSegmentBytes) &&
+         super.fixed_segment_sectors <= super.page_sectors &&
          super.journal_start >= kFixedAreaEnd.value && super.journal_start < super.volume_sectors &&
          super.journal_start + super.journal_sectors < super.volume_sectors &&
          (super.journal_start | super.journal_sectors) % (unit / kSectorBytes) == 0;
