@@ -29,7 +29,8 @@ struct Limits {
                                     kMaxSegmentsInFlight)),
         request_buffers(kMinRequestBuffers + request_steps(cache_bytes)),
         served_read_bytes(kMinServedReadBytes + request_steps(cache_bytes) * kMiB / 2),
-        block_cache_bytes(cache_bytes / 32 * 23 - request_steps(cache_bytes) * 2 * kMiB -
+        replay_cache_bytes(cache_bytes / 32 * 23),
+        block_cache_bytes(replay_cache_bytes - request_steps(cache_bytes) * 2 * kMiB -
                           in_flight_charge(cache_bytes, segment_bytes, is_array)),
         read_ahead_bytes(cache_bytes / 32 * 6),
         cleaning_batch_blocks(cache_bytes / kBlockBytes / 8),
@@ -44,8 +45,9 @@ struct Limits {
   uint64_t segments_in_flight;
   // Each holds a write until that is done. While all are taken, every other request waits too.
   uint64_t request_buffers;
-  uint64_t served_read_bytes;  // of the large reads that are served at once
-  uint64_t block_cache_bytes;  // dirty blocks and unwritten partial segments included
+  uint64_t served_read_bytes;   // of the large reads that are served at once
+  uint64_t replay_cache_bytes;  // the block cache, while no request is served or segment written
+  uint64_t block_cache_bytes;   // dirty blocks and unwritten partial segments included
   uint64_t read_ahead_bytes;
   uint64_t cleaning_batch_blocks;
   uint64_t unwritten_blocks;

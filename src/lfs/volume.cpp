@@ -53,7 +53,10 @@ Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& o
 }
 
 const Replay& Volume::replay() {
-  return replayed_ = replay_journal(parts_);
+  parts_.store.resize_cache(parts_.limits.replay_cache_bytes);
+  replayed_ = replay_journal(parts_);
+  parts_.store.resize_cache(parts_.limits.block_cache_bytes);
+  return replayed_;
 }
 
 void Volume::require_whole_journal() const {

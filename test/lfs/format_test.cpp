@@ -63,6 +63,11 @@ TEST(Format, AWritableMountMendsASuperblockThatWasTornWhileItsFeaturesChanged) {
   }
 }
 
+TEST(Format, AnIntactSuperblockIsNeverTakenForATornOne) {
+  TestVolume disk;
+  EXPECT_FALSE(is_torn_copy(bytes_of(disk->superblock()), disk->superblock()));
+}
+
 TEST(Format, AWritableMountLeavesAFirstSuperblockThatSomethingElseHasOverwritten) {
   TestVolume disk;
   disk->close();

@@ -75,7 +75,8 @@ bool is_torn_copy(Bytes block, const Superblock& intact) {
     torn.*field = intact.*field;
   }
   torn.checksum = intact.checksum;
-  return std::ranges::equal(bytes_of(torn), bytes_of(intact));
+  return !has_valid_checksum(block.first(sizeof(Superblock))) &&
+         std::ranges::equal(bytes_of(torn), bytes_of(intact));
 }
 
 }  // namespace tracklfs::lfs

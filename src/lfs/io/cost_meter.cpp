@@ -16,9 +16,14 @@ void CostMeter::time_transfer(const device::IoRequest& request, uint64_t track_s
   }
   const Extent extent = request.extent();
   const bool rated = track_sectors > 0 && super_.revolution_nanoseconds > 0;
+  // The rates come from the disk, and may be absurd.
+  static constexpr Duration kMaxIdeal = std::chrono::minutes(10);
   const Duration ideal =
-      rated ? Duration(super_.revolution_nanoseconds * extent.sectors / track_sectors)
-            : from_seconds(ratio(extent.bytes(), super_.streaming_bytes_per_second.value()));
+      rated
+          ? Duration(std::min<uint64_t>(
+                super_.revolution_nanoseconds * extent.sectors / track_sectors, kMaxIdeal.count()))
+          : from_seconds(std::min(ratio(extent.bytes(), super_.streaming_bytes_per_second.value()),
+                                  to_seconds(kMaxIdeal)));
 
   const std::lock_guard lock(mutex_);
   const TimePoint began = std::max(request.submitted, last_completion_);

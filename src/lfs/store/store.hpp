@@ -34,6 +34,10 @@ class Store {
     }
   }
 
+  void resize_cache(uint64_t bytes) {
+    transact([&](Irreversible&) { cache_blocks_ = bytes / kBlockBytes; });
+  }
+
   // Returns once every ReadPass from before `generation` was frozen is gone.
   void wait_for_readers(Generation generation) { readers_.wait_until_gone(generation); }
 
@@ -49,7 +53,7 @@ class Store {
 
   BlockReader& reader_;
   Health& health_;
-  const uint64_t cache_blocks_;
+  uint64_t cache_blocks_;
   Readers readers_;
   std::mutex mutex_;
   Irreversible tx_;
