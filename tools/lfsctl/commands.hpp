@@ -16,6 +16,7 @@ cli::Command defrag_command();
 cli::Command align_command();
 cli::Command scrub_command();
 cli::Command rebuild_command();
+cli::Command upgrade_command();
 cli::Command umount_command();
 
 // The report shows these too.

@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
               tracklfs::lfsctl::align_command(),
               tracklfs::lfsctl::scrub_command(),
               tracklfs::lfsctl::rebuild_command(),
+              tracklfs::lfsctl::upgrade_command(),
               tracklfs::lfsctl::umount_command(),
           },
       .details = "A TARGET is a mount point or an unmounted device.",

@@ -1,0 +1,30 @@
+#include "maintenance/upgrade.hpp"
+
+#include "lfs/io/fixed_area.hpp"
+
+namespace tracklfs::maintenance {
+namespace {
+
+std::vector<UpgradeStep> all_upgrade_steps() {
+  return {};
+}
+
+}  // namespace
+
+std::vector<UpgradeStep> needed_upgrades(device::BlockDevice& device, Clock& clock) {
+  lfs::load_superblock(device, false);  // refuses what is no volume
+  std::vector<UpgradeStep> steps = all_upgrade_steps();
+  std::erase_if(steps, [&](const UpgradeStep& step) { return !step.is_needed(device, clock); });
+  return steps;
+}
+
+std::vector<UpgradeStep> upgrade_volume(device::BlockDevice& device, Clock& clock,
+                                        const Progress& progress) {
+  std::vector<UpgradeStep> steps = needed_upgrades(device, clock);
+  for (const UpgradeStep& step : steps) {
+    step.run(device, clock, progress);
+  }
+  return steps;
+}
+
+}  // namespace tracklfs::maintenance
