@@ -27,9 +27,10 @@ std::optional<lfs::Superblock> peek_at_superblock(const std::string& path) {
 std::optional<lfs::Superblock> peek_at_mirror(const std::string& path,
                                               const raid::MemberLabel& label) {
   AlignedBuffer block(kBlockBytes);
-  device::open_file_device(path, {.read_only = true, .lock = false})
-      ->read(label.array.mirror_start + lfs::kSuperblockSectors[0].value, block.bytes());
-  return lfs::parse_superblock(block.bytes());
+  device::IoRequest request = device::IoRequest::read(
+      label.array.mirror_start + lfs::kSuperblockSectors[0].value, block.bytes());
+  device::open_file_device(path, {.read_only = true, .lock = false})->execute(request);
+  return request.error == 0 ? lfs::parse_superblock(block.bytes()) : std::nullopt;
 }
 
 // The name to open the volume on `path` by, if it is the one wanted, and else empty. All members of
@@ -56,6 +57,16 @@ std::string encode_for_udev(const std::string& text) {
   const int result = blkid_encode_string(text.c_str(), encoded.data(), encoded.size());
   invariant(result == 0, "the encoded label fits");
   return encoded.data();
+}
+
+std::string name_properties(const std::string& uuid, std::string label) {
+  std::string lines = fmt::format("ID_FS_UUID={0}\nID_FS_UUID_ENC={0}\n", uuid);
+  if (!label.empty()) {
+    lines += fmt::format("ID_FS_LABEL_ENC={}\n", encode_for_udev(label));
+    std::ranges::replace_if(label, [](unsigned char code) { return code <= ' '; }, '_');
+    lines += fmt::format("ID_FS_LABEL={}\n", label);
+  }
+  return lines;
 }
 
 }  // namespace
@@ -100,19 +111,19 @@ bool is_array_mounted_on(const std::string& spec, const std::string& directory) 
 }
 
 std::string udev_properties(const std::string& device) {
+  if (const std::optional<raid::MemberLabel> member = peek_at_label(device)) {
+    const std::optional<lfs::Superblock> super = peek_at_mirror(device, *member);
+    return "ID_FS_TYPE=lfs_member\nID_FS_USAGE=raid\n" +
+           name_properties(format_uuid(member->array.uuid), super ? super->label_text() : "") +
+           fmt::format("TRACKLFS_MEMBER={}\nTRACKLFS_MEMBERS={}\n", member->index + 1,
+                       member->array.members.size());
+  }
   const std::optional<lfs::Superblock> super = peek_at_superblock(device);
   if (!super) {
     fail(EINVAL, "{}: not a trackLFS volume", device);
   }
-  std::string lines =
-      fmt::format("ID_FS_TYPE=lfs\nID_FS_USAGE=filesystem\nID_FS_UUID={0}\nID_FS_UUID_ENC={0}\n",
-                  super->uuid_text());
-  if (std::string label = super->label_text(); !label.empty()) {
-    lines += fmt::format("ID_FS_LABEL_ENC={}\n", encode_for_udev(label));
-    std::ranges::replace_if(label, [](unsigned char code) { return code <= ' '; }, '_');
-    lines += fmt::format("ID_FS_LABEL={}\n", label);
-  }
-  return lines;
+  return "ID_FS_TYPE=lfs\nID_FS_USAGE=filesystem\n" +
+         name_properties(super->uuid_text(), super->label_text());
 }
 
 }  // namespace tracklfs::open

@@ -13,7 +13,8 @@ std::string resolve_device(const std::string& spec);
 // list of mounts shows none of its members, so `mount -a` asks for it again.
 bool is_array_mounted_on(const std::string& spec, const std::string& directory);
 
-// KEY=value lines, for udev. Throws if the device holds no trackLFS volume.
+// KEY=value lines, for udev. Throws if the device holds no trackLFS volume, and is no member of
+// one.
 std::string udev_properties(const std::string& device);
 
 }  // namespace tracklfs::open

@@ -43,6 +43,8 @@ check_arrays() {
     logged srv-$name.mount 'waiting up to'
     check_files /srv/$name 20
     lfsctl health /srv/$name
+    same "$(lsblk -nro FSTYPE,UUID "$(disk ${name}1)")" "lfs_member ${uuids[$name]}"
+    test -b "/dev/disk/by-uuid/${uuids[$name]}"
   done
 }
 
