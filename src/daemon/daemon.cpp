@@ -24,6 +24,9 @@ namespace {
 // After a signal, programs get this long to close their files.
 constexpr Duration kGraceTime = std::chrono::seconds(3);
 
+// An array that nothing reads or writes would not otherwise notice that a member was pulled.
+constexpr int kMemberCheckMilliseconds = 5000;
+
 constexpr unsigned long kAccessTimeFlags =
     MS_NOATIME | MS_RELATIME | MS_STRICTATIME | MS_NODIRATIME;
 
@@ -149,12 +152,16 @@ uint64_t Daemon::trim(Extent range, uint64_t min_bytes, const Progress& progress
 
 void Daemon::wait_until_unmounted() {
   const FileDescriptor mount_table = FileDescriptor::open(device::kMountTablePath, O_RDONLY);
+  raid::Array* array = raid::as_array(*device_);
   while (true) {
     try_to_follow_kernel();
+    if (array != nullptr) {
+      array->member_set().drop_detached();
+    }
     std::array events{pollfd{.fd = session_->unmounted_event(), .events = POLLIN},
                       pollfd{.fd = stop_signal_, .events = POLLIN},
                       pollfd{.fd = mount_table.get(), .events = POLLPRI}};
-    poll(events.data(), events.size(), -1);
+    poll(events.data(), events.size(), array != nullptr ? kMemberCheckMilliseconds : -1);
     if (events[0].revents != 0) {
       return;
     }

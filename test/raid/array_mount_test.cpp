@@ -202,6 +202,15 @@ TEST_F(ArrayMount, APulledMemberIsNoticedByHealthOrByAWriteWhichSaysWhy) {
                "No such device");
 }
 
+TEST_F(ArrayMount, AnIdleArrayNoticesAPulledMemberUnasked) {
+  mount();
+  resize(3, "0");
+  // It lets go of a drive that it has dropped.
+  run(fmt::format("while ls -l /proc/{}/fd | grep -q $M3$; do sleep 0.2; done", daemon().id()));
+  resize(3, "16M");
+  EXPECT_HOLDS(refused(1, "lfsctl health $MNT"), members[3] + ", has failed");
+}
+
 TEST_F(ArrayMount, ScrubAndFsckRestoreAMemberThatHasRotted) {
   const auto rot = [&](size_t member) {
     run(fmt::format("dd if=/dev/urandom of=$M{} bs=1M seek=6 count=10 conv=fsync", member));
