@@ -54,6 +54,8 @@ Json checkpoint_fields(const lfs::CheckpointRecord& record) {
           {"journal_nonce", hexadecimal(record.journal_nonce)},
           {"journal_sequence", record.journal_sequence.value()},
           {"damaged_blocks", record.damaged_blocks.value()},
+          {"read_errors", record.drive_errors.read_errors.value()},
+          {"repaired_blocks", record.drive_errors.repaired_blocks.value()},
           {"data_blocks", totals.data_blocks.value()},
           {"metadata_blocks", totals.metadata_blocks.value()},
           {"inodes", totals.inodes.value()},

@@ -4,12 +4,26 @@
 #include "raid/parity_scrub.hpp"
 
 namespace tracklfs::control {
+namespace {
+
+// What a scrub has counted must not wait for the next write.
+void store_error_counts(lfs::Volume& volume) {
+  const std::lock_guard still_writable(volume.upkeep_mutex());
+  if (volume.is_writable() && !volume.health().failed()) {
+    volume.checkpoint(lfs::CheckpointReason::kRequest);
+  }
+}
+
+}  // namespace
 
 Json handle_scrub(const AdminRequest& request) {
   raid::ParityScrub parity(request.device);
   check::CheckReport report =
       check::scrub_volume(request.volume(), request.progress, parity.checker());
   parity.repair(request.progress);
+  if (!report.clean()) {
+    store_error_counts(request.volume());
+  }
   if (parity.wrong_rows() > 0) {
     report.findings.push_back({"", parity.complaint()});
   }

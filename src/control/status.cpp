@@ -45,23 +45,54 @@ void add_superblock_problems(const AdminRequest& request, std::vector<std::strin
   }
 }
 
-// An idle array has no other occasion to notice.
+// The daemon looks too, but only now and then.
 void look_for_pulled_members(device::BlockDevice& device) {
   if (raid::Array* array = raid::as_array(device)) {
     array->member_set().drop_detached();
   }
 }
 
-void clear_error_counts(device::BlockDevice& device) {
-  raid::Array* array = raid::as_array(device);
+void clear_error_counts(const AdminRequest& request) {
+  raid::Array* array = raid::as_array(request.device);
+  if (array != nullptr ? !array->member_set().repairing() : !request.volume().is_writable()) {
+    fail(EROFS, "{}: is read-only; remount it with -o rw to clear the counts",
+         request.device.info().name);
+  }
+  if (array != nullptr) {
+    array->member_set().clear_counts();
+    return;
+  }
+  lfs::Volume& volume = request.volume();
+  const std::lock_guard still_writable(volume.upkeep_mutex());
+  volume.health().drive_errors().clear();
+  if (volume.is_writable()) {
+    volume.checkpoint(lfs::CheckpointReason::kRequest);
+  }
+}
+
+// Of a single drive, or summed over an array's members.
+raid::ErrorCounts error_counts_of(lfs::Volume& volume) {
+  const raid::Array* array = raid::as_array(volume.device());
   if (array == nullptr) {
-    fail(EINVAL, "{}: is a single drive, and only an array's members have error counts",
-         device.info().name);
+    const lfs::DriveErrorCounts counts = volume.health().drive_errors().counts();
+    return {.read_errors = counts.read_errors, .repaired_blocks = counts.repaired_blocks};
   }
-  if (!array->member_set().repairing()) {
-    fail(EROFS, "{}: is read-only; remount it with -o rw to clear the counts", device.info().name);
+  raid::ErrorCounts sum;
+  for (const raid::MemberStatus& member : array->members()) {
+    sum.read_errors += member.read_errors;
+    sum.repaired_blocks += member.repaired_blocks;
   }
-  array->member_set().clear_counts();
+  return sum;
+}
+
+// The drives that have had many errors, each in words.
+std::vector<std::string> failing_drives_of(lfs::Volume& volume) {
+  const raid::ErrorCounts counts = error_counts_of(volume);
+  if (raid::as_array(volume.device()) != nullptr || counts.total() < raid::ErrorCounts::kMany) {
+    return raid::failing_members_of(volume.device());
+  }
+  return {fmt::format("the drive may be failing: {} read errors, {} blocks repaired",
+                      counts.read_errors, counts.repaired_blocks)};
 }
 
 }  // namespace
@@ -76,6 +107,7 @@ Json handle_stat(const AdminRequest& request) {
   const lfs::SpaceUsage space = volume.space();
   const journal::JournalStats journal = journal_stats_of(volume, request.mounted);
   const double revolution = to_seconds(journal.revolution);
+  const raid::ErrorCounts errors = error_counts_of(volume);
   Json stat{
       {"device", request.device.info().name},
       {"emulated", request.device.info().emulated},
@@ -101,6 +133,8 @@ Json handle_stat(const AdminRequest& request) {
       {"commit_latency_ms", commit_percentiles(journal)},
       {"missed_revolutions", journal.missed_revolutions},
       {"degraded", raid::degradation_of(request.device).has_value()},
+      {"read_errors", errors.read_errors},
+      {"repaired_blocks", errors.repaired_blocks},
       {"members", members_of(request.device)},
   };
   return stat;
@@ -109,7 +143,7 @@ Json handle_stat(const AdminRequest& request) {
 Json handle_health(const AdminRequest& request) {
   look_for_pulled_members(request.device);
   if (request.arguments.contains("clear_errors")) {
-    clear_error_counts(request.device);
+    clear_error_counts(request);
   }
   lfs::Volume& volume = request.volume();
   const lfs::Health& health = volume.health();
@@ -137,7 +171,7 @@ Json handle_health(const AdminRequest& request) {
   if (!request.device.is_attached()) {
     problems.emplace_back("the drive has been disconnected");
   }
-  const std::vector<std::string> failing = raid::failing_members_of(request.device);
+  const std::vector<std::string> failing = failing_drives_of(volume);
   problems.insert(problems.end(), failing.begin(), failing.end());
   return {{"healthy", problems.empty()},
           {"failed", health.failed()},

@@ -27,6 +27,7 @@ void Health::require_working(int code) const {
 
 bool Health::note_damage(Sector sector) {
   static constexpr size_t kMaxRemembered = 65536;
+  drive_errors_.count_read_error(sector);
   const std::lock_guard lock(mutex_);
   if (recent_damage_.size() >= kMaxRemembered) {
     recent_damage_.clear();

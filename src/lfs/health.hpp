@@ -8,13 +8,15 @@
 #include <string>
 
 #include "base/units.hpp"
+#include "lfs/drive_errors.hpp"
 
 namespace tracklfs::lfs {
 
 // What has gone wrong with a volume. Safe from any thread.
 class Health {
  public:
-  explicit Health(uint64_t earlier_damage) : damaged_blocks_(earlier_damage) {}
+  explicit Health(const CheckpointRecord& stored)
+      : damaged_blocks_(stored.damaged_blocks), drive_errors_(stored.drive_errors) {}
 
   // From now on the volume is read-only, and every sync fails.
   void fail(const std::string& cause);
@@ -43,6 +45,9 @@ class Health {
   // For a scrub or check that is about to count it all again.
   void forget_damage();
 
+  // All damage counts here too.
+  DriveErrors& drive_errors() { return drive_errors_; }
+
   // What programs stored through mappings since the mount, and the volume could not take.
   void note_lost_write(uint64_t bytes) { lost_write_bytes_ += bytes; }
   uint64_t lost_write_bytes() const { return lost_write_bytes_; }
@@ -52,6 +57,7 @@ class Health {
   std::atomic<bool> failed_ = false;
   std::string failure_;
   std::atomic<uint64_t> damaged_blocks_;
+  DriveErrors drive_errors_;
   std::atomic<uint64_t> lost_write_bytes_ = 0;
   std::set<Sector> recent_damage_;
   std::set<Sector> named_damage_;  // a part of it

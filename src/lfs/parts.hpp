@@ -28,7 +28,7 @@ struct Parts {
         super(superblock),
         limits(options.cache_bytes, checkpoint.totals.longest_segment_sectors * kSectorBytes,
                (shape.incompatible_features & kFeatureArray) != 0),
-        health(checkpoint.damaged_blocks),
+        health(checkpoint),
         meter(super, shape, checkpoint.cost),
         store(checkpoint, reader, health, limits.block_cache_bytes),
         usage(super, shape, checkpoint),

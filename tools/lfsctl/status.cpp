@@ -36,6 +36,11 @@ void add_commit_rows(const Json& stat, Rows& rows) {
 }
 
 void add_member_rows(const Json& stat, Rows& rows) {
+  if (stat.at("members").empty() && stat.contains("read_errors")) {
+    rows.emplace_back("Drive errors", fmt::format("{} read errors, {} blocks repaired",
+                                                  json_text(stat["read_errors"]),
+                                                  json_text(stat.at("repaired_blocks"))));
+  }
   size_t number = 0;
   for (const Json& member : stat.at("members")) {
     std::string text = member.at("state");
@@ -68,7 +73,10 @@ Rows health_rows(const Json& health) {
     rows.emplace_back("Advice", "lfsctl rebuild TARGET --onto DEVICE restores the member");
   }
   if (health.value("failing_members", 0) > 0) {
-    rows.emplace_back("Advice", "scrub, then replace that member, or keep it with --clear-errors");
+    rows.emplace_back(
+        "Advice",
+        "scrub, then lfsctl replace that member, or lfsctl attach a second drive to a "
+        "single one; --clear-errors ends the warning");
   }
   return rows;
 }
@@ -133,7 +141,8 @@ cli::Command health_command() {
       .purpose = "Exit with 1 if the volume is damaged, degraded, or has turned read-only",
       .operands = {"TARGET"},
       .options = {kJsonOption,
-                  {"clear-errors", "", "first zero the error counts of an array's members"}},
+                  {"clear-errors", "",
+                   "first zero the error counts of the drive, or of all members"}},
       .run = show_health,
       .details = "It reports the damage met so far. lfsctl scrub looks for more.",
   };

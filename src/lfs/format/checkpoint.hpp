@@ -47,6 +47,12 @@ struct CostTotals {
 };
 static_assert(sizeof(CostTotals) == 96);
 
+// Since mklfs, or since the administrator cleared them.
+struct DriveErrorCounts {
+  le64 read_errors;
+  le64 repaired_blocks;
+};
+
 struct CheckpointRecord {
   std::array<char, 8> magic;
   le64 identity;
@@ -73,7 +79,8 @@ struct CheckpointRecord {
   WideRoot usage_table;
   WideRoot usage_index;
 
-  std::array<std::byte, 3038> spare;
+  std::array<std::byte, 3022> spare;
+  DriveErrorCounts drive_errors;
   le32 checksum;
 
   journal::JournalPosition journal_position() const {

@@ -139,6 +139,7 @@ Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
   state.written_seconds = parts_.clock.calendar().seconds;
   state.damaged_blocks =
       static_cast<uint32_t>(std::min<uint64_t>(parts_.health.damaged_blocks(), UINT32_MAX));
+  state.drive_errors = parts_.health.drive_errors().counts();
   state.cost = parts_.meter.totals();
   ++state.generation;
   parts_.space.checkpoint_frozen(tx);
