@@ -26,6 +26,7 @@ class SysfsDisk {
   dev_t number() const { return number_; }
   std::string node() const;        // such as /dev/loop3
   std::string drive_node() const;  // of the whole drive, if this is a partition
+  const std::string& drive_folder() const { return drive_folder_; }
   std::string identity() const;
   uint64_t partition_offset() const;
   uint64_t max_request_bytes() const;

@@ -32,6 +32,9 @@ class Controller {
   // Makes every decision that is due by `now`, and returns when the next one is.
   virtual TimePoint advance(TimePoint /*now*/) { return TimePoint::max(); }
 
+  // For the writes that arrive from now on. Only a drive that has a write cache is told.
+  virtual void set_write_cache(bool /*on*/) {}
+
   virtual const Layout* layout() const { return nullptr; }
   // Null if the drive has no range writes.
   virtual RangePlacer* range_placer() { return nullptr; }

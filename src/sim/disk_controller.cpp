@@ -7,6 +7,7 @@
 
 #include "sim/controller.hpp"
 #include "sim/read_cache.hpp"
+#include "sim/written_sectors.hpp"
 
 namespace tracklfs::sim {
 namespace {
@@ -48,6 +49,8 @@ class DiskController final : public Controller {
     return next_decision();
   }
 
+  void set_write_cache(bool on) override { caches_writes_ = on; }
+
   const Layout* layout() const override { return &mechanics_.layout(); }
 
   RangePlacer* range_placer() override {
@@ -69,6 +72,7 @@ class DiskController final : public Controller {
     DriveCommand* command = nullptr;
     TimePoint ready;
     uint64_t serial = 0;
+    TimePoint begins;  // to write the data that was being held
   };
 
   struct Choice {
@@ -82,6 +86,11 @@ class DiskController final : public Controller {
   void accept_read(DriveCommand& command) {
     read_ahead_until(command.arrived);
     const Extent wanted = command.extent;
+    if (model_.skips_unwritten && !written_.overlaps(wanted)) {
+      command.completion =
+          command.arrived + model_.cache_overhead + model_.bus_time(wanted.sectors);
+      return;
+    }
     const auto holds_it = [&](const Job& job) { return job.extent.contains(wanted); };
     if (read_cache_.missing(wanted).sectors > 0 && std::ranges::none_of(dirty_, holds_it)) {
       commands_.push_back(
@@ -102,7 +111,10 @@ class DiskController final : public Controller {
 
   void accept_write(DriveCommand& command) {
     const bool bypasses = command.choices || (command.durable && model_.fua);
-    if (bypasses || model_.write_cache_bytes == 0) {
+    if (model_.skips_unwritten && !command.choices) {
+      written_.add(command.extent);
+    }
+    if (bypasses || !caches_writes_) {
       commands_.push_back(
           {&command, command.extent, command.arrived, command.arrived + model_.write_overhead});
       return;
@@ -148,7 +160,8 @@ class DiskController final : public Controller {
   }
 
   void await_write_back(DriveCommand& command, TimePoint from) {
-    flushes_.push_back({&command, from + model_.cache_overhead, next_serial_});
+    const Duration overhead = dirty_.empty() ? Duration{} : model_.flush_overhead;
+    flushes_.push_back({&command, from + model_.cache_overhead, next_serial_, from + overhead});
     finish_flushes();
   }
 
@@ -159,21 +172,42 @@ class DiskController final : public Controller {
     }
   }
 
+  // When the oldest cached data may go to the medium.
+  TimePoint write_back_due() const {
+    if (dirty_.empty()) {
+      return TimePoint::max();
+    }
+    const TimePoint arrived = dirty_.front().arrived;
+    TimePoint due = arrived + model_.write_hold;
+    if (!flushes_.empty()) {
+      due = std::min(due, flushes_.front().begins);
+    }
+    if (!awaiting_room_.empty()) {
+      due = std::min(due, awaiting_room_.front()->arrived);
+    }
+    return std::max(arrived, due);
+  }
+
   TimePoint next_decision() const {
-    const TimePoint first =
-        std::min(commands_.empty() ? TimePoint::max() : commands_.front().arrived,
-                 dirty_.empty() ? TimePoint::max() : dirty_.front().arrived);
+    const TimePoint first = std::min(
+        commands_.empty() ? TimePoint::max() : commands_.front().arrived, write_back_due());
     return std::max(first, arm_.free);
   }
 
   // Cached data waits while there are commands, unless a command waits for it.
   void start_next_job(TimePoint now) {
     read_ahead_until(now);
+    if (const Duration waking = model_.wake_time(now - arm_.free); waking > Duration{}) {
+      arm_.free = now + waking;
+      read_ahead_limit_.reset();
+      return;
+    }
     Choice choice;
     choose_among(commands_, now, UINT64_MAX, choice);
-    if (!flushes_.empty()) {
+    const bool may_write_back = model_.write_hold == Duration{} || write_back_due() <= now;
+    if (may_write_back && !flushes_.empty()) {
       choose_among(dirty_, now, flushes_.back().serial, choice);
-    } else if (commands_.empty() || !awaiting_room_.empty()) {
+    } else if (may_write_back && (commands_.empty() || !awaiting_room_.empty())) {
       choose_among(dirty_, now, UINT64_MAX, choice);
     }
     const Job job = (*choice.queue)[choice.index];
@@ -249,6 +283,9 @@ class DiskController final : public Controller {
     const TimePoint buffered = job.ready + model_.bus_time(job.extent.sectors);
     if (job.command != nullptr && job.command->choices) {
       placer_.claim(job.extent);
+      if (model_.skips_unwritten) {
+        written_.add(job.extent);
+      }
     }
     if (model_.media_cache_write > Duration{} && job.extent.sectors <= kMediaCacheSectors) {
       MediaAccess logged{.arm = arm_, .transfer = model_.media_cache_write};
@@ -302,6 +339,9 @@ class DiskController final : public Controller {
   Extent last_read_;                        // is in the cache only from last_read_end_ on
   TimePoint last_read_end_;
 
+  WrittenSectors written_;  // kept only if the drive skips the others
+
+  bool caches_writes_ = model_.write_cache_bytes > 0;
   std::deque<Job> dirty_;
   uint64_t dirty_sectors_ = 0;
   uint64_t next_serial_ = 0;

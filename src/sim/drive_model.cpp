@@ -20,6 +20,13 @@ Duration DriveModel::seek_time(uint64_t cylinders) const {
   return below.time + from_seconds(share * to_seconds(above->time - below.time));
 }
 
+Duration DriveModel::wake_time(Duration idle) const {
+  if (park_after > Duration{} && idle >= park_after) {
+    return park_wake;
+  }
+  return doze_after > Duration{} && idle >= doze_after ? doze_wake : Duration{};
+}
+
 Duration DriveModel::bus_time(uint64_t sectors) const {
   return from_seconds(ratio(sectors * kSectorBytes, bus_bytes_per_second));
 }

@@ -67,8 +67,17 @@ struct DriveModel {
   uint64_t write_cache_bytes = 0;
   bool fua = true;               // without it, a durable write is a write and a flush
   Duration media_cache_write{};  // what any small write takes; zero without a media cache
+  Duration write_hold{};         // how long cached data stays put, unless a command waits for it
+  Duration flush_overhead{};     // before a flush begins to write cached data
+  bool skips_unwritten = false;  // answers reads of sectors that it never wrote from memory
   bool translates = true;        // answers track_at()
   RangeScheduler range_scheduler = RangeScheduler::kNone;
+
+  // An idle drive dozes, and later parks its heads. Zero for never.
+  Duration doze_after{};
+  Duration park_after{};
+  Duration doze_wake = std::chrono::milliseconds(3);
+  Duration park_wake = std::chrono::milliseconds(650);
 
   Duration jitter{};     // the mean delay in reporting a completion
   double drift_ppm = 0;  // how far the spindle's speed wanders
@@ -77,6 +86,8 @@ struct DriveModel {
   bool rotates() const { return rpm > 0; }
   Duration revolution() const { return from_seconds(60 / rpm); }
   Duration seek_time(uint64_t cylinders) const;
+  // What it takes to reach the medium again after resting for `idle`.
+  Duration wake_time(Duration idle) const;
   Duration bus_time(uint64_t sectors) const;
 };
 

@@ -25,10 +25,11 @@ struct ModelKey {
   uint64_t most = 0;
 };
 
-constexpr std::array<ModelKey<bool>, 4> kFlagKeys{{
+constexpr std::array<ModelKey<bool>, 5> kFlagKeys{{
     {"zero_latency", &DriveModel::zero_latency},
     {"fua", &DriveModel::fua},
     {"scaled", &DriveModel::scaled},
+    {"skips_unwritten", &DriveModel::skips_unwritten},
     {"translates", &DriveModel::translates},
 }};
 
@@ -49,14 +50,24 @@ constexpr std::array<ModelKey<uint64_t>, 2> kSizeKeys{{
     {"write_cache", &DriveModel::write_cache_bytes},
 }};
 
-constexpr std::array<ModelKey<Duration>, 7> kTimeKeys{{
+constexpr std::array<ModelKey<Duration>, 8> kTimeKeys{{
     {"head_switch_ms", &DriveModel::head_switch},
     {"write_settle_ms", &DriveModel::write_settle},
     {"read_overhead_ms", &DriveModel::read_overhead},
     {"write_overhead_ms", &DriveModel::write_overhead},
     {"cache_overhead_ms", &DriveModel::cache_overhead},
     {"media_cache_ms", &DriveModel::media_cache_write},
+    {"flush_overhead_ms", &DriveModel::flush_overhead},
     {"jitter_ms", &DriveModel::jitter},
+}};
+
+// These may be as long as a day.
+constexpr std::array<ModelKey<Duration>, 5> kLongTimeKeys{{
+    {"write_hold_ms", &DriveModel::write_hold},
+    {"doze_after_ms", &DriveModel::doze_after},
+    {"doze_wake_ms", &DriveModel::doze_wake},
+    {"park_after_ms", &DriveModel::park_after},
+    {"park_wake_ms", &DriveModel::park_wake},
 }};
 
 struct Shorthand {
@@ -64,10 +75,15 @@ struct Shorthand {
   std::string_view setting;
 };
 
-constexpr std::array<Shorthand, 10> kShorthands{{
+constexpr std::array<Shorthand, 15> kShorthands{{
     {"nocache", "write_cache=0"},
     {"noreadcache", "read_segments=0"},
     {"nofua", "fua=no"},
+    {"holdwrites", "write_hold_ms=1000"},
+    {"slowflush", "flush_overhead_ms=2"},
+    {"doze", "doze_after_ms=100"},
+    {"park", "park_after_ms=120000"},
+    {"unwritten", "skips_unwritten=yes"},
     {"scaled", "scaled=yes"},
     {"blind", "translates=no"},
     {"mediacache", "media_cache_ms=3.8"},
@@ -133,6 +149,8 @@ void apply_setting(DriveModel& model, const Setting& setting) {
     model.*size->member = cache_size_in(setting);
   } else if (const auto* time = entry_named(kTimeKeys, setting.key)) {
     model.*time->member = time_in(setting);
+  } else if (const auto* long_time = entry_named(kLongTimeKeys, setting.key)) {
+    model.*long_time->member = from_milliseconds(setting.number(0, 86'400'000));
   } else if (setting.key == "rpm") {
     model.rpm = setting.value == "0" ? 0 : setting.number(1000, 30'000);
   } else if (setting.key == "bus_mb_per_s") {

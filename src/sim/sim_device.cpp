@@ -53,6 +53,8 @@ SimDevice::SimDevice(const DriveModel& model, device::BlockDevice& backing, Cloc
       info_(emulated_info(model, backing.info(), std::move(name))),
       translates_(model.translates && model.rotates()),
       jitter_(model.jitter),
+      has_write_cache_(model.rotates() && model.write_cache_bytes > 0),
+      has_fua_(model.fua),
       controller_(model.rotates() ? make_disk_controller(model, info_.whole().sectors)
                                   : make_flash_controller(model)),
       random_(model.seed) {
@@ -192,6 +194,20 @@ std::optional<Extent> SimDevice::track_at(Sector sector) {
   }
   const Extent track = controller_->layout()->track_at(sector).extent;
   return Extent{track.start, std::min(track.end(), info_.whole().end()) - track.start};
+}
+
+// As in Linux, FUA is of no use without a write cache.
+std::optional<device::CacheSettings> SimDevice::cache_settings() const {
+  return device::CacheSettings{caches_writes_, caches_writes_ && has_fua_};
+}
+
+void SimDevice::set_write_cache(bool on) {
+  if (on && !has_write_cache_) {
+    fail(ENOTSUP, "{}: has no write cache to switch on", info_.name);
+  }
+  const std::lock_guard lock(mutex_);
+  controller_->set_write_cache(on);
+  caches_writes_ = on;
 }
 
 bool SimDevice::submit_range_write(device::IoRequest& request, std::span<const Extent> ranges,

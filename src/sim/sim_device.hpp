@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -7,6 +8,7 @@
 
 #include "base/random.hpp"
 #include "device/block_device.hpp"
+#include "device/write_cache.hpp"
 #include "sim/counters.hpp"
 #include "sim/drive_model.hpp"
 
@@ -19,7 +21,7 @@ struct DriveCommand;
 // included, goes to that device at once, and completes when both it and the model have finished.
 //
 // It has no threads: whoever waits drives the model, and sleeps on the clock.
-class SimDevice final : public device::BlockDevice {
+class SimDevice final : public device::BlockDevice, public device::WriteCache {
  public:
   // `name` replaces the default, "sim:MODEL:BACKING".
   SimDevice(const DriveModel& model, device::BlockDevice& backing, Clock& clock,
@@ -36,6 +38,9 @@ class SimDevice final : public device::BlockDevice {
   bool is_attached() const override { return backing_.is_attached(); }
   bool discard(Extent extent) override;
   std::optional<Extent> track_at(Sector sector) override;
+
+  std::optional<device::CacheSettings> cache_settings() const override;
+  void set_write_cache(bool on) override;
 
   // The error is ENOSPC if the ranges have no place. The place may be chosen again afterwards.
   bool range_write(device::IoRequest& request, std::span<const Extent> ranges,
@@ -64,6 +69,9 @@ class SimDevice final : public device::BlockDevice {
   device::DeviceInfo info_;
   bool translates_;
   Duration jitter_;
+  bool has_write_cache_;
+  bool has_fua_;
+  std::atomic<bool> caches_writes_ = has_write_cache_;
 
   mutable std::mutex mutex_;
   std::unique_ptr<Controller> controller_;
