@@ -13,6 +13,10 @@ namespace {
 Calibration index_entry_of(const RegionLayout& layout, const SkipModel& model) {
   Calibration calibration{model.skipping_pays, model.revolution, model.sequential_commit,
                           model.skipped_commit};
+  calibration.verdict = model.verdict();
+  calibration.noisy = model.noisy;
+  calibration.lost =
+      model.paid_before && !model.skipping_pays && calibration.verdict != Verdict::kNoRotation;
   if (model.skipping_pays) {
     calibration.curve = make_skip_placer(model.fit(layout), model)->curve();
   }
@@ -34,7 +38,7 @@ bool differs_much(const SkipModel& learnt, const SkipModel& stored) {
 // One copy of the region, and its part in the commit under way.
 struct JournalMirror {
   device::BlockDevice* device = nullptr;
-  SkipModel model;  // as stored
+  SkipModel model;  // as stored, unless it is noisy
   RegionLayout layout;
   std::unique_ptr<Placer> placer;
   uint64_t padding_unit_bytes = 0;  // a commit's length is a multiple of this
@@ -52,10 +56,11 @@ class Journal::State {
       : device_(device),
         clock_(clock),
         layout_(region, device.info()),
+        mode_(mode),
         buffer_(padded_bytes(layout_.max_payload_bytes)),
         position_(start) {
     for (device::BlockDevice* mirror : device.mirrors()) {
-      open_mirror(*mirror, mode);
+      mirrors_.push_back(open_mirror(*mirror));
     }
     // A range write is synchronous, so several mirrors would take turns.
     try_range_writes_ = mirrors_.size() == 1;
@@ -122,7 +127,7 @@ class Journal::State {
       std::unique_lock lock(mutex_);
       SkipModel learnt = mirror.model;
       mirror.placer->update(learnt);
-      if (differs_much(learnt, mirror.model)) {
+      if (!learnt.noisy && differs_much(learnt, mirror.model)) {
         mirror.model = learnt;
         lock.unlock();
         store_skip_model(*mirror.device, layout_, learnt);
@@ -147,46 +152,81 @@ class Journal::State {
     return stats;
   }
 
+  std::vector<Calibration> calibrations() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<Calibration> all;
+    for (const JournalMirror& mirror : mirrors_) {
+      all.push_back(index_entry_of(layout_, mirror.model));
+    }
+    return all;
+  }
+
+  bool wants_calibration() const {
+    const std::lock_guard lock(mutex_);
+    return mode_ == JournalMode::kSkip &&
+           std::ranges::any_of(mirrors_, [](const auto& mirror) { return mirror.model.noisy; });
+  }
+
+  std::vector<Calibration> calibrate(Scrutiny scrutiny, const Progress& progress) {
+    invariant(fullness() == 0, "timing writes overwrite no commit that is needed");
+    std::vector<Calibration> measured;
+    for (JournalMirror& mirror : mirrors_) {
+      const Review found = review(*mirror.device, scrutiny, progress);
+      measured.push_back(index_entry_of(layout_, found.measured));
+      if (found.is_new || !found.model.noisy) {
+        JournalMirror renewed = make_mirror(*mirror.device, found.model);
+        const std::lock_guard lock(mutex_);
+        mirror = std::move(renewed);
+      }
+    }
+    return measured;
+  }
+
  private:
   // Enough for any mirror: each writes as much of it as its own unit needs.
   uint64_t padded_bytes(uint64_t payload_bytes) const {
     return layout_.in_whole_blocks().commit_bytes(payload_bytes);
   }
 
-  void add_mirror(device::BlockDevice& device, const SkipModel& model, bool skipping) {
+  JournalMirror make_mirror(device::BlockDevice& device, const SkipModel& model) const {
+    const bool skipping = model.skipping_pays && mode_ == JournalMode::kSkip;
     const RegionLayout layout = model.fit(layout_);
     // An array's unit suits any drive. One known to have smaller sectors is spared the padding.
     const uint64_t padding_unit_bytes =
         &device != &device_ && skipping && !model.whole_blocks
             ? std::min(layout.unit_bytes(), device.info().physical_sector_bytes)
             : layout.unit_bytes();
-    mirrors_.push_back({&device, model, layout,
-                        skipping ? make_skip_placer(layout, model) : make_sequential_placer(layout),
-                        padding_unit_bytes});
+    return {&device, model, layout,
+            skipping ? make_skip_placer(layout, model) : make_sequential_placer(layout),
+            padding_unit_bytes};
   }
 
-  void open_mirror(device::BlockDevice& device, JournalMode mode) {
-    std::optional<SkipModel> model = load_skip_model(device, layout_);
-    WriteTimer timer(device, clock_, layout_);
-    if (mode == JournalMode::kSequential) {
-      SkipModel stored = model.value_or(SkipModel{});
-      stored.whole_blocks = stored.whole_blocks || timer.claims_larger_sectors();
-      add_mirror(device, stored, false);
-      return;
+  JournalMirror open_mirror(device::BlockDevice& device) {
+    if (mode_ == JournalMode::kSkip) {
+      return make_mirror(device, review(device, Scrutiny::kCheck, {}).model);
     }
-    uint64_t model_bytes = 0;
-    if (!model || !is_current(timer, *model)) {
-      const bool was_skipping = model && model->skipping_pays;
-      model = calibrate(timer);
-      store_skip_model(device, layout_, *model);
-      model_bytes = layout_.model.bytes();
-      if (was_skipping || model->skipping_pays) {
+    SkipModel stored = load_skip_model(device, layout_).value_or(SkipModel{});
+    stored.whole_blocks =
+        stored.whole_blocks || WriteTimer(device, clock_, layout_).claims_larger_sectors();
+    return make_mirror(device, stored);
+  }
+
+  // Holds one mirror's stored model against its drive, and stores a new one if there is cause.
+  Review review(device::BlockDevice& device, Scrutiny scrutiny, const Progress& progress) {
+    const std::optional<SkipModel> stored = load_skip_model(device, layout_);
+    WriteTimer timer(device, clock_, layout_, progress);
+    Review found = review_model(timer, stored, scrutiny);
+    if (found.is_new) {
+      store_skip_model(device, layout_, found.model);
+      if (found.model.skipping_pays || (stored && stored->skipping_pays)) {
         log(Severity::kInfo, "{}: measured the drive anew; journal skipping is {}",
-            device.info().name, model->skipping_pays ? "on" : "off");
+            device.info().name, found.model.skipping_pays ? "on" : "off");
       }
     }
-    written_bytes_ = std::max(written_bytes_.load(), timer.written_bytes() + model_bytes);
-    add_mirror(device, *model, model->skipping_pays);
+    if (&device == device_.mirrors().front()) {
+      written_bytes_ += timer.written_bytes() + (found.is_new ? layout_.model.bytes() : 0);
+    }
+    return found;
   }
 
   // Returns the time that the placements count from, or none if a mirror is full.
@@ -280,6 +320,7 @@ class Journal::State {
   device::BlockDevice& device_;
   Clock& clock_;
   const RegionLayout layout_;
+  const JournalMode mode_;
   std::atomic<uint64_t> written_bytes_ = 0;
 
   // Only the committing thread uses these.
@@ -361,6 +402,18 @@ void Journal::save_model() {
 
 JournalStats Journal::stats() const {
   return state_->stats();
+}
+
+std::vector<Calibration> Journal::calibrations() const {
+  return state_->calibrations();
+}
+
+bool Journal::wants_calibration() const {
+  return state_->wants_calibration();
+}
+
+std::vector<Calibration> Journal::calibrate(Scrutiny scrutiny, const Progress& progress) {
+  return state_->calibrate(scrutiny, progress);
 }
 
 }  // namespace tracklfs::journal

@@ -8,6 +8,7 @@
 
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
+#include "base/progress.hpp"
 #include "device/block_device.hpp"
 
 namespace tracklfs::journal {
@@ -55,6 +56,15 @@ struct SkipCurvePoint {
   Duration service_time{};
 };
 
+enum class Verdict {
+  kSkippingPays,
+  kNoRotation,          // commits are quicker than any platter
+  kCacheHidesRotation,  // they take the same time whenever they are issued
+  kNoBetterPlace,       // the drive rotates, but trial commits gained too little
+  kTooNoisy,            // other work disturbed the timings
+  kCannotJudge,         // they are steady, but say nothing of a drive
+};
+
 // What timing the region showed.
 struct Calibration {
   bool skipping_pays = false;
@@ -62,7 +72,13 @@ struct Calibration {
   Duration sequential_commit{};
   Duration skipped_commit{};
   std::vector<SkipCurvePoint> curve;  // the model's, over one track; empty unless skipping pays
+  Verdict verdict = Verdict::kCannotJudge;
+  bool noisy = false;  // if skipping pays even so, the figures are rough
+  bool lost = false;   // skipping once paid here, and commits are now slow without it
 };
+
+// kCheck measures anew only if the stored model does not fit the drive.
+enum class Scrutiny { kCheck, kMeasureAnew };
 
 // Commits that took less than `below`, and no less than the bucket before allows.
 struct LatencyBucket {
@@ -128,6 +144,15 @@ class Journal {
   // Stores the model if it has changed much. Waits for the device; not during a commit.
   void save_model();
   JournalStats stats() const;
+
+  // Each mirror's model, as it is in use.
+  std::vector<Calibration> calibrations() const;
+  // Whether noise has kept a model from being confirmed or measured.
+  bool wants_calibration() const;
+  // Times writes in the region, so every commit must have been released, and none may begin until
+  // it returns. Gives what the timings showed on each mirror; a model survives noisy ones. Throws
+  // EINTR if `progress` says stop.
+  std::vector<Calibration> calibrate(Scrutiny scrutiny, const Progress& progress);
 
  private:
   class State;

@@ -1,16 +1,37 @@
 #include "journal/revolution.hpp"
 
 #include <cmath>
+#include <numeric>
 
-#include "base/random.hpp"
 #include "journal/spindle.hpp"
 
 namespace tracklfs::journal {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr size_t kWritesInABatch = 12;
 constexpr size_t kMaxRewrites = 120;
+constexpr Duration kMaxListeningTime = 3s;
 constexpr double kOnBeatAngle = 0.025;
+
+struct Rewrites {
+  std::vector<TimePoint> completions;
+  std::vector<Duration> times;
+  size_t overslept = 0;  // pauses that ended late, as they do when the processors are busy
+
+  void add(WriteTimer& timer, size_t count, Duration longest_pause) {
+    for (; count > 0; --count) {
+      const TimePoint due =
+          timer.clock().now() + from_seconds(timer.random().fraction() * to_seconds(longest_pause));
+      timer.clock().sleep_until(due);
+      const TimePoint issued = timer.clock().now();
+      completions.push_back(timer.write_unit(timer.layout().commits.start));
+      times.push_back(completions.back() - issued);
+      overslept += issued - due > 500us ? 1 : 0;
+    }
+  }
+};
 
 // Completions that lie whole periods apart.
 struct Beat {
@@ -65,36 +86,101 @@ Duration exact_period(const Beat& beat) {
   return median_timing(estimates);
 }
 
-// So it is behind a cache. A platter would give back the time of each pause.
 bool are_mostly_equal(const std::vector<Duration>& times) {
   const Duration median = median_timing(times);
-  const auto is_near = [&](Duration time) { return std::chrono::abs(time - median) < median / 25; };
+  const Duration tolerance = std::max<Duration>(median / 25, 150us);
+  const auto is_near = [&](Duration time) { return std::chrono::abs(time - median) < tolerance; };
   return 3 * static_cast<size_t>(std::ranges::count_if(times, is_near)) > 2 * times.size();
+}
+
+// The most completions that lie at one angle, if `period` is a revolution.
+Beat beat_at(Duration period, std::span<const TimePoint> completions) {
+  Beat strongest{period};
+  for (const TimePoint anchor : completions) {
+    std::vector<TimePoint> hits;
+    std::ranges::copy_if(completions, std::back_inserter(hits), [&](TimePoint other) {
+      const double turns = to_seconds(other - anchor) / to_seconds(period);
+      return std::abs(nearest_angle(turns)) < kOnBeatAngle;
+    });
+    if (hits.size() > strongest.hits.size()) {
+      strongest.hits = std::move(hits);
+    }
+  }
+  return strongest;
+}
+
+// Writes that each take several revolutions keep a slower beat, until longer pauses break it.
+Beat fundamental_beat(Duration period, std::span<const TimePoint> completions) {
+  Beat beat = beat_at(period, completions);
+  for (int divisor = 2; period / divisor >= SkipModel::kMinRevolution; ++divisor) {
+    Beat quicker = beat_at(period / divisor, completions);
+    if (quicker.hits.size() >= beat.hits.size() + completions.size() / 4) {
+      beat = std::move(quicker);
+    }
+  }
+  return beat;
+}
+
+// Left alone, a drive takes up to a revolution more for one write than for another.
+Rhythm judge_beat(WriteTimer& timer, Duration period) {
+  static constexpr size_t kWrites = 20;
+  Rewrites rewrites;
+  rewrites.add(timer, kWrites, period);
+  const Beat beat = fundamental_beat(period, rewrites.completions);
+  Rhythm rhythm{beat.period, Noise::kNone, std::ranges::min(rewrites.times)};
+  const auto delayed = static_cast<size_t>(std::ranges::count_if(
+      rewrites.times, [&](Duration time) { return time > rhythm.quickest + beat.period * 9 / 8; }));
+  if (delayed > kWrites / 2) {
+    rhythm.noise = Noise::kDrowning;
+  } else if (delayed > kWrites / 10 || beat.hits.size() < kWrites * 7 / 10) {
+    rhythm.noise = Noise::kSome;
+  }
+  return rhythm;
 }
 
 }  // namespace
 
-Duration measure_revolution(WriteTimer& timer, Duration rough) {
-  Random random(1);
-  std::vector<TimePoint> completions;
-  std::vector<Duration> times;
-  while (completions.size() < kMaxRewrites) {
-    for (size_t count = 0; count < kWritesInABatch; ++count) {
-      timer.clock().sleep_for(Duration(random.below(rough.count() / 2)));
-      const TimePoint issued = timer.clock().now();
-      completions.push_back(timer.write_unit(timer.layout().commits.start));
-      times.push_back(completions.back() - issued);
-    }
-    if (are_mostly_equal(times)) {
-      break;
+Rhythm measure_rhythm(WriteTimer& timer, Duration rough) {
+  const TimePoint deadline = timer.clock().now() + kMaxListeningTime;
+  Rewrites rewrites;
+  while (rewrites.times.size() < kMaxRewrites && timer.clock().now() < deadline) {
+    rewrites.add(timer, kWritesInABatch, std::min(rough, SkipModel::kMaxRevolution) / 2);
+    // A platter would give back the time of each pause. A busy host can hide that, by ending both
+    // the pause and the write on its timer's ticks.
+    if (are_mostly_equal(rewrites.times) && 4 * rewrites.overslept <= rewrites.times.size()) {
+      return {.noise = Noise::kNone, .quickest = std::ranges::min(rewrites.times)};
     }
     // Far more hits than chance would give.
-    const Beat beat = strongest_beat(completions);
-    if (beat.hits.size() >= 8 + completions.size() / 6) {
-      return exact_period(beat);
+    const Beat beat = strongest_beat(rewrites.completions);
+    if (beat.hits.size() >= 8 + rewrites.times.size() / 6) {
+      return judge_beat(timer, exact_period(beat));
     }
   }
   return {};
+}
+
+bool keeps_beat(WriteTimer& timer, Duration revolution) {
+  Rewrites rewrites;
+  rewrites.add(timer, kWritesInABatch, revolution / 2);
+  const Beat beat = beat_at(revolution, rewrites.completions);
+  return beat.hits.size() >= kWritesInABatch * 2 / 3 &&
+         std::chrono::abs(exact_period(beat) - revolution) < revolution / 400;
+}
+
+Pace measure_pace(WriteTimer& timer) {
+  Rewrites rewrites;
+  rewrites.add(timer, 3, {});
+  for (;;) {
+    // Of three, the first may be lucky, but the others each wait for a revolution.
+    const Duration three = std::reduce(rewrites.times.end() - 3, rewrites.times.end());
+    if (three < SkipModel::kMinRevolution * 3 / 2) {
+      return {three / 3, true};
+    }
+    if (rewrites.times.size() == kWritesInABatch) {
+      return {std::nullopt, are_mostly_equal(rewrites.times)};
+    }
+    rewrites.add(timer, 1, {});
+  }
 }
 
 }  // namespace tracklfs::journal

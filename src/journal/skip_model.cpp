@@ -21,6 +21,8 @@ struct ModelBlock {
   static constexpr uint16_t kSkippingPays = 1;
   static constexpr uint16_t kWriteThenFlush = 2;
   static constexpr uint16_t kWholeBlocks = 4;
+  static constexpr uint16_t kNoisy = 8;
+  static constexpr uint16_t kPaidBefore = 16;
 
   le32 magic;
   le32 checksum;  // of the rest of the block
@@ -73,6 +75,8 @@ SkipModel decode_model(const ModelBlock& block) {
   model.skipped_commit = Duration(block.skipped_commit_ns.value());
   model.skipping_pays = (block.flags & ModelBlock::kSkippingPays) != 0;
   model.whole_blocks = (block.flags & ModelBlock::kWholeBlocks) != 0;
+  model.noisy = (block.flags & ModelBlock::kNoisy) != 0;
+  model.paid_before = (block.flags & ModelBlock::kPaidBefore) != 0;
   model.skew = block.skew_millionths / 1e6;
   for (const StoredRun& run : std::span(block.runs).first(block.run_count)) {
     model.runs.push_back({run.sectors, run.tracks, run.sectors_a_revolution});
@@ -87,6 +91,22 @@ SkipModel decode_model(const ModelBlock& block) {
 
 uint64_t SkipModel::min_measured_sectors(const RegionLayout& layout) {
   return std::min(layout.commits.sectors, 32 * kMiB / kSectorBytes);
+}
+
+Verdict SkipModel::verdict() const {
+  if (skipping_pays) {
+    return Verdict::kSkippingPays;
+  }
+  if (noisy) {
+    return Verdict::kTooNoisy;
+  }
+  if (revolution > Duration{}) {
+    return Verdict::kNoBetterPlace;
+  }
+  if (sequential_commit < kMinRevolution) {
+    return Verdict::kNoRotation;
+  }
+  return sequential_commit > kMaxRevolution ? Verdict::kCannotJudge : Verdict::kCacheHidesRotation;
 }
 
 std::optional<SkipModel> load_skip_model(device::BlockDevice& mirror, const RegionLayout& layout) {
@@ -121,6 +141,12 @@ void store_skip_model(device::BlockDevice& mirror, const RegionLayout& layout,
   }
   if (model.whole_blocks) {
     block.flags |= ModelBlock::kWholeBlocks;
+  }
+  if (model.noisy) {
+    block.flags |= ModelBlock::kNoisy;
+  }
+  if (model.paid_before) {
+    block.flags |= ModelBlock::kPaidBefore;
   }
   block.run_count = static_cast<uint32_t>(model.runs.size());
   block.identity = layout.identity;

@@ -26,7 +26,8 @@ struct Situation {
   static constexpr size_t kAfterMiss = 5;
   static constexpr size_t kFirstSeek = 6;  // then one for each band of distances
   static constexpr size_t kSeekBands = 16;
-  static constexpr size_t kCount = kFirstSeek + kSeekBands;
+  static constexpr size_t kAfterDoze = kFirstSeek + kSeekBands;
+  static constexpr size_t kCount = kAfterDoze + 1;
 };
 
 struct SkipModel {
@@ -43,11 +44,15 @@ struct SkipModel {
     return whole_blocks ? layout.in_whole_blocks() : layout;
   }
 
+  Verdict verdict() const;
+
   bool whole_blocks = false;  // the drive's sectors are larger than the region's unit
   DurableWrite method = DurableWrite::kForcedUnitAccess;
   Duration sequential_commit{};
   Duration revolution{};  // zero where nothing rotates
   Duration skipped_commit{};
+  bool noisy = false;          // other work disturbed the timings, so it is to be measured again
+  bool paid_before = false;    // skipping paid under an earlier model
   bool skipping_pays = false;  // if not, what follows means nothing
 
   double skew = 0;                // the angle lost from one track's end to the next one's start

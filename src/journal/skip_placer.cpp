@@ -161,8 +161,13 @@ class SkipPlacer final : public Placer {
   static constexpr double kMinUsedShare = 0.2;  // of a track that is left
   // After this long the processor has slept, and is slower to issue a write.
   static constexpr Duration kPause = 1ms;
+  // After about this long a drive or its link may doze, and take milliseconds to wake.
+  static constexpr Duration kDoze = 90ms;
 
   size_t situation_on_track(uint64_t sectors, TimePoint now) const {
+    if (now - last_completed_.value_or(now) > kDoze) {
+      return Situation::kAfterDoze;
+    }
     if (sectors * kSectorBytes > kLargeCommitBytes) {
       return Situation::kLargeCommit;
     }
@@ -173,7 +178,8 @@ class SkipPlacer final : public Placer {
     if (sectors * kSectorBytes > kMediumCommitBytes) {
       return Situation::kMediumCommit;
     }
-    return now - last_completed_ > kPause ? Situation::kAfterPause : Situation::kBackToBack;
+    const bool paused = !last_completed_ || now - *last_completed_ > kPause;
+    return paused ? Situation::kAfterPause : Situation::kBackToBack;
   }
 
   // A sector comes round as planned, or whole revolutions later. A small difference from that is
@@ -251,7 +257,7 @@ class SkipPlacer final : public Placer {
   size_t current_ = 0;
   Duration gap_waits_{};        // since coming to the current track
   std::optional<size_t> seek_;  // the situation, if other work has moved the head
-  TimePoint last_completed_;
+  std::optional<TimePoint> last_completed_;
   bool last_missed_ = false;
 };
 

@@ -131,7 +131,7 @@ class TrackFinder {
     if (!measure_density()) {
       return;
     }
-    if (const std::optional<uint64_t> first = walk_from(0)) {
+    if (const std::optional<uint64_t> first = first_end()) {
       add_run(*first, 1);
       while (has_time() && measure_zone()) {
       }
@@ -170,6 +170,16 @@ class TrackFinder {
       step = walking_step();
     }
     return track_sectors_ >= SkipModel::kMinTrackSectors && track_sectors_ <= kMaxTrackSectors;
+  }
+
+  // A late completion can hide an end, so it walks again unless one came within a revolution.
+  std::optional<uint64_t> first_end() {
+    std::optional<uint64_t> end;
+    for (int walk = 0; walk < 3 && (!end || ratio(*end, track_sectors_) > 1.1); ++walk) {
+      const std::optional<uint64_t> found = walk_from(0);
+      end = found && (!end || *found < *end) ? found : end;
+    }
+    return end;
   }
 
   // The first end of a track after `from`, if there is one within two revolutions.
@@ -272,6 +282,23 @@ class TrackFinder {
   uint64_t known_ = 0;  // where the runs end
 };
 
+// Measures two spans within the first track of `run`, which begins at `start`.
+bool density_matches(Protractor& protractor, uint64_t grain, uint64_t start,
+                     const MeasuredRun& run) {
+  const uint64_t length = run.sectors / run.tracks;
+  const uint64_t from = round_up(start, grain) + grain;
+  const uint64_t longest =
+      std::min(run.sectors_a_revolution / 4, length - std::min(length, 4 * grain));
+  const auto matches = [&](uint64_t sectors) {
+    const uint64_t span = round_down(sectors, grain);
+    const double expected = ratio(span, run.sectors_a_revolution);
+    return std::abs(nearest_angle(protractor.angle(from, from + span, {expected}) - expected)) <
+           2 * kSameAngle;
+  };
+  return ratio(longest, run.sectors_a_revolution) > 5 * kSameAngle && matches(longest) &&
+         matches(longest / 2);
+}
+
 }  // namespace
 
 void find_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline) {
@@ -279,15 +306,20 @@ void find_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline) {
 }
 
 bool tracks_match(WriteTimer& timer, const SkipModel& model) {
-  if (model.skew == 0) {
-    return true;
-  }
-  // The first runs end at places that were measured; the last two may be extrapolated.
-  const size_t checked = std::clamp<size_t>(model.runs.size(), 3, 5) - 2;
   const uint64_t grain = timer.block_sectors();
   Protractor protractor(timer, model.revolution);
+  // The first track may be cut short by the region's start.
+  const std::vector<MeasuredRun>& runs = model.runs;
+  const bool follows =
+      (runs.size() > 1 && density_matches(protractor, grain, runs[0].sectors, runs[1])) ||
+      (!runs.empty() && density_matches(protractor, grain, 0, runs[0]));
+  if (!follows || model.skew == 0) {
+    return follows;
+  }
+  // The first runs end at places that were measured; the last two may be extrapolated.
+  const size_t checked = std::clamp<size_t>(runs.size(), 3, 5) - 2;
   uint64_t end = 0;
-  for (const MeasuredRun& run : std::span(model.runs).first(checked)) {
+  for (const MeasuredRun& run : std::span(runs).first(checked)) {
     end += run.sectors;
     const uint64_t from = round_down(end - std::min(end, 2 * grain), grain);
     const uint64_t to = from + 4 * grain;

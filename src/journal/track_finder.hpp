@@ -11,7 +11,8 @@ namespace tracklfs::journal {
 // follow addresses, and end early if the tracks are too irregular to find by `deadline`.
 void find_tracks(WriteTimer& timer, SkipModel& model, TimePoint deadline);
 
-// Whether tracks end where the model says, at a few places.
+// Whether angles follow addresses as the model says, which those of a timer's ticks do not, and
+// tracks end where it says, at a few places.
 bool tracks_match(WriteTimer& timer, const SkipModel& model);
 
 }  // namespace tracklfs::journal

@@ -14,22 +14,45 @@ std::string commit_figures(Duration commit) {
   return fmt::format("{} a 4 KiB commit, {:.0f} a second", format_duration(commit), 1 / seconds);
 }
 
-std::string verdict_on(const Calibration& calibration) {
-  if (calibration.skipping_pays) {
-    return fmt::format(
-        "skipping pays: commits are {:.1f} times as fast",
-        ratio(calibration.sequential_commit.count(), calibration.skipped_commit.count()));
+}  // namespace
+
+std::string_view verdict_key(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kSkippingPays:
+      return "pays";
+    case Verdict::kNoRotation:
+      return "no_rotation";
+    case Verdict::kCacheHidesRotation:
+      return "cache_hides_rotation";
+    case Verdict::kNoBetterPlace:
+      return "no_better_place";
+    case Verdict::kTooNoisy:
+      return "too_noisy";
+    default:
+      return "cannot_judge";
   }
-  if (calibration.revolution > Duration{}) {
-    return "skipping gains nothing: the drive rotates, but no better place was found for a commit";
-  }
-  if (calibration.sequential_commit < SkipModel::kMinRevolution) {
-    return "skipping gains nothing: commits wait for no rotation";
-  }
-  return "skipping gains nothing: a cache in the drive, or other work, hides its rotation";
 }
 
-}  // namespace
+std::string verdict_text(const Calibration& calibration) {
+  switch (calibration.verdict) {
+    case Verdict::kSkippingPays:
+      return fmt::format(
+          "skipping pays: commits are {:.1f} times as fast{}",
+          ratio(calibration.sequential_commit.count(), calibration.skipped_commit.count()),
+          calibration.noisy ? ", by noisy timings" : "");
+    case Verdict::kNoRotation:
+      return "skipping gains nothing: commits wait for no rotation";
+    case Verdict::kCacheHidesRotation:
+      return "skipping gains nothing: a cache in the drive hides any rotation";
+    case Verdict::kNoBetterPlace:
+      return "skipping gains nothing: the drive rotates, but no better place was found for a "
+             "commit";
+    case Verdict::kTooNoisy:
+      return "too noisy to tell whether skipping pays: the drive or the processors seem busy";
+    default:
+      return "cannot judge whether skipping pays: these timings say nothing of a drive's rotation";
+  }
+}
 
 std::string describe(const Calibration& calibration) {
   std::string text;
@@ -41,8 +64,10 @@ std::string describe(const Calibration& calibration) {
                                        60 / to_seconds(calibration.revolution)));
   }
   add_line("In sequence", commit_figures(calibration.sequential_commit));
-  add_line("With skipping", commit_figures(calibration.skipped_commit));
-  add_line("Verdict", verdict_on(calibration));
+  if (calibration.verdict != Verdict::kTooNoisy && calibration.verdict != Verdict::kCannotJudge) {
+    add_line("With skipping", commit_figures(calibration.skipped_commit));
+  }
+  add_line("Verdict", verdict_text(calibration));
   return text;
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "base/aligned_buffer.hpp"
+#include "base/progress.hpp"
+#include "base/random.hpp"
 #include "journal/skip_model.hpp"
 
 namespace tracklfs::journal {
@@ -10,10 +13,15 @@ namespace tracklfs::journal {
 // Writes zeros durably to one mirror's commit area, to see when they complete.
 class WriteTimer {
  public:
-  WriteTimer(device::BlockDevice& mirror, Clock& clock, const RegionLayout& layout);
+  // `progress` is asked before each write, which throws EINTR if it says stop.
+  WriteTimer(device::BlockDevice& mirror, Clock& clock, const RegionLayout& layout,
+             Progress progress = {});
 
+  const RegionLayout& region() const { return region_; }
+  // The region as the model that it follows sees it.
   const RegionLayout& layout() const { return layout_; }
   Clock& clock() { return clock_; }
+  Random& random() { return random_; }
   // The length of a commit of 4 KiB, and the most that can be written at once.
   uint64_t block_sectors() const { return zeros_.size() / kSectorBytes; }
   uint64_t written_bytes() const { return written_bytes_; }
@@ -27,6 +35,8 @@ class WriteTimer {
   void follow(const SkipModel& model);
   TimePoint write(Extent extent);
   TimePoint write_unit(Sector start) { return write({start, layout_.unit_sectors}); }
+  // What each write took, since the last call.
+  std::vector<Duration> take_times() { return std::exchange(times_, {}); }
 
  private:
   device::BlockDevice& mirror_;
@@ -36,6 +46,10 @@ class WriteTimer {
   AlignedBuffer zeros_;
   DurableWrite method_ = DurableWrite::kForcedUnitAccess;
   uint64_t written_bytes_ = 0;
+  Progress progress_;
+  Random random_{1};
+  uint64_t writes_ = 0;
+  std::vector<Duration> times_;
 };
 
 // The lower median, since a disturbance only ever adds time.
