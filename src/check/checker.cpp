@@ -148,7 +148,8 @@ void Checker::write_checkpoint() {
   restore_fixed_blocks(device_, fixed_blocks_);
   volume_->health().forget_damage();
   volume_->start_writing();
-  journal::rewrite_unreadable(device_, fixed_blocks_.super.journal_region(), unreadable_);
+  journal::rewrite_unreadable(volume_->journal_home().device(), volume_->journal_home().region(),
+                              unreadable_);
   volume_->backlog().retry_stuck_space();
   volume_->close();
 }

@@ -55,13 +55,15 @@ Daemon::Daemon(std::string device, MountOptions options)
 void Daemon::open_device_for_mount() {
   const bool read_only = options_.volume.read_only;
   try {
-    device_ = open::open_device(name_, system_clock(),
-                                {.read_only = read_only, .reserve = read_only}, options_.degraded);
+    device_ =
+        open::open_device(name_, system_clock(), {.read_only = read_only, .reserve = read_only},
+                          options_.degraded, options_.journal_device);
   } catch (const Error& error) {
     if (error.code() != EROFS && error.code() != EACCES && error.code() != EPERM) {
       throw;
     }
-    device_ = open::open_device(name_, system_clock(), {.read_only = true}, options_.degraded);
+    device_ = open::open_device(name_, system_clock(), {.read_only = true}, options_.degraded,
+                                options_.journal_device);
   }
   if (device_->info().read_only && !options_.volume.read_only) {
     log(Severity::kWarning, "{}: it cannot be written, so it is mounted read-only", name_);
@@ -186,6 +188,9 @@ void Daemon::unmount_self(Duration grace) {
 void Daemon::set_read_only(bool read_only) {
   if (!read_only) {
     device_->allow_writing();
+    if (device_->journal_device()) {
+      device_->journal_device()->allow_writing();
+    }
   }
   volume_->set_read_only(read_only);
   set_repairing(*device_, !read_only);

@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "base/quantity.hpp"
 #include "open/identify.hpp"
+#include "open/journal_search.hpp"
 #include "open/open_device.hpp"
 #include "open/open_drive.hpp"
 
@@ -48,17 +49,31 @@ bool lacks_a_drive(const std::string& spec) {
   return labels.empty() ? absent : lacks_a_member(labels);
 }
 
+bool lacks_the_journal(const std::string& spec, const std::string& journal_device) {
+  try {
+    return open::lacks_journal_device(
+        *open::open_device(open::resolve_device(spec), system_clock(),
+                           {.read_only = true, .lock = false}, true, open::kNoJournalDevice),
+        journal_device);
+  } catch (const Error&) {
+    return false;  // the mount will report it
+  }
+}
+
 }  // namespace
 
-void wait_for_drives(const std::string& spec, Duration timeout) {
-  if (timeout == Duration::zero() || !lacks_a_drive(spec)) {
+void wait_for_drives(const std::string& spec, const std::string& journal_device, Duration timeout) {
+  const auto is_incomplete = [&] {
+    return lacks_a_drive(spec) || lacks_the_journal(spec, journal_device);
+  };
+  if (timeout == Duration::zero() || !is_incomplete()) {
     return;
   }
   log(Severity::kInfo, "{}: waiting up to {} for a missing drive", spec, format_duration(timeout));
   const TimePoint deadline = system_clock().now() + timeout;
   do {
     std::this_thread::sleep_for(kSearchInterval);
-  } while (lacks_a_drive(spec) && system_clock().now() < deadline);
+  } while (is_incomplete() && system_clock().now() < deadline);
 }
 
 }  // namespace tracklfs::daemon

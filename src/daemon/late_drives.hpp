@@ -7,8 +7,8 @@
 
 namespace tracklfs::daemon {
 
-// Returns when all the drives that `spec` stands for are there, or `timeout` has run out. A member
-// that its array has already dropped is not waited for.
-void wait_for_drives(const std::string& spec, Duration timeout);
+// Returns when all the drives that `spec` stands for are there, and the volume's journal device, or
+// `timeout` has run out. A member that its array has already dropped is not waited for.
+void wait_for_drives(const std::string& spec, const std::string& journal_device, Duration timeout);
 
 }  // namespace tracklfs::daemon

@@ -111,6 +111,17 @@ unsigned parse_count(std::string_view value) {
   return count;
 }
 
+// Double quotes let it hold a comma.
+std::string parse_path(std::string_view value) {
+  if (value.size() >= 2 && value.front() == '"' && value.back() == '"') {
+    value = value.substr(1, value.size() - 2);
+  }
+  if (value.empty()) {
+    fail(EINVAL, "it must name a device, or be none");
+  }
+  return std::string(value);
+}
+
 // False if there is no such option.
 bool apply_setting(const std::string& name, const std::string& value, MountOptions& options) {
   if (name == "cache") {
@@ -169,6 +180,10 @@ bool apply_option(std::string_view item, MountOptions& options) {
     options.kernel_options.push_back(name + std::string(item.substr(equals)));
     return true;
   }
+  if (name == "journal_device") {
+    options.journal_device = parse_path(trimmed(item.substr(std::min(equals + 1, item.size()))));
+    return true;
+  }
   return name.starts_with("x-") || std::ranges::count(kIgnoredOptions, name) > 0 ||
          apply_switch(lowered(item), options) || apply_setting(name, value, options);
 }
@@ -204,7 +219,7 @@ bool same_tuning(const MountOptions& one, const MountOptions& other) {
     const maintenance::CleanerOptions& cleaner = options.cleaner;
     return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, cleaner.policy,
                       cleaner.heads, cleaner.fast_band, options.has(MS_SYNCHRONOUS | MS_DIRSYNC),
-                      options.sync_nfs);
+                      options.sync_nfs, options.journal_device);
   };
   return tuning(one) == tuning(other);
 }

@@ -21,7 +21,8 @@ struct MountOptions {
   bool degraded = false;
   bool commit_given = false;  // then the daemon does not commit sooner of its own accord
   bool sync_nfs = true;
-  Duration wait{};  // for drives to appear
+  std::string journal_device;  // empty if it is to be searched for
+  Duration wait{};             // for drives to appear
 
   bool has(unsigned long flag) const { return (flags & flag) != 0; }
 };

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -133,6 +134,16 @@ class BlockDevice {
   virtual bool heal(Sector /*start*/, MutableBytes /*data*/, const Verifier& /*is_right*/) {
     return false;
   }
+
+  // The drive that was opened with this device, to hold its volume's journal; or null. It is set
+  // before the volume is opened.
+  const std::shared_ptr<BlockDevice>& journal_device() const { return journal_device_; }
+  void set_journal_device(std::shared_ptr<BlockDevice> drive) {
+    journal_device_ = std::move(drive);
+  }
+
+ private:
+  std::shared_ptr<BlockDevice> journal_device_;
 };
 
 }  // namespace tracklfs::device

@@ -23,7 +23,8 @@ VolumeOptions checked(const VolumeOptions& options) {
 
 Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& options,
                const Superblock& super, const CheckpointRecord& checkpoint)
-    : parts_(device, clock, checked(options), super, checkpoint) {}
+    : parts_(device, clock, checked(options), super, checkpoint),
+      journal_home_(device, super, checkpoint) {}
 
 Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& options,
                const Superblock& super)
@@ -34,8 +35,8 @@ Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& o
     : Volume(device, clock, options, load_superblock(device, !options.read_only)) {
   replay();
   if (replayed_.problems.empty() && !replayed_.unreadable.empty()) {
-    log(Severity::kWarning, "{}: {}; a commit that lay there counts as torn", device.info().name,
-        describe_unreadable(replayed_));
+    log(Severity::kWarning, "{}: {}; a commit that lay there counts as torn",
+        journal_home_.device().info().name, describe_unreadable(replayed_));
   }
   if (options.read_only) {
     if (is_badly_truncated(parts_.shape, device.info())) {
@@ -54,12 +55,13 @@ Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& o
 
 const Replay& Volume::replay() {
   parts_.store.resize_cache(parts_.limits.replay_cache_bytes);
-  replayed_ = replay_journal(parts_);
+  replayed_ = replay_journal(parts_, journal_home_);
   parts_.store.resize_cache(parts_.limits.block_cache_bytes);
   return replayed_;
 }
 
 void Volume::require_whole_journal() const {
+  journal_home_.require_present();
   if (!replayed_.problems.empty()) {
     fail(EUCLEAN, "{}: {}; mount it with -o ro to copy files off, or run fsck.lfs -y",
          parts_.device.info().name, replayed_.problems.front());
@@ -67,6 +69,7 @@ void Volume::require_whole_journal() const {
 }
 
 void Volume::start_writing() {
+  journal_home_.require_present();
   if (parts_.stream.journal() != nullptr) {
     checkpointer_.run(CheckpointReason::kMount);  // the last one claimed that the journal was empty
   } else {
@@ -94,10 +97,15 @@ void Volume::start_writing() {
       state.journal_checksum = 0;
       return state.journal_position();
     });
+    journal_home_.announce_mount(start.nonce);
     checkpointer_.run(CheckpointReason::kMount);
-    journal::rewrite_unreadable(parts_.device, parts_.super.journal_region(), replayed_.unreadable);
-    parts_.stream.attach(std::make_unique<journal::Journal>(
-        parts_.device, parts_.clock, parts_.super.journal_region(), parts_.options.journal, start));
+    journal_home_.confirm_mount(start.nonce);
+    journal::rewrite_unreadable(journal_home_.device(), journal_home_.region(),
+                                replayed_.unreadable);
+    parts_.stream.attach(
+        std::make_unique<journal::Journal>(journal_home_.device(), parts_.clock,
+                                           journal_home_.region(), parts_.options.journal, start),
+        journal_home_.is_on_own_drive());
   }
   writing_ = true;
   mutator_.set_writable(true);

@@ -66,6 +66,9 @@ class Volume {
   const Replay& replayed() const { return replayed_; }
   // Null on a volume that has never been writable.
   const journal::Journal* journal() const { return parts_.stream.journal(); }
+  const JournalHome& journal_home() const { return journal_home_; }
+  // Why the journal device takes no more commits, so that checkpoints stand in. Empty if it does.
+  std::string journal_failure() const { return parts_.stream.journal_failure(); }
   uint64_t checkpoints_for(CheckpointReason reason) const { return checkpointer_.count(reason); }
   Totals totals();
   bool is_writable() const { return mutator_.is_writable(); }
@@ -83,6 +86,7 @@ class Volume {
   void stop_writing();
 
   Parts parts_;
+  JournalHome journal_home_;
   Checkpointer checkpointer_{parts_};
   Syncer syncer_{parts_, checkpointer_};
   Mutator mutator_{parts_, checkpointer_, syncer_};

@@ -27,6 +27,10 @@ lfs::Signal& signal_of(lfs::Backlog& backlog, Duty duty) {
   }
 }
 
+std::optional<TimePoint> earlier_of(std::optional<TimePoint> one, std::optional<TimePoint> other) {
+  return one && other ? std::min(one, other) : std::max(one, other);
+}
+
 }  // namespace
 
 // What the upkeep duty remembers, so that it comes to rest.
@@ -86,9 +90,7 @@ bool Housekeeper::step() {
 }
 
 std::optional<TimePoint> Housekeeper::next_due() const {
-  const std::optional<TimePoint> commit = due(Duty::kCommit);
-  const std::optional<TimePoint> upkeep = due(Duty::kUpkeep);
-  return commit && upkeep ? std::min(commit, upkeep) : std::max(commit, upkeep);
+  return earlier_of(due(Duty::kCommit), due(Duty::kUpkeep));
 }
 
 void Housekeeper::rest(TimePoint deadline) {
@@ -117,6 +119,10 @@ std::optional<TimePoint> Housekeeper::due(Duty duty) const {
     }
     return std::min(*deadline, volume_.last_change() + lull);
   }
+  return earlier_of(idle_work_due(), volume_.syncer().checkpoint_deadline());
+}
+
+std::optional<TimePoint> Housekeeper::idle_work_due() const {
   const uint64_t changes = volume_.backlog().changes();
   if (changes == upkeep_->tidied_after && !(fast_band_ && fast_band_->has_work())) {
     return std::nullopt;
@@ -153,6 +159,9 @@ bool Housekeeper::keep_up() {
     volume_.checkpoint(*reason);
     return true;
   }
+  if (volume_.syncer().checkpoint_if_overdue()) {
+    return true;
+  }
   const bool has_deferred_work = volume_.backlog().has_deferred_work();
   const lfs::Space::Status space = volume_.segments().space();
   if (space.wants_cleaning() && upkeep_->stall_detector.is_progressing(space) &&
@@ -163,7 +172,7 @@ bool Housekeeper::keep_up() {
     volume_.backlog().free_deferred(kNodesFreedPerStep);
     return true;
   }
-  const std::optional<TimePoint> idle_from = due(Duty::kUpkeep);
+  const std::optional<TimePoint> idle_from = idle_work_due();
   return idle_from && *idle_from <= volume_.clock().now() && use_idle_time();
 }
 

@@ -55,6 +55,7 @@ class Housekeeper {
   bool keep_up();
   bool use_idle_time();
   std::optional<TimePoint> due(Duty duty) const;
+  std::optional<TimePoint> idle_work_due() const;
 
   lfs::Volume& volume_;
   std::unique_ptr<cleaner::Policy> policy_;

@@ -4,6 +4,7 @@
 
 #include "device/signature.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/io/journal_labels.hpp"
 #include "open/open_drive.hpp"
 #include "raid/label.hpp"
 
@@ -13,6 +14,9 @@ namespace {
 std::optional<std::string> own_signature(device::BlockDevice& drive) {
   if (raid::has_label(drive)) {
     return "a member of a trackLFS array";
+  }
+  if (const std::optional<lfs::JournalLabel> label = lfs::read_journal_label(drive)) {
+    return "the journal of the trackLFS volume UUID=" + format_uuid(label->volume_uuid);
   }
   try {
     for (const std::optional<lfs::Superblock>& super : lfs::read_superblocks(drive)) {

@@ -9,6 +9,7 @@
 #include "base/aligned_buffer.hpp"
 #include "device/mount_table.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "open/journal_search.hpp"
 #include "open/open_device.hpp"
 
 namespace tracklfs::open {
@@ -111,6 +112,10 @@ bool is_array_mounted_on(const std::string& spec, const std::string& directory) 
 }
 
 std::string udev_properties(const std::string& device) {
+  if (const std::optional<lfs::JournalLabel> journal = peek_at_journal_label(device)) {
+    return "ID_FS_TYPE=lfs_journal\nID_FS_USAGE=other\n" +
+           name_properties(format_uuid(journal->volume_uuid), "");
+  }
   if (const std::optional<raid::MemberLabel> member = peek_at_label(device)) {
     const std::optional<lfs::Superblock> super = peek_at_mirror(device, *member);
     return "ID_FS_TYPE=lfs_member\nID_FS_USAGE=raid\n" +

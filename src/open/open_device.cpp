@@ -6,6 +6,7 @@
 
 #include "base/settings.hpp"
 #include "base/uuid.hpp"
+#include "open/journal_search.hpp"
 #include "open/open_drive.hpp"
 #include "open/path_list.hpp"
 #include "raid/assembly.hpp"
@@ -99,6 +100,34 @@ std::vector<std::string> resolve_among(
   });
 }
 
+std::unique_ptr<device::BlockDevice> open_drives(std::string_view spec, Clock& clock,
+                                                 const device::OpenOptions& options,
+                                                 bool degraded) {
+  const std::vector<std::string> names = resolve_drives(spec);
+  if (names.size() == 1) {
+    std::unique_ptr<device::BlockDevice> drive = open_drive(names.front(), clock, options);
+    if (!raid::has_label(*drive)) {
+      return drive;
+    }
+    return raid::assemble_array({std::move(drive)}, degraded);
+  }
+  std::vector<raid::Drive> drives;
+  std::vector<std::string> unopened;
+  for (const std::string& name : names) {
+    try {
+      drives.push_back(open_member(name, clock, options));
+    } catch (const Error& error) {
+      // A drive that is in use or forbidden is not a drive that has died.
+      if (error.code() == EBUSY || error.code() == EACCES || error.code() == EPERM ||
+          error.code() == EROFS) {
+        throw;
+      }
+      unopened.emplace_back(error.what());
+    }
+  }
+  return raid::assemble_array(drives, degraded, std::move(unopened));
+}
+
 }  // namespace
 
 std::unique_ptr<device::BlockDevice> open_member(std::string_view spec, Clock& clock,
@@ -153,6 +182,12 @@ std::vector<std::string> listed_drives(std::string_view spec) {
   return drives;
 }
 
+bool is_among_drives(std::string_view drive, const std::vector<std::string>& drives) {
+  return std::ranges::any_of(drives, [&](const std::string& other) {
+    return is_same_file(image_path(drive), image_path(other));
+  });
+}
+
 std::string absolute_drive(std::string_view spec) {
   const auto absolute = [](const std::string& path) {
     return (fs::current_path() / path).string();
@@ -192,31 +227,11 @@ std::vector<std::string> resolve_drives(std::string_view spec,
 }
 
 std::unique_ptr<device::BlockDevice> open_device(std::string_view spec, Clock& clock,
-                                                 const device::OpenOptions& options,
-                                                 bool degraded) {
-  const std::vector<std::string> names = resolve_drives(spec);
-  if (names.size() == 1) {
-    std::unique_ptr<device::BlockDevice> drive = open_drive(names.front(), clock, options);
-    if (!raid::has_label(*drive)) {
-      return drive;
-    }
-    return raid::assemble_array({std::move(drive)}, degraded);
-  }
-  std::vector<raid::Drive> drives;
-  std::vector<std::string> unopened;
-  for (const std::string& name : names) {
-    try {
-      drives.push_back(open_member(name, clock, options));
-    } catch (const Error& error) {
-      // A drive that is in use or forbidden is not a drive that has died.
-      if (error.code() == EBUSY || error.code() == EACCES || error.code() == EPERM ||
-          error.code() == EROFS) {
-        throw;
-      }
-      unopened.emplace_back(error.what());
-    }
-  }
-  return raid::assemble_array(drives, degraded, std::move(unopened));
+                                                 const device::OpenOptions& options, bool degraded,
+                                                 std::string_view journal_device) {
+  std::unique_ptr<device::BlockDevice> device = open_drives(spec, clock, options, degraded);
+  open_journal_device(*device, journal_device, clock, options);
+  return device;
 }
 
 }  // namespace tracklfs::open

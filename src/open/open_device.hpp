@@ -13,10 +13,12 @@
 
 namespace tracklfs::open {
 
-// With `degraded`, an array may lack one member. The clock must outlive the device.
+// With `degraded`, an array may lack one member. A volume's journal device is opened with it, as
+// open_journal_device() says. The clock must outlive the device.
 std::unique_ptr<device::BlockDevice> open_device(std::string_view spec, Clock& clock,
                                                  const device::OpenOptions& options = {},
-                                                 bool degraded = false);
+                                                 bool degraded = false,
+                                                 std::string_view journal_device = {});
 
 // The drives that `spec` lists, as split_paths() finds them, without opening them.
 // Throws if one is empty, or named twice.
@@ -36,6 +38,9 @@ std::vector<std::string> devices_to_search();
 // The block devices that a folder like /sys/class/block lists, but for those that are empty, and
 // those that another is built on, such as the paths of a multipath disk.
 std::vector<std::string> block_devices_in(const std::string& folder);
+
+// Whether `drive` is one of `drives`, under whatever name.
+bool is_among_drives(std::string_view drive, const std::vector<std::string>& drives);
 
 // The same drive, as named from any working directory.
 std::string absolute_drive(std::string_view spec);

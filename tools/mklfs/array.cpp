@@ -12,6 +12,7 @@
 #include "base/uuid.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/progress_bar.hpp"
+#include "journal_target.hpp"
 #include "report.hpp"
 #include "target.hpp"
 
@@ -107,6 +108,7 @@ void format_array(Request request) {
   for (const std::string& drive : request.drives) {
     raid::require_fit_for_array(*members.emplace_back(drive, request).device());
   }
+  JournalTarget journal(request);
   warn_of_unwise_members(members);
   const std::vector<DriveGeometry> geometries = learn_geometries(members, request);
   const raid::ArrayPlan plan = plan_for(members, geometries, request.format);
@@ -117,7 +119,8 @@ void format_array(Request request) {
   request.format.progress = formatting.callback();
   std::ranges::for_each(members, &Target::erase);
   const std::unique_ptr<raid::Array> array = raid::create_array(plan);
-  const lfs::FormatResult result = lfs::format_volume(*array, system_clock(), request.format);
+  lfs::FormatResult result = lfs::format_volume(*array, system_clock(), request.format);
+  journal.give_to(*array, result);
   formatting.erase();
   if (const std::optional<size_t> dropped = array->member_set().lacking()) {
     fail(EIO, "{}: failed while it was being formatted; use another drive",
@@ -126,6 +129,7 @@ void format_array(Request request) {
   compare_commits_with_rotation(*array, result.super, request.drives, geometries);
   if (!request.quiet) {
     print_report(plan, result, geometries);
+    journal.print();
   }
 }
 

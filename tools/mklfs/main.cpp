@@ -3,6 +3,7 @@
 #include "cli/interrupt.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/scheduling.hpp"
+#include "journal_target.hpp"
 #include "report.hpp"
 #include "target.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 
 void format_drive(Request request) {
   Target target(request.drives.front(), request);
+  JournalTarget journal(request);
   device::BlockDevice& device = *target.device();
   lfs::check_format(device.info(), request.format);
 
@@ -25,11 +27,13 @@ void format_drive(Request request) {
   cli::ProgressBar formatting("Formatting");
   request.format.progress = formatting.callback();
   target.erase();
-  const lfs::FormatResult result = lfs::format_volume(device, system_clock(), request.format);
+  lfs::FormatResult result = lfs::format_volume(device, system_clock(), request.format);
+  journal.give_to(device, result);
   formatting.erase();
   compare_commits_with_rotation(device, result.super, request.drives, {&found, 1});
   if (!request.quiet) {
     print_report(device.info(), result, found);
+    journal.print();
   }
 }
 
@@ -60,6 +64,7 @@ cli::Command mklfs_command() {
                   {"probe-time", "DURATION", "probe for about this long at most (default: 1m)"},
                   {"segment-size", "SIZE", "use fixed segments, whatever the tracks"},
                   {"journal-size", "SIZE", "2M to 256M (default: 1/32 of the device, up to 128M)"},
+                  {"journal-device", "DEVICE", "put the journal on this other drive"},
                   {"sector-size", "4096|512",
                    "align writes to this (default: 4096, for any drive)"},
                   {"raid5", "", "make an array that survives the loss of any one member"}},

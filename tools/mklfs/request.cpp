@@ -73,6 +73,19 @@ std::vector<std::string> parse_geometries(const cli::Arguments& arguments, size_
   return geometries;
 }
 
+std::optional<std::string> parse_journal_device(const cli::Arguments& arguments,
+                                                const std::vector<std::string>& drives) {
+  std::optional<std::string> journal = arguments.text("journal-device");
+  if (journal && journal->empty()) {
+    throw cli::UsageError("--journal-device needs the name of a device");
+  }
+  if (journal && open::is_among_drives(*journal, drives)) {
+    throw cli::UsageError(
+        fmt::format("{}: the journal device cannot also hold the volume", *journal));
+  }
+  return journal;
+}
+
 }  // namespace
 
 Request parse_request(const cli::Arguments& arguments) {
@@ -81,6 +94,7 @@ Request parse_request(const cli::Arguments& arguments) {
                   .quiet = arguments.has("quiet"),
                   .image_bytes = arguments.size("size"),
                   .probe_time = arguments.duration("probe-time").value_or(std::chrono::minutes(1))};
+  request.journal_device = parse_journal_device(arguments, request.drives);
   request.geometries = parse_geometries(arguments, request.drives.size());
   lfs::FormatOptions& format = request.format;
   format.label = arguments.text("label").value_or("");

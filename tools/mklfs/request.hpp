@@ -8,6 +8,7 @@ namespace tracklfs::mklfs {
 // What the command line asks for.
 struct Request {
   std::vector<std::string> drives;  // one, or an array's members
+  std::optional<std::string> journal_device;
   bool force = false;
   bool quiet = false;
   std::optional<uint64_t> image_bytes;

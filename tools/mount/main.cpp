@@ -18,6 +18,7 @@ array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...
   cache=SIZE        memory for the daemon's caches (128M)
   commit=DURATION   how soon everything becomes durable without fsync (5s)
   journal=MODE      skip (the default) or sequential
+  journal_device=DEVICE  where the volume's UUID does not find it; none, with ro, does without
   cleaner=POLICY    cost-benefit (the default) or greedy
   heads=N           log heads that data is sorted into by lifetime (5)
   fastband=on|off   move often-read data to the outer tracks (off)
@@ -39,7 +40,7 @@ void mount_and_serve(const std::string& device, const std::string& directory,
                      const daemon::MountOptions& options, const daemon::Ready& ready) {
   daemon::prepare_to_serve();
   const std::string mount_point = daemon::prepare_mount_point(directory);
-  daemon::wait_for_drives(device, options.wait);
+  daemon::wait_for_drives(device, options.journal_device, options.wait);
   const std::string resolved = open::resolve_device(device);
   if (open::is_array_mounted_on(resolved, mount_point)) {
     log(Severity::kInfo, "{}: already mounted on {}", device, directory);

@@ -61,7 +61,9 @@ std::optional<Superblock> parse_superblock(Bytes block) {
          "use a newer trackLFS",
          super.version.value(), kFormatVersion);
   }
-  if (const uint64_t unknown = super.incompatible_features & ~kFeatureArray; unknown != 0) {
+  if (const uint64_t unknown =
+          super.incompatible_features & ~(kFeatureArray | kFeatureJournalDevice);
+      unknown != 0) {
     fail(ENOTSUP, "the volume uses the unknown incompatible feature {:#x}; use a newer trackLFS",
          unknown);
   }
@@ -71,7 +73,8 @@ std::optional<Superblock> parse_superblock(Bytes block) {
 bool is_torn_copy(Bytes block, const Superblock& intact) {
   Superblock torn = view_as<Superblock>(block);
   for (const auto field : {&Superblock::compatible_features, &Superblock::read_only_features,
-                           &Superblock::incompatible_features, &Superblock::volume_sectors}) {
+                           &Superblock::incompatible_features, &Superblock::volume_sectors,
+                           &Superblock::journal_device_identity}) {
     torn.*field = intact.*field;
   }
   torn.checksum = intact.checksum;

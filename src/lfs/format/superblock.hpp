@@ -29,6 +29,7 @@ inline constexpr uint64_t kMaxVolumeSectors = uint64_t{1} << 48;
 
 // Incompatible features.
 inline constexpr uint64_t kFeatureArray = 1;
+inline constexpr uint64_t kFeatureJournalDevice = 16;
 
 // The size and features of a volume, which alone in its superblock may change during its life. An
 // open volume keeps its own, and does not look at those in the superblock that it was opened with.
@@ -65,12 +66,15 @@ struct Superblock {
   le64 streaming_bytes_per_second;
   std::array<le32, 64> zone_track_sectors;  // in each 64th of the volume
 
-  std::array<std::byte, 3636> spare;
+  std::array<std::byte, 3628> spare;
+  le64 journal_device_identity;  // as in its label
   le32 checksum;
 
   std::string label_text() const;
   std::string uuid_text() const;
+  // The volume's own, which lies idle while it has a journal device.
   journal::JournalRegion journal_region() const;
+  bool has_journal_device() const { return (incompatible_features & kFeatureJournalDevice) != 0; }
   Shape shape() const;
 };
 static_assert(sizeof(Superblock) == kBlockBytes);

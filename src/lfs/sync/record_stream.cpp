@@ -1,5 +1,6 @@
 #include "lfs/sync/record_stream.hpp"
 
+#include "base/log.hpp"
 #include "lfs/format/records.hpp"
 
 namespace tracklfs::lfs {
@@ -12,11 +13,14 @@ void RecordStream::start_after(uint64_t last_record) {
   durable_ = last_record;
 }
 
-void RecordStream::attach(std::unique_ptr<journal::Journal> journal) {
+void RecordStream::attach(std::unique_ptr<journal::Journal> journal, bool on_own_drive) {
   const std::lock_guard lock(mutex_);
   journal_ = std::move(journal);
   journal_view_ = journal_.get();
-  arbiter_.attach(*journal_);
+  on_own_drive_ = on_own_drive;
+  if (!on_own_drive) {
+    arbiter_.attach(*journal_);
+  }
   count_journal_bytes();
 }
 
@@ -40,7 +44,7 @@ bool RecordStream::commit_through(uint64_t number) {
     }
     if (committing_) {
       commit_ended_.wait(lock);
-    } else if (!commit_batch(lock)) {
+    } else if (!journal_failure_.empty() || !commit_batch(lock)) {
       return false;
     }
   }
@@ -68,7 +72,7 @@ bool RecordStream::commit_batch(std::unique_lock<std::mutex>& lock) {
     had_room = has_records || pending_.empty();  // a record too long to commit needs a checkpoint
     lock.unlock();
     if (has_records) {
-      had_room = journal_->commit(text_bytes(payload_));
+      had_room = write_commit();
     }
   } catch (const std::exception& error) {
     health_.fail(error.what());
@@ -83,6 +87,29 @@ bool RecordStream::commit_batch(std::unique_lock<std::mutex>& lock) {
   committing_ = false;
   commit_ended_.notify_all();
   return had_room;
+}
+
+// All that the journal holds is in memory too, so a checkpoint saves it.
+bool RecordStream::write_commit() {
+  try {
+    return journal_->commit(text_bytes(payload_));
+  } catch (const Error& error) {
+    if (!on_own_drive_) {
+      throw;
+    }
+    log(Severity::kError,
+        "{}; nothing is lost, but every fsync now takes a checkpoint: unmount the volume, and run "
+        "lfsctl journal drop",
+        error.what());
+    const std::lock_guard lock(mutex_);
+    journal_failure_ = error.what();
+    return false;
+  }
+}
+
+std::string RecordStream::journal_failure() const {
+  const std::lock_guard lock(mutex_);
+  return journal_failure_;
 }
 
 void RecordStream::advance_durable(uint64_t number) {
@@ -111,7 +138,9 @@ void RecordStream::checkpoint_completed(const CheckpointRecord& checkpoint) {
 void RecordStream::save_skip_model() {
   std::unique_lock lock(mutex_);
   commit_ended_.wait(lock, [this] { return !committing_; });
-  journal_->save_model();
+  if (journal_failure_.empty()) {
+    journal_->save_model();
+  }
   count_journal_bytes();
 }
 

@@ -22,7 +22,8 @@ class RecordStream {
 
   // Before anything else: the records up to `last_record` are already in effect.
   void start_after(uint64_t last_record);
-  void attach(std::unique_ptr<journal::Journal> journal);
+  // A journal on its own drive shares no arm, and the volume outlives its failure.
+  void attach(std::unique_ptr<journal::Journal> journal, bool on_own_drive);
   // Null on a volume that has never been writable.
   journal::Journal* journal() const { return journal_view_; }
 
@@ -31,14 +32,17 @@ class RecordStream {
   uint64_t last_record() const;
   uint64_t pending_bytes() const { return pending_bytes_; }
   double journal_fullness() const { return fullness_; }
+  std::string journal_failure() const;  // of its own drive; empty while that works
 
-  // Returns once the records up to `number` are durable; false if the journal is too full for it.
+  // Returns once the records up to `number` are durable; false if that takes a checkpoint, because
+  // the journal is too full or its drive has failed.
   [[nodiscard]] bool commit_through(uint64_t number);
   void checkpoint_completed(const CheckpointRecord& checkpoint);
   // With no commit under way.
   void save_skip_model();
 
  private:
+  bool write_commit();
   // With the lock held.
   bool commit_batch(std::unique_lock<std::mutex>& lock);
   void advance_durable(uint64_t number);
@@ -52,6 +56,8 @@ class RecordStream {
 
   mutable std::mutex mutex_;
   std::condition_variable commit_ended_;
+  bool on_own_drive_ = false;
+  std::string journal_failure_;
   bool committing_ = false;
   uint64_t durable_ = 0;
   std::deque<std::string> pending_;  // those after durable_

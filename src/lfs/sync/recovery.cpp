@@ -67,15 +67,19 @@ void replay_commit(Parts& parts, const journal::RecoveredCommit& commit, uint64_
 
 }  // namespace
 
-Replay replay_journal(Parts& parts) {
+Replay replay_journal(Parts& parts, const JournalHome& home) {
   const CheckpointRecord checkpoint =
       parts.store.transact([&](const Transaction& tx) { return tx.state(); });
   Replay replay;
+  if (!home.problem().empty()) {
+    replay.problems.push_back(home.problem());
+    return replay;
+  }
   if (checkpoint.clean != 0) {
     return replay;
   }
-  journal::JournalScan scan = journal::scan_journal(parts.device, parts.super.journal_region(),
-                                                    checkpoint.journal_position());
+  journal::JournalScan scan =
+      journal::scan_journal(home.device(), home.region(), checkpoint.journal_position());
   prefetch_for(parts, scan);
   uint64_t last = checkpoint.last_record;
   for (journal::RecoveredCommit& commit : scan.commits) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lfs/parts.hpp"
+#include "lfs/sync/journal_home.hpp"
 
 namespace tracklfs::lfs {
 
@@ -17,7 +18,7 @@ struct Replay {
 };
 
 // Brings the state in memory from the checkpoint up to the journal's end. Writes nothing.
-Replay replay_journal(Parts& parts);
+Replay replay_journal(Parts& parts, const JournalHome& home);
 
 // One line, for people.
 std::string describe_unreadable(const Replay& replay);

@@ -13,6 +13,12 @@ constexpr uint64_t kMaxImmediateBlocks = 192;
 constexpr size_t kImmediatePerRecord = 16;
 constexpr size_t kIndirectPerRecord = 2048;
 constexpr unsigned kIndirectTries = 3;
+constexpr Duration kJournalDeviceCheckpointInterval = std::chrono::seconds(30);
+
+bool start_timer(std::atomic<TimePoint>& started, const Clock& clock) {
+  TimePoint stopped = TimePoint::max();
+  return started.load() == stopped && started.compare_exchange_strong(stopped, clock.now());
+}
 
 }  // namespace
 
@@ -65,9 +71,26 @@ void Syncer::commit() {
 }
 
 bool Syncer::note_change() {
-  TimePoint stopped = TimePoint::max();
-  return changed_at_.load() == stopped &&
-         changed_at_.compare_exchange_strong(stopped, parts_.clock.now());
+  const bool first_unsaved =
+      parts_.super.has_journal_device() && start_timer(unsaved_since_, parts_.clock);
+  return start_timer(changed_at_, parts_.clock) || first_unsaved;
+}
+
+std::optional<TimePoint> Syncer::checkpoint_deadline() const {
+  const TimePoint since = unsaved_since_;
+  if (since == TimePoint::max()) {
+    return std::nullopt;
+  }
+  return since + kJournalDeviceCheckpointInterval;
+}
+
+bool Syncer::checkpoint_if_overdue() {
+  if (checkpoint_deadline().value_or(TimePoint::max()) > parts_.clock.now()) {
+    return false;
+  }
+  unsaved_since_ = TimePoint::max();
+  checkpointer_.run(CheckpointReason::kJournal);
+  return true;
 }
 
 std::optional<TimePoint> Syncer::deadline() const {

@@ -19,10 +19,14 @@ class Syncer {
   // Puts the file's data into the record stream, ahead of whatever comes next.
   void record_data(InodeNumber inode);
 
-  // Starts the commit timer, unless it is running. True if it was not.
+  // Starts the commit timer and the checkpoint's, unless they are running. True if one was not.
   bool note_change();
   // When sync_all() should begin, to keep the commit interval.
   std::optional<TimePoint> deadline() const;
+  // A crash that takes the journal device with it loses all since the last checkpoint, so on such
+  // a volume a change does not wait long for one. The second writes it, if it is due.
+  std::optional<TimePoint> checkpoint_deadline() const;
+  bool checkpoint_if_overdue();
 
  private:
   struct Draft {
@@ -43,6 +47,7 @@ class Syncer {
   Checkpointer& checkpointer_;
   const uint64_t max_immediate_blocks_;
   std::atomic<TimePoint> changed_at_{TimePoint::max()};
+  std::atomic<TimePoint> unsaved_since_{TimePoint::max()};
 };
 
 }  // namespace tracklfs::lfs
