@@ -90,5 +90,15 @@ TEST_F(Lfsbench, CompareServesAnEmulatedDriveAndSaysSo) {
       ".emulated and .workloads[0].results[0].median > 0"));
 }
 
+TEST_F(Lfsbench, CompareTimesCommitsBesideEachNeighbour) {
+  REQUIRE(loop_access() + fuse_access());
+  EXPECT_TRUE(prints_json(
+      "lfsbench compare --scratch . --size 320M --peers lfs --rounds 1 --time 200ms --scale 0.004"
+      " --workloads beside-readers,beside-backup,beside-copy --geometry none --json",
+      R"((.workloads | length) == 3 and all(.workloads[].results[];
+           .median > 0 and .latency_ms.max > 0 and .first_commit_ms > 0
+           and has("neighbour_keeps_percent") and has("neighbour_keeps_percent_spaced")))"));
+}
+
 }  // namespace
 }  // namespace tracklfs::test

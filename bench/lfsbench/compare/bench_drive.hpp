@@ -2,9 +2,8 @@
 
 #include <optional>
 
-#include "cli/mounted.hpp"
 #include "cli/scratch_folder.hpp"
-#include "device/loop_device.hpp"
+#include "lfsbench/compare/scratch_drive.hpp"
 #include "lfsbench/compare/settings.hpp"
 
 namespace tracklfs::bench {
@@ -23,14 +22,15 @@ class BenchDrive {
 
   // What mklfs takes as --geometry. The first call probes.
   const std::string& geometry();
+  // A second scratch drive like the first, for a journal. The first call makes it.
+  const std::string& journal_path();
   void drop_cached_pages() const;
 
  private:
-  void attach_image(const CompareSettings& settings);
-
+  CompareSettings settings_;
   cli::ScratchFolder scratch_;
-  std::optional<cli::Mounted> server_;
-  std::optional<device::LoopDevice> loop_;
+  std::optional<ScratchDrive> drive_;
+  std::optional<ScratchDrive> journal_drive_;
   std::string path_;
   std::string description_;
   uint64_t size_bytes_ = 0;

@@ -1,5 +1,6 @@
 #include "lfsbench/compare/bench_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,6 +63,46 @@ void BenchFile::sync_data() const {
   if (fdatasync(file_.get()) != 0) {
     fail_errno("{}: cannot sync", path_);
   }
+}
+
+void BenchFile::expect_random_reads() const {
+  posix_fadvise(file_.get(), 0, 0, POSIX_FADV_RANDOM);
+}
+
+void BenchFile::drop_cached(uint64_t offset, uint64_t length) const {
+  posix_fadvise(file_.get(), static_cast<off_t>(offset), static_cast<off_t>(length),
+                POSIX_FADV_DONTNEED);
+}
+
+void BenchFile::start_write_back(uint64_t offset, uint64_t length) const {
+  write_back(offset, length, SYNC_FILE_RANGE_WRITE);
+}
+
+void BenchFile::await_write_back(uint64_t offset, uint64_t length) const {
+  write_back(offset, length, SYNC_FILE_RANGE_WAIT_BEFORE);
+}
+
+void BenchFile::write_back(uint64_t offset, uint64_t length, unsigned flags) const {
+  if (sync_file_range(file_.get(), static_cast<off_t>(offset), static_cast<off_t>(length), flags) !=
+      0) {
+    fail_errno("{}: cannot write", path_);
+  }
+}
+
+void write_bulk_file(const std::string& path, uint64_t bytes) {
+  const BenchFile file(path);
+  file.write(0, bytes);
+  file.sync();
+}
+
+void AppendedLog::append_durably() {
+  if (!file_ || size_ >= max_bytes_) {
+    file_.emplace(path_, O_WRONLY | O_CREAT | O_TRUNC);
+    size_ = 0;
+  }
+  file_->write(size_, kBlockBytes);
+  file_->sync_data();
+  size_ += kBlockBytes;
 }
 
 }  // namespace tracklfs::bench

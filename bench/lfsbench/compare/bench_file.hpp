@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "base/file_descriptor.hpp"
 
@@ -17,9 +19,36 @@ class BenchFile {
   void sync() const;
   void sync_data() const;
 
+  // These concern the kernel's page cache alone.
+  void expect_random_reads() const;
+  void drop_cached(uint64_t offset, uint64_t length) const;
+  void start_write_back(uint64_t offset, uint64_t length) const;
+  void await_write_back(uint64_t offset, uint64_t length) const;
+
  private:
+  void write_back(uint64_t offset, uint64_t length, unsigned flags) const;
+
   std::string path_;
   FileDescriptor file_;
+};
+
+// Writes a new file, and syncs it.
+void write_bulk_file(const std::string& path, uint64_t bytes);
+
+// A file that grows by 4 KiB at a time. It starts again at `max_bytes`, or a quick device would
+// fill up.
+class AppendedLog {
+ public:
+  AppendedLog(std::string path, uint64_t max_bytes)
+      : path_(std::move(path)), max_bytes_(max_bytes) {}
+
+  void append_durably();
+
+ private:
+  std::string path_;
+  uint64_t max_bytes_;
+  uint64_t size_ = 0;
+  std::optional<BenchFile> file_;
 };
 
 }  // namespace tracklfs::bench

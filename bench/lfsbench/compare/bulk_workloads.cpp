@@ -20,12 +20,6 @@ Score mebibytes_a_second(uint64_t bytes, const Stopwatch& stopwatch) {
   return {ratio(bytes, kMiB) / stopwatch.seconds()};
 }
 
-void write_bulk_file(const std::string& path, uint64_t bytes) {
-  const BenchFile file(path);
-  file.write(0, bytes);
-  file.sync();
-}
-
 Score write_sequentially(const Trial& trial) {
   const Stopwatch stopwatch;
   write_bulk_file(trial.at("bulk"), bulk_bytes(trial));

@@ -1,7 +1,6 @@
 // Workloads that wait for fsync.
 #include <filesystem>
 #include <future>
-#include <thread>
 
 #include "base/random.hpp"
 #include "lfsbench/compare/bench_file.hpp"
@@ -14,33 +13,10 @@ namespace {
 
 constexpr Duration kMaxThought = std::chrono::milliseconds(20);
 
-// Times operation(0), operation(1) and so on, each after a random pause. Scores their rate.
-Score repeat_operation(Duration time, Duration longest_pause,
-                       const std::function<void(uint64_t)>& operation) {
-  Random random(1);
-  Score score;
-  const Stopwatch whole;
-  while (whole.within(time)) {
-    std::this_thread::sleep_for(Duration(random.between(0, longest_pause.count())));
-    const Stopwatch one;
-    operation(score.latencies.count());
-    score.latencies.add(one.elapsed());
-  }
-  score.value = ratio(score.latencies.count(), whole.seconds());
-  return score;
-}
-
 Score append_durably(const Trial& trial, Duration longest_pause) {
-  // A quick device would fill up, so the log starts again from time to time.
-  const uint64_t max_blocks = trial.drive().size_bytes() / 4 / kBlockBytes;
-  std::optional<BenchFile> log;
-  return repeat_operation(trial.settings().time, longest_pause, [&](uint64_t number) {
-    if (number % max_blocks == 0) {
-      log.emplace(trial.at("log"), O_WRONLY | O_CREAT | O_TRUNC);
-    }
-    log->write(number % max_blocks * kBlockBytes, kBlockBytes);
-    log->sync_data();
-  });
+  AppendedLog log(trial.at("log"), trial.drive().size_bytes() / 4);
+  return repeat_operation(trial.settings().time, longest_pause,
+                          [&](uint64_t) { log.append_durably(); });
 }
 
 Score append_with_thought(const Trial& trial) {

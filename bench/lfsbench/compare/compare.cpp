@@ -16,8 +16,8 @@ namespace {
 
 std::vector<CompareWorkload> all_compare_workloads() {
   std::vector<CompareWorkload> all;
-  for (const auto& group :
-       {commit_workloads(), pgbench_workloads(), small_file_workloads(), bulk_workloads()}) {
+  for (const auto& group : {commit_workloads(), busy_workloads(), pgbench_workloads(),
+                            small_file_workloads(), bulk_workloads()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
@@ -81,7 +81,10 @@ class Comparison {
         workloads_(chosen_by(arguments, "workloads", all_compare_workloads())),
         as_json_(arguments.has("json")) {
     if (!arguments.has("peers")) {
-      std::erase_if(peers_, [](const Peer& peer) { return peer.name == "lfs-sequential"; });
+      std::erase_if(peers_, [](const Peer& peer) { return !peer.by_default; });
+    }
+    if (arguments.has("device") && std::ranges::any_of(peers_, &Peer::has_journal_drive)) {
+      throw cli::UsageError("lfs-journal needs a second scratch drive, so it cannot use --device");
     }
     std::erase_if(peers_, [&](const Peer& peer) { return skip(peer.name, peer.obstacle()); });
     std::erase_if(workloads_, [&](const CompareWorkload& workload) {
@@ -161,6 +164,7 @@ class Comparison {
       trial.unmount();
       standing.values.push_back(score.value);
       standing.latencies.add(score.latencies);
+      standing.figures.push_back(score.figures);
     } catch (const std::exception& error) {
       cli::fail_if_interrupted();
       standing = {.name = peer.name, .failure = error.what()};
@@ -184,7 +188,7 @@ std::string compare_details() {
   }
   text += "\n\nWorkloads:\n";
   for (const CompareWorkload& workload : all_compare_workloads()) {
-    text += fmt::format("  {:<15}{}\n", workload.name, workload.purpose);
+    text += fmt::format("  {:<16}{}\n", workload.name, workload.purpose);
   }
   return text;
 }
@@ -200,7 +204,8 @@ cli::Command compare_command() {
                   {"scratch", "DIR", "where to keep it (default /dev/shm if served, or /var/tmp)"},
                   {"device", "DEVICE", "use this block device instead; needs --erase"},
                   {"erase", "", "agree to lose everything on that device"},
-                  {"peers", "LIST", "file systems (default: all but lfs-sequential)"},
+                  {"peers", "LIST",
+                   "file systems (default: all but lfs-sequential and lfs-journal)"},
                   {"workloads", "LIST", "workloads (default: all)"},
                   {"rounds", "N", "runs of each workload on each peer (default 3)"},
                   {"time", "DURATION", "of each timed run (default 5s)"},

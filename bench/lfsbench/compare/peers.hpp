@@ -12,6 +12,8 @@ struct Peer {
   Words format;  // the device is added
   Words mount;   // the device and the folder are added
   cli::Mounted::Kind kind;
+  bool by_default = true;
+  bool has_journal_drive = false;
 
   bool is_tracklfs() const { return format.front() == "mklfs"; }
   // Why it cannot run here; empty if it can.

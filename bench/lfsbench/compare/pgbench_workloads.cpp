@@ -7,6 +7,8 @@
 #include <filesystem>
 
 #include "cli/interrupt.hpp"
+#include "lfsbench/compare/bench_file.hpp"
+#include "lfsbench/compare/neighbour.hpp"
 #include "lfsbench/compare/workloads.hpp"
 
 namespace tracklfs::bench {
@@ -79,6 +81,13 @@ class PostgresServer {
     return command(program, arguments);
   }
 
+  // Has the server read all its files, and send them nowhere. Needs PostgreSQL 15.
+  void back_up() const {
+    cli::run_checked(
+        command("pg_basebackup", {"-h", sockets_.path(), "--target=blackhole", "--wal-method=none",
+                                  "--checkpoint=fast", "--no-manifest"}));
+  }
+
  private:
   Words command(const std::string& program, const Words& arguments) const {
     Words words = as_nobody_;
@@ -93,27 +102,71 @@ class PostgresServer {
   std::optional<cli::Process> process_;
 };
 
-Score run_pgbench(const Trial& trial, uint64_t clients) {
-  constexpr int kCheckpointsInARun = 3;
-  const double seconds = std::ceil(to_seconds(trial.settings().time));
-  PostgresServer server(trial);
+void load_tables(PostgresServer& server, uint64_t scale) {
   server.wait_until_ready();
-  cli::run_checked(
-      server.client("pgbench", {"-iq", fmt::format("-s{}", trial.settings().scaled(8))}));
+  cli::run_checked(server.client("pgbench", {"-iq", fmt::format("-s{}", scale)}));
   cli::run_checked(server.client("psql", {"-X", "-c", "CHECKPOINT"}));
+}
 
-  // The server's own timer cannot be set below 30 s.
-  const cli::Process checkpoints(
-      server.client("psql", {"-X"}),
-      fmt::format("CHECKPOINT \\watch {}\n", seconds / kCheckpointsInARun));
-  const std::string output = cli::run_checked(
-      server.client("pgbench", {"-n", fmt::format("-c{}", clients), fmt::format("-T{}", seconds)}));
+double whole_seconds(const Trial& trial) {
+  return std::ceil(to_seconds(trial.settings().time));
+}
+
+Score time_transactions(const Trial& trial, const PostgresServer& server, uint64_t clients) {
+  const std::string output = cli::run_checked(server.client(
+      "pgbench", {"-n", fmt::format("-c{}", clients), fmt::format("-T{}", whole_seconds(trial))}));
   constexpr std::string_view kLabel = "\ntps = ";
   const size_t label = output.find(kLabel);
   if (label == std::string::npos) {
     fail(EIO, "pgbench gave no rate: {}", output);
   }
   return {std::stod(output.substr(label + kLabel.size()))};
+}
+
+Score run_pgbench(const Trial& trial, uint64_t clients) {
+  constexpr int kCheckpointsInARun = 3;
+  PostgresServer server(trial);
+  load_tables(server, trial.settings().scaled(8));
+  // The server's own timer cannot be set below 30 s.
+  const cli::Process checkpoints(
+      server.client("psql", {"-X"}),
+      fmt::format("CHECKPOINT \\watch {}\n", whole_seconds(trial) / kCheckpointsInARun));
+  return time_transactions(trial, server, clients);
+}
+
+// A database larger than memory would take long to load. A plain file among the server's stands in
+// for its cold tables, and leaves the page cache before each backup.
+Score run_pgbench_beside_backup(Trial& trial) {
+  const uint64_t cold_bytes = neighbour_bytes(trial);
+  fill_near_half(trial);
+  write_bulk_file(trial.at("cold"), cold_bytes);
+  trial.remount();
+  PostgresServer server(trial);
+  load_tables(server, trial.settings().scaled(2));
+  const std::string cold = trial.at("postgres/cold");
+  std::filesystem::rename(trial.at("cold"), cold);
+  std::filesystem::permissions(cold, std::filesystem::perms::others_read,
+                               std::filesystem::perm_options::add);
+
+  const auto back_up = [&] {
+    const Stopwatch stopwatch;
+    BenchFile(cold, O_RDONLY).drop_cached(0, cold_bytes);
+    server.back_up();
+    return stopwatch.seconds();
+  };
+  const double alone = back_up();
+  std::optional<double> beside;
+  Neighbour backups(1, [&](const Neighbour& self, size_t) {
+    beside = back_up();
+    while (self.goes_on()) {
+      back_up();
+    }
+  });
+  Score score = time_transactions(trial, server, 1);
+  backups.stop();
+  score.figures = {{"backup_seconds_alone", "backup s", alone},
+                   {"backup_seconds_beside", "beside s", beside.value()}};
+  return score;
 }
 
 }  // namespace
@@ -127,7 +180,12 @@ std::vector<CompareWorkload> pgbench_workloads() {
                            .needs = find_initdb()};
   };
   return {with_clients(1, "pgbench with one client, and checkpoints running"),
-          with_clients(8, "pgbench with eight clients, and checkpoints running")};
+          with_clients(8, "pgbench with eight clients, and checkpoints running"),
+          {.name = "pgbench-backup",
+           .purpose = "pgbench with one client, beside pg_basebackup of uncached data",
+           .unit = "transactions/s",
+           .run = run_pgbench_beside_backup,
+           .needs = find_initdb()}};
 }
 
 }  // namespace tracklfs::bench

@@ -2,14 +2,31 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 namespace tracklfs::bench {
 namespace {
 
-double median_value(const Standing& standing) {
-  std::vector<double> values = standing.values;
+double median_of(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+double median_value(const Standing& standing) {
+  return median_of(standing.values);
+}
+
+std::vector<Figure> median_figures(const Standing& standing) {
+  std::vector<Figure> medians =
+      standing.figures.empty() ? std::vector<Figure>() : standing.figures.front();
+  for (size_t index = 0; index < medians.size(); ++index) {
+    std::vector<double> values;
+    for (const std::vector<Figure>& round : standing.figures) {
+      values.push_back(round[index].value);
+    }
+    medians[index].value = median_of(values);
+  }
+  return medians;
 }
 
 // How many times as fast as `other` trackLFS is, if it ran.
@@ -27,6 +44,25 @@ std::optional<double> speedup_over(const Standing& other, const CompareWorkload&
 std::string three_figures(double value) {
   const int decimals = value >= 100 ? 0 : value >= 10 ? 1 : 2;
   return fmt::format("{:.{}f}", value, decimals);
+}
+
+void print_figures(const std::vector<Standing>& standings) {
+  bool has_headings = false;
+  for (const Standing& standing : standings) {
+    std::string headings;
+    std::string values;
+    for (const Figure& figure : median_figures(standing)) {
+      headings += fmt::format("{:>13}", figure.heading);
+      values += fmt::format("{:>13}", three_figures(figure.value));
+    }
+    if (values.empty()) {
+      continue;
+    }
+    if (!std::exchange(has_headings, true)) {
+      fmt::print("  {:<15}{}\n", "", headings);
+    }
+    fmt::print("  {:<15}{}\n", standing.name, values);
+  }
 }
 
 }  // namespace
@@ -55,6 +91,10 @@ void print_standings(const CompareWorkload& workload, const std::vector<Standing
     }
     fmt::print("{}\n", row.substr(0, row.find_last_not_of(' ') + 1));
   }
+  print_figures(standings);
+  if (!workload.legend.empty()) {
+    fmt::print("{}\n", workload.legend);
+  }
   std::fflush(stdout);
 }
 
@@ -75,6 +115,9 @@ nlohmann::ordered_json standings_json(const CompareWorkload& workload,
     }
     if (standing.latencies.count() > 0) {
       result["latency_ms"] = standing.latencies.to_json();
+    }
+    for (const Figure& figure : median_figures(standing)) {
+      result[figure.key] = figure.value;
     }
   }
   return {{"name", workload.name}, {"unit", workload.unit}, {"results", results}};

@@ -12,7 +12,8 @@ struct Standing {
   std::string name;
   std::vector<double> values;
   LatencySamples latencies;
-  std::string failure;  // if so, there are no values
+  std::vector<std::vector<Figure>> figures;  // of each round
+  std::string failure;                       // if so, there are no values
 };
 
 void print_standings(const CompareWorkload& workload, const std::vector<Standing>& standings);

@@ -20,6 +20,10 @@ Trial::Trial(const CompareSettings& settings, BenchDrive& drive, const Peer& pee
   if (peer.is_tracklfs()) {
     format.insert(format.end(), {"--geometry", drive.geometry()});
   }
+  if (peer.has_journal_drive) {
+    wipe_unused_device(drive.journal_path());
+    format.insert(format.end(), {"--journal-device", drive.journal_path()});
+  }
   format.push_back(drive.path());
   cli::run_checked(format);
   mount();
@@ -43,6 +47,9 @@ void Trial::mount() {
   Words command = peer_.mount;
   if (peer_.is_tracklfs() && !settings_.mount_options.empty()) {
     command.back() += "," + settings_.mount_options;
+  }
+  if (peer_.has_journal_drive) {
+    command.back() += ",journal_device=" + drive_.journal_path();
   }
   command.insert(command.begin() + 1, {drive_.path(), root_});
   mounted_.emplace(command, root_, peer_.kind);

@@ -26,7 +26,7 @@ class Trial {
   void mount();
 
   const CompareSettings& settings_;
-  const BenchDrive& drive_;
+  BenchDrive& drive_;
   const Peer& peer_;
   std::string root_;
   std::optional<cli::Mounted> mounted_;

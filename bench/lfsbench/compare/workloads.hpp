@@ -10,11 +10,23 @@
 
 namespace tracklfs::bench {
 
+// A further result of a run.
+struct Figure {
+  std::string key;      // in JSON
+  std::string heading;  // in the table
+  double value = 0;
+};
+
 // What one run of a workload gave.
 struct Score {
   double value = 0;
   LatencySamples latencies;  // empty unless single operations were timed
+  std::vector<Figure> figures;
 };
+
+// Times operation(0), operation(1) and so on, each after a random pause. Scores their rate.
+Score repeat_operation(Duration time, Duration longest_pause,
+                       const std::function<void(uint64_t)>& operation);
 
 struct CompareWorkload {
   std::string name;
@@ -22,12 +34,14 @@ struct CompareWorkload {
   std::string unit;  // a rate ends in "/s", and is better when higher; a time is better when lower
   std::function<Score(Trial&)> run;
   std::function<double(device::BlockDevice&, const CompareSettings&)> raw_limit;  // may be empty
-  std::string needs;  // a program; may be empty
+  std::string needs;   // a program; may be empty
+  std::string legend;  // printed below the table; may be empty
 
   bool is_rate() const { return unit.ends_with("/s"); }
 };
 
 std::vector<CompareWorkload> commit_workloads();
+std::vector<CompareWorkload> busy_workloads();
 std::vector<CompareWorkload> pgbench_workloads();
 std::vector<CompareWorkload> small_file_workloads();
 std::vector<CompareWorkload> bulk_workloads();
