@@ -15,8 +15,14 @@ constexpr size_t kVictimsPerRound = 8;
 constexpr uint64_t kNodesFreedPerRound = 256;
 constexpr size_t kVictimsTriedFromReserve = 32;
 
+// Emptying the first segment of a pair moves, and frees, the second too.
+int64_t copies_of(const lfs::SegmentEntry& segment) {
+  return segment.is_paired() ? 2 : 1;
+}
+
 int64_t live_blocks(const lfs::SegmentEntry& segment) {
-  return static_cast<int64_t>(divide_up(segment.live_sectors, kSectorsPerBlock));
+  return copies_of(segment) *
+         static_cast<int64_t>(divide_up(segment.live_sectors, kSectorsPerBlock));
 }
 
 }  // namespace
@@ -96,8 +102,8 @@ bool Cleaner::clean_from_reserve() {
       return false;
     }
     std::vector<lfs::LiveBlock> live = relocator_.reader().read_segment(victim);
-    const auto freed =
-        static_cast<int64_t>(lfs::blocks_fitting(victim.sectors, volume_.superblock()));
+    const int64_t freed = copies_of(victim) * static_cast<int64_t>(lfs::blocks_fitting(
+                                                  victim.sectors, volume_.superblock()));
     const bool sure_gain = static_cast<int64_t>(relocator_.cost_of_moving(live)) <
                            std::min(freed, space.cleaner_headroom);
     if (sure_gain || may_lose) {

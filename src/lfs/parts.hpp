@@ -52,7 +52,7 @@ struct Parts {
   Store store;
   UsageTable usage;
   Allocator allocator{usage, super, shape};
-  Log log{allocator, meter, super, options.cache_bytes};
+  Log log{usage, allocator, meter, super, shape, options.cache_bytes};
   Space space{usage, log, super, shape, limits};
   Placer placer{usage, log, health};
   SegmentWriter writer;

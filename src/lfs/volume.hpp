@@ -5,6 +5,8 @@
 #include "lfs/upkeep/backlog.hpp"
 #include "lfs/upkeep/relocator.hpp"
 #include "lfs/upkeep/segments.hpp"
+#include "lfs/upkeep/single_finder.hpp"
+#include "lfs/upkeep/twins.hpp"
 
 namespace tracklfs::lfs {
 
@@ -37,6 +39,8 @@ class Volume {
   Segments& segments() { return segments_; }
   Relocator& relocator() { return relocator_; }
   Backlog& backlog() { return backlog_; }
+  Twins& twins() { return twins_; }
+  SingleFinder find_singles() { return SingleFinder(parts_); }
   // Returns once a checkpoint that began after the call is complete.
   void checkpoint(CheckpointReason reason) { checkpointer_.run(reason); }
   // For a caller with one thread, which can then do other things during a checkpoint: begins one,
@@ -87,6 +91,7 @@ class Volume {
 
   Parts parts_;
   JournalHome journal_home_;
+  Twins twins_{parts_};
   Checkpointer checkpointer_{parts_};
   Syncer syncer_{parts_, checkpointer_};
   Mutator mutator_{parts_, checkpointer_, syncer_};

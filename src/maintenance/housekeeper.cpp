@@ -1,6 +1,7 @@
 #include "maintenance/housekeeper.hpp"
 
 #include "cleaner/cleaner.hpp"
+#include "cleaner/twin_restorer.hpp"
 #include "lfs/log/stall_detector.hpp"
 #include "maintenance/fast_band.hpp"
 
@@ -38,6 +39,7 @@ struct Housekeeper::Upkeep {
   lfs::StallDetector stall_detector;
   uint64_t tidied_after = 0;  // the number of changes when idle cleaning last finished
   bool cleaned_while_idle = false;
+  std::optional<cleaner::TwinRestorer> twin_restorer;
 };
 
 void validate(const CleanerOptions& options) {
@@ -56,6 +58,7 @@ Housekeeper::Housekeeper(lfs::Volume& volume, const CleanerOptions& options)
   if (options.fast_band) {
     fast_band_ = std::make_unique<FastBand>(volume, *cleaner_);
   }
+  upkeep_->twin_restorer.emplace(volume, *cleaner_);
   upkeep_->tidied_after = volume.backlog().changes();
   volume.attach_cleaner(cleaner_.get(), policy_.get());
 }
@@ -170,6 +173,9 @@ bool Housekeeper::keep_up() {
   }
   if (has_deferred_work) {
     volume_.backlog().free_deferred(kNodesFreedPerStep);
+    return true;
+  }
+  if (upkeep_->twin_restorer->step()) {
     return true;
   }
   const std::optional<TimePoint> idle_from = idle_work_due();

@@ -79,7 +79,8 @@ struct CheckpointRecord {
   WideRoot usage_table;
   WideRoot usage_index;
 
-  std::array<std::byte, 3022> spare;
+  std::array<std::byte, 3018> spare;
+  le32 all_twinned;  // 1 if no metadata that should have a twin was written without one
   DriveErrorCounts drive_errors;
   le32 checksum;
 

@@ -31,6 +31,9 @@ inline constexpr uint64_t kMaxVolumeSectors = uint64_t{1} << 48;
 inline constexpr uint64_t kFeatureArray = 1;
 inline constexpr uint64_t kFeatureJournalDevice = 16;
 
+// Read-only features.
+inline constexpr uint64_t kFeatureTwins = 2;
+
 // The size and features of a volume, which alone in its superblock may change during its life. An
 // open volume keeps its own, and does not look at those in the superblock that it was opened with.
 struct Shape {
@@ -40,6 +43,8 @@ struct Shape {
   uint64_t volume_sectors = 0;
   Extent segment_area;
   uint64_t usage_pages = 0;
+
+  bool has_twins() const { return (read_only_features & kFeatureTwins) != 0; }
 };
 
 struct Superblock {

@@ -9,6 +9,7 @@ namespace tracklfs::lfs {
 struct SegmentEntry {
   static constexpr uint8_t kAligned = 1;  // exactly one track
   static constexpr uint8_t kStuck = 2;    // holds damage that the cleaner cannot move
+  static constexpr uint8_t kCopy = 4;     // the second of a pair, which no pointer leads to
 
   le48 start;
   le8 flags;
@@ -17,12 +18,22 @@ struct SegmentEntry {
   le32 live_sectors;
   le32 written;  // the generation in which it last took a block
   le32 emptied;
-  std::array<std::byte, 8> spare;
+  le48 twin;  // where the other segment of its pair starts, or 0. Stale in an empty segment.
+  std::array<std::byte, 2> spare;
 
   Extent extent() const { return {Sector{start}, sectors}; }
   bool is_empty() const { return live_sectors == 0; }
   bool is_aligned() const { return (flags & kAligned) != 0; }
   bool is_stuck() const { return (flags & kStuck) != 0; }
+  // The two of a pair hold the same bytes, and have the same live count.
+  bool is_paired() const { return twin != 0 && !is_empty(); }
+  bool is_original() const { return is_paired() && (flags & kCopy) == 0; }
+  bool is_copy() const { return is_paired() && (flags & kCopy) != 0; }
+  Sector twin_of(Sector sector) const { return Sector{twin} + (sector - Sector{start}); }
+  void set_twin(Sector other, bool as_copy) {
+    twin = other.value;
+    flags = static_cast<uint8_t>(as_copy ? flags | kCopy : flags & ~kCopy);
+  }
   double utilisation() const { return ratio(live_sectors.value(), sectors.value()); }
 };
 static_assert(sizeof(SegmentEntry) == 32);

@@ -199,17 +199,24 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
     if (!window) {
       continue;
     }
-    if (!deliver(blocks[slot], window->bytes(extent_of(slot)))) {
-      read_alone(blocks[slot]);
+    BlockRead& block = blocks[slot];
+    if (deliver(block, window->bytes(extent_of(slot)))) {
+      continue;
+    }
+    // A drive takes seconds over a bad sector, so where the fault is surely this block's, the
+    // fallback comes before another try.
+    const bool was_alone = !block.read_ahead && window->extent() == extent_of(slot);
+    if (!(was_alone ? read_fallback(block) : read_alone(block))) {
+      was_alone ? read_alone(block) : read_fallback(block);
     }
   }
 }
 
 // The larger read may have been stale, or have failed for another block's sake.
-void BlockReader::read_alone(BlockRead& block) {
+bool BlockReader::read_alone(BlockRead& block) {
   const Extent extent = block.location.extent;
   if (deliver(block, start_window(extent)->bytes(extent))) {
-    return;
+    return true;
   }
   AlignedBuffer buffer(kBlockBytes);
   const auto is_right = [&](Bytes bytes) { return crc32c(bytes) == block.location.checksum; };
@@ -217,6 +224,18 @@ void BlockReader::read_alone(BlockRead& block) {
     deliver(block, buffer.bytes());
     forget(extent);
   }
+  return block.intact;
+}
+
+bool BlockReader::read_fallback(BlockRead& block) {
+  const std::shared_ptr<Block> other = fallback_ ? fallback_(block.location) : nullptr;
+  return other && deliver(block, *other);
+}
+
+std::shared_ptr<Block> BlockReader::read_copy(const Location& location) {
+  auto contents = std::make_shared<Block>();
+  BlockRead block{location, *contents};
+  return location.is_block_in(area_) && read_alone(block) ? contents : nullptr;
 }
 
 std::shared_ptr<Block> BlockReader::read(const Location& location) {

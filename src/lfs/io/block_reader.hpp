@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -28,15 +29,22 @@ class BlockReader {
  public:
   // Blocks that were written together, like a directory's small files, are often read together.
   enum class Neighbours { kUnrelated, kRelated };
+  // Gets a block from elsewhere when it cannot be read where it should be. Null if it cannot.
+  using Fallback = std::function<std::shared_ptr<Block>(const Location&)>;
   static constexpr size_t kMaxWindows = 256;
 
   BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape, Arbiter& arbiter,
               uint64_t window_budget_bytes);
 
+  // Before the first read.
+  void fall_back_on(Fallback fallback) { fallback_ = std::move(fallback); }
+
   // Merges adjacent blocks into requests, and has them all in flight at once.
   void read(std::span<BlockRead> blocks, Neighbours neighbours = Neighbours::kUnrelated);
   // None if it is damaged.
   std::shared_ptr<Block> read(const Location& location);
+  // The same, from the device itself and without the fallback.
+  std::shared_ptr<Block> read_copy(const Location& location);
 
   // Starts to read `extent`, and returns.
   void read_ahead(Extent extent);
@@ -57,13 +65,15 @@ class BlockReader {
   WindowRef find_window(Extent extent);
   void keep_window(WindowRef window);
   void read_around_if_near(Extent extent);
-  void read_alone(BlockRead& block);
+  bool read_alone(BlockRead& block);
+  bool read_fallback(BlockRead& block);
 
   device::BlockDevice& device_;
   Clock& clock_;
   const Extent& area_;
   Arbiter& arbiter_;
   const uint64_t window_budget_bytes_;
+  Fallback fallback_;
   std::atomic<TimePoint> last_read_{};
 
   std::mutex mutex_;

@@ -1,6 +1,7 @@
 #include "lfs/log/allocator.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "lfs/format/summary.hpp"
 
@@ -66,22 +67,84 @@ void Allocator::withdraw(Irreversible& tx, const SegmentEntry& segment) {
   usage_.open(tx, segment.extent());
 }
 
-std::optional<SegmentEntry> Allocator::take(Irreversible& tx, Zone zone) {
+Allocator::Zone Allocator::source_for(Zone zone) const {
   const Zone other = zone == Zone::kOrdinary ? Zone::kFastBand : Zone::kOrdinary;
-  Pool& source = pool(pool(zone).segments.empty() ? other : zone);
+  return pool(zone).segments.empty() ? other : zone;
+}
+
+std::optional<SegmentEntry> Allocator::next_in(Zone zone) const {
+  const Pool& source = pool(zone);
   if (source.segments.empty()) {
     return std::nullopt;
   }
-  auto next = source.segments.upper_bound(source.last_taken);
-  if (next == source.segments.end()) {
-    next = source.segments.begin();
+  const auto next = source.segments.upper_bound(source.last_taken);
+  return (next == source.segments.end() ? source.segments.begin() : next)->second;
+}
+
+std::optional<SegmentEntry> Allocator::take(Irreversible& tx, Zone zone) {
+  zone = source_for(zone);
+  const std::optional<SegmentEntry> segment = next_in(zone);
+  if (segment) {
+    pool(zone).last_taken = segment->extent().start;
+    withdraw(tx, *segment);
   }
-  const SegmentEntry segment = next->second;
-  source.last_taken = next->first;
-  source.blocks -= blocks_fitting(segment.sectors, super_);
-  source.segments.erase(next);
-  usage_.open(tx, segment.extent());
   return segment;
+}
+
+// An eighth of the volume is far enough, and keeps the seek short and the tracks alike. A segment
+// of another length wastes the difference, and one in the fast band is wanted for other things.
+std::optional<SegmentEntry> Allocator::find_far_from(const Transaction& tx,
+                                                     const SegmentEntry& near) const {
+  static constexpr double kAlike = 0.8;
+  static constexpr unsigned kMaxPagesOpened = 16;  // once distance is no longer the trouble
+  const uint64_t far = shape_.segment_area.sectors / 8;
+  const auto merit_of = [&](const SegmentEntry& segment) {
+    const uint64_t distance =
+        std::max(segment.start, near.start) - std::min(segment.start, near.start);
+    const double likeness = ratio(std::min(segment.sectors, near.sectors).value(),
+                                  std::max(segment.sectors, near.sectors).value());
+    return std::tuple(std::min(distance, far), std::min(likeness, kAlike),
+                      pool(Zone::kOrdinary).range.contains(segment.extent().start));
+  };
+
+  std::optional<SegmentEntry> best;
+  const uint64_t first = usage_.page_of(near.extent().start + far);
+  unsigned opened = 0;
+  for (uint64_t passed = 0; passed < shape_.usage_pages && opened < kMaxPagesOpened;) {
+    const uint64_t page = (first + passed) % shape_.usage_pages;
+    const auto entries = usage_.index_from(tx, page);
+    if (entries.front().empty_segments == 0) {
+      passed += std::ranges::find_if(entries, &UsageIndexEntry::empty_segments) - entries.begin();
+      continue;
+    }
+    for (const SegmentEntry& segment : usage_.page(tx, page).segments()) {
+      if (usage_.is_free(segment) && segment.start != near.start &&
+          (!best || merit_of(segment) > merit_of(*best))) {
+        best = segment;
+      }
+    }
+    if (best && merit_of(*best) == std::tuple(far, kAlike, true)) {
+      break;
+    }
+    opened += best && std::get<0>(merit_of(*best)) == far ? 1 : 0;
+    ++passed;
+  }
+  return best;
+}
+
+std::optional<Allocator::Pair> Allocator::find_pair(const Transaction& tx) const {
+  const std::optional<SegmentEntry> near = next_in(source_for(Zone::kOrdinary));
+  const std::optional<SegmentEntry> far = near ? find_far_from(tx, *near) : std::nullopt;
+  if (!far) {
+    return std::nullopt;
+  }
+  return near->sectors <= far->sectors ? Pair{*near, *far} : Pair{*far, *near};
+}
+
+void Allocator::take(Irreversible& tx, const Pair& pair) {
+  const Sector near = take(tx, Zone::kOrdinary)->extent().start;
+  withdraw(tx, near == pair.original.extent().start ? pair.copy : pair.original);
+  usage_.pair(tx, pair.original.extent().start, pair.copy.extent().start);
 }
 
 }  // namespace tracklfs::lfs

@@ -11,6 +11,12 @@ class Allocator {
  public:
   enum class Zone { kOrdinary, kFastBand };
 
+  // Two free segments. The first is no longer than the second.
+  struct Pair {
+    SegmentEntry original;
+    SegmentEntry copy;
+  };
+
   Allocator(UsageTable& usage, const Superblock& super, const Shape& shape);
 
   // Sets the segments before `end` aside: ordinary writes go there only when all else is full.
@@ -23,6 +29,9 @@ class Allocator {
 
   // Opens the gathered segment that is quickest to reach from the last one: the next inward.
   std::optional<SegmentEntry> take(Irreversible& tx, Zone zone);
+  // The segment that take() would open for ordinary writes, and one far from it. May miss.
+  std::optional<Pair> find_pair(const Transaction& tx) const;
+  void take(Irreversible& tx, const Pair& pair);
   // Opens a free segment that is not for the log, until UsageTable::give_back().
   void withdraw(Irreversible& tx, const SegmentEntry& segment);
 
@@ -42,6 +51,9 @@ class Allocator {
   const Pool& pool(Zone zone) const { return pools_[static_cast<size_t>(zone)]; }
   Pool& pool(Zone zone) { return pools_[static_cast<size_t>(zone)]; }
   void divide_at(Sector band_end);
+  Zone source_for(Zone zone) const;
+  std::optional<SegmentEntry> next_in(Zone zone) const;
+  std::optional<SegmentEntry> find_far_from(const Transaction& tx, const SegmentEntry& near) const;
   void fill(Irreversible& tx, Pool& pool, uint64_t blocks);
 
   UsageTable& usage_;

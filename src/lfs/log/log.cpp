@@ -10,10 +10,20 @@ namespace {
 constexpr uint64_t kMaxStreams = 32;
 constexpr uint64_t kSegmentsPerStream = 256;
 
+uint64_t track_sectors_of(const SegmentEntry& segment) {
+  return segment.is_aligned() ? segment.sectors.value() : 0;
+}
+
 }  // namespace
 
-Log::Log(Allocator& allocator, CostMeter& meter, const Superblock& super, uint64_t cache_bytes)
-    : allocator_(allocator), meter_(meter), super_(super), cache_bytes_(cache_bytes) {}
+Log::Log(UsageTable& usage, Allocator& allocator, CostMeter& meter, const Superblock& super,
+         const Shape& shape, uint64_t cache_bytes)
+    : usage_(usage),
+      allocator_(allocator),
+      meter_(meter),
+      super_(super),
+      shape_(shape),
+      cache_bytes_(cache_bytes) {}
 
 uint64_t Log::room_of(const Head& head) const {
   return head.partial ? head.partial_limit - head.partial->blocks.size()
@@ -28,13 +38,65 @@ uint64_t Log::room_blocks() const {
   return room;
 }
 
-void Log::prepare(Irreversible& tx, uint64_t blocks) {
+void Log::gather(Irreversible& tx, uint64_t blocks) {
   const uint64_t segment_blocks = tx.totals().longest_segment_sectors / kSectorsPerBlock;
   const uint64_t heads = kMaxDataHeads + 1 + stream_limit(tx);
   allocator_.gather(tx, blocks + heads * segment_blocks, Allocator::Zone::kOrdinary);
+}
+
+void Log::prepare(Irreversible& tx, uint64_t blocks) {
+  gather(tx, blocks);
   if (allocator_.gathered_blocks() + room_blocks() < blocks) {
     fail(ENOSPC, "the log has no free segment left");
   }
+}
+
+bool Log::open_pair(Irreversible& tx) {
+  // The copy's segment is lost to the blocks that are still to be placed.
+  const uint64_t dirty = tx.dirty().count();
+  const uint64_t needed = dirty + usage_.blocks_dirtied_by(tx, dirty) +
+                          tx.totals().longest_segment_sectors / kSectorsPerBlock;
+  tx.keep();
+  gather(tx, needed);
+  const std::optional<Allocator::Pair> pair = allocator_.gathered_blocks() + room_blocks() >= needed
+                                                  ? allocator_.find_pair(tx)
+                                                  : std::nullopt;
+  if (pair) {
+    allocator_.take(tx, *pair);
+    const Extent extent = pair->original.extent();
+    heads_[HeadId::kTwinned] = {.room = extent,
+                                .segment = extent.start,
+                                .track_sectors = track_sectors_of(pair->original),
+                                .copy = pair->copy};
+  }
+  return pair.has_value();
+}
+
+HeadId Log::metadata_head(Irreversible& tx, bool twinned) {
+  if (!twinned || !shape_.has_twins()) {
+    return HeadId::kMetadata;
+  }
+  if (room_of(heads_[HeadId::kTwinned]) > 0 || open_pair(tx)) {
+    return HeadId::kTwinned;
+  }
+  ++singles_written_;
+  tx.state().all_twinned = 0;
+  return HeadId::kMetadata;
+}
+
+void Log::close_pair(Irreversible& tx, Sector original) {
+  Head& head = heads_[HeadId::kTwinned];
+  if (head.segment != original) {
+    return;
+  }
+  if (head.partial) {
+    close_partial(tx, head);
+  }
+  if (room_of(head) > 0) {
+    tx.note_segment_closed(original);
+  }
+  head = {};
+  tx.keep();
 }
 
 // With no free segment left, heads share what room there is.
@@ -47,7 +109,7 @@ Log::Head& Log::head_with_room(Irreversible& tx, HeadId wanted) {
       wanted == HeadId::kFastBand ? Allocator::Zone::kFastBand : Allocator::Zone::kOrdinary;
   if (const std::optional<SegmentEntry> segment = allocator_.take(tx, zone)) {
     const Extent extent = segment->extent();
-    head = {extent, extent.start, segment->is_aligned() ? extent.sectors : 0};
+    head = {extent, extent.start, track_sectors_of(*segment)};
     return head;
   }
   const auto other =
@@ -69,6 +131,9 @@ Log::Slot Log::reserve(Irreversible& tx, HeadId id, CostMeter::Counter counter,
   Slot slot{head.partial, head.partial->blocks.size()};
   head.partial->blocks.emplace_back();
   head.partial->summary.add({}, stored_sectors);
+  if (head.copy) {
+    slot.twin = head.copy->extent().start + (slot.extent().start - head.segment);
+  }
   tx.claim(slot.extent(), static_cast<uint8_t>(id));
   meter_.add(counter, slot.extent().bytes());
   if (room_of(head) == 0) {
@@ -104,6 +169,28 @@ void Log::close_partial(Irreversible& tx, Head& head) {
   }
   closed_blocks_ += summary.entries.size();
   closed_.push_back(std::exchange(head.partial, nullptr));
+
+  if (head.copy) {
+    const Sector start = head.copy->extent().start + (summary.partial.start - head.segment);
+    waiting_twins_.push_back(std::make_shared<PartialSegment>(
+        PartialSegment{.summary = {{start, summary.partial.sectors}},
+                       .track_sectors = track_sectors_of(*head.copy),
+                       .original = closed_.back()}));
+    waiting_twin_blocks_ += summary.entries.size();
+    meter_.add(&CostTotals::metadata_bytes, used * kSectorBytes);
+    meter_.add(&CostTotals::padding_bytes, (summary.partial.sectors - used) * kSectorBytes);
+    if (waiting_twin_blocks_ * kBlockBytes > cache_bytes_ / 8) {
+      queue_twins(tx);
+    }
+  }
+}
+
+void Log::queue_twins(Irreversible& tx) {
+  for (std::shared_ptr<PartialSegment>& twin : std::exchange(waiting_twins_, {})) {
+    twin->summary.sequence = tx.state().next_partial_sequence++;
+    closed_.push_back(std::move(twin));
+  }
+  closed_blocks_ += std::exchange(waiting_twin_blocks_, 0);
 }
 
 uint64_t Log::close_partials(Irreversible& tx) {
@@ -112,6 +199,7 @@ uint64_t Log::close_partials(Irreversible& tx) {
       close_partial(tx, head);
     }
   }
+  queue_twins(tx);
   tx.keep();
   return last_closed(tx);
 }
@@ -122,7 +210,7 @@ std::shared_ptr<PartialSegment> Log::take_closed(Irreversible& /*tx*/, uint64_t 
   }
   std::shared_ptr<PartialSegment> partial = std::move(closed_.front());
   closed_.pop_front();
-  closed_blocks_ -= partial->blocks.size();
+  closed_blocks_ -= partial->contents().blocks.size();
   return partial;
 }
 

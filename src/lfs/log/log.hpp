@@ -15,6 +15,10 @@ struct PartialSegment {
   Summary summary;
   std::vector<BlockRef> blocks;  // null stands for zeros
   uint64_t track_sectors = 0;    // zero where its segment is no track
+  // Of a twin, which has only a place and a sequence number of its own: whose bytes it repeats.
+  std::shared_ptr<const PartialSegment> original;
+
+  const PartialSegment& contents() const { return original ? *original : *this; }
 };
 
 // Gives blocks their addresses, and gathers them into partial segments. Call prepare() first, and
@@ -25,14 +29,24 @@ class Log {
   struct Slot {
     std::shared_ptr<PartialSegment> partial;
     size_t index = 0;
+    std::optional<Sector> twin;  // where its second copy goes
 
     Extent extent() const { return partial->summary.entries[index].extent; }
   };
 
-  Log(Allocator& allocator, CostMeter& meter, const Superblock& super, uint64_t cache_bytes);
+  Log(UsageTable& usage, Allocator& allocator, CostMeter& meter, const Superblock& super,
+      const Shape& shape, uint64_t cache_bytes);
 
   // Makes sure that the next `blocks` can be placed. May miss, or throw ENOSPC.
   void prepare(Irreversible& tx, uint64_t blocks);
+
+  // The head for the next block of metadata, after prepare(). For a `twinned` one it opens a pair
+  // of segments if need be, so it may miss, and it makes the changes so far stay. Rather than leave
+  // a checkpoint without room, it has the block written once, and notes that in the state.
+  HeadId metadata_head(Irreversible& tx, bool twinned);
+  uint64_t singles_written() const { return singles_written_; }
+  // Takes no more blocks into the pair that begins at `original`, if that is open.
+  void close_pair(Irreversible& tx, Sector original);
 
   Slot reserve(Irreversible& tx, HeadId head, CostMeter::Counter counter,
                uint64_t stored_sectors = kSectorsPerBlock);
@@ -61,6 +75,7 @@ class Log {
     uint64_t track_sectors = 0;
     std::shared_ptr<PartialSegment> partial;
     uint64_t partial_limit = 0;
+    std::optional<SegmentEntry> copy;  // the second segment of a pair
   };
   struct Stream {
     InodeNumber inode;
@@ -69,17 +84,26 @@ class Log {
 
   uint64_t room_of(const Head& head) const;
   Head& head_with_room(Irreversible& tx, HeadId wanted);
+  void gather(Irreversible& tx, uint64_t blocks);
+  bool open_pair(Irreversible& tx);
   void close_partial(Irreversible& tx, Head& head);
+  void queue_twins(Irreversible& tx);
 
+  UsageTable& usage_;
   Allocator& allocator_;
   CostMeter& meter_;
   const Superblock& super_;
+  const Shape& shape_;
   const uint64_t cache_bytes_;
 
   std::map<HeadId, Head> heads_;
   std::deque<Stream> streams_;  // the most recently used first
   std::deque<std::shared_ptr<PartialSegment>> closed_;
   uint64_t closed_blocks_ = 0;
+  // These follow their originals in a batch, so that the arm need not go to and fro.
+  std::vector<std::shared_ptr<PartialSegment>> waiting_twins_;
+  uint64_t waiting_twin_blocks_ = 0;
+  uint64_t singles_written_ = 0;
 };
 
 }  // namespace tracklfs::lfs

@@ -12,6 +12,7 @@ enum class HeadId : uint8_t {
   kFirstData = 0,  // the hottest
   kMetadata = 16,
   kFastBand = 17,
+  kTwinned = 18,  // writes to a pair of segments
   kFirstStream = 32,
 };
 

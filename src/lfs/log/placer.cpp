@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "lfs/store/tree.hpp"
+#include "lfs/store/twinning.hpp"
+#include "lfs/tables/inode_table.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -64,6 +66,10 @@ void Placer::place_in(Irreversible& tx, const Log::Slot& slot, Pointer& pointer,
                       const Owner& owner) {
   DirtyBlock dirty = tx.take_dirty(pointer);
   pointer = log_.fill(tx, slot, owner, std::move(dirty.block), dirty.content, tx.generation());
+  // The usage table says where twins lie, so it needs another way to find its own.
+  if (owner.tree == TreeKind::kUsageTable && slot.twin) {
+    pointer.birth = static_cast<uint32_t>(slot.twin->value);
+  }
 }
 
 void Placer::place(Irreversible& tx, Pointer& pointer, const Owner& owner, HeadId head) {
@@ -135,16 +141,18 @@ void Placer::place_all_data(Irreversible& tx) {
 
 void Placer::place_metadata(Irreversible& tx) {
   log_.prepare(tx, tx.dirty().count());
-  const auto place_block = [&](Pointer& pointer, const Owner& owner) {
-    place(tx, pointer, owner, HeadId::kMetadata);
+  const auto place_tree = [&](auto& root, const Owner& tree, Content leaves = Content::kMetadata) {
+    visit_dirty(tx, root, tree, [&](Pointer& pointer, const Owner& owner) {
+      place(tx, pointer, owner, log_.metadata_head(tx, is_twinned(leaves, owner.level)));
+    });
   };
   visit_dirty_inodes(tx, [&](InodeNumber number, Inode& inode) {
-    visit_dirty(tx, inode.contents, {TreeKind::kContents, number, inode.incarnation}, place_block);
-    visit_dirty(tx, inode.xattrs, {TreeKind::kXattrs, number, inode.incarnation}, place_block);
+    place_tree(inode.contents, {TreeKind::kContents, number, inode.incarnation}, content_of(inode));
+    place_tree(inode.xattrs, {TreeKind::kXattrs, number, inode.incarnation});
   });
   for (const TreeKind kind : {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans,
                               TreeKind::kDeferredFrees}) {
-    visit_dirty(tx, *tx.state().root_of(kind), {kind}, place_block);
+    place_tree(*tx.state().root_of(kind), {kind});
   }
   tx.keep();
 }
@@ -159,7 +167,8 @@ std::deque<Log::Slot> Placer::reserve_for_usage_table(Irreversible& tx) {
       const uint64_t wanted = tx.dirty().count() + 1;
       log_.prepare(tx, wanted - slots.size());
       while (slots.size() < wanted) {
-        slots.push_back(log_.reserve(tx, HeadId::kMetadata, &CostTotals::metadata_bytes));
+        const HeadId head = log_.metadata_head(tx, is_twinned(Content::kMetadata, 0));
+        slots.push_back(log_.reserve(tx, head, &CostTotals::metadata_bytes));
       }
       usage_.apply_changes(tx);
     }

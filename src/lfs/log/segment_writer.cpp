@@ -104,19 +104,19 @@ void SegmentWriter::pump(uint64_t limit) {
 }
 
 SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<PartialSegment> partial) {
-  const Summary& summary = partial->summary;
+  const Summary& summary = partial->contents().summary;
   AlignedBuffer buffer(summary.partial.bytes());
   const MutableBytes bytes = buffer.bytes();
   write_summary(summary, super_, bytes);
   MutableBytes rest = bytes.subspan(summary.summary_sectors * kSectorBytes);
   for (size_t slot = 0; slot < summary.entries.size(); ++slot) {
     const MutableBytes stored = rest.first(summary.entries[slot].extent.bytes());
-    const BlockRef& block = partial->blocks[slot];
+    const BlockRef& block = partial->contents().blocks[slot];
     block ? copy_bytes(stored, Bytes(*block).first(stored.size())) : zero_bytes(stored);
     rest = rest.subspan(stored.size());
   }
   zero_bytes(rest);
-  const device::IoRequest request = device::IoRequest::write(summary.partial.start, bytes);
+  const device::IoRequest request = device::IoRequest::write(partial->summary.partial.start, bytes);
   return in_flight_.emplace_back(Transfer{std::move(partial), std::move(buffer), request});
 }
 

@@ -16,10 +16,18 @@ uint64_t minus(uint64_t value, uint64_t amount) {
 }
 
 // What is left for data once its index nodes are paid for.
-uint64_t data_fitting(uint64_t blocks) {
+uint64_t data_fitting(uint64_t blocks, uint64_t copies) {
   static constexpr uint64_t kDataPerIndexCharge = 124;
   static constexpr uint64_t kNewFileCharge = 32;
-  return minus(blocks, blocks / kDataPerIndexCharge + kNewFileCharge);
+  return minus(blocks, blocks / kDataPerIndexCharge + copies * kNewFileCharge);
+}
+
+// The copies of metadata, counted in half blocks. A file's lowest index nodes have no twin. They
+// are not counted apart, since a subtree is detached unread, but taken to be one for each MiB of
+// data.
+uint64_t metadata_halves(const Totals& totals, bool with_twins) {
+  const uint64_t once = 2 * totals.metadata_blocks;
+  return once + (with_twins ? minus(once, 2 * totals.data_blocks / blocks_under(1)) : 0);
 }
 
 }  // namespace
@@ -36,8 +44,8 @@ uint64_t Space::slack(const Transaction& tx, uint64_t segment_blocks) const {
                    kMinSlackSegments * segment_blocks, kMinSlackBlocks});
 }
 
-uint64_t Space::charged(const Transaction& tx) const {
-  return tx.totals().data_blocks + 2 * tx.totals().metadata_blocks;
+uint64_t Space::charge(const Totals& totals, bool with_twins) {
+  return totals.data_blocks + metadata_halves(totals, with_twins);
 }
 
 uint64_t Space::logical_limit(const Transaction& tx) const {
@@ -52,21 +60,21 @@ bool Space::allows_segments_of(const Transaction& tx, uint64_t sectors) const {
 }
 
 SpaceUsage Space::usage(const Transaction& tx) const {
-  const uint64_t available = data_fitting(minus(logical_limit(tx), charged(tx)));
-  return {.total_blocks = data_fitting(logical_limit(tx)),
+  const uint64_t available = data_fitting(minus(logical_limit(tx), charged(tx)), copies());
+  return {.total_blocks = data_fitting(logical_limit(tx), copies()),
           .available_blocks = available,
           .used_inodes = tx.totals().inodes,
-          .available_inodes = available * kInodesPerBlock / 3};
+          .available_inodes = available * kInodesPerBlock / (3 * copies())};
 }
 
 int64_t Space::headroom(const Transaction& tx) const {
-  const uint64_t dirty = tx.dirty().count();
-  // Each usage change, and each segment that the dirty blocks fill, may dirty a page of the IFILE.
-  const uint64_t pages = tx.usage_changes().size() + dirty / 8 + 8;
-  const uint64_t usage_blocks = std::min(2 * pages, shape_.usage_pages * 17 / 16) + 8;
+  // A twin may lie in a somewhat longer segment, whose end is then wasted.
+  const uint64_t twins = (copies() - 1) * tx.dirty().twinned_count();
+  const uint64_t dirty = tx.dirty().count() + twins + twins / 8;
+  const uint64_t usage_blocks = copies() * usage_.blocks_dirtied_by(tx, dirty);
   // Ending a partial segment early costs a summary and some padding.
   const uint64_t partial_ends =
-      (kMaxDataHeads + 2) * (super_.write_granule_bytes / kBlockBytes + 1);
+      (kMaxDataHeads + 2 * copies()) * (super_.write_granule_bytes / kBlockBytes + 1);
   const uint64_t needed = dirty + dirty / 16 + usage_blocks + partial_ends + replay_blocks();
   return static_cast<int64_t>(usage_.free_blocks()) - static_cast<int64_t>(needed);
 }
@@ -80,13 +88,16 @@ Space::Watermarks Space::watermarks(const Transaction& tx) const {
   const Totals& totals = tx.totals();
   const uint64_t segment = segment_blocks(tx);
   const uint64_t reserve = kReserveSegments * segment;
-  const uint64_t spare =
-      minus(totals.capacity_blocks, totals.data_blocks + totals.metadata_blocks + 2 * reserve);
+  const uint64_t metadata = metadata_halves(totals, shape_.has_twins()) / 2;
+  const uint64_t spare = minus(totals.capacity_blocks, totals.data_blocks + metadata + 2 * reserve);
 
   // The pool is what is cleaned for each checkpoint. A larger one spreads the checkpoint's cost,
   // but leaves the other segments fuller. The sum of the two costs is least at the geometric mean.
-  const uint64_t checkpoint =
-      std::min<uint64_t>(totals.metadata_blocks, limits_.dirty_metadata_blocks.soft) + segment / 2;
+  const uint64_t dirty =
+      std::min<uint64_t>(totals.metadata_blocks, limits_.dirty_metadata_blocks.soft);
+  const auto checkpoint = static_cast<uint64_t>(static_cast<double>(dirty) *
+                                                ratio(metadata, totals.metadata_blocks.value())) +
+                          segment / 2;
   const auto best = static_cast<uint64_t>(
       std::sqrt(static_cast<double>(spare) * static_cast<double>(checkpoint)));
   const uint64_t pool = std::max(std::min(best, spare / 3), 2 * segment);

@@ -45,8 +45,9 @@ class Space {
         const Limits& limits)
       : usage_(usage), log_(log), super_(super), shape_(shape), limits_(limits) {}
 
-  // Metadata counts twice: it is rewritten so often that it needs slack of its own.
-  uint64_t charged(const Transaction& tx) const;
+  // Each copy of metadata counts twice: it is rewritten so often that it needs slack of its own.
+  static uint64_t charge(const Totals& totals, bool with_twins);
+  uint64_t charged(const Transaction& tx) const { return charge(tx.totals(), shape_.has_twins()); }
   uint64_t logical_limit(const Transaction& tx) const;
   SpaceUsage usage(const Transaction& tx) const;
   // Whether the volume would keep its slack with segments this long.
@@ -92,6 +93,7 @@ class Space {
     bool has_indirect = false;
   };
 
+  uint64_t copies() const { return shape_.has_twins() ? 2 : 1; }
   uint64_t replay_blocks(uint64_t more_immediate = 0, bool has_indirect = false) const;
   bool has_room_to_replay(const Transaction& tx, uint64_t blocks) const;
   uint64_t slack(const Transaction& tx, uint64_t segment_blocks) const;

@@ -23,11 +23,17 @@ void lower_to(std::optional<Sector>& lowest, std::optional<Sector> sector) {
 }  // namespace
 
 bool is_cleanable(const SegmentEntry& segment, const Superblock& super) {
-  if (segment.is_empty() || segment.is_stuck()) {
+  if (segment.is_empty() || segment.is_stuck() || segment.is_copy()) {
     return false;
   }
   const uint64_t capacity = blocks_fitting(segment.sectors, super);
   return segment.live_sectors / kSectorsPerBlock + capacity / 64 < capacity;
+}
+
+bool is_sound_pair(const SegmentEntry& original, const SegmentEntry& copy) {
+  return original.is_original() && copy.is_copy() && original.twin == copy.start &&
+         copy.twin == original.start && original.live_sectors == copy.live_sectors &&
+         original.sectors <= copy.sectors;
 }
 
 UsageIndexEntry index_entry_of(const UsagePage& page, const Superblock& super) {
@@ -155,18 +161,42 @@ void UsageTable::account(Irreversible& tx, const SegmentEntry& segment, int sign
   }
 }
 
+// Null for a segment that is not the first of a pair, nor about to be.
+SegmentEntry* UsageTable::edit_copy_of(Irreversible& tx, const SegmentEntry& segment) {
+  const auto opened = open_pairs_.find(segment.extent().start);
+  if (!segment.is_paired() && opened == open_pairs_.end()) {
+    return nullptr;
+  }
+  const Place place = locate(tx, segment.is_paired() ? Sector{segment.twin} : opened->second);
+  SegmentEntry& copy = edit_page(tx, place.page).entries[place.slot];
+  if (segment.is_paired() && !is_sound_pair(segment, copy)) {
+    fail_usage_mismatch(segment.extent().start);
+  }
+  return &copy;
+}
+
 void UsageTable::apply(Irreversible& tx, const UsageChange& change) {
   const Place place = locate(tx, change.extent.start);
   SegmentEntry& segment = edit_page(tx, place.page).entries[place.slot];
-  const auto sectors = static_cast<uint32_t>(change.extent.sectors);
-  if (change.kind == UsageChange::Kind::kRelease && segment.live_sectors < sectors) {
+  if (change.kind == UsageChange::Kind::kRelease && segment.live_sectors < change.extent.sectors) {
     fail_usage_mismatch(change.extent.start);
   }
+  SegmentEntry* copy = edit_copy_of(tx, segment);
 
   // Nothing below can fail.
+  apply_to(tx, segment, change, copy != nullptr ? copy->extent().start : Sector{}, false);
+  if (copy != nullptr) {
+    apply_to(tx, *copy, change, segment.extent().start, true);
+  }
+}
+
+void UsageTable::apply_to(Irreversible& tx, SegmentEntry& segment, const UsageChange& change,
+                          Sector twin, bool is_copy) {
+  const auto sectors = static_cast<uint32_t>(change.extent.sectors);
   account(tx, segment, -1);
   switch (change.kind) {
     case UsageChange::Kind::kClaim:
+      segment.set_twin(twin, is_copy);
       segment.written = tx.generation();
       segment.temperature = change.temperature;
       segment.live_sectors += sectors;
@@ -176,7 +206,8 @@ void UsageTable::apply(Irreversible& tx, const UsageChange& change) {
       segment.flags &= static_cast<uint8_t>(~SegmentEntry::kStuck);  // the damage may be gone
       break;
     case UsageChange::Kind::kSegmentClosed:
-      open_.erase(change.extent.start);
+      open_.erase(segment.extent().start);
+      open_pairs_.erase(segment.extent().start);
       break;
   }
   if (segment.is_empty()) {
@@ -285,6 +316,18 @@ void UsageTable::recut(Irreversible& tx, uint64_t number, std::span<const Segmen
 void UsageTable::open(Irreversible& /*tx*/, Extent segment) {
   open_.insert(segment.start);
   free_blocks_ -= std::min(free_blocks_, blocks_fitting(segment.sectors, super_));
+}
+
+void UsageTable::pair(Irreversible& /*tx*/, Sector original, Sector copy) {
+  open_pairs_[original] = copy;
+}
+
+// Each usage change, and each segment that the blocks fill, may dirty a page, and the page of its
+// twin.
+uint64_t UsageTable::blocks_dirtied_by(const Transaction& tx, uint64_t blocks) const {
+  const uint64_t pages =
+      (tx.usage_changes().size() + blocks / 8 + 8) * (shape_.has_twins() ? 2 : 1);
+  return std::min(2 * pages, shape_.usage_pages * 17 / 16) + 8;
 }
 
 void UsageTable::give_back(Irreversible& /*tx*/, Extent segment) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "lfs/format/superblock.hpp"
@@ -11,6 +12,8 @@ namespace tracklfs::lfs {
 // Whether cleaning the segment could free a useful amount.
 bool is_cleanable(const SegmentEntry& segment, const Superblock& super);
 UsageIndexEntry index_entry_of(const UsagePage& page, const Superblock& super);
+// Whether the two, of which the first is in use, are a pair as they should be.
+bool is_sound_pair(const SegmentEntry& original, const SegmentEntry& copy);
 // Whether page `number` lists segments that are in order and in their place.
 bool is_well_formed(const UsagePage& page, uint64_t number, const Superblock& super,
                     const Shape& shape);
@@ -40,8 +43,13 @@ class UsageTable {
   bool is_open(const SegmentEntry& segment) const { return open_.contains(segment.extent().start); }
   // Hands a free segment to the log, until a kSegmentClosed change.
   void open(Irreversible& tx, Extent segment);
-  // Undoes that, for a segment that was not written.
+  // Has two open segments become a pair with the first block that `original` takes.
+  void pair(Irreversible& tx, Sector original, Sector copy);
+  // Undoes open(), for a segment that was not written.
   void give_back(Irreversible& tx, Extent segment);
+
+  // At most how many of the IFILE's blocks a checkpoint writes, if it places `blocks` of others.
+  uint64_t blocks_dirtied_by(const Transaction& tx, uint64_t blocks) const;
 
   uint64_t free_blocks() const { return free_blocks_; }
   // In empty segments that the next checkpoint will free.
@@ -65,6 +73,9 @@ class UsageTable {
   Place locate(const Transaction& tx, Sector sector) const;
   UsagePage& edit_page(Irreversible& tx, uint64_t number);
   void apply(Irreversible& tx, const UsageChange& change);
+  SegmentEntry* edit_copy_of(Irreversible& tx, const SegmentEntry& segment);
+  void apply_to(Irreversible& tx, SegmentEntry& segment, const UsageChange& change, Sector twin,
+                bool is_copy);
   Miss pages_missed_by_changes(const Transaction& tx) const;
   void refresh_index(Irreversible& tx);
   // Adds a segment to every sum (sign 1), or takes it out (sign -1).
@@ -77,6 +88,7 @@ class UsageTable {
   std::array<Waiting, 2> waiting_;  // by the parity of the generation that they wait for
   std::optional<Sector> lowest_freed_;
   std::set<Sector> open_;
+  std::map<Sector, Sector> open_pairs_;  // from the original to the copy
   std::set<uint64_t> stale_pages_;
 };
 

@@ -13,6 +13,7 @@ Pointer DirtyBlocks::add(DirtyBlock block) {
   const Pointer name{slot, Pointer::Kind::kDirty, 0, static_cast<uint32_t>(token),
                      static_cast<uint32_t>(token >> 32)};
   ++counts_[static_cast<size_t>(block.content)];
+  twinned_count_ += block.content == Content::kMetadata && block.twinned ? 1 : 0;
   slots_[slot] = {name, std::move(block)};
   return name;
 }
@@ -27,6 +28,7 @@ const DirtyBlock& DirtyBlocks::at(const Pointer& pointer) const {
 DirtyBlock DirtyBlocks::remove(const Pointer& pointer) {
   DirtyBlock block = std::move(at(pointer));
   --counts_[static_cast<size_t>(block.content)];
+  twinned_count_ -= block.content == Content::kMetadata && block.twinned ? 1 : 0;
   slots_[pointer.address].name = {};
   free_slots_.push_back(pointer.address);
   return block;

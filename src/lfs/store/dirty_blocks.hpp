@@ -13,8 +13,9 @@ namespace tracklfs::lfs {
 struct DirtyBlock {
   std::shared_ptr<Block> block;  // metadata changes in place; data is replaced whole
   Content content = Content::kMetadata;
-  Pointer replaced{};  // the last version that was not dirty; a hole if there was none
-  bool moved = false;  // dirty only because the cleaner wants it elsewhere
+  Pointer replaced{};   // the last version that was not dirty; a hole if there was none
+  bool moved = false;   // dirty only because the cleaner wants it elsewhere
+  bool twinned = true;  // of metadata: it may be written twice
 };
 
 // The blocks that have no address yet. A dirty pointer names a slot here, with a random token, so
@@ -35,6 +36,7 @@ class DirtyBlocks {
 
   uint64_t count(Content content) const { return counts_[static_cast<size_t>(content)]; }
   uint64_t count() const { return counts_[0] + counts_[1]; }
+  uint64_t twinned_count() const { return twinned_count_; }
 
  private:
   struct Slot {
@@ -45,6 +47,7 @@ class DirtyBlocks {
   std::deque<Slot> slots_;
   std::vector<uint64_t> free_slots_;
   std::array<uint64_t, 2> counts_{};
+  uint64_t twinned_count_ = 0;
   Random tokens_{entropy()};
 };
 

@@ -42,12 +42,13 @@ void Transaction::will_change(MutableBytes bytes) {
   saved_bytes_.insert(saved_bytes_.end(), bytes.begin(), bytes.end());
 }
 
-Block& Transaction::make_dirty(Pointer& pointer) {
+Block& Transaction::make_dirty(Pointer& pointer, bool twinned) {
   if (!pointer.is_dirty()) {
     auto block =
         pointer.is_hole() ? std::make_shared<Block>() : std::make_shared<Block>(read(pointer));
     release(pointer);
-    const Pointer dirty = add_dirty({.block = std::move(block), .replaced = pointer});
+    const Pointer dirty =
+        add_dirty({.block = std::move(block), .replaced = pointer, .twinned = twinned});
     change(pointer) = dirty;
   }
   return *dirty_.at(pointer).block;

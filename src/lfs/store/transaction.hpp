@@ -81,7 +81,7 @@ class Transaction {
 
   // Makes `pointer` dirty, with a copy of its block, or with zeros for a hole. The caller has
   // already made the pointer's own block dirty.
-  Block& make_dirty(Pointer& pointer);
+  Block& make_dirty(Pointer& pointer, bool twinned = true);
   Pointer add_dirty(DirtyBlock block);
 
   // Gives up the block behind `pointer`, of whatever kind.

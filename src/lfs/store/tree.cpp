@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lfs/store/twinning.hpp"
+
 namespace tracklfs::lfs {
 namespace {
 
@@ -127,7 +129,8 @@ TreeWriter::Path TreeWriter::descend(BlockIndex index, unsigned level) {
       count_in(path, {.index_nodes = 1});
     }
     offset %= entries.blocks_each();
-    entries = {tx_.make_dirty(branch.pointer), entries.level - 1};
+    entries = {tx_.make_dirty(branch.pointer, is_twinned(content_, entries.level)),
+               entries.level - 1};
   }
   path.pointer = &entries.pointer(offset / entries.blocks_each());
   return path;
@@ -181,7 +184,7 @@ void TreeWriter::reserve(BlockIndex first, BlockIndex end) {
 
 DirtyBlock& TreeWriter::touch(BlockIndex index, unsigned level) {
   Pointer& pointer = *descend(index, level).pointer;
-  tx_.make_dirty(pointer);
+  tx_.make_dirty(pointer, is_twinned(content_, level));
   return tx_.dirty_block(pointer);
 }
 

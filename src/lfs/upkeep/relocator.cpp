@@ -1,5 +1,7 @@
 #include "lfs/upkeep/relocator.hpp"
 
+#include <algorithm>
+
 #include "lfs/tables/deferred_frees.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
@@ -42,7 +44,12 @@ uint64_t Relocator::cost_of_moving(std::span<const LiveBlock> blocks) {
       }
     });
   }
-  return rewritten.size();
+  const auto is_paired = [&](Sector sector) {
+    return parts_.store.transact(
+        [&](const Transaction& tx) { return parts_.usage.segment_at(tx, sector).is_paired(); });
+  };
+  return rewritten.size() +
+         (parts_.shape.has_twins() ? std::ranges::count_if(rewritten, is_paired) : 0);
 }
 
 HeadId Relocator::head_for(Irreversible& tx, const LiveBlock& block, Destination destination) {

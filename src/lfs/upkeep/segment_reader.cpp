@@ -80,10 +80,13 @@ Bytes SegmentReader::fetched(Extent extent) const {
   return buffer_.bytes().subspan((extent.start - buffered_.start) * kSectorBytes, extent.bytes());
 }
 
-std::optional<Summary> SegmentReader::read_summary(Extent room) {
+std::optional<Summary> SegmentReader::read_summary(const SegmentEntry& segment, Extent room) {
   const Extent extent = summary_extent(room, parts_.super);
   fetch(extent);
   std::optional<Summary> summary = parse_summary(fetched(extent), room, parts_.super);
+  if (!summary && segment.is_original()) {
+    summary = lfs::read_summary(parts_.device, parts_.super, room, segment.twin_of(room.start));
+  }
   return summary ? std::move(summary) : heal_summary(parts_.device, parts_.super, room);
 }
 
@@ -146,7 +149,7 @@ std::vector<LiveBlock> SegmentReader::collect(const SegmentEntry& segment) {
     if (partial == read_alone) {
       fetch(room);
     }
-    const std::optional<Summary> summary = read_summary(room);
+    const std::optional<Summary> summary = read_summary(segment, room);
     if (!summary) {
       break;
     }

@@ -29,7 +29,7 @@ class SegmentReader {
 
   bool is_sparse(const SegmentEntry& segment) const;
   std::vector<LiveBlock> collect(const SegmentEntry& segment);
-  std::optional<Summary> read_summary(Extent room);
+  std::optional<Summary> read_summary(const SegmentEntry& segment, Extent room);
   void add_live_blocks(const Summary& summary, std::vector<LiveBlock>& live);
   void read_alone(LiveBlock& block);
 

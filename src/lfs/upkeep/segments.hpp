@@ -13,7 +13,8 @@ struct SegmentStatus {
   bool free = false;              // no checkpoint refers to it
   bool holds_checkpoint = false;  // the log's copy of the record, which dies with the next one
 
-  bool may_be_emptied() const { return !open && !holds_checkpoint; }
+  // A copy becomes empty with its original.
+  bool may_be_emptied() const { return !open && !holds_checkpoint && !entry.is_copy(); }
 };
 
 // The segments of a volume, for work that walks them. Each call is one instant: a busy volume
