@@ -19,6 +19,7 @@ struct DriveCounters {
   Duration rotation{};
   Duration transfer{};
   uint64_t range_estimates = 0;  // places that the range scheduler has costed
+  uint64_t refreshed_tracks = 0;
 
   Duration busy() const { return seek + rotation + transfer; }
 };

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "sim/controller.hpp"
+#include "sim/interference.hpp"
 #include "sim/read_cache.hpp"
 #include "sim/written_sectors.hpp"
 
@@ -287,15 +288,20 @@ class DiskController final : public Controller {
         written_.add(job.extent);
       }
     }
+    read_ahead_limit_.reset();
     if (model_.media_cache_write > Duration{} && job.extent.sectors <= kMediaCacheSectors) {
       MediaAccess logged{.arm = arm_, .transfer = model_.media_cache_write};
       logged.arm.free = std::max(start, buffered) + logged.transfer;
       record(logged);
-    } else {
-      record(mechanics_.write(arm_, start, job.extent, buffered));
+      return arm_.free;
     }
-    read_ahead_limit_.reset();
-    return std::max(arm_.free, buffered);
+    record(mechanics_.write(arm_, start, job.extent, buffered));
+    const TimePoint written = std::max(arm_.free, buffered);
+    for (const MediaAccess& refresh : interference_.after_write(job.extent, arm_)) {
+      record(refresh);
+      ++counters().refreshed_tracks;
+    }
+    return written;
   }
 
   void write_back(const Job& job, TimePoint now) {
@@ -331,6 +337,7 @@ class DiskController final : public Controller {
   Mechanics mechanics_;
   const DriveModel& model_;
   RangePlacer placer_;
+  Interference interference_{mechanics_};
   Arm arm_;
   std::deque<Job> commands_;
 

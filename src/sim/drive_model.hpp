@@ -73,6 +73,9 @@ struct DriveModel {
   bool translates = true;        // answers track_at()
   RangeScheduler range_scheduler = RangeScheduler::kNone;
 
+  // A track is rewritten after this many writes to those beside it. Zero for never.
+  uint64_t refresh_after_writes = 0;
+
   // An idle drive dozes, and later parks its heads. Zero for never.
   Duration doze_after{};
   Duration park_after{};

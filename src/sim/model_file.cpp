@@ -33,7 +33,8 @@ constexpr std::array<ModelKey<bool>, 5> kFlagKeys{{
     {"translates", &DriveModel::translates},
 }};
 
-constexpr std::array<ModelKey<uint64_t>, 9> kCountKeys{{
+constexpr std::array<ModelKey<uint64_t>, 10> kCountKeys{{
+    {"refresh_after_writes", &DriveModel::refresh_after_writes, 0, 1'000'000'000},
     {"logical_sector_bytes", &DriveModel::logical_sector_bytes, 512, 4096},
     {"physical_sector_bytes", &DriveModel::physical_sector_bytes, 512, 4096},
     {"surfaces", &DriveModel::surfaces, 1, kMaxSurfaces},
@@ -75,7 +76,7 @@ struct Shorthand {
   std::string_view setting;
 };
 
-constexpr std::array<Shorthand, 15> kShorthands{{
+constexpr std::array<Shorthand, 16> kShorthands{{
     {"nocache", "write_cache=0"},
     {"noreadcache", "read_segments=0"},
     {"nofua", "fua=no"},
@@ -84,6 +85,7 @@ constexpr std::array<Shorthand, 15> kShorthands{{
     {"doze", "doze_after_ms=100"},
     {"park", "park_after_ms=120000"},
     {"unwritten", "skips_unwritten=yes"},
+    {"refresh", "refresh_after_writes=1000"},
     {"scaled", "scaled=yes"},
     {"blind", "translates=no"},
     {"mediacache", "media_cache_ms=3.8"},
