@@ -6,6 +6,8 @@
 #include "journal/calibration.hpp"
 #include "journal/commit_latencies.hpp"
 #include "journal/placer.hpp"
+#include "journal/satellite_survey.hpp"
+#include "journal/satellites.hpp"
 
 namespace tracklfs::journal {
 namespace {
@@ -21,6 +23,13 @@ Calibration index_entry_of(const RegionLayout& layout, const SkipModel& model) {
     calibration.curve = make_skip_placer(model.fit(layout), model)->curve();
   }
   return calibration;
+}
+
+// An array mirrors only its main region, and satellites are of use only with a model to aim by.
+bool can_use_satellites(device::BlockDevice& device, const RegionLayout& layout,
+                        const SkipModel& model) {
+  return !layout.satellites.empty() && model.skipping_pays && device.info().mirrored_bytes == 0 &&
+         device.info().whole().contains(layout.satellites.back());
 }
 
 bool differs_much(const SkipModel& learnt, const SkipModel& stored) {
@@ -62,6 +71,7 @@ class Journal::State {
     for (device::BlockDevice* mirror : device.mirrors()) {
       mirrors_.push_back(open_mirror(*mirror));
     }
+    open_satellites({});
     // A range write is synchronous, so several mirrors would take turns.
     try_range_writes_ = mirrors_.size() == 1;
   }
@@ -99,25 +109,23 @@ class Journal::State {
     for (JournalMirror& mirror : mirrors_) {
       mirror.placer->space().release_before(position.next_sequence);
     }
+    if (satellites_) {
+      satellites_->release_before(position.next_sequence);
+    }
   }
 
   double fullness() const {
     const std::lock_guard lock(mutex_);
-    double fullest = 0;
-    for (const JournalMirror& mirror : mirrors_) {
-      fullest = std::max(fullest, mirror.placer->space().fullness());
-    }
-    return fullest;
+    return satellites_ && satellites_->is_crowded() ? 1 : std::min(1.0, used_share());
   }
 
   uint64_t written_bytes() const { return written_bytes_; }
 
   void note_other_io(Sector sector) {
-    const Sector home = layout_.commits.start;
-    const uint64_t distance = std::max(sector, home) - std::min(sector, home);
     const std::lock_guard lock(mutex_);
-    for (JournalMirror& mirror : mirrors_) {
-      mirror.placer->note_seek(ratio(distance, device_.info().whole().sectors));
+    note_seek_to(sector);
+    if (satellites_) {
+      satellites_->note_other_io(sector);
     }
   }
 
@@ -127,6 +135,9 @@ class Journal::State {
       std::unique_lock lock(mutex_);
       SkipModel learnt = mirror.model;
       mirror.placer->update(learnt);
+      if (satellites_) {
+        satellites_->update(learnt);
+      }
       if (!learnt.noisy && differs_much(learnt, mirror.model)) {
         mirror.model = learnt;
         lock.unlock();
@@ -141,6 +152,8 @@ class Journal::State {
     const std::lock_guard lock(mutex_);
     JournalStats stats;
     stats.missed_revolutions = missed_revolutions_;
+    stats.satellites = satellites_ ? satellites_->usable() : 0;
+    stats.satellite_commits = satellite_commits_;
     latencies_.report(stats);
     for (const JournalMirror& mirror : mirrors_) {
       stats.revolution = std::max(stats.revolution, mirror.model.revolution);
@@ -163,6 +176,9 @@ class Journal::State {
 
   bool wants_calibration() const {
     const std::lock_guard lock(mutex_);
+    if (satellites_ && 2 * satellites_->usable() < layout_.satellites.size()) {
+      return true;
+    }
     return mode_ == JournalMode::kSkip &&
            std::ranges::any_of(mirrors_, [](const auto& mirror) { return mirror.model.noisy; });
   }
@@ -179,6 +195,7 @@ class Journal::State {
         mirror = std::move(renewed);
       }
     }
+    open_satellites(progress);
     return measured;
   }
 
@@ -229,10 +246,59 @@ class Journal::State {
     return found;
   }
 
+  void open_satellites(const Progress& progress) {
+    const JournalMirror& drive = mirrors_.front();
+    std::optional<Satellites> opened;
+    if (mode_ == JournalMode::kSkip && can_use_satellites(device_, layout_, drive.model)) {
+      const SatelliteSurvey survey =
+          survey_satellites(*drive.device, clock_, drive.layout, drive.model, progress);
+      written_bytes_ += survey.written_bytes;
+      opened.emplace(drive.layout, drive.model, survey.map, device_.info().whole().sectors);
+    }
+    const std::lock_guard lock(mutex_);
+    satellites_ = std::move(opened);
+  }
+
+  void note_seek_to(Sector sector) {
+    const Sector home = layout_.commits.start;
+    const uint64_t distance = std::max(sector, home) - std::min(sector, home);
+    for (JournalMirror& mirror : mirrors_) {
+      mirror.placer->note_seek(ratio(distance, device_.info().whole().sectors));
+    }
+  }
+
+  uint64_t satellite_sectors() const { return satellites_ ? satellites_->held_sectors() : 0; }
+
+  // What the satellites hold counts as if it lay in the main region, so that they add nothing to
+  // the most that a recovery may have to replay.
+  double used_share() const {
+    double fullest = 0;
+    for (const JournalMirror& mirror : mirrors_) {
+      fullest = std::max(fullest, mirror.placer->space().fullness());
+    }
+    return fullest + ratio(satellite_sectors(), layout_.commits.sectors);
+  }
+
+  bool is_in_a_satellite(const Placement& placement) const {
+    return satellites_ && satellites_->contains(placement.extent);
+  }
+
   // Returns the time that the placements count from, or none if a mirror is full.
   std::optional<TimePoint> place(uint64_t payload_bytes) {
     const std::lock_guard lock(mutex_);
     const TimePoint now = clock_.now();
+    if (satellites_) {
+      JournalMirror& drive = mirrors_.front();
+      const uint64_t sectors = drive.layout.commit_bytes(payload_bytes) / kSectorBytes;
+      if (drive.placer->space().held_sectors() + satellite_sectors() + sectors >
+          drive.layout.commits.sectors) {
+        return std::nullopt;
+      }
+      if (const std::optional<Placement> near = satellites_->place(sectors, now)) {
+        drive.placement = *near;
+        return now;
+      }
+    }
     for (JournalMirror& mirror : mirrors_) {
       const uint64_t sectors =
           round_up(sizeof(CommitHeader) + payload_bytes, mirror.padding_unit_bytes) / kSectorBytes;
@@ -262,6 +328,9 @@ class Journal::State {
     JournalMirror& mirror = mirrors_.front();
     const Extent placed = mirror.placement.extent;
     std::unique_lock lock(mutex_);
+    if (is_in_a_satellite(mirror.placement)) {
+      return false;
+    }
     const std::vector<Extent> ranges = mirror.placer->ranges(placed.sectors);
     lock.unlock();
     if (ranges.empty()) {
@@ -303,13 +372,26 @@ class Journal::State {
     std::ranges::for_each(busy, [](auto* mirror) { mirror->device->check(mirror->request); });
   }
 
+  // True if the commit lost a revolution.
+  bool record_in(JournalMirror& mirror, TimePoint issued, TimePoint completed) {
+    if (is_in_a_satellite(mirror.placement)) {
+      ++satellite_commits_;
+      note_seek_to(mirror.placement.extent.start);
+      return satellites_->record(position_.next_sequence, mirror.placement, issued, completed);
+    }
+    if (satellites_) {
+      satellites_->record_in_main_region();
+    }
+    return mirror.placer->record(position_.next_sequence, mirror.placement, issued, completed);
+  }
+
   void record(JournalPosition after, TimePoint issued) {
     const TimePoint now = clock_.now();
     const std::lock_guard lock(mutex_);
     bool missed = false;
     for (JournalMirror& mirror : mirrors_) {
       const TimePoint completed = std::clamp(mirror.request.completed, issued, now);
-      missed |= mirror.placer->record(position_.next_sequence, mirror.placement, issued, completed);
+      missed |= record_in(mirror, issued, completed);
     }
     position_ = after;
     missed_revolutions_ += missed ? 1 : 0;
@@ -330,9 +412,11 @@ class Journal::State {
 
   mutable std::mutex mutex_;  // guards what follows, and is never held across I/O
   std::vector<JournalMirror> mirrors_;
+  std::optional<Satellites> satellites_;  // only where there is one mirror
   JournalPosition position_;
   CommitLatencies latencies_;
   uint64_t missed_revolutions_ = 0;
+  uint64_t satellite_commits_ = 0;
 };
 
 Calibration format_journal(device::BlockDevice& device, Clock& clock, const JournalRegion& region) {
@@ -360,6 +444,15 @@ std::optional<Calibration> stored_calibration(device::BlockDevice& device,
     }
   }
   return slowest ? std::optional(index_entry_of(layout, *slowest)) : std::nullopt;
+}
+
+void format_satellites(device::BlockDevice& device, Clock& clock, const JournalRegion& region,
+                       const Progress& progress) {
+  const RegionLayout layout(region, device.info());
+  const SkipModel model = load_skip_model(device, layout).value_or(SkipModel{});
+  if (can_use_satellites(device, layout, model)) {
+    survey_satellites(device, clock, model.fit(layout), model, progress);
+  }
 }
 
 Journal::Journal(device::BlockDevice& device, Clock& clock, const JournalRegion& region,

@@ -15,11 +15,16 @@ namespace tracklfs::journal {
 
 enum class JournalMode { kSkip, kSequential };
 
-// What never changes after mklfs.
+inline constexpr size_t kMaxSatellites = 16;
+
+// Where commits may lie.
 struct JournalRegion {
   Extent extent;                  // holds the commits and the skip model
   uint64_t write_unit_bytes = 0;  // the physical sector: commits align to it
   uint64_t identity = 0;          // the volume's random identity
+  // Small regions elsewhere on the drive, for when other work has taken the head there. They are
+  // in address order, and each is several whole blocks.
+  std::vector<Extent> satellites;
 };
 
 // A point between two commits. A checkpoint keeps the one where replay begins.
@@ -91,6 +96,8 @@ struct JournalStats {
   Duration revolution{};
   uint64_t commits = 0;             // since the mount, as are the figures below
   uint64_t missed_revolutions = 0;  // commits that took a revolution longer than planned
+  uint64_t satellites = 0;          // that can take commits
+  uint64_t satellite_commits = 0;
   Duration latency_p50{};
   Duration latency_p90{};
   Duration latency_p99{};
@@ -101,6 +108,10 @@ struct JournalStats {
 
 // Prepares the region on every mirror: times writes, and stores the skip model.
 Calibration format_journal(device::BlockDevice& device, Clock& clock, const JournalRegion& region);
+
+// Then measures the satellites, which the first mount would otherwise have to do.
+void format_satellites(device::BlockDevice& device, Clock& clock, const JournalRegion& region,
+                       const Progress& progress = {});
 
 // The stored calibration, if it is intact. Writes nothing.
 std::optional<Calibration> stored_calibration(device::BlockDevice& device,
@@ -134,7 +145,8 @@ class Journal {
   JournalPosition position() const;
   // Frees the commits before `position`.
   void release(JournalPosition position);
-  // The share of the region that is out of use until a release, from 0 to 1.
+  // The share of the region that is out of use until a release, from 0 to 1. It is 1 too when
+  // commits are losing much time because the satellites near the head are full.
   double fullness() const;
   // All bytes written since construction, with padding and timing writes, counted for one mirror.
   uint64_t written_bytes() const;
@@ -147,7 +159,7 @@ class Journal {
 
   // Each mirror's model, as it is in use.
   std::vector<Calibration> calibrations() const;
-  // Whether noise has kept a model from being confirmed or measured.
+  // Whether noise has kept a model, or most satellites, from being confirmed or measured.
   bool wants_calibration() const;
   // Times writes in the region, so every commit must have been released, and none may begin until
   // it returns. Gives what the timings showed on each mirror; a model survives noisy ones. Throws

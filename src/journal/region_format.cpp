@@ -37,6 +37,13 @@ RegionLayout::RegionLayout(const JournalRegion& region, const device::DeviceInfo
   model = {Sector{round_up(region.extent.start.value, unit_sectors)},
            std::max(unit_sectors, kSectorsPerBlock)};
   commits = {model.end(), round_down(region.extent.end() - model.end(), unit_sectors)};
+  satellites = region.satellites;
+  invariant(satellites.size() <= kMaxSatellites, "the satellites fit their map");
+  if (!satellites.empty()) {
+    Extent& first = satellites.front();
+    satellite_map = first.start;
+    first = {first.start + kSectorsPerBlock, first.sectors - kSectorsPerBlock};
+  }
 }
 
 RegionLayout RegionLayout::in_whole_blocks() const {

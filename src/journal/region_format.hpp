@@ -1,4 +1,5 @@
 // The bytes of the write-ahead region: a model block, then commits at any multiple of the unit.
+// Satellites hold commits in the same way.
 #pragma once
 
 #include "journal/journal.hpp"
@@ -39,6 +40,8 @@ struct RegionLayout {
   uint64_t max_payload_bytes = 0;
   Extent model;
   Extent commits;
+  Sector satellite_map;            // the first satellite's first block
+  std::vector<Extent> satellites;  // without that block
 };
 
 // Fills all of `commit`, and returns the position after it.

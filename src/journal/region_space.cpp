@@ -57,6 +57,7 @@ void RegionSpace::take(uint64_t sequence, Extent extent) {
     free_.emplace(extent.start, run_start);
   }
   held_.push_back({sequence, extent, extent.sectors});
+  held_sectors_ += extent.sectors;
   charged_sectors_ += extent.sectors;
 }
 
@@ -71,6 +72,7 @@ void RegionSpace::leave_behind(Extent window) {
 void RegionSpace::release_before(uint64_t sequence) {
   while (!held_.empty() && held_.front().sequence < sequence) {
     give_back(held_.front().extent);
+    held_sectors_ -= held_.front().extent.sectors;
     charged_sectors_ -= held_.front().charged_sectors;
     held_.pop_front();
   }

@@ -27,6 +27,7 @@ class RegionSpace {
   void release_before(uint64_t sequence);
 
   double fullness() const;
+  uint64_t held_sectors() const { return held_sectors_; }
 
  private:
   struct Held {
@@ -41,6 +42,7 @@ class RegionSpace {
   Extent area_;
   std::map<Sector, Sector> free_;  // from each run's end to its start; no two runs touch
   std::deque<Held> held_;
+  uint64_t held_sectors_ = 0;
   uint64_t charged_sectors_ = 0;
 };
 

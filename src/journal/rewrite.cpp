@@ -15,14 +15,16 @@ void rewrite_unreadable(device::BlockDevice& device, const JournalRegion& region
   const AlignedBuffer zeros = AlignedBuffer::zeroed(kMiB);
   try {
     for (const auto& [mirror, extent] : unreadable) {
+      const bool in_main_region = layout.commits.contains(extent);
+      device::BlockDevice& drive = in_main_region ? *device.mirrors()[mirror] : device;
       // A drive that hides its 4 KiB sectors would have to read the rest of one to write a part.
-      const Sector end =
-          std::min(Sector{round_up(extent.end().value, kSectorsPerBlock)}, layout.commits.end());
-      Sector next =
-          std::max(Sector{round_down(extent.start.value, kSectorsPerBlock)}, layout.commits.start);
+      const Extent blocks = extent.widened_to(kBlockBytes);
+      const Extent area = in_main_region ? layout.commits : blocks;
+      const Sector end = std::min(blocks.end(), area.end());
+      Sector next = std::max(blocks.start, area.start);
       while (next < end) {
         const uint64_t sectors = std::min(end - next, zeros.size() / kSectorBytes);
-        device.mirrors()[mirror]->write_durably(next, zeros.bytes().first(sectors * kSectorBytes));
+        drive.write_durably(next, zeros.bytes().first(sectors * kSectorBytes));
         next += sectors;
       }
     }

@@ -1,4 +1,5 @@
-// Recovery's view of the region. It depends on no model: every unit may begin a commit.
+// Recovery's view of the region and its satellites. It depends on no model: every unit may begin a
+// commit.
 #include <algorithm>
 #include <limits>
 #include <map>
@@ -9,14 +10,25 @@
 namespace tracklfs::journal {
 namespace {
 
-// Reads one mirror front to back in large requests. What cannot be read is zeros.
+// A dying drive takes long over each failure, so the search for what is readable is bounded.
+struct ReadFailures {
+  unsigned splits = 0;
+  unsigned retries = 0;
+};
+
+// Reads one area of a drive front to back in large requests. What cannot be read is zeros.
 class RegionReader {
  public:
-  RegionReader(device::BlockDevice& device, const RegionLayout& layout)
+  RegionReader(device::BlockDevice& device, const RegionLayout& layout, Extent area,
+               ReadFailures& failures)
       : device_(device),
         layout_(layout),
-        buffer_(std::min(kWindowBytes, layout.commits.bytes())),
-        window_{layout.commits.start, 0} {}
+        area_(area),
+        failures_(failures),
+        buffer_(std::min(kWindowBytes, area.bytes())),
+        window_{area.start, 0} {}
+
+  Extent area() const { return area_; }
 
   // Each extent starts no later than the one before it ended.
   Bytes view(Extent extent) {
@@ -31,7 +43,6 @@ class RegionReader {
 
  private:
   static constexpr uint64_t kWindowBytes = 4 * kMiB;
-  // A dying drive takes long over each failure, so the search for what is readable is bounded.
   static constexpr unsigned kMaxFailures = 1024;
   // A passing error must not be taken for a torn commit. It is likeliest right beside one, where
   // the search makes many reads, and where the last acknowledged commit lies.
@@ -45,8 +56,7 @@ class RegionReader {
     std::byte* memory = buffer_.bytes().data();
     std::memmove(memory, memory + dropped * kSectorBytes, kept * kSectorBytes);
     window_.start += dropped;
-    window_.sectors =
-        std::min(buffer_.size() / kSectorBytes, layout_.commits.end() - window_.start);
+    window_.sectors = std::min(buffer_.size() / kSectorBytes, area_.end() - window_.start);
     fill(window_.start + kept, buffer_.bytes().first(window_.bytes()).subspan(kept * kSectorBytes));
   }
 
@@ -54,7 +64,7 @@ class RegionReader {
     if (try_read(start, data)) {
       return;
     }
-    if (data.size() == layout_.unit_bytes() || ++failures_ > kMaxFailures) {
+    if (data.size() == layout_.unit_bytes() || ++failures_.splits > kMaxFailures) {
       retry_or_give_up(start, data);
       return;
     }
@@ -64,11 +74,11 @@ class RegionReader {
   }
 
   void retry_or_give_up(Sector start, MutableBytes data) {
-    for (unsigned tries = 0; tries < kRetriesOfAUnit && retries_ < kMaxRetries; ++tries) {
+    for (unsigned tries = 0; tries < kRetriesOfAUnit && failures_.retries < kMaxRetries; ++tries) {
       if (try_read(start, data)) {
         return;
       }
-      ++retries_;
+      ++failures_.retries;
     }
     zero_bytes(data);
     if (unreadable_.empty() || unreadable_.back().end() != start) {
@@ -92,10 +102,10 @@ class RegionReader {
 
   device::BlockDevice& device_;
   const RegionLayout& layout_;
+  Extent area_;
+  ReadFailures& failures_;
   AlignedBuffer buffer_;
   Extent window_;
-  unsigned failures_ = 0;
-  unsigned retries_ = 0;
   uint64_t unreadable_sectors_ = 0;
   std::vector<Extent> unreadable_;
 };
@@ -107,11 +117,11 @@ class CommitCollector {
       : layout_(layout), from_(from) {}
 
   void collect(RegionReader& reader) {
-    Sector next = layout_.commits.start;
-    while (next < layout_.commits.end()) {
+    Sector next = reader.area().start;
+    while (next < reader.area().end()) {
       const auto header = view_as<CommitHeader>(reader.view({next, layout_.unit_sectors}));
       const Extent extent{next, layout_.commit_bytes(header.payload_bytes) / kSectorBytes};
-      if (!is_wanted(header) || !layout_.commits.contains(extent)) {
+      if (!is_wanted(header) || !reader.area().contains(extent)) {
         next += layout_.unit_sectors;
         continue;
       }
@@ -153,7 +163,7 @@ class CommitCollector {
     if (found_.contains(header.sequence) || header.checksum != commit_checksum(header, payload)) {
       return;
     }
-    // Every mirror holds every commit, so more than one region's worth is damage.
+    // A writer never holds more than the main region's worth, so that is damage.
     if (kept_sectors_ + extent.sectors > layout_.commits.sectors) {
       ++surplus_commits_;
       return;
@@ -181,13 +191,23 @@ JournalScan scan_journal(device::BlockDevice& device, const JournalRegion& regio
   std::vector<UnreadableExtent> unreadable;
   const std::vector<device::BlockDevice*> mirrors = device.mirrors();
   for (size_t mirror = 0; mirror < mirrors.size(); ++mirror) {
-    RegionReader reader(*mirrors[mirror], layout);
+    ReadFailures failures;
+    RegionReader reader(*mirrors[mirror], layout, layout.commits, failures);
     collector.collect(reader);
     unreadable_sectors = std::min(unreadable_sectors, reader.unreadable_sectors());
     if (mirrors.size() == 1 || reader.unreadable_sectors() < layout.commits.sectors) {
       for (const Extent& extent : reader.unreadable()) {
         unreadable.push_back({mirror, extent});
       }
+    }
+  }
+  ReadFailures failures;
+  for (const Extent satellite : layout.satellites) {
+    RegionReader reader(device, layout, satellite, failures);
+    collector.collect(reader);
+    unreadable_sectors += reader.unreadable_sectors();
+    for (const Extent& extent : reader.unreadable()) {
+      unreadable.push_back({0, extent});
     }
   }
   JournalScan scan = collector.chain();
