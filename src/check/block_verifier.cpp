@@ -47,9 +47,9 @@ std::optional<lfs::Summary> BlockVerifier::summary_at(Extent room, Bytes bytes) 
   const lfs::Superblock& super = volume_.superblock();
   std::optional<lfs::Summary> summary = lfs::parse_summary(bytes, room, super);
   if (!summary) {
-    summary = lfs::read_summary(volume_.device(), super, room);
+    summary = lfs::read_summary(volume_.arm(), super, room);
   }
-  return summary ? std::move(summary) : lfs::heal_summary(volume_.device(), super, room);
+  return summary ? std::move(summary) : lfs::heal_summary(volume_.arm(), super, room);
 }
 
 void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
@@ -69,8 +69,9 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
   }
   // Partial segments with no block in use count too: only their summaries lead to the later ones.
   if (sound && hooks_.visit_partials) {
-    const lfs::Arbiter::Turn turn = volume_.background_turn();
-    hooks_.visit_partials({segment.start, summary->partial.end() - segment.start});
+    const Extent partials{segment.start, summary->partial.end() - segment.start};
+    const lfs::ArmScheduler::Turn turn = volume_.arm().background_turn(partials);
+    hooks_.visit_partials(partials);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lfs/io/arm_scheduler.hpp"
 #include "lfs/limits.hpp"
 #include "lfs/log/placer.hpp"
 #include "lfs/log/segment_writer.hpp"
@@ -32,7 +33,7 @@ struct Parts {
         meter(super, shape, checkpoint.cost),
         store(checkpoint, reader, health, limits.block_cache_bytes),
         usage(super, shape, checkpoint),
-        writer(device, super, store, log, reader, arbiter, meter, health, limits.segments_in_flight,
+        writer(arm, super, store, log, reader, meter, health, limits.segments_in_flight,
                checkpoint.next_partial_sequence - 1) {
     stream.start_after(checkpoint.last_record);
   }
@@ -47,8 +48,8 @@ struct Parts {
   Health health;
   CostMeter meter;
   Signals signals;
-  Arbiter arbiter{clock};
-  BlockReader reader{device, clock, shape, arbiter, limits.read_ahead_bytes};
+  ArmScheduler arm{device, clock, meter, health};  // for all I/O but the journal's
+  BlockReader reader{arm, clock, shape, limits.read_ahead_bytes};
   Store store;
   UsageTable usage;
   Allocator allocator{usage, super, shape};
@@ -57,7 +58,7 @@ struct Parts {
   Placer placer{usage, log, health};
   SegmentWriter writer;
   Guarded<Unsynced> unsynced;
-  RecordStream stream{arbiter, meter, health};
+  RecordStream stream{arm, meter, health};
 };
 
 }  // namespace tracklfs::lfs

@@ -1,12 +1,11 @@
 #include "lfs/raw_access.hpp"
 
-#include "lfs/io/background_read.hpp"
+#include "lfs/io/read_into.hpp"
 
 namespace tracklfs::lfs {
 
 Bytes RawAccess::read_in_background(Extent extent, AlignedBuffer& buffer) const {
-  const device::IoRequest request =
-      lfs::read_in_background(volume_.device(), volume_.parts_.arbiter, extent, buffer);
+  const device::IoRequest request = read_into(volume_.arm(), extent, buffer);
   return request.error == 0 ? request.data : Bytes();
 }
 

@@ -10,6 +10,8 @@
 
 namespace tracklfs::lfs {
 
+using Arbiter = ArmScheduler;
+
 // An open volume: its parts, and its life from recovery to unmounting. It has no threads of its
 // own. Destroying it writes nothing, just as a crash would not.
 class Volume {
@@ -56,8 +58,9 @@ class Volume {
   // Held by whoever is cleaning or moving blocks. The volume does not turn read-only meanwhile,
   // unless it fails.
   std::mutex& upkeep_mutex() { return upkeep_mutex_; }
-  // While it lives, no commit competes for the disk's arm. For one request.
-  Arbiter::Turn background_turn() { return parts_.arbiter.background_turn(); }
+  // The device, shared fairly with commits. Work on a mounted volume reads and writes through it.
+  ArmScheduler& arm() { return parts_.arm; }
+  ArmScheduler::Turn background_turn() { return parts_.arm.background_turn(); }
 
   device::BlockDevice& device() const { return parts_.device; }
   Clock& clock() const { return parts_.clock; }

@@ -109,9 +109,9 @@ TEST(Fsync, AppendsStayQuickThroughLapsAndCheckpointsAndSurviveACrash) {
   }
 }
 
-// A commit waits for the one request that has the turn, so that must be short and leave nothing
-// in the drive's cache.
-TEST(Fsync, WhileTheyAreComingBackgroundWorkGoesOneShortRequestAtATime) {
+// A commit waits for what the drive has been given, so that must be short, and its own flush must
+// find nothing else in the drive's cache.
+TEST(Fsync, WhileTheyAreComingBackgroundWorkGoesInShortSteps) {
   FsyncRig rig("x300+scaled+nofua", 256 * kMiB);
   const InodeNumber log = rig.create("log");
   const InodeNumber bulk = rig.create("bulk");
@@ -124,9 +124,16 @@ TEST(Fsync, WhileTheyAreComingBackgroundWorkGoesOneShortRequestAtATime) {
 
   TimePoint last_request = rig.clock.now();
   Duration longest{};
+  bool has_cached_writes = false;
   rig.watched.watch = [&](const IoRequest& request) {
-    rig.parts().arbiter.note_fsync();
-    EXPECT_TRUE(request.kind != IoRequest::Kind::kWrite || request.durable);
+    rig.parts().arm.note_fsync();
+    if (request.kind == IoRequest::Kind::kFlush) {
+      has_cached_writes = false;
+    } else if (rig.is_commit(request)) {
+      EXPECT_FALSE(has_cached_writes);
+    } else if (request.kind == IoRequest::Kind::kWrite && !request.durable) {
+      has_cached_writes = true;
+    }
     longest = std::max(longest, rig.clock.now() - std::exchange(last_request, rig.clock.now()));
   };
   Random random(1);

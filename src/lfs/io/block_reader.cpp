@@ -41,10 +41,12 @@ class BlockReader::Window {
 
   Extent extent() const { return extent_; }
 
-  // Without this, the read happens when its bytes are first wanted. Call it before sharing.
+  // Without this, the read happens when its bytes are first wanted.
   void submit() {
-    device_.submit(request_);
-    submitted_ = true;
+    std::call_once(started_, [this] {
+      device_.submit(request_);
+      submitted_ = true;
+    });
   }
 
   // Empty if the read failed.
@@ -61,8 +63,10 @@ class BlockReader::Window {
 
  private:
   void finish() {
-    std::call_once(finished_,
-                   [this] { submitted_ ? device_.wait(request_) : device_.execute(request_); });
+    std::call_once(started_, [this] { device_.execute(request_); });
+    if (submitted_) {
+      std::call_once(finished_, [this] { device_.wait(request_); });
+    }
   }
 
   device::BlockDevice& device_;
@@ -70,20 +74,19 @@ class BlockReader::Window {
   AlignedBuffer buffer_;
   device::IoRequest request_;
   bool submitted_ = false;
+  std::once_flag started_;
   std::once_flag finished_;
 };
 
 BlockReader::BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape,
-                         Arbiter& arbiter, uint64_t window_budget_bytes)
+                         uint64_t window_budget_bytes)
     : device_(device),
       clock_(clock),
       area_(shape.segment_area),
-      arbiter_(arbiter),
       window_budget_bytes_(window_budget_bytes) {}
 
 BlockReader::WindowRef BlockReader::start_window(Extent extent) {
   extent = extent.widened_to(device_.info().logical_sector_bytes);
-  arbiter_.note_head(extent.end() - 1);
   last_read_ = clock_.now();
   return std::make_shared<Window>(device_, extent);
 }
@@ -117,9 +120,10 @@ void BlockReader::keep_window(WindowRef window) {
 
 void BlockReader::read_ahead(Extent extent) {
   if (area_.contains(extent) && !find_window(extent)) {
-    WindowRef window = start_window(extent);
+    // Submitting may wait for the arm, and other readers must find the window meanwhile.
+    const WindowRef window = start_window(extent);
+    keep_window(window);
     window->submit();
-    keep_window(std::move(window));
   }
 }
 

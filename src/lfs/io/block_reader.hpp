@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "base/aligned_buffer.hpp"
+#include "base/clock.hpp"
 #include "device/block_device.hpp"
 #include "lfs/format/pointer.hpp"
 #include "lfs/format/superblock.hpp"
-#include "lfs/io/arbiter.hpp"
 
 namespace tracklfs::lfs {
 
@@ -33,7 +33,7 @@ class BlockReader {
   using Fallback = std::function<std::shared_ptr<Block>(const Location&)>;
   static constexpr size_t kMaxWindows = 256;
 
-  BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape, Arbiter& arbiter,
+  BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape,
               uint64_t window_budget_bytes);
 
   // Before the first read.
@@ -71,7 +71,6 @@ class BlockReader {
   device::BlockDevice& device_;
   Clock& clock_;
   const Extent& area_;
-  Arbiter& arbiter_;
   const uint64_t window_budget_bytes_;
   Fallback fallback_;
   std::atomic<TimePoint> last_read_{};

@@ -9,21 +9,30 @@ void CostMeter::add(Counter counter, uint64_t amount) {
   totals_.*counter += amount;
 }
 
-void CostMeter::time_transfer(const device::IoRequest& request, uint64_t track_sectors) {
-  if (track_sectors == 0) {
-    const auto& zones = super_.zone_track_sectors;
-    track_sectors = zones[request.start.value * zones.size() / shape_.volume_sectors];
+uint64_t CostMeter::rated_track_sectors(Sector sector, uint64_t known) const {
+  if (super_.revolution_nanoseconds == 0) {
+    return 0;
   }
-  const Extent extent = request.extent();
-  const bool rated = track_sectors > 0 && super_.revolution_nanoseconds > 0;
+  const auto& zones = super_.zone_track_sectors;
+  const uint64_t zone = sector.value * zones.size() / shape_.volume_sectors;
+  return known > 0 ? known : zones[std::min<uint64_t>(zone, zones.size() - 1)].value();
+}
+
+Duration CostMeter::ideal_time(Extent extent, uint64_t track_sectors) const {
   // The rates come from the disk, and may be absurd.
   static constexpr Duration kMaxIdeal = std::chrono::minutes(10);
-  const Duration ideal =
-      rated
-          ? Duration(std::min<uint64_t>(
-                super_.revolution_nanoseconds * extent.sectors / track_sectors, kMaxIdeal.count()))
-          : from_seconds(std::min(ratio(extent.bytes(), super_.streaming_bytes_per_second.value()),
-                                  to_seconds(kMaxIdeal)));
+  if (const uint64_t track = rated_track_sectors(extent.start, track_sectors); track > 0) {
+    return Duration(std::min<uint64_t>(super_.revolution_nanoseconds * extent.sectors / track,
+                                       kMaxIdeal.count()));
+  }
+  return from_seconds(std::min(ratio(extent.bytes(), super_.streaming_bytes_per_second.value()),
+                               to_seconds(kMaxIdeal)));
+}
+
+void CostMeter::time_transfer(const device::IoRequest& request, uint64_t track_sectors) {
+  const Extent extent = request.extent();
+  const bool rated = rated_track_sectors(extent.start, track_sectors) > 0;
+  const Duration ideal = ideal_time(extent, track_sectors);
 
   const std::lock_guard lock(mutex_);
   const TimePoint began = std::max(request.submitted, last_completion_);

@@ -20,10 +20,16 @@ class CostMeter {
   // queued behind an earlier one. `track_sectors` is zero where its segment is no track.
   void time_transfer(const device::IoRequest& request, uint64_t track_sectors);
 
+  // The time that `extent` takes to pass the head; zero where no rate is known.
+  Duration ideal_time(Extent extent, uint64_t track_sectors) const;
+
   CostTotals totals() const;
   void reset();
 
  private:
+  // `known`, or else the usual length in that part of the disk. Zero if that gives no rate.
+  uint64_t rated_track_sectors(Sector sector, uint64_t known) const;
+
   const Superblock& super_;
   const Shape& shape_;
   mutable std::mutex mutex_;

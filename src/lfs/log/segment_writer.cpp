@@ -5,14 +5,13 @@
 namespace tracklfs::lfs {
 
 SegmentWriter::SegmentWriter(device::BlockDevice& device, const Superblock& super, Store& store,
-                             Log& log, BlockReader& reader, Arbiter& arbiter, CostMeter& meter,
-                             Health& health, size_t max_in_flight, uint64_t last_written)
+                             Log& log, BlockReader& reader, CostMeter& meter, Health& health,
+                             size_t max_in_flight, uint64_t last_written)
     : device_(device),
       super_(super),
       store_(store),
       log_(log),
       reader_(reader),
-      arbiter_(arbiter),
       meter_(meter),
       health_(health),
       max_in_flight_(max_in_flight),
@@ -82,17 +81,6 @@ void SegmentWriter::pump(uint64_t limit) {
     if (!partial && in_flight_.empty()) {
       return;
     }
-    if (partial && arbiter_.fsyncs_are_coming()) {
-      // A commit's flush would drain the drive's whole cache, so none of this may linger there.
-      finish_all();
-      flush();
-      device::IoRequest& request = assemble(std::move(partial)).request;
-      request.durable = true;
-      const Arbiter::Turn turn = arbiter_.background_turn();
-      device_.submit(request);
-      finish_all();
-      continue;
-    }
     const bool more = partial != nullptr;
     if (more) {
       device_.submit(assemble(std::move(partial)).request);
@@ -124,16 +112,12 @@ void SegmentWriter::retire_oldest() {
   Transfer& transfer = in_flight_.front();
   const Summary& summary = transfer.partial->summary;
   device_.wait(transfer.request);
-  arbiter_.note_head(summary.partial.end() - 1);
   reader_.forget(summary.partial);
   try {
     device_.check(transfer.request);
     health_.require_working(EIO);
     meter_.time_transfer(transfer.request, transfer.partial->track_sectors);
     const std::lock_guard lock(mutex_);
-    if (transfer.request.durable && durable_ == written_) {
-      durable_ = summary.sequence;
-    }
     written_ = summary.sequence;
     progress_.notify_all();
   } catch (const Error& error) {

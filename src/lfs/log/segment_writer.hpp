@@ -13,8 +13,8 @@ namespace tracklfs::lfs {
 class SegmentWriter {
  public:
   SegmentWriter(device::BlockDevice& device, const Superblock& super, Store& store, Log& log,
-                BlockReader& reader, Arbiter& arbiter, CostMeter& meter, Health& health,
-                size_t max_in_flight, uint64_t last_written);
+                BlockReader& reader, CostMeter& meter, Health& health, size_t max_in_flight,
+                uint64_t last_written);
 
   // These return once the partial segments up to `sequence` are written, or durable.
   void write_through(uint64_t sequence);
@@ -44,7 +44,6 @@ class SegmentWriter {
   Store& store_;
   Log& log_;
   BlockReader& reader_;
-  Arbiter& arbiter_;
   CostMeter& meter_;
   Health& health_;
   const size_t max_in_flight_;

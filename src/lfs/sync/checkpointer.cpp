@@ -105,10 +105,9 @@ void Checkpointer::begin(CheckpointReason reason) {
 }
 
 void Checkpointer::write_slot(Sector slot) {
-  const Arbiter::Turn turn = parts_.arbiter.background_turn();
+  const ArmScheduler::Turn turn = parts_.arm.background_turn({slot, kSectorsPerBlock});
   parts_.health.require_working(EIO);
   write_fixed_block(parts_.device, slot, bytes_of(frozen_->record));
-  parts_.arbiter.note_head(slot);
 }
 
 void Checkpointer::release() {

@@ -5,8 +5,8 @@
 
 namespace tracklfs::lfs {
 
-RecordStream::RecordStream(Arbiter& arbiter, CostMeter& meter, Health& health)
-    : arbiter_(arbiter), meter_(meter), health_(health) {}
+RecordStream::RecordStream(ArmScheduler& arm, CostMeter& meter, Health& health)
+    : arm_(arm), meter_(meter), health_(health) {}
 
 void RecordStream::start_after(uint64_t last_record) {
   const std::lock_guard lock(mutex_);
@@ -19,7 +19,7 @@ void RecordStream::attach(std::unique_ptr<journal::Journal> journal, bool on_own
   journal_view_ = journal_.get();
   on_own_drive_ = on_own_drive;
   if (!on_own_drive) {
-    arbiter_.attach(*journal_);
+    arm_.attach(*journal_);
   }
   count_journal_bytes();
 }
@@ -57,7 +57,8 @@ bool RecordStream::commit_batch(std::unique_lock<std::mutex>& lock) {
   bool had_room = true;
   try {
     // The batch is drawn up only now, so that it takes in what came while waiting for the turn.
-    const Arbiter::Turn turn = arbiter_.commit_turn();
+    const ArmScheduler::Turn turn = arm_.commit_turn();
+    health_.require_working(EIO);
     lock.lock();
     last = durable_;
     payload_.assign(encode_batch_header(last + 1));

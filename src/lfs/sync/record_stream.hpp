@@ -8,7 +8,7 @@
 #include "journal/journal.hpp"
 #include "lfs/format/checkpoint.hpp"
 #include "lfs/health.hpp"
-#include "lfs/io/arbiter.hpp"
+#include "lfs/io/arm_scheduler.hpp"
 #include "lfs/io/cost_meter.hpp"
 #include "lfs/store/transaction.hpp"
 
@@ -18,7 +18,7 @@ namespace tracklfs::lfs {
 // share a commit. Safe from any thread.
 class RecordStream {
  public:
-  RecordStream(Arbiter& arbiter, CostMeter& meter, Health& health);
+  RecordStream(ArmScheduler& arm, CostMeter& meter, Health& health);
 
   // Before anything else: the records up to `last_record` are already in effect.
   void start_after(uint64_t last_record);
@@ -48,7 +48,7 @@ class RecordStream {
   void advance_durable(uint64_t number);
   void count_journal_bytes();
 
-  Arbiter& arbiter_;
+  ArmScheduler& arm_;
   CostMeter& meter_;
   Health& health_;
   std::unique_ptr<journal::Journal> journal_;

@@ -32,7 +32,7 @@ void Syncer::sync_file(InodeNumber inode) {
   const uint64_t through = parts_.store.transact(
       [&](const Transaction& tx) { return parts_.unsynced.in(tx).last_write(); });
   if (record({inode}, through) && parts_.stream.pending_bytes() > 0) {
-    parts_.arbiter.note_fsync();
+    parts_.arm.note_fsync();
   }
   commit();
 }

@@ -5,8 +5,8 @@
 
 #include "base/crc32c.hpp"
 #include "base/log.hpp"
-#include "lfs/io/background_read.hpp"
 #include "lfs/io/merged_reads.hpp"
+#include "lfs/io/read_into.hpp"
 #include "lfs/io/summary_reader.hpp"
 
 namespace tracklfs::lfs {
@@ -62,7 +62,7 @@ bool SegmentReader::fetch(Extent extent) {
     return false;
   }
   extent = extent.widened_to(parts_.device.info().logical_sector_bytes);
-  return take_in(read_in_background(parts_.device, parts_.arbiter, extent, buffer_));
+  return take_in(read_into(parts_.arm, extent, buffer_));
 }
 
 bool SegmentReader::take_in(const device::IoRequest& request) {
@@ -85,9 +85,9 @@ std::optional<Summary> SegmentReader::read_summary(const SegmentEntry& segment, 
   fetch(extent);
   std::optional<Summary> summary = parse_summary(fetched(extent), room, parts_.super);
   if (!summary && segment.is_original()) {
-    summary = lfs::read_summary(parts_.device, parts_.super, room, segment.twin_of(room.start));
+    summary = lfs::read_summary(parts_.arm, parts_.super, room, segment.twin_of(room.start));
   }
-  return summary ? std::move(summary) : heal_summary(parts_.device, parts_.super, room);
+  return summary ? std::move(summary) : heal_summary(parts_.arm, parts_.super, room);
 }
 
 void SegmentReader::add_live_blocks(const Summary& summary, std::vector<LiveBlock>& live) {
@@ -119,9 +119,8 @@ std::vector<LiveBlock> SegmentReader::read_segments(std::span<const SegmentEntry
   for (size_t index = 0, next = 0; index < segments.size(); ++index) {
     for (; next < std::min(index + depth, segments.size()); ++next) {
       const Extent extent = segments[next].extent();
-      if (!is_sparse(segments[next]) && !parts_.arbiter.fsyncs_are_coming()) {
-        queue.emplace_back(parts_.device, extent);
-        parts_.arbiter.note_head(extent.end() - 1);
+      if (!is_sparse(segments[next])) {
+        queue.emplace_back(parts_.arm, extent);
       }
     }
     const SegmentEntry& segment = segments[index];
