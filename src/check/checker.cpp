@@ -24,6 +24,7 @@ Checker::Checker(device::BlockDevice& device, Clock& clock, const CheckOptions& 
   if (!fixed_blocks_.checkpoint) {
     fixed_blocks_.checkpoint = salvage_checkpoint();
   }
+  visit_far_rows(device, fixed_blocks_.super, options_.visit_partials);
   const lfs::Replay replayed = replay();
   diagnosis_.emplace(diagnose(*volume_, *segments_, options_, replayed.outdated));
   take_in(diagnosis_->findings);
@@ -152,6 +153,7 @@ void Checker::write_checkpoint() {
                               unreadable_);
   volume_->backlog().retry_stuck_space();
   volume_->close();
+  restore_far_superblocks(device_, fixed_blocks_.super);
 }
 
 }  // namespace tracklfs::check

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/aligned_buffer.hpp"
+#include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 
 namespace tracklfs::check {
@@ -40,23 +41,42 @@ void restore_copies(device::BlockDevice& device, const std::array<Sector, 2>& se
   }
 }
 
+FixedBlocks find_superblock(device::BlockDevice& device) {
+  if (const auto far = lfs::find_far_superblock(device)) {
+    lfs::require_matching_device(far->super, device.info());
+    return {.super = far->super, .far_source = far->place};
+  }
+  return {lfs::load_superblock(device, false)};
+}
+
+void compare_superblocks(device::BlockDevice& device, const lfs::Superblock& super,
+                         CheckReport& report) {
+  std::vector<Sector> places = lfs::far_sectors_on(device.info(), super);
+  places.insert(places.begin(), lfs::kSuperblockSectors.begin(), lfs::kSuperblockSectors.end());
+  for (const Sector place : places) {
+    const std::optional<lfs::Superblock> copy = lfs::read_superblock(device, place);
+    if (!copy || copy->identity != super.identity) {
+      report.findings.push_back(
+          {"", fmt::format("the superblock at offset {} is damaged", byte_offset(place))});
+    } else if (copy->checksum != super.checksum) {
+      report.notes.push_back(fmt::format(
+          "the superblock at offset {} has a change that was cut short, and does not count",
+          byte_offset(place)));
+    }
+  }
+}
+
 }  // namespace
 
 FixedBlocks read_fixed_blocks(device::BlockDevice& device, CheckReport& report) {
-  FixedBlocks fixed_blocks{lfs::load_superblock(device, false)};
+  FixedBlocks fixed_blocks = find_superblock(device);
   if (lfs::is_badly_truncated(fixed_blocks.super.shape(), device.info())) {
     report.findings.push_back(
         {"", lfs::describe_truncation(fixed_blocks.super.shape(), device.info())});
   } else if (fixed_blocks.super.volume_sectors > device.info().whole().sectors) {
     report.notes.push_back(lfs::describe_truncation(fixed_blocks.super.shape(), device.info()));
   }
-  const lfs::SuperblockCopies supers = lfs::read_superblocks(device);
-  for (size_t copy = 0; copy < supers.size(); ++copy) {
-    if (!supers[copy] || supers[copy]->checksum != fixed_blocks.super.checksum) {
-      report.findings.push_back({"", fmt::format("the superblock at offset {} is damaged",
-                                                 byte_offset(lfs::kSuperblockSectors[copy]))});
-    }
-  }
+  compare_superblocks(device, fixed_blocks.super, report);
 
   const lfs::CheckpointCopies slots = lfs::read_checkpoints(device, fixed_blocks.super);
   if (!slots[0] && !slots[1]) {
@@ -89,12 +109,30 @@ FixedBlocks read_fixed_blocks(device::BlockDevice& device, CheckReport& report) 
   return fixed_blocks;
 }
 
+void visit_far_rows(device::BlockDevice& device, const lfs::Superblock& super,
+                    const PartialVisitor& visit) {
+  for (const Sector place : lfs::far_sectors_on(device.info(), super)) {
+    if (visit && lfs::read_superblock(device, place)) {
+      visit(lfs::rows_around(device, place));
+    }
+  }
+}
+
 void restore_fixed_blocks(device::BlockDevice& device, const FixedBlocks& fixed_blocks) {
   device.flush();  // what was read may so far be only in the drive's cache
   restore_copies(device, lfs::kSuperblockSectors, lfs::read_superblocks(device),
                  fixed_blocks.super);
   restore_copies(device, lfs::kCheckpointSectors, lfs::read_checkpoints(device, fixed_blocks.super),
                  *fixed_blocks.checkpoint);
+}
+
+void restore_far_superblocks(device::BlockDevice& device, const lfs::Superblock& super) {
+  for (const Sector place : lfs::far_sectors_on(device.info(), super)) {
+    const std::optional<lfs::Superblock> copy = lfs::read_superblock(device, place);
+    if (!copy || copy->checksum != super.checksum) {
+      lfs::write_superblock(device, place, super);
+    }
+  }
 }
 
 }  // namespace tracklfs::check

@@ -36,6 +36,20 @@ SegmentMap::SegmentMap(lfs::Volume& volume, const Progress& progress,
   if (findings.size() == earlier_findings) {
     compare_totals(findings);
   }
+  drop_reserved(findings);
+}
+
+// Old summaries may speak of segments that have since made way.
+void SegmentMap::drop_reserved(std::vector<Finding>& findings) {
+  for (const Extent reserved : volume_.superblock().reserved_extents()) {
+    const size_t index = index_from(reserved.start);
+    while (index < segments_.size() && segments_[index].entry.extent().overlaps(reserved)) {
+      if (!segments_[index].salvaged) {
+        findings.push_back({"", "the usage table has a segment in a reserved place"});
+      }
+      segments_.erase(segments_.begin() + static_cast<ptrdiff_t>(index));
+    }
+  }
 }
 
 Sector SegmentMap::end() const {

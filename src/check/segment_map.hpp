@@ -36,6 +36,7 @@ class SegmentMap {
 
   bool read_page(uint64_t number, std::vector<Finding>& findings);
   void salvage_until(Sector end, const Progress& progress);
+  void drop_reserved(std::vector<Finding>& findings);
   void compare_totals(std::vector<Finding>& findings) const;
   Sector end() const;
   // The first segment that ends after `sector`.

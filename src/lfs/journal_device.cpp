@@ -28,9 +28,7 @@ void bind_journal_device(device::BlockDevice& device, Superblock super, uint64_t
   super.incompatible_features = identity != 0
                                     ? super.incompatible_features | kFeatureJournalDevice
                                     : super.incompatible_features & ~kFeatureJournalDevice;
-  set_checksum(std::as_writable_bytes(std::span(&super, 1)));
-  write_fixed_block(device, kSuperblockSectors[1], bytes_of(super));
-  write_fixed_block(device, kSuperblockSectors[0], bytes_of(super));
+  update_superblocks(device, super);
 }
 
 // The region begins beyond where a volume keeps its fixed blocks, so no commit can pass for one.

@@ -5,6 +5,7 @@
 
 #include "base/quantity.hpp"
 #include "lfs/format/checksum.hpp"
+#include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/io/stripes.hpp"
 #include "lfs/log/cutter.hpp"
@@ -83,6 +84,10 @@ Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
       round_down(std::min(info.whole().sectors, kMaxVolumeSectors), unit_sectors);
   super.fixed_segment_sectors = static_cast<uint32_t>(round_down(segment, unit) / kSectorBytes);
   std::ranges::copy(options.label, super.label.begin());
+  // An array keeps its fixed area away from the start of its members.
+  if (options.far_superblocks && info.mirrored_bytes == 0) {
+    super.read_only_features |= kFeatureFarSuperblocks;
+  }
 
   Sector start = kFixedAreaEnd;
   Sector end = sector_at(info.mirrored_bytes);
@@ -190,6 +195,7 @@ FormatResult write_volume(device::BlockDevice& device, Clock& clock, const Forma
   note_media_rates(super, options.tracks);
 
   // The old superblocks go first and the new ones come last, so half a volume is never one.
+  erase_far_superblocks(device);
   device.write(Sector{0}, AlignedBuffer::zeroed(byte_offset(kFixedAreaEnd)).bytes());
   device.flush();
   const journal::Calibration calibration =
@@ -212,8 +218,7 @@ FormatResult write_volume(device::BlockDevice& device, Clock& clock, const Forma
   volume.checkpoint(CheckpointReason::kRequest);
   volume.meter().reset();
   volume.checkpoint(CheckpointReason::kClose);
-  write_fixed_block(device, kSuperblockSectors[1], bytes_of(super));
-  write_fixed_block(device, kSuperblockSectors[0], bytes_of(super));
+  update_superblocks(device, super);
   return {super, volume.totals(), volume.space(), calibration};
 }
 

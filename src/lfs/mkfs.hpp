@@ -22,7 +22,8 @@ struct FormatOptions {
   // Writes align to this, or to the device's physical sector if that is larger. A volume can be
   // written only on drives whose sectors are no larger.
   uint64_t sector_bytes = kSectorBytes;
-  uint32_t uid = 0;  // of the root directory
+  bool far_superblocks = true;  // without them, as release 1 made it; for tests
+  uint32_t uid = 0;             // of the root directory
   uint32_t gid = 0;
   std::optional<uint64_t> seed;  // makes the volume repeatable; for tests and experiments
   Progress progress;             // stopping throws EINTR, and leaves no volume

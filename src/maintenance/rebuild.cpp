@@ -1,5 +1,9 @@
 #include "maintenance/rebuild.hpp"
 
+#include <algorithm>
+
+#include "lfs/io/far_superblocks.hpp"
+
 namespace tracklfs::maintenance {
 namespace {
 
@@ -32,6 +36,12 @@ std::vector<Extent> extents_in_use(lfs::Volume& volume) {
       } else {
         merged.back().sectors = std::max(merged.back().end(), extent.end()) - merged.back().start;
       }
+    }
+  }
+  for (const Sector place : volume.superblock().far_sectors()) {
+    const Extent rows = lfs::rows_around(volume.device(), place);
+    if (std::ranges::none_of(merged, [&](Extent extent) { return extent.contains(rows); })) {
+      merged.insert(std::ranges::upper_bound(merged, rows), rows);
     }
   }
   return merged;

@@ -1,12 +1,16 @@
 #include "maintenance/upgrade.hpp"
 
 #include "lfs/io/fixed_area.hpp"
+#include "maintenance/reserve.hpp"
 
 namespace tracklfs::maintenance {
 namespace {
 
 std::vector<UpgradeStep> all_upgrade_steps() {
-  return {};
+  return {
+      {"far_superblocks", "copies of the superblock far from the start", lacks_far_superblocks,
+       add_far_superblocks},
+  };
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "device/signature.hpp"
+#include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/io/journal_labels.hpp"
 #include "open/open_drive.hpp"
@@ -10,6 +11,11 @@
 
 namespace tracklfs::open {
 namespace {
+
+std::string volume_named_by(const lfs::Superblock& super) {
+  const std::string label = super.label_text();
+  return label.empty() ? "trackLFS volume" : fmt::format("trackLFS volume labelled '{}'", label);
+}
 
 std::optional<std::string> own_signature(device::BlockDevice& drive) {
   if (raid::has_label(drive)) {
@@ -19,12 +25,16 @@ std::optional<std::string> own_signature(device::BlockDevice& drive) {
     return "the journal of the trackLFS volume UUID=" + format_uuid(label->volume_uuid);
   }
   try {
-    for (const std::optional<lfs::Superblock>& super : lfs::read_superblocks(drive)) {
-      if (super) {
-        const std::string label = super->label_text();
-        return label.empty() ? "a trackLFS volume"
-                             : fmt::format("a trackLFS volume labelled '{}'", label);
-      }
+    auto [first, other] = lfs::read_superblocks(drive);
+    if (first) {
+      return "a " + volume_named_by(*first);
+    }
+    if (const auto far = lfs::find_far_superblock(drive)) {
+      other = far->super;
+    }
+    if (other) {
+      return fmt::format("a {} whose start is damaged, which fsck.lfs -y repairs",
+                         volume_named_by(*other));
     }
   } catch (const Error&) {
     return "a trackLFS volume of another version";

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/io/journal_labels.hpp"
 #include "open/open_device.hpp"
@@ -19,10 +20,12 @@ std::unique_ptr<device::BlockDevice> open_to_peek(std::string_view drive) {
   }
 }
 
-// Whoever opens the volume says what is wrong with its superblock.
+// Whoever opens the volume says what is wrong with its superblock. fsck.lfs makes do with a far
+// one.
 std::optional<lfs::Superblock> superblock_if_any(device::BlockDevice& device) {
   try {
-    return lfs::load_superblock(device, false);
+    const std::optional<lfs::FarSuperblock> far = lfs::find_far_superblock(device);
+    return far ? far->super : lfs::load_superblock(device, false);
   } catch (const Error&) {
     return std::nullopt;
   }

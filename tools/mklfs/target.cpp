@@ -6,6 +6,7 @@
 #include "device/image.hpp"
 #include "device/signature.hpp"
 #include "device/udev_lock.hpp"
+#include "lfs/io/far_superblocks.hpp"
 #include "open/blank.hpp"
 #include "open/open_drive.hpp"
 
@@ -74,6 +75,7 @@ void Target::open_image(uint64_t size_bytes, bool force) {
 
 void Target::erase() {
   grown_from_.reset();
+  lfs::erase_far_superblocks(*device_);  // an array would not find those of its drives' past
   if (cut_to_) {
     device::resize_image(path_, *cut_to_);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 
 #include "lfs/format/checksum.hpp"
 
@@ -50,6 +51,36 @@ Shape Superblock::shape() const {
           .usage_pages = divide_up(volume_sectors, page_sectors)};
 }
 
+std::vector<Sector> Superblock::far_sectors() const {
+  if ((read_only_features & kFeatureFarSuperblocks) == 0) {
+    return {};
+  }
+  const std::vector<Sector> places = possible_far_sectors(shape().segment_area);
+  return places.size() > 2 ? std::vector{places.front(), places.back()} : places;
+}
+
+std::vector<Extent> Superblock::reserved_extents() const {
+  std::vector<Extent> extents;
+  for (const Sector place : far_sectors()) {
+    extents.push_back({place, kSectorsPerBlock});
+  }
+  return extents;
+}
+
+std::vector<Sector> possible_far_sectors(Extent range) {
+  // The step is the shortest segment area, and is kept up beyond the longest journal's end.
+  static constexpr uint64_t kStep = 8 * kMiB / kSectorBytes;
+  static constexpr uint64_t kDoublingFrom = 512 * kMiB / kSectorBytes;
+  std::vector<Sector> places;
+  for (Sector place{kStep}; place < range.end();
+       place += place.value < kDoublingFrom ? kStep : place.value) {
+    if (range.contains(Extent{place, kSectorsPerBlock})) {
+      places.push_back(place);
+    }
+  }
+  return places;
+}
+
 std::optional<Superblock> parse_superblock(Bytes block) {
   const auto& super = view_as<Superblock>(block);
   if (super.magic != kSuperblockMagic || !has_valid_checksum(bytes_of(super))) {
@@ -78,8 +109,15 @@ bool is_torn_copy(Bytes block, const Superblock& intact) {
     torn.*field = intact.*field;
   }
   torn.checksum = intact.checksum;
+  constexpr size_t kFirstSpare =
+      offsetof(Superblock, zone_track_sectors) + sizeof(Superblock::zone_track_sectors);
+  const auto is_old_or_new = [](std::byte found, std::byte wanted) {
+    return found == wanted || found == std::byte{0};
+  };
   return !has_valid_checksum(block.first(sizeof(Superblock))) &&
-         std::ranges::equal(bytes_of(torn), bytes_of(intact));
+         std::ranges::equal(bytes_of(torn).first(kFirstSpare),
+                            bytes_of(intact).first(kFirstSpare)) &&
+         std::ranges::equal(bytes_of(torn), bytes_of(intact), is_old_or_new);
 }
 
 }  // namespace tracklfs::lfs

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/bytes.hpp"
 #include "base/units.hpp"
@@ -33,6 +34,8 @@ inline constexpr uint64_t kFeatureJournalDevice = 16;
 
 // Read-only features.
 inline constexpr uint64_t kFeatureTwins = 2;
+inline constexpr uint64_t kFeatureFarSuperblocks = 4;
+inline constexpr uint64_t kKnownReadOnlyFeatures = kFeatureTwins | kFeatureFarSuperblocks;
 
 // The size and features of a volume, which alone in its superblock may change during its life. An
 // open volume keeps its own, and does not look at those in the superblock that it was opened with.
@@ -81,13 +84,22 @@ struct Superblock {
   journal::JournalRegion journal_region() const;
   bool has_journal_device() const { return (incompatible_features & kFeatureJournalDevice) != 0; }
   Shape shape() const;
+  // Where its far copies lie: the first and the last possible place in the segment area.
+  std::vector<Sector> far_sectors() const;
+  // What lies in the segment area at a fixed place. No segment overlaps these.
+  std::vector<Extent> reserved_extents() const;
 };
 static_assert(sizeof(Superblock) == kBlockBytes);
+
+// The places in `range` at which any volume may keep a far copy. They are few, so that all can be
+// searched, and depend on nothing that the superblock says.
+std::vector<Sector> possible_far_sectors(Extent range);
 
 // None unless `block` is an intact superblock. Throws if it is one that this release cannot open.
 std::optional<Superblock> parse_superblock(Bytes block);
 
-// Whether `block` is what a power cut leaves when the shape in it is changed to that of `intact`.
+// Whether `block` is what a power cut leaves when it is changed to `intact`: in its shape, or by
+// filling bytes that were spare.
 bool is_torn_copy(Bytes block, const Superblock& intact);
 
 }  // namespace tracklfs::lfs

@@ -1,6 +1,8 @@
 #include "lfs/io/fixed_area.hpp"
 
 #include "base/aligned_buffer.hpp"
+#include "lfs/format/checksum.hpp"
+#include "lfs/io/far_superblocks.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -20,6 +22,17 @@ auto read_fixed_block(device::BlockDevice& device, Sector sector, const Parse& p
     return parse(buffer.bytes());
   }
   return std::nullopt;
+}
+
+[[noreturn]] void refuse_without_superblock(device::BlockDevice& device) {
+  const std::string& name = device.info().name;
+  if (const std::optional<FarSuperblock> far = find_far_superblock(device)) {
+    fail(EUCLEAN,
+         "{}: the start of the volume is damaged, but a copy of its superblock remains at offset "
+         "{}; if the device should still hold this volume, run fsck.lfs -y",
+         name, byte_offset(far->place));
+  }
+  fail(EINVAL, "{}: not a trackLFS volume: it has no superblock; check the device's name", name);
 }
 
 }  // namespace
@@ -43,11 +56,11 @@ void require_writable_layout(const Superblock& super, const device::DeviceInfo& 
   if (info.read_only) {
     fail(EROFS, "{}: the device is read-only; mount it with -o ro", info.name);
   }
-  if (super.read_only_features != 0) {
+  if (const uint64_t unknown = super.read_only_features & ~kKnownReadOnlyFeatures; unknown != 0) {
     fail(ENOTSUP,
          "{}: the volume uses the unknown feature {:#x}; mount it with -o ro, or use a "
          "newer trackLFS",
-         info.name, super.read_only_features.value());
+         info.name, unknown);
   }
   if (is_badly_truncated(super.shape(), info)) {
     refuse_truncated_device(super.shape(), info);
@@ -60,13 +73,17 @@ void require_writable_layout(const Superblock& super, const device::DeviceInfo& 
   }
 }
 
-SuperblockCopies read_superblocks(device::BlockDevice& device) {
+std::optional<Superblock> read_superblock(device::BlockDevice& device, Sector place) {
   try {
-    return {read_fixed_block(device, kSuperblockSectors[0], parse_superblock),
-            read_fixed_block(device, kSuperblockSectors[1], parse_superblock)};
+    return read_fixed_block(device, place, parse_superblock);
   } catch (const Error& error) {
     fail(error.code(), "{}: {}", device.info().name, error.what());
   }
+}
+
+SuperblockCopies read_superblocks(device::BlockDevice& device) {
+  return {read_superblock(device, kSuperblockSectors[0]),
+          read_superblock(device, kSuperblockSectors[1])};
 }
 
 CheckpointCopies read_checkpoints(device::BlockDevice& device, const Superblock& super) {
@@ -79,7 +96,7 @@ Superblock load_superblock(device::BlockDevice& device, bool for_writing) {
   const device::DeviceInfo& info = device.info();
   const auto [first, second] = read_superblocks(device);
   if (!first && !second) {
-    fail(EINVAL, "{}: not a trackLFS volume; mklfs makes one", info.name);
+    refuse_without_superblock(device);
   }
   const auto is_torn = [&intact = second](Bytes block) {
     return is_torn_copy(block, *intact) ? intact : std::nullopt;
@@ -91,12 +108,7 @@ Superblock load_superblock(device::BlockDevice& device, bool for_writing) {
          info.name);
   }
   const Superblock& super = first ? *first : *second;
-  if (super.shape().segment_area.start >= info.whole().end()) {
-    fail(EINVAL, "{}: {}", info.name, describe_truncation(super.shape(), info));
-  }
-  if ((super.incompatible_features & kFeatureArray) != 0 && info.mirrored_bytes == 0) {
-    fail(EINVAL, "{}: this is part of an array; name all its members", info.name);
-  }
+  require_matching_device(super, info);
   if (for_writing) {
     require_writable_layout(super, info);
     if (!first) {
@@ -104,6 +116,24 @@ Superblock load_superblock(device::BlockDevice& device, bool for_writing) {
     }
   }
   return super;
+}
+
+void require_matching_device(const Superblock& super, const device::DeviceInfo& info) {
+  if (super.shape().segment_area.start >= info.whole().end()) {
+    fail(EINVAL, "{}: {}", info.name, describe_truncation(super.shape(), info));
+  }
+  if ((super.incompatible_features & kFeatureArray) != 0 && info.mirrored_bytes == 0) {
+    fail(EINVAL, "{}: this is part of an array; name all its members", info.name);
+  }
+}
+
+void update_superblocks(device::BlockDevice& device, Superblock super) {
+  set_checksum(std::as_writable_bytes(std::span(&super, 1)));
+  for (const Sector place : far_sectors_on(device.info(), super)) {
+    write_superblock(device, place, super);
+  }
+  write_superblock(device, kSuperblockSectors[1], super);
+  write_superblock(device, kSuperblockSectors[0], super);
 }
 
 const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,

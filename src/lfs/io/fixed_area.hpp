@@ -13,6 +13,9 @@ namespace tracklfs::lfs {
 using SuperblockCopies = std::array<std::optional<Superblock>, 2>;
 using CheckpointCopies = std::array<std::optional<CheckpointRecord>, 2>;
 
+// None where it is unreadable or damaged.
+std::optional<Superblock> read_superblock(device::BlockDevice& device, Sector place);
+// The two near the start.
 SuperblockCopies read_superblocks(device::BlockDevice& device);
 CheckpointCopies read_checkpoints(device::BlockDevice& device, const Superblock& super);
 
@@ -28,6 +31,11 @@ void require_writable_layout(const Superblock& super, const device::DeviceInfo& 
 // makes do with the second copy: without the first, the device may have been given to another use.
 // But a writer mends a first copy that is merely torn.
 Superblock load_superblock(device::BlockDevice& device, bool for_writing);
+// Throws unless the device is large enough for `super`, and of its kind.
+void require_matching_device(const Superblock& super, const device::DeviceInfo& info);
+
+// Gives `super` its checksum, and writes every copy. The first is written last, and alone decides.
+void update_superblocks(device::BlockDevice& device, Superblock super);
 
 // Throws if both are lost.
 const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,

@@ -33,7 +33,9 @@ std::vector<SegmentEntry> SegmentCutter::cut_before(Sector end) {
   std::vector<SegmentEntry> segments;
   const uint64_t unit = super_.write_unit_bytes / kSectorBytes;
   while (next_ < end_ && round_up(next_.value, unit) < end.value) {
-    if (const SegmentEntry segment = cut_one(); segment.extent().bytes() >= kMinSegmentBytes) {
+    const SegmentEntry segment = cut_one();
+    const auto overlaps = [&](Extent reserved) { return reserved.overlaps(segment.extent()); };
+    if (segment.extent().bytes() >= kMinSegmentBytes && std::ranges::none_of(reserved_, overlaps)) {
       segments.push_back(segment);
     }
   }

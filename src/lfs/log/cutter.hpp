@@ -9,7 +9,8 @@
 namespace tracklfs::lfs {
 
 // Cuts a range of sectors into empty segments: one for each known track, and fixed-size ones in
-// between. Scraps too short for a segment are left out.
+// between. Scraps too short for a segment are left out, and so are the segments that would overlap
+// a reserved extent.
 class SegmentCutter {
  public:
   SegmentCutter(const Superblock& super, const geom::TrackMap& tracks, Extent range);
@@ -22,6 +23,7 @@ class SegmentCutter {
 
   const Superblock& super_;
   const geom::TrackMap& tracks_;
+  const std::vector<Extent> reserved_ = super_.reserved_extents();
   Sector next_;
   Sector end_;
 };
