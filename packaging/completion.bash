@@ -5,13 +5,14 @@ _tracklfs() {
   local current=${COMP_WORDS[COMP_CWORD]} help words
   local -a command=("$1")
 
-  help=$("$1" --help 2>/dev/null)
-  words=$(sed -n '/^Commands/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$help")
-  if [[ -n $words ]] && ((COMP_CWORD > 1)); then
-    command+=("${COMP_WORDS[1]}")
+  while true; do
     help=$("${command[@]}" --help 2>/dev/null)
-    words=
-  fi
+    words=$(sed -n '/^Commands/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$help")
+    if [[ -z $words ]] || ((COMP_CWORD <= ${#command[@]})); then
+      break
+    fi
+    command+=("${COMP_WORDS[${#command[@]}]}")
+  done
   if [[ $current == -* ]]; then
     words=$(sed -n 's/^  \(-[a-zA-Z] \[ \)\?\(--\?[a-zA-Z0-9-]*\).*/\2/p' <<<"$help")
   fi

@@ -35,6 +35,7 @@ Json superblock_fields(const lfs::Superblock& super) {
           {"volume_bytes", super.volume_sectors * kSectorBytes},
           {"journal_offset", super.journal_start * kSectorBytes},
           {"journal_region_bytes", super.journal_sectors * kSectorBytes},
+          {"journal_device_identity", hexadecimal(super.journal_device_identity)},
           {"usage_page_span_bytes", super.page_sectors * kSectorBytes},
           {"write_unit_bytes", super.write_unit_bytes.value()},
           {"write_granule_bytes", super.write_granule_bytes.value()},
@@ -227,10 +228,12 @@ Json handle_dump_journal(const AdminRequest& request) {
   const lfs::Superblock super = lfs::load_superblock(device, false);
   const lfs::CheckpointCopies copies = lfs::read_checkpoints(device, super);
   const lfs::CheckpointRecord& checkpoint = lfs::newest_checkpoint(copies, device);
+  const lfs::JournalHome home(device, super, checkpoint);
+  home.require_present();
   const journal::JournalScan scan =
       checkpoint.clean != 0
           ? journal::JournalScan{}
-          : journal::scan_journal(device, super.journal_region(), checkpoint.journal_position());
+          : journal::scan_journal(home.device(), home.region(), checkpoint.journal_position());
   Json commits = Json::array();
   for (size_t listed = 0; commits.size() < scan.commits.size() && listed < kMaxListedRecords;) {
     const journal::RecoveredCommit& commit = scan.commits[commits.size()];

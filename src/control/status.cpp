@@ -1,5 +1,6 @@
 // How a volume is doing.
 #include "control/handlers.hpp"
+#include "control/journal_status.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "raid/array.hpp"
 
@@ -12,7 +13,7 @@ journal::JournalStats journal_stats_of(lfs::Volume& volume, bool mounted) {
     return journal->stats();
   }
   const journal::Calibration stored =
-      journal::stored_calibration(volume.device(), volume.superblock().journal_region())
+      journal::stored_calibration(volume.journal_home().device(), volume.journal_home().region())
           .value_or(journal::Calibration{});
   if (!stored.skipping_pays || volume.options().journal == journal::JournalMode::kSequential) {
     return {.revolution = stored.revolution};
@@ -108,6 +109,7 @@ Json handle_stat(const AdminRequest& request) {
   const journal::JournalStats journal = journal_stats_of(volume, request.mounted);
   const double revolution = to_seconds(journal.revolution);
   const raid::ErrorCounts errors = error_counts_of(volume);
+  const lfs::JournalHome& home = volume.journal_home();
   Json stat{
       {"device", request.device.info().name},
       {"emulated", request.device.info().emulated},
@@ -127,7 +129,8 @@ Json handle_stat(const AdminRequest& request) {
       {"aligned_bytes", totals.aligned_sectors * kSectorBytes},
       {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())},
       {"rpm", revolution > 0 ? Json(std::lround(60 / revolution)) : Json()},
-      {"journal_region_bytes", super.journal_sectors * kSectorBytes},
+      {"journal_region_bytes", home.region().extent.bytes()},
+      {"journal_device", home.is_on_own_drive() ? Json(home.device().info().name) : Json()},
       {"journal_mode", journal.mode == journal::JournalMode::kSkip ? "skip" : "sequential"},
       {"commits", journal.commits},
       {"commit_latency_ms", commit_percentiles(journal)},
@@ -171,11 +174,16 @@ Json handle_health(const AdminRequest& request) {
   if (!request.device.is_attached()) {
     problems.emplace_back("the drive has been disconnected");
   }
+  const std::optional<std::string> journal_failure = journal_device_failure(volume);
+  if (journal_failure) {
+    problems.push_back(*journal_failure);
+  }
   const std::vector<std::string> failing = failing_drives_of(volume);
   problems.insert(problems.end(), failing.begin(), failing.end());
   return {{"healthy", problems.empty()},
           {"failed", health.failed()},
           {"degraded", degradation.has_value()},
+          {"journal_device_failed", journal_failure.has_value()},
           {"failing_members", failing.size()},
           {"damaged_blocks", health.damaged_blocks()},
           {"lost_write_bytes", health.lost_write_bytes()},

@@ -9,6 +9,7 @@
 #include "base/log.hpp"
 #include "check/repair.hpp"
 #include "crash_simulator/workload.hpp"
+#include "lfs/journal_device.hpp"
 #include "support/effort.hpp"
 
 namespace tracklfs::test {
@@ -21,10 +22,14 @@ constexpr uint64_t kSpareBlocksAfterFilling = 400;
 constexpr unsigned kMaxCutsInARow = 3;
 const CheckOptions kSmallCheck{.cache_bytes = 2 * kMiB};
 
-// Drives, and the device that they make.
+// Drives, and the device that they make. A journal device comes last in a list of drives.
 class Machine {
  public:
   Machine(const CrashRig& rig, Drives drives, bool fresh = false) : drives_(std::move(drives)) {
+    if (rig.journal_drive) {
+      journal_drive_ = std::move(drives_.back());
+      drives_.pop_back();
+    }
     std::vector<BlockDevice*> plain;
     for (const auto& drive : drives_) {
       plain.push_back(drive.get());
@@ -32,7 +37,15 @@ class Machine {
     if (rig.assemble) {
       assembled_ = rig.assemble(plain, clock, fresh);
     }
+    if (journal_drive_) {
+      BlockDevice* const drive = journal_drive_.get();
+      device().set_journal_device(
+          rig.assemble_journal ? rig.assemble_journal({&drive, 1}, clock, fresh) : journal_drive_);
+    }
   }
+
+  // Null if there is none. Only crash() covers it as well as the others.
+  FallibleDrive* journal_drive() const { return journal_drive_.get(); }
 
   BlockDevice& device() { return assembled_ ? *assembled_ : *drives_.front(); }
 
@@ -58,6 +71,11 @@ class Machine {
       left.push_back(power_stays ? drive->after_process_death()
                                  : drive->after_power_cut(random, random.chance(0.3)));
     }
+    if (journal_drive_) {
+      const bool keeps_power = random.chance(0.3) ? !power_stays : power_stays;
+      left.push_back(keeps_power ? journal_drive_->after_process_death()
+                                 : journal_drive_->after_power_cut(random, random.chance(0.3)));
+    }
     return left;
   }
 
@@ -65,6 +83,7 @@ class Machine {
 
  private:
   Drives drives_;
+  std::shared_ptr<FallibleDrive> journal_drive_;
   std::shared_ptr<BlockDevice> assembled_;
 };
 
@@ -87,10 +106,16 @@ class Simulation {
     for (const DeviceInfo& info : rig_.drives) {
       drives.push_back(std::make_unique<FallibleDrive>(MemoryDevice(info)));
     }
+    if (rig_.journal_drive) {
+      drives.push_back(std::make_unique<FallibleDrive>(MemoryDevice(*rig_.journal_drive)));
+    }
     Machine machine(rig_, std::move(drives), true);
     FormatOptions options = rig_.format;
     options.seed = seed_;
     super_ = format_volume(machine.device(), machine.clock, options).super;
+    if (rig_.journal_drive) {
+      add_journal_device(machine.device(), machine.device().journal_device(), machine.clock, seed_);
+    }
     return machine.crash(random_, false);
   }
 
@@ -123,7 +148,8 @@ class Simulation {
       const bool overlaps = phase == "commit" && volume.checkpoint_is_under_way();
       cut(machine,
           {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : "",
-           overlaps ? "commit during a checkpoint" : ""},
+           overlaps ? "commit during a checkpoint" : "",
+           volume.journal_failure().empty() ? "" : "after the journal device failed"},
           1);
       if (random_.chance(0.04) || tally_.states >= states) {
         ending.emplace(machine.crash(random_, random_.chance(0.4)), oracle_);
@@ -140,6 +166,12 @@ class Simulation {
         maybe_cut("segment write", 0.025);
       }
     });
+    if (FallibleDrive* journal = machine.journal_drive()) {
+      journal->observe_writes([&](const IoRequest&) {
+        maybe_cut("commit", volume.checkpoint_is_under_way() ? 0.25 : 0.1);
+      });
+      plan_early_cut(*journal);
+    }
     if (rig_.failing_drive) {
       plan_failure(machine);
     } else if (rig_.passing_read_errors) {
@@ -226,6 +258,13 @@ class Simulation {
         }
       }
     }
+    if (const FallibleDrive* drive = machine.journal_drive()) {
+      for (const Sector sector : drive->torn_sectors()) {
+        if (sector >= kFixedAreaEnd + kSectorsPerBlock) {
+          places.insert("torn commit");
+        }
+      }
+    }
     return places;
   }
 
@@ -239,6 +278,25 @@ class Simulation {
       failure_began_ |= fails;
       return fails ? FallibleDrive::Fate::kFailed : FallibleDrive::Fate::kDone;
     });
+  }
+
+  // The volume must go on without it, and keep every promise.
+  void plan_early_cut(FallibleDrive& journal) {
+    const double chance = random_.chance(0.4) ? 0.05 : 0;
+    journal.choose_fates([this, chance, dead = false](const IoRequest&) mutable {
+      dead = dead || random_.chance(chance);
+      return dead ? FallibleDrive::Fate::kFailed : FallibleDrive::Fate::kDone;
+    });
+  }
+
+  // What remains is the last checkpoint, of which the oracle knows nothing. But it must be whole.
+  void lose_journal_device(const Machine& machine) {
+    Machine after(rig_, machine.crash(random_, false));
+    after.device().set_journal_device(nullptr);
+    drop_journal_device(after.device(), after.clock, true);
+    require_clean(after, "without the journal device");
+    Volume(after.device(), after.clock, draw_options()).close();
+    tally_.note("journal device lost");
   }
 
   void confirm_failure(Volume& volume) const {
@@ -281,6 +339,9 @@ class Simulation {
         repair(after, !repairing, depth);
       }
       recover(after, depth);
+      if (rig_.journal_drive && depth == 1 && random_.chance(0.05)) {
+        lose_journal_device(machine);
+      }
     } catch (const Error& error) {
       verdict_ = fmt::format("state {}, cut during {}: {}", tally_.states, *phases.begin(),
                              verdict_.value_or(error.what()));
@@ -299,6 +360,15 @@ class Simulation {
         cut(machine, {phase}, depth + 1);
       }
     });
+    if (FallibleDrive* journal = machine.journal_drive()) {
+      journal->observe_writes([=, this, &machine](const IoRequest& write) {
+        const bool stamping = std::ranges::count(kMountStampSectors, write.start) > 0;
+        if (depth < kMaxCutsInARow && random_.chance(stamping ? 0.04 : chance)) {
+          cut(machine, {phase}, depth + 1);
+          tally_.note(stamping ? "mount stamp" : "other write to the journal device");
+        }
+      });
+    }
   }
 
   // The damage loses nothing, so the oracle's word still holds.

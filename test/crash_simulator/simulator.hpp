@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,7 +19,8 @@ class Volume;
 
 namespace tracklfs::test {
 
-// The hardware. All its drives lose power at the same instant.
+// The hardware. The volume's drives lose power at the same instant. A journal device may lose it
+// before them, after them, or alone.
 struct CrashRig {
   // Makes the device that the volume lies on. `fresh` is true once, before formatting.
   using Assembler = std::function<std::shared_ptr<BlockDevice>(std::span<BlockDevice* const> drives,
@@ -32,6 +34,8 @@ struct CrashRig {
   Assembler assemble;   // empty for the first drive itself
   Sector volume_start;  // on each drive
   Interlude interlude;  // if there is one, it comes before every operation
+  std::optional<DeviceInfo> journal_drive;
+  Assembler assemble_journal;  // empty for that drive itself
   FormatOptions format;
   TrackMap later_tracks;             // if there are any, the workload aligns segments to them
   bool failing_drive = false;        // now and then a write or flush fails, or every drive vanishes

@@ -65,7 +65,9 @@ TEST(Completion, OffersSubcommandsAndTheirOptions) {
         line));
   };
   EXPECT_EQ(complete("lfsctl seg"), Names{"segments"});
-  EXPECT_EQ(complete("lfsctl stat --j"), Names{"--json"});
+  EXPECT_EQ(complete("lfsctl stat --j"), (Names{"--journal-device", "--json"}));
+  EXPECT_EQ(complete("lfsctl journal d"), Names{"drop"});
+  EXPECT_EQ(complete("lfsctl journal drop --f"), Names{"--force"});
   EXPECT_EQ(complete("mount.lfs --ve"), (Names{"--verbose", "--version"}));
 }
 

@@ -17,6 +17,7 @@ cli::Command align_command();
 cli::Command scrub_command();
 cli::Command rebuild_command();
 cli::Command upgrade_command();
+cli::Command journal_command();
 cli::Command umount_command();
 
 // The report shows these too.

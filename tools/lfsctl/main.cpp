@@ -1,7 +1,7 @@
 #include "lfsctl/commands.hpp"
 
 int main(int argc, char** argv) {
-  const tracklfs::cli::Command command{
+  tracklfs::cli::Command command{
       .name = "lfsctl",
       .purpose = "Inspect and maintain a trackLFS volume",
       .subcommands =
@@ -22,5 +22,7 @@ int main(int argc, char** argv) {
           },
       .details = "A TARGET is a mount point or an unmounted device.",
   };
+  tracklfs::lfsctl::offer_journal_device_option(command);
+  command.subcommands.push_back(tracklfs::lfsctl::journal_command());
   return tracklfs::cli::run_command(command, argc, argv);
 }

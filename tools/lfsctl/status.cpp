@@ -69,6 +69,9 @@ Rows health_rows(const Json& health) {
   } else if (health.at("failed") == true) {
     rows.emplace_back("Advice", "unmount it, check the drive, and run fsck.lfs");
   }
+  if (health.value("journal_device_failed", false)) {
+    rows.emplace_back("Advice", "unmount it, which loses nothing, and run lfsctl journal drop");
+  }
   if (health.at("degraded") == true) {
     rows.emplace_back("Advice", "lfsctl rebuild TARGET --onto DEVICE restores the member");
   }
@@ -118,6 +121,9 @@ Rows stat_rows(const Json& stat) {
       {"Journal", fmt::format("{}, {}", stat.at("journal_mode").get<std::string>(),
                               size_text(stat.at("journal_region_bytes")))},
   };
+  if (const Json journal_device = stat.value("journal_device", Json()); !journal_device.is_null()) {
+    rows.emplace_back("Journal device", journal_device);
+  }
   if (stat.at("mounted") == true) {
     add_commit_rows(stat, rows);
   }

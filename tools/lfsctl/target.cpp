@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "cli/interrupt.hpp"
@@ -14,6 +15,11 @@
 
 namespace tracklfs::lfsctl {
 namespace {
+
+std::string& named_journal_device() {
+  static std::string name;
+  return name;
+}
 
 bool is_one_file(const std::string& first, const std::string& second) {
   struct stat one{};
@@ -80,13 +86,32 @@ std::optional<device::MountEntry> mount_named(const std::string& name) {
   return mount ? mount : device::tracklfs_mount_at(name);
 }
 
+void offer_journal_device_option(cli::Command& command) {
+  std::ranges::for_each(command.subcommands, offer_journal_device_option);
+  if (command.operands.empty() ||
+      (command.operands.front() != "TARGET" && command.operands.front() != "DEVICE")) {
+    return;
+  }
+  command.options.push_back(kJournalDeviceOption);
+  command.run = [run = std::move(command.run)](const cli::Arguments& arguments) {
+    named_journal_device() = arguments.text("journal-device").value_or("");
+    return run(arguments);
+  };
+}
+
+std::unique_ptr<device::BlockDevice> open_unmounted(const std::string& name,
+                                                    const device::OpenOptions& options,
+                                                    bool degraded) {
+  return open::open_device(name, system_clock(), options, degraded, named_journal_device());
+}
+
 // Stands in for the daemon. A volume is open for writing only during a command, so what a command
 // reports has also been checkpointed.
 class Target::Unmounted {
  public:
   Unmounted(const std::string& name, Access access)
-      : device_(open::open_device(name, system_clock(), {.read_only = access == Access::kRead},
-                                  access != Access::kWrite)),
+      : device_(
+            open_unmounted(name, {.read_only = access == Access::kRead}, access != Access::kWrite)),
         read_only_(device_->info().read_only),
         commands_(control::admin_commands(
             {.device = *device_,

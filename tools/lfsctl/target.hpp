@@ -6,7 +6,9 @@
 #include <memory>
 #include <optional>
 
+#include "cli/command.hpp"
 #include "control/socket/client.hpp"
+#include "device/file_device.hpp"
 
 namespace tracklfs::lfsctl {
 
@@ -17,6 +19,16 @@ std::optional<device::MountEntry> mount_holding(const std::string& path);
 // The mount that `name` stands for: by its mount point, a directory on it, or its device. None if
 // `name` is no directory, and is not mounted.
 std::optional<device::MountEntry> mount_named(const std::string& name);
+
+inline const cli::Option kJournalDeviceOption{
+    "journal-device", "DEVICE", "of an unmounted volume, where its UUID does not find it"};
+
+// Gives that option to each subcommand that takes a TARGET or DEVICE, for open_unmounted().
+void offer_journal_device_option(cli::Command& command);
+// open::open_device(), with the journal device that the command line names.
+std::unique_ptr<device::BlockDevice> open_unmounted(const std::string& name,
+                                                    const device::OpenOptions& options,
+                                                    bool degraded = false);
 
 // For one thread. A call that Ctrl-C stops throws EINTR, and leaves the volume in good order.
 class Target {

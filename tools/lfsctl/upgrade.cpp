@@ -2,7 +2,6 @@
 
 #include "cli/progress_bar.hpp"
 #include "lfsctl/commands.hpp"
-#include "open/open_device.hpp"
 
 namespace tracklfs::lfsctl {
 namespace {
@@ -26,7 +25,7 @@ int upgrade_device(const cli::Arguments& arguments) {
          mount->directory);
   }
   const bool dry_run = arguments.has("dry-run");
-  const auto device = open::open_device(name, system_clock(), {.read_only = dry_run});
+  const auto device = open_unmounted(name, {.read_only = dry_run});
   Json features = Json::array();
   {
     cli::ProgressBar bar("Upgrading");
