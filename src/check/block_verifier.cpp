@@ -34,7 +34,7 @@ void BlockVerifier::finish() {
       }
       verify(*segment, rest.first(count));
     } else {
-      judge(rest.front(), {}, false);
+      judge(rest.front(), {.intact = is_intact(rest.front().location, {}) ? 1U : 0U}, 1);
     }
     rest = rest.subspan(count);
     hooks_.progressed(verified_ += count);
@@ -43,52 +43,86 @@ void BlockVerifier::finish() {
 }
 
 // Where `bytes` do not hold it, it is read alone, and then from an array's redundancy.
-std::optional<lfs::Summary> BlockVerifier::summary_at(Extent room, Bytes bytes) {
+std::optional<lfs::Summary> BlockVerifier::summary_at(Extent room, Sector place, Bytes bytes) {
   const lfs::Superblock& super = volume_.superblock();
   std::optional<lfs::Summary> summary = lfs::parse_summary(bytes, room, super);
   if (!summary) {
-    summary = lfs::read_summary(volume_.arm(), super, room);
+    summary = lfs::read_summary(volume_.arm(), super, room, place);
   }
-  return summary ? std::move(summary) : lfs::heal_summary(volume_.arm(), super, room);
+  return summary ? std::move(summary) : lfs::heal_summary(volume_.arm(), super, room, place);
 }
 
-void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
-  const Bytes bytes = raw_.read_in_background(
-      {segment.start, items.back().location.extent.end() - segment.start}, buffer_);
+Sector BlockVerifier::tally_copy(Extent segment, Sector place, std::span<const Item> items,
+                                 std::span<Tally> tallies) {
+  const Bytes bytes =
+      raw_.read_in_background({place, items.back().location.extent.end() - segment.start}, buffer_);
+  const auto in_copy = [&](Sector sector) { return place + (sector - segment.start); };
   const auto from = [&](Sector sector) {
     return bytes.subspan(std::min((sector - segment.start) * kSectorBytes, bytes.size()));
   };
-  std::optional<lfs::Summary> summary = summary_at(segment, bytes);
-  bool sound = true;
-  for (const Item& item : items) {
-    while (summary && summary->partial.end() <= item.location.start()) {
+  std::optional<lfs::Summary> summary = summary_at(segment, place, bytes);
+  for (size_t index = 0; index < items.size(); ++index) {
+    const Item& item = items[index];
+    const Sector start = item.location.start();
+    while (summary && summary->partial.end() <= start) {
       const Sector next = summary->partial.end();
-      summary = summary_at({next, segment.end() - next}, from(next));
+      summary = summary_at({next, segment.end() - next}, in_copy(next), from(next));
     }
-    sound = judge(item, from(item.location.start()), summary && lists(*summary, item)) && sound;
+    lfs::Location copy = item.location;
+    copy.extent.start = in_copy(start);
+    tallies[index].intact += is_intact(copy, from(start)) ? 1 : 0;
+    tallies[index].listed += summary && lists(*summary, item) ? 1 : 0;
+  }
+  return summary ? summary->partial.end() : segment.start;
+}
+
+void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
+  std::vector<Tally> tallies(items.size());
+  const uint64_t written = tally_copy(segment, segment.start, items, tallies) - segment.start;
+  const std::optional<Sector> twin = volume_.twins().twin_of(segment.start);
+  if (twin) {
+    tally_copy(segment, *twin, items, tallies);
+  }
+  bool sound = true;
+  for (size_t index = 0; index < items.size(); ++index) {
+    sound = judge(items[index], tallies[index], twin ? 2 : 1) && sound;
   }
   // Partial segments with no block in use count too: only their summaries lead to the later ones.
   if (sound && hooks_.visit_partials) {
-    const Extent partials{segment.start, summary->partial.end() - segment.start};
-    const lfs::ArmScheduler::Turn turn = volume_.arm().background_turn(partials);
-    hooks_.visit_partials(partials);
+    const auto visit = [&](Extent partials) {
+      const lfs::ArmScheduler::Turn turn = volume_.arm().background_turn(partials);
+      hooks_.visit_partials(partials);
+    };
+    visit({segment.start, written});
+    if (twin) {
+      visit({*twin, written});
+    }
   }
 }
 
 // A block that fails is tried again alone: the larger read may have failed for another's sake.
-bool BlockVerifier::judge(const Item& item, Bytes bytes, bool listed) {
-  if (!item.location.has_valid_length() || bytes.size() < kBlockBytes ||
-      crc32c(bytes.first(kBlockBytes)) != item.location.checksum) {
-    raw_.reader.forget(item.location.extent);
-    if (!raw_.reader.read(item.location)) {
-      hooks_.found(item, Fault::kDamaged);
-      return false;
-    }
+bool BlockVerifier::is_intact(const lfs::Location& location, Bytes bytes) {
+  if (location.has_valid_length() && bytes.size() >= kBlockBytes &&
+      crc32c(bytes.first(kBlockBytes)) == location.checksum) {
+    return true;
   }
-  if (!listed) {
+  raw_.reader.forget(location.extent);
+  return raw_.reader.read_copy(location) != nullptr;
+}
+
+bool BlockVerifier::judge(const Item& item, Tally tally, unsigned copies) {
+  if (tally.intact == 0) {
+    hooks_.found(item, Fault::kDamaged);
+  } else if (tally.listed == 0) {
     hooks_.found(item, Fault::kUnlisted);
+  } else if (tally.intact < copies) {
+    hooks_.found(item, Fault::kDamagedOnce);
+  } else if (tally.listed < copies) {
+    hooks_.found(item, Fault::kUnlistedOnce);
+  } else {
+    return true;
   }
-  return listed;
+  return false;
 }
 
 }  // namespace tracklfs::check

@@ -12,7 +12,13 @@ namespace tracklfs::check {
 // finds their owners. It gathers many and reads them in the disk's order, a segment at a time.
 class BlockVerifier {
  public:
-  enum class Fault { kDamaged, kUnlisted };
+  enum class Fault {
+    kDamaged,
+    kUnlisted,
+    // In a pair of segments, whose other one is right.
+    kDamagedOnce,
+    kUnlistedOnce,
+  };
 
   struct Item {
     lfs::Location location;
@@ -32,10 +38,20 @@ class BlockVerifier {
   void finish();
 
  private:
-  std::optional<lfs::Summary> summary_at(Extent room, Bytes bytes);
+  // How many of a block's copies are right, and how many are in a summary.
+  struct Tally {
+    unsigned intact = 0;
+    unsigned listed = 0;
+  };
+
+  std::optional<lfs::Summary> summary_at(Extent room, Sector place, Bytes bytes);
   void verify(Extent segment, std::span<const Item> items);
-  // Whether the block is sound and listed.
-  bool judge(const Item& item, Bytes bytes, bool listed);
+  // Reads the copy of `segment` that starts at `place`. Returns where its last summary ends.
+  Sector tally_copy(Extent segment, Sector place, std::span<const Item> items,
+                    std::span<Tally> tallies);
+  bool is_intact(const lfs::Location& location, Bytes bytes);
+  // Whether all its `copies` are sound and listed.
+  bool judge(const Item& item, Tally tally, unsigned copies);
 
   lfs::Volume& volume_;
   lfs::RawAccess raw_{volume_};

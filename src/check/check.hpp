@@ -25,6 +25,7 @@ struct CheckReport {
   uint64_t inodes = 0;
   uint64_t directories = 0;
   uint64_t stored_blocks = 0;
+  uint64_t bad_copies = 0;       // of metadata whose twin is good; a scrub leaves them to upkeep
   uint64_t journal_commits = 0;  // that the next mount will replay
 
   bool clean() const { return findings.empty(); }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fmt/format.h>
+
+#include <string>
 #include <string_view>
 
 #include "lfs/format/pointer.hpp"
@@ -8,6 +11,10 @@ namespace tracklfs::check {
 
 inline constexpr std::string_view kLostEarlier =
     "blocks that fsck.lfs gave up still give read errors; restore the file or delete it";
+
+inline std::string describe_bad_copies(uint64_t blocks) {
+  return fmt::format("blocks of metadata with one damaged copy and one good: {}", blocks);
+}
 
 // For messages.
 constexpr std::string_view describe(lfs::TreeKind tree) {

@@ -23,6 +23,7 @@ class Scrubber {
 
   CheckReport run() {
     scrub_fixed_blocks();
+    visit_far_rows(volume_.device(), volume_.superblock(), visit_partials_);
     if (volume_.is_writable()) {
       // After this nothing depends on the journal.
       volume_.checkpoint(lfs::CheckpointReason::kRequest);
@@ -38,6 +39,9 @@ class Scrubber {
     verifier_.finish();
     confirm_suspects();
     name_damage();
+    if (report_.bad_copies > 0 && !volume_.is_writable()) {
+      report_.findings.push_back({"", describe_bad_copies(report_.bad_copies)});
+    }
 
     volume_.health().forget_damage();
     for (const Sector sector : damaged_sectors_) {
@@ -210,7 +214,20 @@ class Scrubber {
     again.finish();
   }
 
+  void note_bad_copy(Extent place) {
+    if (const std::optional<Sector> twin = volume_.twins().twin_of(place.start);
+        twin && bad_copies_.insert(place.start).second) {
+      volume_.twins().note_bad_copy(place.start, *twin);
+      ++report_.bad_copies;
+    }
+  }
+
   void record(const Item& item, Fault fault) {
+    if (fault == Fault::kDamagedOnce || fault == Fault::kUnlistedOnce) {
+      const Extent block = item.location.extent;
+      note_bad_copy(fault == Fault::kDamagedOnce ? block : segment_of(block).value_or(block));
+      return;
+    }
     if (fault == Fault::kUnlisted) {
       if (const std::optional<Extent> segment = segment_of(item.location.extent)) {
         unlisted_segments_.insert(segment->start);
@@ -347,6 +364,7 @@ class Scrubber {
   std::vector<Item> suspects_;
   std::set<Sector> damaged_sectors_;
   std::set<Sector> unlisted_segments_;
+  std::set<Sector> bad_copies_;
   std::map<std::pair<InodeNumber, lfs::TreeKind>, Damage> damage_;
   std::set<std::pair<BlockIndex, BlockIndex>> lost_inodes_;  // ranges of the inode table
   std::set<InodeNumber> lost_earlier_;

@@ -37,6 +37,37 @@ SegmentMap::SegmentMap(lfs::Volume& volume, const Progress& progress,
     compare_totals(findings);
   }
   drop_reserved(findings);
+  check_pairs(findings);
+}
+
+// Afterwards only the segments of sound pairs name a twin. Any other copy counts for nothing.
+void SegmentMap::check_pairs(std::vector<Finding>& findings) {
+  const Extent device = volume_.device().info().whole();
+  std::vector<bool> sound(segments_.size());
+  for (size_t index = 0; index < segments_.size(); ++index) {
+    const lfs::SegmentEntry& entry = segments_[index].entry;
+    const size_t other = entry.is_original() ? index_from({entry.twin}) : segments_.size();
+    if (other < segments_.size() && lfs::is_sound_pair(entry, segments_[other].entry) &&
+        device.contains(segments_[other].entry.extent())) {
+      sound[index] = sound[other] = true;
+    }
+  }
+  uint64_t broken = 0;
+  for (size_t index = 0; index < segments_.size(); ++index) {
+    if (!sound[index]) {
+      broken += segments_[index].entry.is_paired() ? 1 : 0;
+      segments_[index].entry.set_twin({}, false);
+    }
+  }
+  if (broken > 0) {
+    findings.push_back({"", fmt::format("segments that have lost their twin: {}", broken)});
+  }
+  has_lost_pairs_ = broken > 0 || std::ranges::any_of(segments_, &Segment::salvaged);
+}
+
+std::optional<size_t> SegmentMap::partner_of(size_t index) const {
+  const Sector twin{index < segments_.size() ? segments_[index].entry.twin.value() : 0};
+  return twin != Sector{} ? std::optional(index_from(twin)) : std::nullopt;
 }
 
 // Old summaries may speak of segments that have since made way.
@@ -135,7 +166,8 @@ size_t SegmentMap::index_from(Sector sector) const {
 
 std::optional<size_t> SegmentMap::index_of(Extent extent) const {
   const size_t index = index_from(extent.start);
-  const bool holds = index < segments_.size() && segments_[index].entry.extent().contains(extent);
+  const bool holds = index < segments_.size() && segments_[index].entry.extent().contains(extent) &&
+                     !segments_[index].entry.is_copy();
   return holds ? std::optional(index) : std::nullopt;
 }
 
@@ -152,6 +184,7 @@ void SegmentMap::pin(Extent extent) {
   for (size_t index = index_from(extent.start);
        index < segments_.size() && segments_[index].entry.extent().overlaps(extent); ++index) {
     segments_[index].pinned = true;
+    segments_[partner_of(index).value_or(index)].pinned = true;
   }
 }
 
@@ -171,7 +204,14 @@ void SegmentMap::count(Extent block, lfs::Generation birth) {
     Segment& segment = segments_[*index];
     segment.counted_sectors += static_cast<uint32_t>(block.sectors);
     segment.pinned = true;
-    segment.entry.written = std::max(segment.entry.written, le32(birth));
+    segment.entry.written =
+        std::max(segment.entry.written, le32(birth < lfs::kBirthIsTwin ? birth : 0));
+    if (const std::optional<size_t> partner = partner_of(*index)) {
+      Segment& copy = segments_[*partner];
+      copy.counted_sectors = segment.counted_sectors;
+      copy.pinned = true;
+      copy.entry.written = segment.entry.written;
+    }
   } else {
     pin(block);
   }
@@ -182,8 +222,11 @@ void SegmentMap::compare(std::vector<Finding>& findings) {
   const lfs::Generation generation = raw_.store.transact([&](const lfs::Transaction& tx) {
     for (const lfs::UsageChange& change : tx.usage_changes()) {
       const auto sectors = static_cast<int64_t>(change.extent.sectors);
-      pending[index_from(change.extent.start)] +=
-          change.kind == lfs::UsageChange::Kind::kClaim ? sectors : -sectors;
+      const size_t index = index_from(change.extent.start);
+      pending[index] += change.kind == lfs::UsageChange::Kind::kClaim ? sectors : -sectors;
+      if (const std::optional<size_t> partner = partner_of(index)) {
+        pending[*partner] = pending[index];
+      }
     }
     return tx.generation();
   });
@@ -208,6 +251,9 @@ void SegmentMap::compare(std::vector<Finding>& findings) {
 void SegmentMap::install() {
   const lfs::Generation generation = raw_.store.transact([&](lfs::Irreversible& tx) {
     raw_.usage.clear(tx);
+    if (has_lost_pairs_) {
+      tx.state().all_twinned = 0;
+    }
     return tx.generation();
   });
   auto next = segments_.begin();

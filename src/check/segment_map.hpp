@@ -38,6 +38,9 @@ class SegmentMap {
   void salvage_until(Sector end, const Progress& progress);
   void drop_reserved(std::vector<Finding>& findings);
   void compare_totals(std::vector<Finding>& findings) const;
+  void check_pairs(std::vector<Finding>& findings);
+  // Of the segment that is paired with the one at `index`.
+  std::optional<size_t> partner_of(size_t index) const;
   Sector end() const;
   // The first segment that ends after `sector`.
   size_t index_from(Sector sector) const;
@@ -47,6 +50,7 @@ class SegmentMap {
   lfs::Volume& volume_;
   lfs::RawAccess raw_{volume_};
   std::vector<Segment> segments_;
+  bool has_lost_pairs_ = false;
 };
 
 }  // namespace tracklfs::check

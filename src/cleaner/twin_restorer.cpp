@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-
 namespace tracklfs::cleaner {
 
 // A search reads most of the metadata, so one that has left something is not repeated at once.
@@ -75,15 +73,13 @@ void TwinRestorer::search_on(int64_t floor) {
 }
 
 bool TwinRestorer::run(const Progress& progress) {
-  for (;;) {
-    if (!carry_on(progress, finder_ ? finder_->inodes_searched() : 0, volume_.totals().inodes)) {
-      fail(EINTR, "{}: interrupted; what was done so far stays", volume_.device().info().name);
-    }
+  while (carry_on(progress, finder_ ? finder_->inodes_searched() : 0, volume_.totals().inodes)) {
     const std::unique_lock lock = cleaner_.lock_with_room(0);
     if (!step()) {
       return volume_.twins().bad_copies() == 0 && !volume_.twins().has_singles();
     }
   }
+  return false;
 }
 
 }  // namespace tracklfs::cleaner

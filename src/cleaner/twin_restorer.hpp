@@ -19,7 +19,7 @@ class TwinRestorer {
   // False if there is nothing that it can do now.
   bool step();
   // All the rounds, taking the mutex for each. False if some metadata still has one good copy, for
-  // lack of room or because of damage. Throws EROFS, or EINTR if `progress` stops it.
+  // lack of room, because of damage, or because `progress` stopped it. Throws EROFS if it may not.
   bool run(const Progress& progress = {});
 
  private:

@@ -1,6 +1,8 @@
 #include "check/scrub.hpp"
 
+#include "cleaner/twin_restorer.hpp"
 #include "control/handlers.hpp"
+#include "maintenance/housekeeper.hpp"
 #include "raid/parity_scrub.hpp"
 
 namespace tracklfs::control {
@@ -24,6 +26,16 @@ Json handle_scrub(const AdminRequest& request) {
   if (!report.clean()) {
     store_error_counts(request.volume());
   }
+  uint64_t repaired_blocks = parity.repaired_blocks();
+  if (lfs::Volume& volume = request.volume(); report.bad_copies > 0 && volume.is_writable()) {
+    cleaner::TwinRestorer(volume, request.housekeeper().cleaner()).run(request.progress);
+    const uint64_t left = std::min(volume.twins().bad_copies(), report.bad_copies);
+    repaired_blocks += report.bad_copies - left;
+    if (left > 0) {
+      report.findings.push_back(
+          {"", fmt::format("blocks of metadata with no room for a new second copy: {}", left)});
+    }
+  }
   if (parity.wrong_rows() > 0) {
     report.findings.push_back({"", parity.complaint()});
   }
@@ -37,7 +49,7 @@ Json handle_scrub(const AdminRequest& request) {
   }
   return {{"clean", report.clean()},
           {"checked_bytes", report.stored_blocks * kBlockBytes},
-          {"repaired_blocks", parity.repaired_blocks()},
+          {"repaired_blocks", repaired_blocks},
           {"findings", std::move(findings)},
           {"notes", report.notes}};
 }

@@ -52,12 +52,17 @@ Json handle_segments(const AdminRequest& request) {
   const uint64_t end = std::min(first + kPagesPerBatch, pages);
   update_usage(volume);
   std::vector<uint64_t> numbers;
+  std::vector<uint64_t> twins;  // one for each segment
   for (uint64_t number = first; number < end; ++number) {
     for (const lfs::SegmentStatus& segment : volume.segments().page(number)) {
       pack_segment(segment.entry, numbers);
+      twins.push_back(segment.entry.twin);
     }
   }
-  return {{"segments", numbers}, {"next", end < pages ? Json(end) : Json()}, {"end", pages}};
+  return {{"segments", numbers},
+          {"twins", twins},
+          {"next", end < pages ? Json(end) : Json()},
+          {"end", pages}};
 }
 
 }  // namespace tracklfs::control

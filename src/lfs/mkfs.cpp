@@ -94,6 +94,7 @@ Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
   if (info.mirrored_bytes > 0) {
     super.incompatible_features = kFeatureArray;
   } else {
+    super.read_only_features |= options.twins ? kFeatureTwins : 0;
     const uint64_t journal = options.journal_bytes.value_or(default_journal_bytes(info.size_bytes));
     start = boundary_from(start, options.tracks, unit_sectors);
     end = boundary_from(start + journal / kSectorBytes, options.tracks, unit_sectors);
@@ -210,7 +211,8 @@ FormatResult write_volume(device::BlockDevice& device, Clock& clock, const Forma
   const CheckpointRecord nothing{.magic = kCheckpointMagic,
                                  .identity = super.identity,
                                  .next_partial_sequence = 1,
-                                 .journal_nonce = super.identity};
+                                 .journal_nonce = super.identity,
+                                 .all_twinned = super.shape().has_twins() ? 1U : 0U};
   Volume volume(device, clock, {}, super, nothing);
 
   fill_usage_table(volume, cut_by, options.progress);

@@ -7,7 +7,7 @@ Rows scrub_rows(const Json& result) {
   Rows rows{{"Checked", size_text(result.at("checked_bytes"))}};
   if (result.at("repaired_blocks") != 0) {
     rows.emplace_back("Repaired",
-                      json_text(result["repaired_blocks"]) + " blocks, from other members");
+                      json_text(result["repaired_blocks"]) + " blocks, from other copies");
   }
   for (const Json& finding : result.at("findings")) {
     const Json& path = finding.at("path");
@@ -25,7 +25,7 @@ Rows scrub_rows(const Json& result) {
   return rows;
 }
 
-// Writing is needed only to heal an array, and to remember the outcome.
+// Writing is needed only to heal, and to remember the outcome.
 std::unique_ptr<Target> open_to_scrub(const std::string& name) {
   try {
     return std::make_unique<Target>(name, Target::Access::kWrite);

@@ -12,10 +12,12 @@ void print_segment_row(const Cells&... cells) {
 
 std::string segment_json(const lfs::SegmentEntry& segment) {
   return fmt::format(
-      R"({{"offset":{},"length":{},"live_bytes":{},"aligned":{},"temperature":"{}"}})",
+      R"({{"offset":{},"length":{},"live_bytes":{},"aligned":{},"temperature":"{}",)"
+      R"("twin_offset":{},"copy":{}}})",
       byte_offset(segment.extent().start), segment.extent().bytes(),
-      segment.live_sectors * kSectorBytes, segment.is_aligned(),
-      control::temperature_name(segment));
+      segment.live_sectors * kSectorBytes, segment.is_aligned(), control::temperature_name(segment),
+      json_text(segment.is_paired() ? Json(byte_offset(Sector{segment.twin})) : Json()),
+      segment.is_copy());
 }
 
 int list_segments(const cli::Arguments& arguments) {
@@ -28,7 +30,11 @@ int list_segments(const cli::Arguments& arguments) {
     print_segment_row("OFFSET", "LENGTH", "LIVE", "USED", "ALIGNED", "TEMPERATURE");
   }
   target.for_each_batch(listing_label(), "segments", Json::object(), [&](const Json& batch) {
-    for (const lfs::SegmentEntry& segment : control::unpack_segments(batch.at("segments"))) {
+    std::vector<lfs::SegmentEntry> segments = control::unpack_segments(batch.at("segments"));
+    const auto twins = batch.value("twins", std::vector<uint64_t>(segments.size()));
+    for (size_t index = 0; index < segments.size(); ++index) {
+      lfs::SegmentEntry& segment = segments[index];
+      segment.twin = twins.at(index);
       if (listing) {
         listing->add(segment_json(segment));
       } else {

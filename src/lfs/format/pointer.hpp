@@ -13,6 +13,10 @@ using Block = std::array<std::byte, kBlockBytes>;
 // Checkpoints are numbered from 1. Whatever changes belongs to the one that is still to come.
 using Generation = uint32_t;
 
+// The usage table says where twins lie, so it needs another way to find its own. In its pointers,
+// a birth with this bit is no generation: the other bits are the lowest of the twin's address.
+inline constexpr uint32_t kBirthIsTwin = uint32_t{1} << 31;
+
 struct Pointer {
   enum class Kind : uint8_t {
     kHole = 0,

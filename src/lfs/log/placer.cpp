@@ -66,9 +66,8 @@ void Placer::place_in(Irreversible& tx, const Log::Slot& slot, Pointer& pointer,
                       const Owner& owner) {
   DirtyBlock dirty = tx.take_dirty(pointer);
   pointer = log_.fill(tx, slot, owner, std::move(dirty.block), dirty.content, tx.generation());
-  // The usage table says where twins lie, so it needs another way to find its own.
   if (owner.tree == TreeKind::kUsageTable && slot.twin) {
-    pointer.birth = static_cast<uint32_t>(slot.twin->value);
+    pointer.birth = kBirthIsTwin | static_cast<uint32_t>(slot.twin->value);
   }
 }
 

@@ -23,6 +23,13 @@ uint64_t Twins::room_lacking() {
   });
 }
 
+std::optional<Sector> Twins::twin_of(Sector original) {
+  const std::optional<SegmentEntry> segment =
+      parts_.shape.has_twins() ? find_segment(original) : std::nullopt;
+  return segment && segment->is_original() ? std::optional(segment->twin_of(original))
+                                           : std::nullopt;
+}
+
 void Twins::note_bad_copy(Sector original, Sector twin) {
   static constexpr size_t kMaxRemembered = 65536;
   parts_.health.drive_errors().count_read_error(original);
@@ -148,13 +155,15 @@ std::optional<Pointer> Twins::first_missing(const Transaction& tx, uint64_t page
 
 // Its pointer gives the twin's address but for the top bits, and the checksum decides those.
 std::shared_ptr<Block> Twins::read_usage_block(const Pointer& pointer) {
-  static constexpr uint64_t kStrideSectors = uint64_t{1} << 32;
   const Location location{pointer.extent(), pointer.checksum};
   if (std::shared_ptr<Block> block = parts_.reader.read_copy(location)) {
     return block;
   }
+  if (pointer.birth < kBirthIsTwin) {
+    return nullptr;
+  }
   const Sector end = parts_.device.info().whole().end();
-  for (Sector twin{pointer.birth}; twin < end; twin += kStrideSectors) {
+  for (Sector twin{pointer.birth - kBirthIsTwin}; twin < end; twin += kBirthIsTwin) {
     if (std::shared_ptr<Block> block = read_at(twin, location)) {
       note_bad_copy(location.start(), twin);
       return block;

@@ -24,6 +24,8 @@ class Twins {
   // How many blocks of files would have to go for the volume to have room for twins.
   uint64_t room_lacking();
 
+  // Where the second copy of a sector lies, if it has one.
+  std::optional<Sector> twin_of(Sector original);
   // One of the two copies of what lies at `original` is bad.
   void note_bad_copy(Sector original, Sector twin);
   uint64_t bad_copies() const;
