@@ -142,7 +142,7 @@ bool lacks_far_superblocks(device::BlockDevice& device, Clock& /*clock*/) {
   raid::Array* array = raid::as_array(device);
   const uint64_t features = lfs::load_superblock(device, false).read_only_features;
   return (features & lfs::kFeatureFarSuperblocks) == 0 &&
-         (array == nullptr || array->member_set().mirror_start() < kFarEnough);
+         (array == nullptr || array->member_set().front({}) < kFarEnough);
 }
 
 void add_far_superblocks(device::BlockDevice& device, Clock& clock, const Progress& progress) {

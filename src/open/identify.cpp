@@ -28,8 +28,8 @@ std::optional<lfs::Superblock> peek_at_superblock(const std::string& path) {
 std::optional<lfs::Superblock> peek_at_mirror(const std::string& path,
                                               const raid::MemberLabel& label) {
   AlignedBuffer block(kBlockBytes);
-  device::IoRequest request = device::IoRequest::read(
-      label.array.mirror_start + lfs::kSuperblockSectors[0].value, block.bytes());
+  device::IoRequest request =
+      device::IoRequest::read(label.array.front(lfs::kSuperblockSectors[0]), block.bytes());
   device::open_file_device(path, {.read_only = true, .lock = false})->execute(request);
   return request.error == 0 ? lfs::parse_superblock(block.bytes()) : std::nullopt;
 }

@@ -2,10 +2,25 @@
 
 #include <algorithm>
 
+#include "raid/copies.hpp"
 #include "raid/healing.hpp"
 
 namespace tracklfs::raid {
 namespace {
+
+// A volume that was made on a single drive may have been made for its small sectors.
+void take_sectors_of_members(device::DeviceInfo& info, const std::vector<Drive>& drives) {
+  info.logical_sector_bytes = info.physical_sector_bytes = kSectorBytes;
+  for (const Drive& drive : drives) {
+    if (drive) {
+      info.logical_sector_bytes =
+          std::max(info.logical_sector_bytes, drive->info().logical_sector_bytes);
+      info.physical_sector_bytes =
+          std::max(info.physical_sector_bytes, drive->info().physical_sector_bytes);
+    }
+  }
+  info.write_granule_bytes = info.physical_sector_bytes;
+}
 
 device::DeviceInfo array_info(std::string name, const StripeMap& map,
                               const std::vector<Drive>& drives) {
@@ -20,6 +35,9 @@ device::DeviceInfo array_info(std::string name, const StripeMap& map,
   for (const Drive& drive : drives) {
     info.read_only = info.read_only || (drive && drive->info().read_only);
     info.emulated = info.emulated || (drive && drive->info().emulated);
+  }
+  if (map.is_identity()) {
+    take_sectors_of_members(info, drives);
   }
   return info;
 }
@@ -52,21 +70,26 @@ class Array::Mirror final : public device::BlockDevice {
 Array::Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Drive> drives)
     : map_(std::move(map)),
       info_(array_info(std::move(name), map_, drives)),
-      member_set_(std::move(label), std::move(drives), info_.read_only) {
+      member_set_(std::move(label), map_, std::move(drives), info_.read_only) {
   for (size_t member = 0; member < member_set_.size(); ++member) {
     mirrors_.push_back(std::make_unique<Mirror>(*this, member));
   }
 }
 
 std::optional<std::string> degradation_of(device::BlockDevice& device) {
-  const Array* array = as_array(device);
+  Array* array = as_array(device);
   const auto statuses = array != nullptr ? array->members() : std::vector<MemberStatus>();
   for (size_t member = 0; member < statuses.size(); ++member) {
     const MemberStatus& status = statuses[member];
     const std::string place =
-        fmt::format("the array is degraded: member {} of {}", member + 1, statuses.size());
+        fmt::format("the {} is degraded: member {} of {}", array->is_mirror() ? "mirror" : "array",
+                    member + 1, statuses.size());
     if (status.name.empty()) {
       return place + " is missing";
+    }
+    if (array->member_set().returning(member)) {
+      return fmt::format("{}, {}, is out of date, and catches up at the next writable mount", place,
+                         status.name);
     }
     if (status.state != MemberState::kActive) {
       return fmt::format(
@@ -118,7 +141,8 @@ void Array::submit_to(device::IoRequest& request, std::optional<size_t> mirror) 
   request.error = device::refusal(mirror ? mirrors_[*mirror]->info() : info_, request);
   if (request.error == 0 &&
       (request.kind == device::IoRequest::Kind::kFlush || !request.data.empty())) {
-    transfers_.start(request, std::make_shared<ArrayTransfer>(member_set_, map_, request, mirror));
+    transfers_.start(request,
+                     std::make_shared<ArrayTransfer>(member_set_, balancer_, request, mirror));
   }
 }
 
@@ -138,6 +162,12 @@ void Array::wait(device::IoRequest& request) {
 
 bool Array::read_around_errors(Extent extent, MutableBytes data) {
   const auto hold = hold_writes(extent);
+  if (is_mirror()) {
+    Copies copies(member_set_, extent);
+    const bool whole = copies.piece_together(data) == 0;
+    copies.repair_unreadable(data);
+    return whole;
+  }
   for (Extent rest = extent; rest.sectors > 0;) {
     RowGrid grid(map_, rest);
     grid.load(member_set_);
@@ -154,17 +184,33 @@ bool Array::read_around_errors(Extent extent, MutableBytes data) {
 bool Array::heal(Sector start, MutableBytes data, const Verifier& is_right) {
   const Extent extent{start, data.size() / kSectorBytes};
   if (data.empty() || start >= map_.end() || extent.end() > map_.end() ||
-      (start < map_.start() && extent.end() > map_.start())) {
+      (!is_mirror() && start < map_.start() && extent.end() > map_.start())) {
     return false;
   }
   const auto hold = hold_writes(extent);
-  return start < map_.start() ? heal_from_mirrors(member_set_, start, data, is_right)
-                              : heal_from_parity(member_set_, map_, start, data, is_right);
+  return is_mirror() || start < map_.start()
+             ? heal_from_mirrors(member_set_, start, data, is_right)
+             : heal_from_parity(member_set_, map_, start, data, is_right);
 }
 
-// Only whole stripes are discarded. Chunks that touch go to a member as one extent.
+bool Array::discard_copies(Extent extent) {
+  bool useful = false;
+  for (size_t member = 0; member < member_set_.size() && !info_.read_only; ++member) {
+    if (const Drive drive = member_set_.writable(member)) {
+      useful |= std::ranges::all_of(copy_on(member_set_, member, extent),
+                                    [&](Extent piece) { return drive->discard(piece); });
+    }
+  }
+  return useful;
+}
+
+// Of RAID-5, only whole stripes are discarded. Chunks that touch go to a member as one extent.
 bool Array::discard(Extent extent) {
   const Sector end = std::min(extent.end(), map_.end());
+  if (is_mirror()) {
+    const Sector start = std::max(extent.start, map_.start());
+    return start < end && discard_copies({start, end - start});
+  }
   bool useful = false;
   for (size_t member = 0; member < member_set_.size() && !info_.read_only; ++member) {
     const Drive drive = member_set_.writable(member);
@@ -189,7 +235,7 @@ bool Array::discard(Extent extent) {
 }
 
 std::optional<Extent> Array::track_at(Sector sector) {
-  if (sector < map_.start() || sector >= map_.end()) {
+  if (map_.is_identity() || sector < map_.start() || sector >= map_.end()) {
     return std::nullopt;
   }
   return map_.stripe_at(sector).extent;

@@ -1,8 +1,9 @@
-// RAID-5 whose stripes are made of tracks, behind the interface of one drive.
+// RAID-5 or a mirror, whose stripes are made of tracks, behind the interface of one drive.
 //
 // Its first info().mirrored_bytes are the same on every member, and a read there fails if they
-// differ: heal() decides. Stripes follow. They are written in whole rows, so that writing never
-// reads, and never touches the parity of what was written before.
+// differ: heal() decides. Stripes follow. Those of RAID-5 are written in whole rows, so that
+// writing never reads, and never touches the parity of what was written before. Those of a mirror
+// are read from one member.
 #pragma once
 
 #include "raid/array_transfer.hpp"
@@ -29,6 +30,8 @@ class Array final : public device::BlockDevice {
   bool degraded() const { return member_set_.lacking().has_value(); }
   const StripeMap& map() const { return map_; }
 
+  bool is_mirror() const { return member_set_.is_mirror(); }
+
   // Off, healing writes nothing, so that reading leaves an absent member current.
   void set_repairing(bool repairing) { member_set_.set_repairing(repairing); }
 
@@ -41,10 +44,12 @@ class Array final : public device::BlockDevice {
 
   void submit_to(device::IoRequest& request, std::optional<size_t> mirror);
   bool read_around_errors(Extent extent, MutableBytes data);
+  bool discard_copies(Extent extent);
 
   const StripeMap map_;
   device::DeviceInfo info_;
   MemberSet member_set_;
+  ReadBalancer balancer_;
   TransferTable transfers_;
   std::vector<std::unique_ptr<device::BlockDevice>> mirrors_;
 };

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "raid/copies.hpp"
+
 namespace tracklfs::raid {
 
-ArrayTransfer::ArrayTransfer(MemberSet& member_set, const StripeMap& map,
+ArrayTransfer::ArrayTransfer(MemberSet& member_set, ReadBalancer& balancer,
                              device::IoRequest& request, std::optional<size_t> mirror)
     : member_set_(member_set),
-      map_(map),
+      map_(member_set.map()),
+      balancer_(balancer),
       request_(request),
       mirror_(mirror),
       // The journal writes to single mirrors. It has other copies, and need not wait for repairs.
@@ -44,8 +47,14 @@ int ArrayTransfer::plan() {
   }
   lacking_ = member_set_.lacking();
   Extent rest = request_.extent();
+  if (rest.end() <= map_.start()) {
+    return plan_mirrored(rest);
+  }
+  if (member_set_.is_mirror()) {
+    return plan_copies();
+  }
   if (rest.start < map_.start()) {
-    return rest.end() <= map_.start() ? plan_mirrored(rest) : EINVAL;
+    return EINVAL;
   }
   while (rest.sectors > 0) {
     RowGrid& grid = grids_.emplace_back(map_, rest);
@@ -58,31 +67,56 @@ int ArrayTransfer::plan() {
 }
 
 int ArrayTransfer::plan_mirrored(Extent extent) {
-  if (extent.start.value % kSectorsPerBlock != 0) {
+  if (extent.start.value % kSectorsPerBlock != 0 && !map_.is_identity()) {
     return EINVAL;
   }
-  const Sector start = member_set_.mirror_start() + extent.start.value;
   for (size_t member = 0; member < member_set_.size(); ++member) {
     if (mirror_.value_or(member) != member) {
       continue;
     }
     if (request_.kind == device::IoRequest::Kind::kWrite) {
       const Drive target = member_set_.writable(member);
-      batch_.add(member, target,
-                 device::IoRequest::write(start, padded_for(target), request_.durable));
-    } else if (Drive drive = member_set_.readable(member)) {
+      add_for_copy(batch_, member_set_, member, target,
+                   device::IoRequest::write(extent.start, padded_for(target), request_.durable));
+      balancer_.note_write(member, extent);
+    } else if (const Drive drive = member_set_.readable(member)) {
       const MutableBytes data =
           batch_.parts().empty() ? request_.data : copies_.emplace_back(extent.bytes()).bytes();
-      batch_.add(member, std::move(drive), device::IoRequest::read(start, data));
+      add_for_copy(batch_, member_set_, member, drive, device::IoRequest::read(extent.start, data));
     }
   }
   return request_.kind == device::IoRequest::Kind::kRead && batch_.parts().empty() ? EIO : 0;
 }
 
-// A drive that has taken a member's place may have larger sectors than its mirror shows.
+int ArrayTransfer::plan_copies() {
+  if (request_.kind == device::IoRequest::Kind::kWrite) {
+    for (size_t member = 0; member < member_set_.size(); ++member) {
+      add_for_copy(batch_, member_set_, member, member_set_.writable(member), request_);
+      balancer_.note_write(member, request_.extent());
+    }
+    return 0;
+  }
+  std::vector<size_t> active;
+  for (size_t member = 0; member < member_set_.size(); ++member) {
+    if (member_set_.readable(member)) {
+      active.push_back(member);
+    }
+  }
+  if (!active.empty()) {
+    choice_ = balancer_.choose(request_.extent(), active);
+    add_for_copy(batch_, member_set_, choice_->member, member_set_.readable(choice_->member),
+                 request_);
+  }
+  return batch_.parts().empty() ? EIO : 0;
+}
+
+// A drive that has taken a member's place may have larger sectors than its mirror shows. Where the
+// volume was made on a single drive, the rest of a block may be another commit's.
 Bytes ArrayTransfer::padded_for(const Drive& drive) {
   const uint64_t size = request_.data.size();
-  if (!drive || size % drive->info().physical_sector_bytes == 0) {
+  if (!drive || size % (map_.is_identity() ? drive->info().logical_sector_bytes
+                                           : drive->info().physical_sector_bytes) ==
+                    0) {
     return request_.data;
   }
   const MutableBytes padded =
@@ -128,6 +162,9 @@ void ArrayTransfer::finish() {
     return;
   }
   batch_.wait();
+  if (choice_) {
+    balancer_.finished(*choice_);
+  }
   if (refused_ != 0) {
     request_.error = refused_;
   } else if (request_.kind == device::IoRequest::Kind::kRead) {
@@ -143,8 +180,7 @@ void ArrayTransfer::finish() {
 }
 
 int ArrayTransfer::conclude_read() {
-  const auto failed = [](const MemberBatch::Part& part) { return part.request.error != 0; };
-  if (std::ranges::any_of(batch_.parts(), failed)) {
+  if (!batch_.succeeded()) {
     return EIO;
   }
   // Were one mirror believed, losing it could take the volume back to a checkpoint whose segments

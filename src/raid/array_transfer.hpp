@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <unordered_map>
 
+#include "raid/read_balancer.hpp"
 #include "raid/row_grid.hpp"
 
 namespace tracklfs::raid {
@@ -11,7 +12,7 @@ namespace tracklfs::raid {
 class ArrayTransfer {
  public:
   // With `mirror`, it is for that member's copy of the mirrored part alone.
-  ArrayTransfer(MemberSet& member_set, const StripeMap& map, device::IoRequest& request,
+  ArrayTransfer(MemberSet& member_set, ReadBalancer& balancer, device::IoRequest& request,
                 std::optional<size_t> mirror);
 
   bool writes_to(Extent extent) const { return written_.overlaps(extent); }
@@ -26,11 +27,13 @@ class ArrayTransfer {
   int plan();
   int plan_mirrored(Extent extent);
   Bytes padded_for(const Drive& drive);
+  int plan_copies();
   int plan_rows(RowGrid& grid);
   int conclude_read();
 
   MemberSet& member_set_;
   const StripeMap& map_;
+  ReadBalancer& balancer_;
   device::IoRequest& request_;
   const std::optional<size_t> mirror_;
   const Extent written_;
@@ -42,6 +45,7 @@ class ArrayTransfer {
   MemberBatch batch_;
   std::vector<AlignedBuffer> copies_;  // read from the mirrors, or padded for one
   std::deque<RowGrid> grids_;
+  std::optional<ReadBalancer::Choice> choice_;
   std::optional<size_t> lacking_;  // when the reads were planned
 };
 

@@ -12,6 +12,11 @@
 namespace tracklfs::raid {
 namespace {
 
+// What overwrites the start of a drive seldom reaches further than this. So the volume begins
+// behind it, unless a member is too small to spare that much.
+constexpr uint64_t kExposedBytes = 4 * kMiB;
+constexpr uint64_t kMinFarBytes = 256 * kKiB;
+
 std::string joined_names(const std::vector<Drive>& drives) {
   std::string names;
   for (const Drive& drive : drives) {
@@ -21,7 +26,7 @@ std::string joined_names(const std::vector<Drive>& drives) {
 }
 
 StripePlan plan_behind(const std::vector<NewMember>& members, const ArrayLabel& label,
-                       uint64_t fixed_chunk_bytes) {
+                       uint64_t far_bytes, uint64_t fixed_chunk_bytes) {
   const Sector start = label.mirror_start + label.mirrored_sectors;
   const uint64_t min_bytes = byte_offset(start) + 4 * kMiB;
   std::vector<MemberSpace> spaces;
@@ -31,13 +36,15 @@ StripePlan plan_behind(const std::vector<NewMember>& members, const ArrayLabel& 
       fail(ENOSPC, "{}: is too small: it has {}, and a member of this array needs at least {}",
            info.name, format_size(info.size_bytes), format_size(min_bytes));
     }
-    spaces.push_back({{start, info.whole().end() - start}, member.tracks});
+    const Sector end = sector_at(round_down(info.size_bytes, kBlockBytes) - far_bytes);
+    spaces.push_back({{start, end - start}, member.tracks});
   }
   if (fixed_chunk_bytes == 0) {
     const uint64_t bytes = members.front().drive->info().size_bytes;
     fixed_chunk_bytes = std::clamp(std::bit_floor(bytes / 2048), 64 * kKiB, kMiB);
   }
-  return plan_stripes(std::move(spaces), Sector{label.mirrored_sectors}, fixed_chunk_bytes);
+  return plan_stripes(std::move(spaces), Sector{label.mirrored_sectors}, fixed_chunk_bytes,
+                      label.level);
 }
 
 // Sorts drives into the places of one array, and keeps what is wrong with the rest.
@@ -49,35 +56,46 @@ class Assembler {
       if (std::optional<MemberLabel> label = read_label(*drive)) {
         labelled_.push_back({drive, std::move(*label)});
       } else {
-        complain(*drive, "is not a member of an array, or cannot be read");
+        complain(*drive, has_only_far_labels(*drive)
+                             ? "its start has been overwritten; if it should still be a member, "
+                               "name it to fsck.lfs -y"
+                             : "is not a member of an array, or cannot be read");
       }
     }
   }
 
   std::unique_ptr<Array> assemble(bool degraded) {
     if (labelled_.empty()) {
-      refuse("no array is there; mklfs --raid5 makes one");
+      refuse("no array is there; check the drives' names");
     }
+    refuse_if_written_apart();
     newest_ = newest_label();
     placed_.resize(newest_.members.size());
+    returning_.resize(placed_.size());
     StripeMap map = any_intact_map();
     for (const Labelled& candidate : labelled_) {
       place(candidate, map);
     }
+    place_stale_members(map);
     make_do_with_short_members();
     require_enough(degraded);
     for (const std::string& trouble : troubles_) {
       log(Severity::kWarning, "{}; going on without it", trouble);
     }
     mend_maps(map);
-    return std::make_unique<Array>(name_, newest_, std::move(map), placed_);
+    auto array = std::make_unique<Array>(name_, newest_, std::move(map), placed_);
+    for (size_t index = 0; index < returning_.size(); ++index) {
+      if (returning_[index]) {
+        array->member_set().note_returning(index, returning_[index]);
+      }
+    }
+    return array;
   }
 
  private:
   struct Labelled {
     Drive drive;
     MemberLabel label;
-    bool has_map = false;
   };
 
   // The array is the one that most of the drives belong to.
@@ -91,21 +109,31 @@ class Assembler {
     return std::ranges::max_element(labelled_, {}, rank)->label.array;
   }
 
-  StripeMap any_intact_map() {
-    std::optional<StripeMap> intact;
-    for (Labelled& candidate : labelled_) {
-      if (candidate.label.array.identity == newest_.identity) {
-        std::optional<StripeMap> map = read_stripe_map(*candidate.drive, newest_);
-        candidate.has_map = map.has_value();
-        if (map) {
-          intact = std::move(map);
+  void refuse_if_written_apart() const {
+    for (auto left = labelled_.begin(); left != labelled_.end(); ++left) {
+      for (auto right = std::next(left); right != labelled_.end(); ++right) {
+        if (written_apart(left->label, right->label)) {
+          fail(ENOTUNIQ,
+               "{0} and {1} were each written without the other, so each may hold files that the "
+               "other lacks; to look at one, name it alone and mount it with -o ro,degraded; to "
+               "keep {0} and erase {1}, run lfsctl rebuild {0} --onto {1} --force, or else swap "
+               "the two",
+               left->drive->info().name, right->drive->info().name);
         }
       }
     }
-    if (!intact) {
-      refuse("the stripe map is damaged on every member");
+  }
+
+  StripeMap any_intact_map() const {
+    for (const Labelled& candidate : labelled_) {
+      if (candidate.label.array.identity != newest_.identity) {
+        continue;
+      }
+      if (std::optional<StripeMap> map = read_stripe_map(*candidate.drive, newest_)) {
+        return std::move(*map);
+      }
     }
-    return std::move(*intact);
+    refuse("the stripe map is damaged on every member");
   }
 
   void place(const Labelled& candidate, const StripeMap& map) {
@@ -114,7 +142,7 @@ class Assembler {
     if (candidate.label.array.identity != newest_.identity) {
       complain(drive, "is foreign: it belongs to another array");
     } else if (!candidate.label.is_current(newest_)) {
-      complain(drive, "is stale: the array was written without it, so it must be rebuilt");
+      stale_.push_back(&candidate);
     } else if (drive.info().whole().end() < map.member_end(index)) {
       short_.emplace_back(
           &candidate,
@@ -128,9 +156,25 @@ class Assembler {
     }
   }
 
+  void place_stale_members(const StripeMap& map) {
+    for (const Labelled* member : stale_) {
+      const size_t index = member->label.index;
+      if (can_catch_up(member->label, newest_) && !placed_[index] && !returning_[index] &&
+          member->drive->info().whole().end() >= map.member_end(index)) {
+        returning_[index] = member->drive;
+      } else {
+        complain(*member->drive,
+                 "is stale: the array was written without it, so it must be rebuilt");
+      }
+    }
+  }
+
+  // How many members may be lacking.
+  size_t redundancy() const { return newest_.level == Level::kMirror ? placed_.size() - 1 : 1; }
+
   // Where the array cannot do without them, what they still hold may at least be read.
   void make_do_with_short_members() {
-    const bool needed = std::ranges::count(placed_, Drive()) > 1;
+    const bool needed = std::cmp_greater(std::ranges::count(placed_, Drive()), redundancy());
     for (const auto& [member, shortfall] : short_) {
       Drive& place = placed_[member->label.index];
       if (needed && !place && member->drive->info().read_only) {
@@ -150,13 +194,18 @@ class Assembler {
     for (size_t index = 0; index < placed_.size(); ++index) {
       if (!placed_[index] || newest_.members[index].state != MemberState::kActive) {
         ++lacking;
-        absent += placed_[index] ? 0 : 1;
+        absent += placed_[index] || returning_[index] ? 0 : 1;
         summary += fmt::format("member {} of {} is {}; ", index + 1, placed_.size(),
-                               placed_[index] ? "not yet rebuilt" : "missing");
+                               placed_[index]      ? "not yet rebuilt"
+                               : returning_[index] ? "out of date"
+                                                   : "missing");
       }
     }
-    if (lacking > 1) {
-      refuse(summary + "an array can do without only one, so name the others, joined by commas");
+    if (lacking > redundancy()) {
+      refuse(summary +
+             (newest_.level == Level::kMirror
+                  ? "a mirror needs one member that is up to date, so name that too, after a comma"
+                  : "an array can do without only one, so name the others, joined by commas"));
     }
     if (!degraded && absent > 0) {
       refuse(summary + "name it too, or mount with -o degraded and run lfsctl rebuild");
@@ -168,13 +217,14 @@ class Assembler {
 
   void mend_maps(const StripeMap& map) const {
     for (const Labelled& member : labelled_) {
-      if (member.has_map || member.drive->info().read_only ||
+      if (member.drive->info().read_only ||
           std::ranges::find(placed_, member.drive) == placed_.end()) {
         continue;
       }
       try {
-        write_stripe_map(*member.drive, map);
-        log(Severity::kWarning, "{}: rewrote its damaged stripe map", member.drive->info().name);
+        if (mend_stripe_map(*member.drive, {newest_, member.label.index}, map)) {
+          log(Severity::kWarning, "{}: rewrote its damaged stripe map", member.drive->info().name);
+        }
       } catch (const Error& error) {
         log(Severity::kWarning, "{}", error.what());
       }
@@ -197,11 +247,26 @@ class Assembler {
   std::vector<std::string> troubles_;
   std::vector<Labelled> labelled_;
   std::vector<std::pair<const Labelled*, std::string>> short_;  // each with what it lacks
+  std::vector<const Labelled*> stale_;
   ArrayLabel newest_;
   std::vector<Drive> placed_;
+  std::vector<Drive> returning_;  // by place
 };
 
 }  // namespace
+
+bool can_catch_up(const MemberLabel& label, const ArrayLabel& newest) {
+  if (newest.level != Level::kMirror || label.array.identity != newest.identity ||
+      label.index >= newest.members.size()) {
+    return false;
+  }
+  // One that was not active cannot have been written alone.
+  const ArrayLabel::Member& own = label.array.members[label.index];
+  const ArrayLabel::Member& place = newest.members[label.index];
+  return own.identity == place.identity &&
+         (own.state != MemberState::kActive || place.state != MemberState::kFailed ||
+          label.array.epoch <= place.left_epoch + 1);
+}
 
 void require_fit_for_array(const device::BlockDevice& drive) {
   const device::DeviceInfo& info = drive.info();
@@ -216,7 +281,11 @@ void require_fit_for_array(const device::BlockDevice& drive) {
 }
 
 ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& options) {
-  if (members.size() < kMinMembers || members.size() > kMaxMembers) {
+  if (options.level == Level::kMirror && !is_member_count(options.level, members.size())) {
+    fail(EINVAL, "a mirror has {} or {} members, joined by commas, not {}", kMinMirrorMembers,
+         kMaxMirrorMembers, members.size());
+  }
+  if (!is_member_count(options.level, members.size())) {
     fail(EINVAL, "an array has {} to {} members, joined by commas, not {}", kMinMembers,
          kMaxMembers, members.size());
   }
@@ -224,20 +293,26 @@ ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& 
   Random random(options.seed.value_or(entropy()));
   ArrayLabel label{options.uuid, random.next()};
   label.mirrored_sectors = round_up(options.mirrored_bytes, kBlockBytes) / kSectorBytes;
+  label.version = options.label_version;
+  label.level = options.level;
   std::vector<Drive> drives;
   for (const NewMember& member : members) {
     require_fit_for_array(*member.drive);
     label.members.push_back({random.next()});
     drives.push_back(member.drive);
   }
-  for (uint64_t front_bytes = kMiB;; front_bytes *= 2) {
-    label.mirror_start = sector_at(front_bytes);
-    StripePlan plan = plan_behind(members, label, options.fixed_chunk_bytes);
+  // Room for the labels and the map, at the start and again at the end.
+  const bool far = label.version > 1;
+  const bool roomy = std::ranges::all_of(
+      drives, [](const Drive& drive) { return drive->info().size_bytes >= 4 * kExposedBytes; });
+  for (uint64_t room_bytes = far ? kMinFarBytes : kMiB;; room_bytes *= 2) {
+    label.mirror_start = sector_at(std::max(room_bytes, far && roomy ? kExposedBytes : kMiB));
+    StripePlan plan = plan_behind(members, label, far ? room_bytes : 0, options.fixed_chunk_bytes);
     if (plan.map.stripe_count() == 0) {
       fail(ENOSPC, "{}: not one stripe fits; use smaller segments", joined_names(drives));
     }
     const std::vector<std::byte> encoded = plan.map.encode();
-    if (byte_offset(kStripeMapStart) + encoded.size() <= front_bytes) {
+    if (byte_offset(kStripeMapStart) + encoded.size() <= room_bytes) {
       label.map_bytes = static_cast<uint32_t>(encoded.size());
       label.map_checksum = crc32c(encoded);
       return {label, std::move(plan.map), drives, plan.lost_share, plan.aligned_shares};

@@ -16,6 +16,8 @@ struct ArrayOptions {
   uint64_t mirrored_bytes = 0;
   uint64_t fixed_chunk_bytes = 0;  // where no tracks are known; 0 to suit the members' size
   std::optional<uint64_t> seed;    // for the identities
+  Level level = Level::kRaid5;
+  uint32_t label_version = kLabelVersion;  // 1 lays it out as the first release did
 };
 
 // All that an array will be. Making it writes nothing.
@@ -34,11 +36,17 @@ ArrayPlan plan_array(const std::vector<NewMember>& members, const ArrayOptions& 
 // Overwrites the drives.
 std::unique_ptr<Array> create_array(const ArrayPlan& plan);
 
-// Takes the drives in any order. With `degraded`, one member may be absent, and a drive that is
-// stale, foreign or too small is left out with a warning; otherwise that is an error, which names
-// it and the `unopened` drives' troubles too. Writes nothing but to mend a damaged stripe map.
+// Takes the drives in any order. With `degraded`, members that can be spared may be absent, and a
+// drive that is stale, foreign or too small is left out with a warning; otherwise that is an error,
+// which names it and the `unopened` drives' troubles too. A mirror's stale member that can catch up
+// is no error: see MemberSet::returning(). Members that were written apart always are. Writes
+// nothing but to mend a damaged stripe map.
 std::unique_ptr<Array> assemble_array(const std::vector<Drive>& drives, bool degraded,
                                       std::vector<std::string> unopened = {});
+
+// Whether `label` is that of a member that the mirror has gone on without, and which holds nothing
+// that the mirror lacks.
+bool can_catch_up(const MemberLabel& label, const ArrayLabel& newest);
 
 // Throws unless the drive can be written in blocks.
 void require_fit_for_array(const device::BlockDevice& drive);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "raid/copies.hpp"
 #include "raid/row_grid.hpp"
 
 namespace tracklfs::raid {
@@ -49,29 +50,20 @@ class Suspicion {
 
 bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
                        const device::BlockDevice::Verifier& is_right) {
-  const Sector place = member_set.mirror_start() + start.value;
-  std::vector<AlignedBuffer> copies;
-  MemberBatch reads;
-  for (size_t member = 0; member < member_set.size(); ++member) {
-    reads.add(member, member_set.readable(member),
-              device::IoRequest::read(place, copies.emplace_back(data.size()).bytes()));
-  }
-  reads.execute();
-
-  const auto holds = [](const MemberBatch::Part& part, Bytes bytes) {
-    return part.request.error == 0 && same_bytes(part.request.data, bytes);
+  const Copies copies(member_set, {start, data.size() / kSectorBytes});
+  const auto holds = [&](size_t member, Bytes bytes) {
+    return !copies.of(member).empty() && same_bytes(copies.of(member), bytes);
   };
   Bytes chosen;
-  ptrdiff_t max_votes = 0;
-  for (const MemberBatch::Part& part : reads.parts()) {
-    if (part.request.error != 0) {
-      member_set.note_read_error(part.member);
-      continue;
+  size_t max_votes = 0;
+  for (size_t member = 0; member < member_set.size(); ++member) {
+    const Bytes copy = copies.of(member);
+    size_t votes = 0;
+    for (size_t other = 0; other < member_set.size() && !copy.empty(); ++other) {
+      votes += holds(other, copy) ? 1 : 0;
     }
-    const ptrdiff_t votes = std::ranges::count_if(
-        reads.parts(), [&](const auto& other) { return holds(other, part.request.data); });
-    if (votes > max_votes && is_right(part.request.data)) {
-      chosen = part.request.data;
+    if (votes > max_votes && is_right(copy)) {
+      chosen = copy;
       max_votes = votes;
     }
   }
@@ -81,27 +73,23 @@ bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
   copy_bytes(data, chosen);
 
   // A member that is being rebuilt may have been given the copy that lost.
-  MemberBatch writes;
   for (size_t member = 0; member < member_set.size(); ++member) {
-    const auto read = std::ranges::find(reads.parts(), member, &MemberBatch::Part::member);
-    if (read == reads.parts().end() || !holds(*read, chosen)) {
-      writes.add(member, member_set.writable(member),
-                 device::IoRequest::write(place, chosen, true));
+    if (holds(member, chosen)) {
+      continue;
     }
-  }
-  // A power cut leaves some members a copy that is sound, but older. That is no fault of theirs.
-  const auto culprit = [&](size_t member) {
-    const auto read = std::ranges::find(reads.parts(), member, &MemberBatch::Part::member);
-    const bool at_fault =
-        read != reads.parts().end() && (read->request.error != 0 || !is_right(read->request.data));
-    return at_fault ? std::optional(member) : std::nullopt;
-  };
-  if (!writes.parts().empty() && member_set.prepare_to_repair()) {
-    writes.execute();
-    if (member_set.record_results(writes)) {
-      for (const MemberBatch::Part& part : writes.parts()) {
-        member_set.count_repair(culprit(part.member), part.request.error == 0 ? 1 : 0);
-      }
+    // A power cut leaves some members a copy that is sound, but older. That is no fault of theirs.
+    const Bytes copy = copies.of(member);
+    const bool at_fault = copies.was_tried(member) && (copy.empty() || !is_right(copy));
+    const bool is_data = start >= member_set.map().start();
+    if (at_fault && is_data && !copy.empty()) {
+      log(Severity::kWarning, "{}: held wrong bytes for the mirror's offset {}; another had them",
+          member_set.statuses()[member].name, byte_offset(start));
+      member_set.examine(member);
+    }
+    if (rewrite_copy(member_set, member, start, chosen)) {
+      member_set.count_repair(at_fault ? std::optional(member) : std::nullopt, 1);
+    } else if (at_fault && is_data && member_set.readable(member)) {
+      member_set.note_unrepaired(start);
     }
   }
   return true;

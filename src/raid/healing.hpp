@@ -5,7 +5,8 @@
 
 namespace tracklfs::raid {
 
-// Takes the right copy that most mirrors hold, and gives it to the others.
+// For a mirror, or an array's mirrored part. Takes the right copy that most members hold, and gives
+// it to the others.
 bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
                        const device::BlockDevice::Verifier& is_right);
 

@@ -1,4 +1,5 @@
-// The front of each member: two label slots, then the stripe map. docs/arrays.md has the bytes.
+// The front of each member: two label slots, then the stripe map. From version 2 on, its end holds
+// them again. docs/arrays.md has the bytes.
 #pragma once
 
 #include <array>
@@ -12,7 +13,16 @@ namespace tracklfs::raid {
 
 inline constexpr size_t kMinMembers = 3;
 inline constexpr size_t kMaxMembers = 16;
+inline constexpr size_t kMinMirrorMembers = 2;
+inline constexpr size_t kMaxMirrorMembers = 3;
+inline constexpr uint32_t kLabelVersion = 2;
 inline constexpr Sector kStripeMapStart = sector_at(128 * kKiB);
+// A drive that became a member in place keeps this part of its volume right behind where it was,
+// which no volume uses, and so has room for its labels.
+inline constexpr Extent kMovedFront{Sector{0}, kMiB / kSectorBytes};
+
+// Whether an array of that level may have so many members.
+bool is_member_count(Level level, size_t count);
 
 enum class MemberState : uint8_t {
   kActive = 1,
@@ -41,6 +51,7 @@ struct ArrayLabel {
     uint64_t identity = 0;  // drawn anew whenever a drive takes this place
     MemberState state = MemberState::kActive;
     ErrorCounts counts;
+    uint64_t left_epoch = 0;  // the last at which a drive that has left this place was in it
   };
 
   Uuid uuid{};  // the volume's, which users can set
@@ -54,6 +65,15 @@ struct ArrayLabel {
   Sector rebuilt_until;  // a rebuilding member has all that is in use below this array address
   std::vector<Member> members;
 
+  uint32_t version = kLabelVersion;
+  Level level = Level::kRaid5;
+  // If not 0, the size of a mirror that was made of a single drive. It has no stripes.
+  uint64_t in_place_sectors = 0;
+  // A rebuilding member lacks only what was written in this generation of the volume, or later.
+  uint32_t changed_since = 0;
+
+  // Where on each member an address of the mirrored part lies.
+  Sector front(Sector address) const;
   // What its mount is known by, since the list of mounts names none of its members.
   std::string mount_tag() const;
 };
@@ -67,19 +87,44 @@ struct MemberLabel {
   bool is_current(const ArrayLabel& newest) const;
 };
 
-// The newer intact label. Throws if it is of a version that this release does not know.
+// Whether each of two members of a mirror has been written without the other, so that neither
+// holds all.
+bool written_apart(const MemberLabel& left, const MemberLabel& right);
+
+// The newest intact label. Throws if it is of a version that this release does not know. A copy
+// at the drive's end does not count once its start has been given to something else.
 std::optional<MemberLabel> read_label(device::BlockDevice& member);
 // Whether there is a label of any version.
 bool has_label(device::BlockDevice& member);
 // Durably. Does nothing to a drive that has none.
 void erase_labels(device::BlockDevice& member);
 
+// Whether it has labels at its end that do not count.
+bool has_only_far_labels(device::BlockDevice& member);
+// Makes those count again: writes them at the start, whatever lies there now.
+void restore_labels(device::BlockDevice& member);
+
 // Epochs take turns in the two slots, so that a torn label leaves the one before.
 Sector label_slot(uint64_t epoch);
-AlignedBuffer encode_label(const MemberLabel& label);
+// Whether the member's chunks leave room for far copies of the labels and the map.
+bool has_far_room(const device::BlockDevice& member, const MemberLabel& label,
+                  const StripeMap& map);
 
+// A label as it is to be written: in its slot, and in its far slot if the member has one.
+struct LabelBlock {
+  Sector slot;
+  AlignedBuffer block;
+};
+std::vector<LabelBlock> encode_label(const device::BlockDevice& member, const MemberLabel& label,
+                                     const StripeMap& map);
+
+// Durably, in every slot.
+void write_label(device::BlockDevice& member, const MemberLabel& label, const StripeMap& map);
+
+// From either copy.
 std::optional<StripeMap> read_stripe_map(device::BlockDevice& member, const ArrayLabel& label);
-void write_stripe_map(device::BlockDevice& member, const StripeMap& map);
+// Durably writes each copy that is not intact. Returns whether the one at the start was not.
+bool mend_stripe_map(device::BlockDevice& member, const MemberLabel& label, const StripeMap& map);
 
 // Makes a drive a member, durably: clears its front, and writes the map and both labels.
 void enrol_member(device::BlockDevice& member, const MemberLabel& label, const StripeMap& map);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 
@@ -41,6 +42,10 @@ class MemberBatch {
   void execute() {
     submit();
     wait();
+  }
+
+  bool succeeded() const {
+    return std::ranges::all_of(parts_, [](const Part& part) { return part.request.error == 0; });
   }
 
   const std::deque<Part>& parts() const { return parts_; }

@@ -1,5 +1,6 @@
 #include "raid/member_set.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/log.hpp"
@@ -7,9 +8,11 @@
 
 namespace tracklfs::raid {
 
-MemberSet::MemberSet(ArrayLabel label, std::vector<Drive> drives, bool read_only)
+MemberSet::MemberSet(ArrayLabel label, const StripeMap& map, std::vector<Drive> drives,
+                     bool read_only)
     : size_(drives.size()),
-      mirror_start_(label.mirror_start),
+      as_opened_(label),
+      map_(map),
       read_only_(read_only),
       label_(std::move(label)),
       drives_(std::move(drives)),
@@ -40,12 +43,27 @@ std::optional<size_t> MemberSet::lacking() const {
 }
 
 std::optional<size_t> MemberSet::find_lacking() const {
-  for (size_t member = 0; member < size_; ++member) {
-    if (statuses_[member].state != MemberState::kActive) {
-      return member;
+  for (const MemberState state : {MemberState::kRebuilding, MemberState::kFailed}) {
+    const auto found = std::ranges::find(statuses_, state, &MemberStatus::state);
+    if (found != statuses_.end()) {
+      return found - statuses_.begin();
     }
   }
   return std::nullopt;
+}
+
+bool MemberSet::can_spare(size_t member) const {
+  const std::lock_guard lock(mutex_);
+  return could_do_without({&member, 1});
+}
+
+bool MemberSet::could_do_without(std::span<const size_t> members) const {
+  size_t left = 0;
+  for (size_t member = 0; member < size_; ++member) {
+    const bool stays = std::ranges::find(members, member) == members.end();
+    left += stays && statuses_[member].state == MemberState::kActive ? 1 : 0;
+  }
+  return left >= (is_mirror() ? 1 : size_ - 1);
 }
 
 Drive MemberSet::readable(size_t member) const {
@@ -68,26 +86,30 @@ void MemberSet::note_read_error(size_t member) {
 
 void MemberSet::examine(size_t member) {
   const Drive drive = readable(member);
-  if (!drive || lacking() || has_label(*drive)) {
-    return;
-  }
-  std::unique_lock lock(mutex_);
-  if (drives_[member] == drive && !find_lacking()) {
-    drop(lock, member, "its label cannot be read");
+  if (drive && can_spare(member) && !has_label(*drive)) {
+    drop_if_spare(member, drive, "its label cannot be read");
   }
 }
 
 void MemberSet::drop_detached() {
   for (size_t member = 0; member < size_; ++member) {
-    const Drive drive = writable(member);
-    if (!drive || drive->is_attached()) {
-      continue;
-    }
-    std::unique_lock lock(mutex_);
-    if (drives_[member] == drive && find_lacking().value_or(member) == member) {
-      drop(lock, member, "it has been disconnected");
+    if (const Drive drive = writable(member); drive && !drive->is_attached()) {
+      drop_if_spare(member, drive, "it has been disconnected");
     }
   }
+}
+
+void MemberSet::note_unrepaired(Sector block) {
+  static constexpr size_t kMaxRemembered = 1'000'000;
+  const std::lock_guard lock(mutex_);
+  if (unrepaired_.size() < kMaxRemembered) {
+    unrepaired_.insert(block);
+  }
+}
+
+uint64_t MemberSet::unrepaired_blocks() const {
+  const std::lock_guard lock(mutex_);
+  return unrepaired_.size();
 }
 
 // Storing a member's counts whenever they pass a power of two costs little, and a crash then loses
@@ -135,14 +157,16 @@ void MemberSet::clear_counts() {
 }
 
 // The first round lets labels that a crash left behind catch up. Two more put a member that is
-// absent, or a copy of one made earlier, further behind than a crash can.
+// absent, or a copy of one made earlier, further behind than a crash can. A part of a mirror
+// takes one more, which also puts it further ahead than a crash can: see written_apart().
 bool MemberSet::prepare_to_write() {
   if (announced_ || read_only_) {
     return !read_only_;
   }
   const std::lock_guard writing(label_mutex_);
   if (!announced_) {
-    announced_ = write_labels(0) && write_labels(1) && write_labels(1);
+    announced_ = write_labels(0) && write_labels(1) && write_labels(1) &&
+                 (!is_mirror() || !lacking() || write_labels(1));
   }
   return announced_;
 }
@@ -172,31 +196,48 @@ bool MemberSet::publish() {
 
 bool MemberSet::drop_failed(const MemberBatch& batch) {
   std::unique_lock lock(mutex_);
-  const MemberBatch::Part* failed = nullptr;
-  bool tolerable = true;
+  std::vector<size_t> failed;
+  int error = 0;
   for (const MemberBatch::Part& part : batch.parts()) {
     if (part.request.error != 0 && part.drive == drives_[part.member]) {
       ++statuses_[part.member].write_errors;
-      tolerable = tolerable && (failed == nullptr || failed->member == part.member) &&
-                  find_lacking().value_or(part.member) == part.member;
-      failed = &part;
+      error = part.request.error;
+      if (std::ranges::find(failed, part.member) == failed.end()) {
+        failed.push_back(part.member);
+      }
     }
   }
-  if (failed == nullptr || !tolerable) {
-    return tolerable;
+  if (failed.empty() || !could_do_without(failed)) {
+    return failed.empty();
   }
-  drop(lock, failed->member, "a write failed: " + error_text(failed->request.error));
+  std::vector<Drive> dropped(failed.size());
+  std::ranges::transform(failed, dropped.begin(), std::bind_front(&MemberSet::drop, this));
+  lock.unlock();
+  for (const Drive& drive : dropped) {
+    log_drop(drive, "a write failed: " + error_text(error));
+  }
   return true;
 }
 
-// Releases the lock.
-void MemberSet::drop(std::unique_lock<std::mutex>& lock, size_t member, std::string_view cause) {
+void MemberSet::drop_if_spare(size_t member, const Drive& drive, std::string_view cause) {
+  std::unique_lock lock(mutex_);
+  if (drives_[member] == drive && could_do_without({&member, 1})) {
+    drop(member);
+    lock.unlock();
+    log_drop(drive, cause);
+  }
+}
+
+// Under the lock.
+Drive MemberSet::drop(size_t member) {
   unpublished_ = true;
   statuses_[member].state = MemberState::kFailed;
-  const Drive drive = std::exchange(drives_[member], nullptr);
-  lock.unlock();
-  log(Severity::kError, "{}: dropped from the array, as {}; replace it with lfsctl rebuild",
-      drive->info().name, cause);
+  return std::exchange(drives_[member], nullptr);
+}
+
+void MemberSet::log_drop(const Drive& drive, std::string_view cause) const {
+  log(Severity::kError, "{}: dropped from the {}, as {}; replace it with lfsctl rebuild",
+      drive->info().name, is_mirror() ? "mirror" : "array", cause);
 }
 
 // One round, to every member. The epoch moves on only when all have it, so that no label is ever
@@ -205,7 +246,13 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
   std::unique_lock lock(mutex_);
   ArrayLabel next = label_;
   next.epoch += epoch_step;
+  bool leaves = false;
   for (size_t member = 0; member < size_ && epoch_step > 0; ++member) {
+    if (statuses_[member].state == MemberState::kFailed &&
+        label_.members[member].state != MemberState::kFailed) {
+      next.members[member].left_epoch = label_.epoch;
+      leaves = true;
+    }
     next.members[member].state = statuses_[member].state;
     next.members[member].counts = statuses_[member];
   }
@@ -217,10 +264,14 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
   for (size_t member = 0; member < size_; ++member) {
     const bool joins = label_.members[member].state == MemberState::kRebuilding &&
                        next.members[member].state == MemberState::kActive;
-    blocks.push_back(encode_label({next, member}));
-    (joins ? first : rest)
-        .add(member, drives_[member],
-             device::IoRequest::write(label_slot(next.epoch), blocks.back().bytes(), true));
+    if (!drives_[member]) {
+      continue;
+    }
+    for (auto& [slot, block] : encode_label(*drives_[member], {next, member}, map_)) {
+      const Bytes bytes = blocks.emplace_back(std::move(block)).bytes();
+      (joins ? first : rest)
+          .add(member, drives_[member], device::IoRequest::write(slot, bytes, true));
+    }
   }
   lock.unlock();
   first.execute();
@@ -230,7 +281,10 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
   }
   lock.lock();
   label_ = next;
-  unpublished_ = !std::ranges::equal(label_.members, statuses_, {}, &ArrayLabel::Member::state,
+  // A mirror may now rest on one drive. Were its other slot to call the member active still, one
+  // bad sector would make that member current again.
+  unpublished_ = (leaves && is_mirror()) ||
+                 !std::ranges::equal(label_.members, statuses_, {}, &ArrayLabel::Member::state,
                                      &MemberStatus::state);
   return true;
 }
@@ -249,32 +303,112 @@ bool MemberSet::readmit(const Drive& drive) {
   return true;
 }
 
-void MemberSet::replace(const Drive& drive, const StripeMap& map) {
-  const size_t member = lacking().value();
+void MemberSet::write_labels_or_fail() {
+  if (!write_labels(1) || !publish()) {
+    fail(EIO, "cannot write the array's labels; check its members");
+  }
+}
+
+// Both slots get the new version, so that an older release cannot go on from the other.
+void MemberSet::upgrade_labels() {
+  if (!prepare_to_write()) {
+    fail(EIO, "cannot write the array's labels; check its members");
+  }
+  const std::lock_guard writing(label_mutex_);
+  ArrayLabel next = label();
+  next.version = kLabelVersion;
+  for (size_t member = 0; member < size_; ++member) {
+    if (const Drive drive = writable(member)) {
+      mend_stripe_map(*drive, {next, member}, map_);
+    }
+  }
   {
     const std::lock_guard lock(mutex_);
-    drives_[member] = nullptr;
-    statuses_[member].state = MemberState::kFailed;
-    unpublished_ = true;
+    label_.version = kLabelVersion;
+  }
+  write_labels_or_fail();
+  write_labels_or_fail();
+}
+
+// The labels say that the place is empty before its next holder is written to.
+void MemberSet::vacate(size_t member) {
+  {
+    const std::lock_guard lock(mutex_);
+    drop(member);
+    returning_.erase(member);
   }
   const bool prepared = prepare_to_write();
   const std::lock_guard writing(label_mutex_);
   if (!prepared || !publish()) {
     fail(EIO, "cannot write the array's labels; check its members");
   }
-  ArrayLabel next = label();
-  next.members[member] = {entropy(), MemberState::kRebuilding};
-  next.rebuilt_until = {};
-  enrol_member(*drive, {next, member}, map);
+}
+
+// `next` is on the drive already. The others hear of it now.
+void MemberSet::admit(size_t member, const Drive& drive, const ArrayLabel& next) {
   {
     const std::lock_guard lock(mutex_);
     label_ = next;
     drives_[member] = drive;
-    statuses_[member] = {{}, drive->info().name, MemberState::kRebuilding};
+    statuses_[member] = {next.members[member].counts, drive->info().name, MemberState::kRebuilding};
   }
-  if (!write_labels(1) || !publish()) {
-    fail(EIO, "cannot write the array's labels; check its members");
+  write_labels_or_fail();
+}
+
+void MemberSet::replace(const Drive& drive, const StripeMap& map) {
+  const size_t member = lacking().value();
+  vacate(member);
+  const std::lock_guard writing(label_mutex_);
+  ArrayLabel next = label();
+  next.members[member] = {entropy(), MemberState::kRebuilding, {}, next.members[member].left_epoch};
+  next.rebuilt_until = {};
+  next.changed_since = 0;
+  enrol_member(*drive, {next, member}, map);
+  admit(member, drive, next);
+}
+
+void MemberSet::note_returning(size_t member, const Drive& drive) {
+  const std::lock_guard lock(mutex_);
+  returning_[member] = drive;
+  statuses_[member].name = drive->info().name;
+}
+
+Drive MemberSet::returning(size_t member) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = returning_.find(member);
+  return found == returning_.end() ? nullptr : found->second;
+}
+
+// Its own labels say what it lacks before it takes any write, after which nothing else would.
+void MemberSet::take_back(size_t member, const Drive& drive, uint32_t generation) {
+  vacate(member);
+  const std::lock_guard writing(label_mutex_);
+  ArrayLabel next = label();
+  next.members[member].state = MemberState::kRebuilding;
+  next.rebuilt_until = {};
+  next.changed_since = generation;
+  mend_stripe_map(*drive, {next, member}, map_);
+  write_label(*drive, {next, member}, map_);
+  admit(member, drive, next);
+}
+
+void MemberSet::rule_out_catching_up() {
+  if (!is_mirror() || !lacking() || !prepare_to_write()) {
+    return;
   }
+  const std::lock_guard writing(label_mutex_);
+  {
+    const std::lock_guard lock(mutex_);
+    label_.rebuilt_until = {};
+    label_.changed_since = 0;
+    for (size_t member = 0; member < size_; ++member) {
+      if (!drives_[member]) {
+        label_.members[member].identity = entropy();
+      }
+    }
+    returning_.clear();
+  }
+  write_labels_or_fail();
 }
 
 void MemberSet::record_rebuilt(const Drive& drive, std::optional<Sector> until) {
@@ -288,9 +422,7 @@ void MemberSet::record_rebuilt(const Drive& drive, std::optional<Sector> until) 
     label_.rebuilt_until = until.value_or(Sector{});
     statuses_[*member].state = until ? MemberState::kRebuilding : MemberState::kActive;
   }
-  if (!write_labels(1) || !publish()) {
-    fail(EIO, "cannot write the array's labels; check its members");
-  }
+  write_labels_or_fail();
 }
 
 }  // namespace tracklfs::raid

@@ -1,11 +1,13 @@
 // Which drives make up an array, and the labels that say so. Safe from any thread.
 //
 // No write that a member missed is acknowledged before the others' labels say that it has failed.
-// Only one member is ever given up: after that, failures are the caller's.
+// A member is given up only if the rest hold everything: after that, failures are the caller's.
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <mutex>
+#include <set>
 
 #include "raid/label.hpp"
 #include "raid/member_batch.hpp"
@@ -19,19 +21,24 @@ struct MemberStatus : ErrorCounts {
 
 class MemberSet {
  public:
-  // `drives` is in the label's order, with null for the one that is missing. Nothing is written
-  // until the first prepare_to_write().
-  MemberSet(ArrayLabel label, std::vector<Drive> drives, bool read_only);
+  // `drives` is in the label's order, with null for those that are missing. Nothing is written
+  // until the first prepare_to_write(). `map` outlives this.
+  MemberSet(ArrayLabel label, const StripeMap& map, std::vector<Drive> drives, bool read_only);
 
   size_t size() const { return size_; }
   bool read_only() const { return read_only_; }
   // Once every drive is writable.
   void allow_writing() { read_only_ = false; }
-  Sector mirror_start() const { return mirror_start_; }
+  const StripeMap& map() const { return map_; }
+  bool is_mirror() const { return map_.level() == Level::kMirror; }
+  // Where on each member an address of the mirrored part lies.
+  Sector front(Sector address) const { return as_opened_.front(address); }
   ArrayLabel label() const;
   std::vector<MemberStatus> statuses() const;
-  // The member that is not active, if there is one.
+  // A member that is not active, if there is one. Of several, the one that is being rebuilt.
   std::optional<size_t> lacking() const;
+  // Whether the other active members hold everything.
+  bool can_spare(size_t member) const;
 
   // Null if the member may not be used for that.
   Drive readable(size_t member) const;
@@ -61,9 +68,24 @@ class MemberSet {
   void clear_counts();
   // Of all drives that have been members since the array was opened.
   uint64_t repaired_blocks() const { return repaired_blocks_; }
+  // Notes a block of a mirror of which a copy is bad, and stays so as repairs are off.
+  void note_unrepaired(Sector block);
+  uint64_t unrepaired_blocks() const;
+
+  // Moves the labels to the newest version, with far copies where there is room.
+  void upgrade_labels();
 
   // Takes back a drive whose rebuild was interrupted. False if it has missed writes since.
   bool readmit(const Drive& drive);
+  // A mirror's member that was absent while it was written, and is back. It is kept open, and
+  // untouched, until it is taken back or another drive gets its place.
+  void note_returning(size_t member, const Drive& drive);
+  Drive returning(size_t member) const;
+  // Takes back a mirror's member that lacks only what was written in `generation` of the volume,
+  // or later, to be rebuilt. No write may be in flight, and no other member be rebuilding.
+  void take_back(size_t member, const Drive& drive, uint32_t generation);
+  // From now on, the members that a mirror lacks need all of it.
+  void rule_out_catching_up();
   // Gives the place of the member that is lacking to `drive`. No write may be in flight.
   void replace(const Drive& drive, const StripeMap& map);
   // All in use below `until` is durable on `drive`; with none, it is now an active member.
@@ -71,14 +93,21 @@ class MemberSet {
 
  private:
   std::optional<size_t> find_lacking() const;
+  bool could_do_without(std::span<const size_t> members) const;
   bool counts_are_stored() const;
   bool drop_failed(const MemberBatch& batch);
-  void drop(std::unique_lock<std::mutex>& lock, size_t member, std::string_view cause);
+  Drive drop(size_t member);
+  void log_drop(const Drive& drive, std::string_view cause) const;
+  void drop_if_spare(size_t member, const Drive& drive, std::string_view cause);
+  void admit(size_t member, const Drive& drive, const ArrayLabel& next);
+  void vacate(size_t member);
+  void write_labels_or_fail();
   bool write_labels(uint64_t epoch_step);
   bool publish();
 
   const size_t size_;
-  const Sector mirror_start_;
+  const ArrayLabel as_opened_;
+  const StripeMap& map_;
   std::atomic<bool> read_only_;
   std::atomic<bool> repairing_ = true;
   std::atomic<uint64_t> repaired_blocks_ = 0;
@@ -92,6 +121,8 @@ class MemberSet {
   ArrayLabel label_;
   std::vector<Drive> drives_;
   std::vector<MemberStatus> statuses_;
+  std::map<size_t, Drive> returning_;
+  std::set<Sector> unrepaired_;
 };
 
 }  // namespace tracklfs::raid

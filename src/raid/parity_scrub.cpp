@@ -44,7 +44,7 @@ uint64_t ParityScrub::repairs_so_far() const {
 
 uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
   uint64_t wrong = 0;
-  while (extent.sectors > 0 && array_ != nullptr && !array_->degraded()) {
+  while (extent.sectors > 0 && array_ != nullptr && !array_->is_mirror() && !array_->degraded()) {
     MemberSet& member_set = array_->member_set();
     RowGrid grid(array_->map(), extent);
     const auto hold = array_->hold_writes(grid.extent());

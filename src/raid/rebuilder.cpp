@@ -4,6 +4,7 @@
 
 #include "base/quantity.hpp"
 #include "raid/assembly.hpp"
+#include "raid/copies.hpp"
 
 namespace tracklfs::raid {
 namespace {
@@ -35,7 +36,8 @@ class Rebuilder {
         }
         const Extent rest{until, end - until};
         const auto step = [&] {
-          until = until < array_.map().start() ? copy_mirrored(rest) : derive_rows(rest);
+          until = array_.is_mirror() || until < array_.map().start() ? copy_mirrored(rest)
+                                                                     : derive_rows(rest);
         };
         pacer ? pacer(step) : step();
         if (result_.written_bytes >= recorded_bytes_ + kBytesBetweenRecords) {
@@ -54,18 +56,16 @@ class Rebuilder {
   Sector copy_mirrored(Extent extent) {
     extent.sectors = std::min(extent.sectors, kMiB / kSectorBytes);
     AlignedBuffer buffer(extent.bytes());
-    const Sector place = member_set_.mirror_start() + extent.start.value;
     const auto hold = array_.hold_writes(extent);
-    if (!read_any_mirror(place, buffer.bytes())) {
-      for (uint64_t offset = 0; offset < buffer.size(); offset += kBlockBytes) {
-        const MutableBytes block = buffer.bytes().subspan(offset, kBlockBytes);
-        if (!read_any_mirror(place + offset / kSectorBytes, block)) {
-          zero_bytes(block);
-          ++result_.lost_blocks;
-        }
-      }
+    if (const uint64_t lost = Copies(member_set_, extent).piece_together(buffer.bytes());
+        lost > 0) {
+      require_survivors();
+      result_.lost_blocks += lost;
     }
-    execute(device::IoRequest::write(place, buffer.bytes()));
+    MemberBatch batch;
+    add_for_copy(batch, member_set_, member_, drive_,
+                 device::IoRequest::write(extent.start, buffer.bytes()));
+    execute(batch);
     return extent.end();
   }
 
@@ -85,21 +85,6 @@ class Rebuilder {
     return grid.extent().end();
   }
 
-  bool read_any_mirror(Sector place, MutableBytes data) {
-    for (size_t member = 0; member < member_set_.size(); ++member) {
-      if (const Drive drive = member_set_.readable(member)) {
-        device::IoRequest request = device::IoRequest::read(place, data);
-        drive->execute(request);
-        if (request.error == 0) {
-          return true;
-        }
-        member_set_.note_read_error(member);
-      }
-    }
-    require_survivors();
-    return false;
-  }
-
   // A bad sector costs its row. A drive that has gone may come back, so nothing is given up.
   void require_survivors() {
     for (size_t member = 0; member < member_set_.size(); ++member) {
@@ -114,11 +99,17 @@ class Rebuilder {
   void execute(const device::IoRequest& request) {
     MemberBatch batch;
     batch.add(member_, drive_, request);
+    execute(batch);
+  }
+
+  void execute(MemberBatch& batch) {
     batch.execute();
     if (!member_set_.record_results(batch) || member_set_.writable(member_) != drive_) {
       fail(EIO, "{}: failed during the rebuild; use another drive", drive_->info().name);
     }
-    result_.written_bytes += request.data.size();
+    for (const MemberBatch::Part& part : batch.parts()) {
+      result_.written_bytes += part.request.data.size();
+    }
   }
 
   void record(std::optional<Sector> until) {

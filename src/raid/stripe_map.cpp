@@ -31,6 +31,12 @@ uint64_t run_length(const std::vector<Run>& runs, size_t index, uint64_t stripe_
 
 }  // namespace
 
+StripeMap StripeMap::identity(Sector first, Sector end) {
+  StripeMap map(0, first, Level::kMirror);
+  map.end_ = end;
+  return map;
+}
+
 void StripeMap::append(uint64_t count, uint64_t rows, std::span<const ChunkRun> chunks) {
   invariant(count > 0 && rows > 0 && chunks.size() == members(), "stripes span every member");
   for (size_t member = 0; member < members(); ++member) {
@@ -73,7 +79,7 @@ Stripe StripeMap::stripe_at(Sector sector) const {
 }
 
 Sector StripeMap::chunk_start(const Stripe& stripe, size_t member) const {
-  const Chunks& chunks = run_of(chunks_[member], stripe.number);
+  const Chunks& chunks = run_of(chunks_of(member), stripe.number);
   return chunks.run.chunk(stripe.number - chunks.first_stripe);
 }
 
@@ -82,7 +88,10 @@ uint64_t StripeMap::rows_of(uint64_t stripe) const {
 }
 
 Sector StripeMap::member_end(size_t member) const {
-  const std::vector<Chunks>& runs = chunks_[member];
+  if (is_identity()) {
+    return end_;
+  }
+  const std::vector<Chunks>& runs = chunks_of(member);
   Sector end;
   for (size_t index = 0; index < runs.size(); ++index) {
     const uint64_t last = run_length(runs, index, stripe_count_) - 1;
@@ -114,7 +123,7 @@ std::vector<std::byte> StripeMap::encode() const {
   return bytes;
 }
 
-std::optional<StripeMap> StripeMap::decode(Bytes bytes, size_t members, Sector first) {
+std::optional<StripeMap> StripeMap::decode(Bytes bytes, size_t members, Sector first, Level level) {
   // Takes the next run, if it has from 1 to `most` stripes and sane figures.
   const auto take = [&](uint64_t most) -> const StoredStripeRun* {
     if (bytes.size() < sizeof(StoredStripeRun)) {
@@ -127,10 +136,11 @@ std::optional<StripeMap> StripeMap::decode(Bytes bytes, size_t members, Sector f
     return sane ? &run : nullptr;
   };
   const StoredStripeRun* head = take(kMaxStripes);
-  if (head == nullptr || head->size != members) {
+  if (head == nullptr || head->size > members ||
+      (level == Level::kRaid5 && head->size != members)) {
     return std::nullopt;
   }
-  StripeMap map(members, first);
+  StripeMap map(head->size, first, level);
   while (map.stripe_count_ < head->stripes) {
     const StoredStripeRun* run = take(head->stripes - map.stripe_count_);
     if (run == nullptr || run->size * map.row_sectors() * kSectorBytes > kMaxStripeBytes) {

@@ -10,7 +10,10 @@
 
 namespace tracklfs::raid {
 
-// One chunk from each member. A row is one block of each chunk, and one of those is its parity.
+enum class Level : uint8_t { kRaid5 = 0, kMirror = 1 };
+
+// One chunk from each member. A row is one block of each chunk. In RAID-5 one of those is its
+// parity, and in a mirror all are the same.
 struct Stripe {
   uint64_t number = 0;
   Extent extent;  // in the array
@@ -32,14 +35,22 @@ class StripeMap {
   static constexpr uint64_t kMaxStripeBytes = 64 * kMiB;
 
   // The array's addresses below `first` are mirrored.
-  StripeMap(size_t members, Sector first) : start_(first), end_(first), chunks_(members) {}
+  StripeMap(size_t members, Sector first, Level level = Level::kRaid5)
+      : level_(level), start_(first), end_(first), chunks_(members) {}
+  // A mirror without stripes: from `first` to `end`, its addresses are its members' own.
+  static StripeMap identity(Sector first, Sector end);
 
   // Adds `count` stripes, with a run of chunks for each member.
   void append(uint64_t count, uint64_t rows, std::span<const ChunkRun> chunks);
 
+  Level level() const { return level_; }
+  bool is_identity() const { return chunks_.empty(); }
+  // A mirror may have gained more. Their chunks lie as the first member's do.
   size_t members() const { return chunks_.size(); }
   uint64_t stripe_count() const { return stripe_count_; }
-  uint64_t row_sectors() const { return (members() - 1) * kSectorsPerBlock; }
+  uint64_t row_sectors() const {
+    return (level_ == Level::kMirror ? 1 : members() - 1) * kSectorsPerBlock;
+  }
   Sector start() const { return start_; }
   Sector end() const { return end_; }
 
@@ -57,7 +68,8 @@ class StripeMap {
 
   std::vector<std::byte> encode() const;
   // None if the bytes are no map.
-  static std::optional<StripeMap> decode(Bytes bytes, size_t members, Sector first);
+  static std::optional<StripeMap> decode(Bytes bytes, size_t members, Sector first,
+                                         Level level = Level::kRaid5);
 
  private:
   struct Sizes {
@@ -72,7 +84,11 @@ class StripeMap {
 
   void append_sizes(uint64_t count, uint64_t rows);
   uint64_t rows_of(uint64_t stripe) const;
+  const std::vector<Chunks>& chunks_of(size_t member) const {
+    return chunks_[member < members() ? member : 0];
+  }
 
+  Level level_;
   uint64_t stripe_count_ = 0;
   Sector start_;
   Sector end_;

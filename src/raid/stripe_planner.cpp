@@ -104,8 +104,8 @@ struct Matching {
 };
 
 Matching match_tracks(const std::vector<MemberSpace>& members, Sector first,
-                      uint64_t fixed_chunk_bytes) {
-  StripeMap map(members.size(), first);
+                      uint64_t fixed_chunk_bytes, Level level) {
+  StripeMap map(members.size(), first, level);
   std::vector<uint64_t> aligned_rows(members.size());
   const uint64_t max_rows = StripeMap::kMaxStripeBytes / (map.row_sectors() * kSectorBytes);
   std::vector<ChunkSupply> supplies;
@@ -152,8 +152,8 @@ geom::TrackMap without_innermost(const geom::TrackMap& tracks, uint64_t dropped)
 
 }  // namespace
 
-StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first,
-                        uint64_t fixed_chunk_bytes) {
+StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first, uint64_t fixed_chunk_bytes,
+                        Level level) {
   const auto sectors_of = [](const MemberSpace& member) { return member.extent.sectors; };
   const uint64_t smallest = sectors_of(*std::ranges::min_element(members, {}, sectors_of));
   std::vector<uint64_t> retreats(members.size());
@@ -161,7 +161,7 @@ StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first,
     return divide_up(member.tracks.track_count(), kRetreatSteps);
   });
   while (true) {
-    auto [map, aligned_rows, exhausted] = match_tracks(members, first, fixed_chunk_bytes);
+    auto [map, aligned_rows, exhausted] = match_tracks(members, first, fixed_chunk_bytes, level);
     const uint64_t rows = (map.end() - first) / map.row_sectors();
     const double lost = 1 - ratio(rows * kSectorsPerBlock, smallest);
     geom::TrackMap& limiting = members[exhausted].tracks;

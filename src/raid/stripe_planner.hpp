@@ -22,6 +22,7 @@ struct StripePlan {
 // Matches the members' tracks by size, the largest first, which wastes least. Where a member's
 // tracks are unknown its chunks take the size of the others', or else `fixed_chunk_bytes`. So do
 // its inner chunks, if following all its tracks would lose more than 5% of the capacity.
-StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first, uint64_t fixed_chunk_bytes);
+StripePlan plan_stripes(std::vector<MemberSpace> members, Sector first, uint64_t fixed_chunk_bytes,
+                        Level level = Level::kRaid5);
 
 }  // namespace tracklfs::raid

@@ -168,7 +168,7 @@ TEST_F(ArrayMount, AReadOnlyMountHealsWithoutWritingUntilItIsRemounted) {
   add_file("file", 100'000);
   unmount();
   // As after a power cut, one member's checkpoint differs from the others'.
-  run("dd if=/dev/urandom of=$M0 bs=512 seek=2177 count=1 conv=fsync; cksum image? > sums");
+  run("dd if=/dev/urandom of=$M0 bs=512 seek=8321 count=1 conv=fsync; cksum image? > sums");
   device = all_but(1);
   mount("ro,degraded");
   run("cat file > /dev/null; lfsctl scrub $MNT");
@@ -213,7 +213,7 @@ TEST_F(ArrayMount, AnIdleArrayNoticesAPulledMemberUnasked) {
 
 TEST_F(ArrayMount, ScrubAndFsckRestoreAMemberThatHasRotted) {
   const auto rot = [&](size_t member) {
-    run(fmt::format("dd if=/dev/urandom of=$M{} bs=1M seek=6 count=10 conv=fsync", member));
+    run(fmt::format("dd if=/dev/urandom of=$M{} bs=1M seek=9 count=7 conv=fsync", member));
   };
   mount();
   add_file("file", 8'000'000);
@@ -233,7 +233,7 @@ TEST_F(ArrayMount, ScrubAndFsckRestoreAMemberThatHasRotted) {
 TEST_F(ArrayMount, HealthWarnsOfAMemberWithManyRepairsUntilItsCountsAreCleared) {
   mount();
   add_file("file", 1'500'000);
-  run("dd if=/dev/urandom of=$M2 bs=128K seek=41 count=8 conv=fsync; lfsctl scrub $MNT");
+  run("dd if=/dev/urandom of=$M2 bs=128K seek=65 count=8 conv=fsync; lfsctl scrub $MNT");
   const std::string warning = fmt::format("member 3 of 5, {}, may be failing", members[2]);
   EXPECT_HOLDS(refused(1, "lfsctl health $MNT"), warning);
   unmount();

@@ -124,7 +124,7 @@ TEST_F(ArrayIo, WithRepairsOffHealingLeavesAnAbsentMemberCurrent) {
   create(4);
   const Extent block{Sector{64}, kSectorsPerBlock};
   fill(block);
-  drives[0]->corrupt(array->member_set().mirror_start() + block.start.value);
+  drives[0]->corrupt(array->member_set().front({}) + block.start.value);
   array = assembled(all_but(drives, 3), true);
   array->set_repairing(false);
   EXPECT_TRUE(heal(block));
@@ -209,7 +209,7 @@ TEST_F(ArrayIo, MirrorsThatDifferFailTheReadUntilHealed) {
   const Extent block{Sector{64}, kSectorsPerBlock};
   fill(block);
   for (const size_t member : {0, 2}) {
-    drives[member]->corrupt(array->member_set().mirror_start() + block.start.value);
+    drives[member]->corrupt(array->member_set().front({}) + block.start.value);
   }
   EXPECT_THROW(holds(*array, block), Error);
   EXPECT_TRUE(heal(block));

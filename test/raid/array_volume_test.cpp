@@ -77,7 +77,7 @@ class ArrayVolume : public ArrayRig {
   }
 
   void overwrite_chunks_of(size_t member) {
-    const Sector first = array->member_set().mirror_start() + array->map().start().value;
+    const Sector first = array->member_set().front({}) + array->map().start().value;
     for (const Extent stored : drives[member]->memory.stored_extents()) {
       const Sector start = std::max(stored.start, first);
       if (start < stored.end()) {
@@ -148,8 +148,8 @@ TEST_F(ArrayVolume, AMemberThatRotsThroughoutIsHealedByReading) {
     volume->checkpoint(CheckpointReason::kRequest);
     add_files();
     for (const Extent stored : drives[member]->memory.stored_extents()) {
-      for (Sector next = std::max(stored.start, array->member_set().mirror_start());
-           next < stored.end(); next += kSectorsPerBlock) {
+      for (Sector next = std::max(stored.start, array->member_set().front({})); next < stored.end();
+           next += kSectorsPerBlock) {
         drives[member]->corrupt(next);
       }
     }

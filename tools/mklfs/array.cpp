@@ -80,14 +80,16 @@ std::vector<DriveGeometry> learn_geometries(const std::deque<Target>& members,
 
 // Takes over what `format` says of the segments and the journal, which are the array's to lay out.
 raid::ArrayPlan plan_for(const std::deque<Target>& members,
-                         const std::vector<DriveGeometry>& geometries, lfs::FormatOptions& format) {
+                         const std::vector<DriveGeometry>& geometries, raid::Level level,
+                         lfs::FormatOptions& format) {
   if (!format.uuid) {
     format.uuid = random_uuid(entropy);
   }
   const uint64_t journal_bytes =
       format.journal_bytes.value_or(lfs::default_journal_bytes(smallest_bytes(members)));
   const std::optional<uint64_t> segment_bytes = std::exchange(format.segment_bytes, std::nullopt);
-  const uint64_t chunk_bytes = divide_up(segment_bytes.value_or(0), members.size() - 1);
+  const uint64_t chunk_bytes =
+      divide_up(segment_bytes.value_or(0), level == raid::Level::kMirror ? 1 : members.size() - 1);
   std::vector<raid::NewMember> joining;
   for (size_t index = 0; index < members.size(); ++index) {
     joining.push_back(
@@ -96,7 +98,8 @@ raid::ArrayPlan plan_for(const std::deque<Target>& members,
   raid::ArrayPlan plan =
       raid::plan_array(joining, {.uuid = *format.uuid,
                                  .mirrored_bytes = byte_offset(lfs::kFixedAreaEnd) + journal_bytes,
-                                 .fixed_chunk_bytes = round_up(chunk_bytes, kBlockBytes)});
+                                 .fixed_chunk_bytes = round_up(chunk_bytes, kBlockBytes),
+                                 .level = level});
   format.tracks = plan.map.stripes();
   return plan;
 }
@@ -111,7 +114,7 @@ void format_array(Request request) {
   JournalTarget journal(request);
   warn_of_unwise_members(members);
   const std::vector<DriveGeometry> geometries = learn_geometries(members, request);
-  const raid::ArrayPlan plan = plan_for(members, geometries, request.format);
+  const raid::ArrayPlan plan = plan_for(members, geometries, request.level, request.format);
   lfs::check_format(plan.info(), request.format);
   cli::fail_if_interrupted();
 

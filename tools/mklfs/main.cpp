@@ -67,12 +67,13 @@ cli::Command mklfs_command() {
                   {"journal-device", "DEVICE", "put the journal on this other drive"},
                   {"sector-size", "4096|512",
                    "align writes to this (default: 4096, for any drive)"},
+                  {"mirror", "", "keep a whole copy on each member"},
                   {"raid5", "", "make an array that survives the loss of any one member"}},
       .run = make_volume,
       .details =
-          "DEVICE is a block device, an image file, or sim:MODEL:IMAGE. With --raid5 it is 3 to "
-          "16\n"
-          "of those joined by commas, and so are the profiles.",
+          "DEVICE is a block device, an image file, or sim:MODEL:IMAGE. With --mirror it is 2 or "
+          "3\n"
+          "of those joined by commas, with --raid5 3 to 16, and so are the profiles.",
   };
 }
 

@@ -39,7 +39,8 @@ void print_stripes(const raid::ArrayPlan& array, const lfs::FormatResult& result
                    const std::vector<DriveGeometry>& geometries) {
   fmt::print("Segments   {}, one for each stripe, of up to {}\n", result.totals.segments.value(),
              format_size(result.totals.longest_segment_sectors * kSectorBytes));
-  fmt::print("RAID-5     {} members; {:.1f}% of the space fits no stripe\n", array.drives.size(),
+  fmt::print("{:<10} {} members; {:.1f}% of the space fits no stripe\n",
+             array.label.level == raid::Level::kMirror ? "Mirror" : "RAID-5", array.drives.size(),
              100 * array.lost_share);
   Duration remaining{};
   for (size_t member = 0; member < array.drives.size(); ++member) {

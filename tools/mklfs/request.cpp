@@ -33,13 +33,25 @@ std::string parse_geometry(const std::string& text) {
 std::vector<std::string> parse_drives(const cli::Arguments& arguments) {
   const std::string& spec = arguments.operand(0);
   std::vector<std::string> drives = open::listed_drives(spec);
+  if (arguments.has("mirror")) {
+    if (arguments.has("raid5")) {
+      throw cli::UsageError("give only one of --mirror and --raid5");
+    }
+    if (!raid::is_member_count(raid::Level::kMirror, drives.size())) {
+      throw cli::UsageError(
+          fmt::format("{}: a mirror has {} or {} members, joined by commas, not {}", spec,
+                      raid::kMinMirrorMembers, raid::kMaxMirrorMembers, drives.size()));
+    }
+    return drives;
+  }
   if (!arguments.has("raid5") && drives.size() > 1) {
     // Too few for an array, so this is the name of an image to be made.
     if (drives.size() < raid::kMinMembers && arguments.has("size")) {
       return {fmt::format("{},{}", drives.front(), drives.back())};
     }
     throw cli::UsageError(fmt::format(
-        "{}: to join several drives, add --raid5; for a comma in a name, write \\,", spec));
+        "{}: to join several drives, add --raid5 or --mirror; for a comma in a name, write \\,",
+        spec));
   }
   if (arguments.has("raid5") &&
       (drives.size() < raid::kMinMembers || drives.size() > raid::kMaxMembers)) {
@@ -90,6 +102,7 @@ std::optional<std::string> parse_journal_device(const cli::Arguments& arguments,
 
 Request parse_request(const cli::Arguments& arguments) {
   Request request{.drives = parse_drives(arguments),
+                  .level = arguments.has("mirror") ? raid::Level::kMirror : raid::Level::kRaid5,
                   .force = arguments.has("force"),
                   .quiet = arguments.has("quiet"),
                   .image_bytes = arguments.size("size"),

@@ -2,6 +2,7 @@
 
 #include "cli/arguments.hpp"
 #include "lfs/mkfs.hpp"
+#include "raid/stripe_map.hpp"
 
 namespace tracklfs::mklfs {
 
@@ -9,6 +10,7 @@ namespace tracklfs::mklfs {
 struct Request {
   std::vector<std::string> drives;  // one, or an array's members
   std::optional<std::string> journal_device;
+  raid::Level level = raid::Level::kRaid5;  // of an array
   bool force = false;
   bool quiet = false;
   std::optional<uint64_t> image_bytes;
