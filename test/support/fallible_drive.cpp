@@ -79,6 +79,7 @@ void FallibleDrive::wait(IoRequest& request) {
   if (const auto flush = flushes_.extract(&request)) {
     for (auto write = cache_.begin(); write != cache_.end();) {
       const bool covered = write->in_flight == nullptr && write->completed_at <= flush.mapped();
+      write->abandoned = write->completed_at == UINT64_MAX;
       write = covered ? make_safe(write) : std::next(write);
     }
     return;
@@ -179,7 +180,10 @@ std::unique_ptr<FallibleDrive> FallibleDrive::after_power_cut(Random& random, bo
   if (tears && !cache_.empty()) {
     const CachedWrite& write =
         *std::next(cache_.begin(), static_cast<ptrdiff_t>(random.below(cache_.size())));
-    drive->torn_.insert(round_down(write.offset + random.below(write.bytes->size()), physical));
+    const uint64_t torn = round_down(write.offset + random.below(write.bytes->size()), physical);
+    if (!write.abandoned) {
+      drive->torn_.insert(torn);
+    }
   }
   return drive;
 }

@@ -56,6 +56,7 @@ class FallibleDrive final : public BlockDevice {
     std::shared_ptr<const std::vector<std::byte>> bytes;
     const IoRequest* in_flight = nullptr;
     uint64_t completed_at = 0;  // in ticks of completions_
+    bool abandoned = false;     // it failed, and a flush has completed since, so it cannot tear
   };
   using Cache = std::list<CachedWrite>;  // the oldest first
 
