@@ -6,6 +6,7 @@
 #include "base/quantity.hpp"
 #include "base/random.hpp"
 #include "lfs/format/checksum.hpp"
+#include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/volume.hpp"
 
@@ -95,6 +96,7 @@ AddedJournal add_journal_device(device::BlockDevice& device,
   const JournalLabel label =
       draw_up_label(super, drive->info(), (seed ? Random(*seed).next() : entropy()) | 1);
 
+  erase_far_superblocks(*drive);
   drive->write(Sector{0}, AlignedBuffer::zeroed(byte_offset(kFixedAreaEnd)).bytes());
   drive->flush();
   const AddedJournal added{label.journal_region(),

@@ -88,6 +88,7 @@ void Volume::start_writing() {
              parts_.device.info().name);
       }
       equalise_checkpoints(parts_.device, copies);
+      settle_journal_choice(parts_.device, parts_.super);
     }
     const journal::JournalPosition start = parts_.store.transact([&](Irreversible& tx) {
       const std::optional<uint64_t> seed = parts_.options.seed;
