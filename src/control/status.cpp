@@ -118,6 +118,7 @@ Json handle_stat(const AdminRequest& request) {
       {"label", super.label_text()},
       {"uuid", super.uuid_text()},
       {"format_version", super.version.value()},
+      {"metadata_copies", volume.shape().has_twins() ? 2 : 1},
       {"volume_bytes", volume.shape().volume_sectors * kSectorBytes},
       {"total_bytes", space.total_blocks * kBlockBytes},
       {"available_bytes", space.available_blocks * kBlockBytes},
@@ -158,6 +159,10 @@ Json handle_health(const AdminRequest& request) {
     problems.push_back(fmt::format("damaged blocks met since the last clean scrub or check: {}",
                                    health.damaged_blocks()));
   }
+  const uint64_t bad_copies = volume.twins().bad_copies();
+  if (bad_copies > 0) {
+    problems.push_back(fmt::format("blocks of metadata with only one good copy: {}", bad_copies));
+  }
   if (health.lost_write_bytes() > 0) {
     problems.push_back(fmt::format(
         "bytes written through mappings and lost since the mount: {}; the log names the files",
@@ -186,6 +191,8 @@ Json handle_health(const AdminRequest& request) {
           {"journal_device_failed", journal_failure.has_value()},
           {"failing_members", failing.size()},
           {"damaged_blocks", health.damaged_blocks()},
+          {"bad_copies", bad_copies},
+          {"twins_incomplete", volume.twins().has_singles()},
           {"lost_write_bytes", health.lost_write_bytes()},
           {"problems", problems}};
 }

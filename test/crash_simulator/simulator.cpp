@@ -8,8 +8,10 @@
 
 #include "base/log.hpp"
 #include "check/repair.hpp"
+#include "check/scrub.hpp"
 #include "crash_simulator/workload.hpp"
 #include "lfs/journal_device.hpp"
+#include "maintenance/upgrade.hpp"
 #include "support/effort.hpp"
 
 namespace tracklfs::test {
@@ -338,6 +340,13 @@ class Simulation {
       if (repairing || (mid_run && random_.chance(0.03))) {
         repair(after, !repairing, depth);
       }
+      if (*phases.begin() == "restoring twins" ||
+          (rig_.spoils_twins && depth == 1 && random_.chance(0.1))) {
+        restore_twins(after, depth);
+      }
+      if (rig_.upgrades && random_.chance(*phases.begin() == "upgrade" ? 0.5 : 0.1)) {
+        upgrade(after, depth);
+      }
       recover(after, depth);
       if (rig_.journal_drive && depth == 1 && random_.chance(0.05)) {
         lose_journal_device(machine);
@@ -384,6 +393,63 @@ class Simulation {
     repair_volume(machine.device(), machine.clock, kSmallCheck);
   }
 
+  // The first time, it zeroes one segment of each pair, whichever the crash has left.
+  void restore_twins(Machine& machine, unsigned depth) {
+    if (depth == 1) {
+      Volume volume(machine.device(), machine.clock, {.read_only = true});
+      if (volume.twins().has_singles()) {
+        return;
+      }
+      std::vector<Extent> spoiled;
+      for (uint64_t page = 0; page < volume.segments().pages(); ++page) {
+        for (const SegmentStatus& segment : volume.segments().page(page)) {
+          if (const SegmentEntry& entry = segment.entry; entry.is_original()) {
+            spoiled.push_back({{random_.chance(0.5) ? entry.start : entry.twin}, entry.sectors});
+          }
+        }
+      }
+      for (const Extent extent : spoiled) {
+        machine.device().write_durably(extent.start, AlignedBuffer::zeroed(extent.bytes()).bytes());
+      }
+      tally_.note("spoiled twins");
+    }
+    cut_again_during(machine, "restoring twins", depth == 1 ? 0.03 : 0.003, depth);
+    Volume volume(machine.device(), machine.clock, draw_options());
+    Housekeeper housekeeper(volume, {});
+    scrub_volume(volume, {}, {});
+    housekeeper.rest();
+  }
+
+  // A full volume may be refused. Otherwise no metadata may be left with one copy.
+  void upgrade(Machine& machine, unsigned depth) {
+    cut_again_during(machine, "upgrade", depth == 1 ? 0.08 : 0.01, depth);
+    try {
+      upgrade_volume(machine.device(), machine.clock);
+    } catch (const Error& error) {
+      if (error.code() != ENOSPC) {
+        throw;
+      }
+      tally_.note("upgrade refused");
+      return;
+    }
+    if (!needed_upgrades(machine.device(), machine.clock).empty()) {
+      fail(EIO, "the upgrade has left something out");
+    }
+    tally_.note("upgraded");
+  }
+
+  // What a checkpoint says of twins must be true.
+  static void require_twins(Volume& volume) {
+    if (!volume.shape().has_twins() || volume.twins().has_singles()) {
+      return;
+    }
+    for (SingleFinder finder = volume.find_singles(); !finder.is_finished();) {
+      if (!finder.next().empty()) {
+        fail(EIO, "some metadata has no twin, though the checkpoint says that all has");
+      }
+    }
+  }
+
   static void require_clean(Machine& machine, std::string_view when) {
     const CheckReport report = check_volume(machine.device(), machine.clock, kSmallCheck);
     if (!report.clean()) {
@@ -421,6 +487,9 @@ class Simulation {
     }
     Volume volume(machine.device(), machine.clock, options);
     oracle_.explain(random_.chance(0.1) ? look_at(volume) : look_at_checksums(volume));
+    if (rig_.spoils_twins || rig_.upgrades) {
+      require_twins(volume);
+    }
     if (!options.read_only && volume.inodes().has_orphans()) {
       fail(EIO, "recovery has left orphans");
     }

@@ -40,6 +40,8 @@ struct CrashRig {
   TrackMap later_tracks;             // if there are any, the workload aligns segments to them
   bool failing_drive = false;        // now and then a write or flush fails, or every drive vanishes
   bool passing_read_errors = false;  // now and then a few reads in a row fail
+  bool spoils_twins = false;  // now and then a crash is followed by the loss of half of each pair
+  bool upgrades = false;      // now and then a crash is followed by an upgrade
 };
 
 struct CrashTally {

@@ -72,6 +72,12 @@ Rows health_rows(const Json& health) {
   if (health.value("journal_device_failed", false)) {
     rows.emplace_back("Advice", "unmount it, which loses nothing, and run lfsctl journal drop");
   }
+  if (health.value("bad_copies", 0) > 0) {
+    rows.emplace_back("Advice", "a writable mount restores them; lfsctl scrub looks for more");
+  }
+  if (health.value("twins_incomplete", false)) {
+    rows.emplace_back("Note", "some metadata has no second copy yet; a writable mount adds it");
+  }
   if (health.at("degraded") == true) {
     rows.emplace_back("Advice", "lfsctl rebuild TARGET --onto DEVICE restores the member");
   }
@@ -108,6 +114,7 @@ Rows stat_rows(const Json& stat) {
       {"Label", stat.at("label")},
       {"UUID", stat.at("uuid")},
       {"Format version", json_text(stat.at("format_version"))},
+      {"Copies of metadata", std::to_string(stat.value("metadata_copies", 1))},
       {"Size", size_text(stat.at("volume_bytes"))},
       {"Available to files", fmt::format("{} of {}", size_text(stat.at("available_bytes")),
                                          size_text(stat.at("total_bytes")))},

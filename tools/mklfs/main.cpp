@@ -68,6 +68,7 @@ cli::Command mklfs_command() {
                   {"sector-size", "4096|512",
                    "align writes to this (default: 4096, for any drive)"},
                   {"mirror", "", "keep a whole copy on each member"},
+                  {"no-twins", "", "keep one copy of metadata, not two"},
                   {"raid5", "", "make an array that survives the loss of any one member"}},
       .run = make_volume,
       .details =

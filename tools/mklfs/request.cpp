@@ -117,6 +117,7 @@ Request parse_request(const cli::Arguments& arguments) {
   format.segment_bytes = arguments.size("segment-size");
   format.journal_bytes = arguments.size("journal-size");
   format.sector_bytes = arguments.size("sector-size").value_or(kBlockBytes);
+  format.twins = !arguments.has("no-twins");
   format.uid = geteuid();
   format.gid = getegid();
   try {
