@@ -5,6 +5,7 @@
 
 #include "base/quantity.hpp"
 #include "lfs/format/checksum.hpp"
+#include "lfs/format/satellites.hpp"
 #include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/io/stripes.hpp"
@@ -188,6 +189,15 @@ void make_root(Volume& volume, const FormatOptions& options) {
   });
 }
 
+// Where noise has hidden the rotation from the journal, known tracks vouch for it.
+bool wants_satellites(const Superblock& super, const FormatOptions& options,
+                      const journal::Calibration& calibration) {
+  const bool rotates =
+      calibration.revolution > Duration::zero() ||
+      (calibration.verdict == journal::Verdict::kTooNoisy && !options.tracks.empty());
+  return options.satellites.value_or(rotates && suits_satellites(super));
+}
+
 FormatResult write_volume(device::BlockDevice& device, Clock& clock, const FormatOptions& options) {
   check_format(device.info(), options);
   const geom::TrackMap& cut_by = tracks_to_cut_by(options);
@@ -201,6 +211,10 @@ FormatResult write_volume(device::BlockDevice& device, Clock& clock, const Forma
   device.flush();
   const journal::Calibration calibration =
       journal::format_journal(device, clock, super.journal_region());
+  if (wants_satellites(super, options, calibration)) {
+    super.incompatible_features |= kFeatureSatellites;
+    journal::format_satellites(device, clock, super.journal_region());
+  }
   super.revolution_nanoseconds = static_cast<uint64_t>(calibration.revolution.count());
   super.streaming_bytes_per_second = measure_streaming(device, clock, super.shape().segment_area);
   if (cut_by.empty() && calibration.revolution > Duration::zero()) {

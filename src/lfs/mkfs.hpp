@@ -19,6 +19,7 @@ struct FormatOptions {
   geom::TrackMap tracks;                  // an array's stripes come from the device instead
   std::optional<uint64_t> segment_bytes;  // forces fixed segments, whatever the tracks
   std::optional<uint64_t> journal_bytes;
+  std::optional<bool> satellites;  // by default, if the drive rotates and the volume suits them
   // Writes align to this, or to the device's physical sector if that is larger. A volume can be
   // written only on drives whose sectors are no larger.
   uint64_t sector_bytes = kSectorBytes;

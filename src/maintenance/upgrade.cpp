@@ -2,6 +2,7 @@
 
 #include "lfs/io/fixed_area.hpp"
 #include "maintenance/reserve.hpp"
+#include "maintenance/satellites.hpp"
 
 namespace tracklfs::maintenance {
 namespace {
@@ -10,6 +11,8 @@ std::vector<UpgradeStep> all_upgrade_steps() {
   return {
       {"far_superblocks", "copies of the superblock far from the start", lacks_far_superblocks,
        add_far_superblocks},
+      {"satellites", "satellites of the journal, for commits near the head", lacks_satellites,
+       add_satellites},
   };
 }
 

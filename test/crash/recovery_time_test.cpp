@@ -4,7 +4,8 @@
 namespace tracklfs::test {
 namespace {
 
-// In seconds of an emulated 7200 rpm drive, with the largest default journal.
+// In seconds of an emulated 7200 rpm drive, with the largest default journal. From 8 GiB on it has
+// all its satellites.
 double time_to_recover(uint64_t device_bytes, uint64_t files) {
   TestVolume disk({.device_bytes = device_bytes,
                    .model = "x300",
@@ -72,7 +73,7 @@ TEST(RecoveryTime, IsBoundedByTheCacheHoweverScatteredTheChanges) {
 }
 
 TEST(RecoveryTime, GrowsNeitherWithTheVolumeNorWithItsFiles) {
-  const double small = time_to_recover(4 * kGiB, 500);
+  const double small = time_to_recover(8 * kGiB, 500);
   EXPECT_LT(small, 2);
   EXPECT_LT(time_to_recover(2 * kTiB, 50'000), small * 1.15);
 }

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "lfs/format/checksum.hpp"
+#include "lfs/format/satellites.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -38,11 +39,14 @@ std::string Superblock::uuid_text() const {
 }
 
 journal::JournalRegion Superblock::journal_region() const {
-  return {{Sector{journal_start}, journal_sectors}, write_unit_bytes, identity};
+  return {{Sector{journal_start}, journal_sectors},
+          write_unit_bytes,
+          identity,
+          (incompatible_features & kFeatureArray) == 0 ? satellites() : std::vector<Extent>{}};
 }
 
 Shape Superblock::shape() const {
-  const Sector start = journal_region().extent.end();
+  const Sector start{journal_start + journal_sectors};
   return {.compatible_features = compatible_features,
           .read_only_features = read_only_features,
           .incompatible_features = incompatible_features,
@@ -59,11 +63,19 @@ std::vector<Sector> Superblock::far_sectors() const {
   return places.size() > 2 ? std::vector{places.front(), places.back()} : places;
 }
 
+std::vector<Extent> Superblock::satellites() const {
+  if ((incompatible_features & kFeatureSatellites) == 0) {
+    return {};
+  }
+  return lay_out_satellites(shape().segment_area);
+}
+
 std::vector<Extent> Superblock::reserved_extents() const {
-  std::vector<Extent> extents;
+  std::vector<Extent> extents = satellites();
   for (const Sector place : far_sectors()) {
     extents.push_back({place, kSectorsPerBlock});
   }
+  std::ranges::sort(extents);
   return extents;
 }
 
@@ -92,8 +104,8 @@ std::optional<Superblock> parse_superblock(Bytes block) {
          "use a newer trackLFS",
          super.version.value(), kFormatVersion);
   }
-  if (const uint64_t unknown =
-          super.incompatible_features & ~(kFeatureArray | kFeatureJournalDevice);
+  if (const uint64_t unknown = super.incompatible_features &
+                               ~(kFeatureArray | kFeatureSatellites | kFeatureJournalDevice);
       unknown != 0) {
     fail(ENOTSUP, "the volume uses the unknown incompatible feature {:#x}; use a newer trackLFS",
          unknown);

@@ -30,6 +30,7 @@ inline constexpr uint64_t kMaxVolumeSectors = uint64_t{1} << 48;
 
 // Incompatible features.
 inline constexpr uint64_t kFeatureArray = 1;
+inline constexpr uint64_t kFeatureSatellites = 8;
 inline constexpr uint64_t kFeatureJournalDevice = 16;
 
 // Read-only features.
@@ -86,6 +87,8 @@ struct Superblock {
   Shape shape() const;
   // Where its far copies lie: the first and the last possible place in the segment area.
   std::vector<Sector> far_sectors() const;
+  // The journal's satellites. A volume that has become a mirror keeps their places, unused.
+  std::vector<Extent> satellites() const;
   // What lies in the segment area at a fixed place. No segment overlaps these.
   std::vector<Extent> reserved_extents() const;
 };
