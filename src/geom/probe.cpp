@@ -74,8 +74,10 @@ TrackProber::~TrackProber() = default;
 
 void TrackProber::time_rotation() {
   if (!std::exchange(timed_, true)) {
-    if (const std::optional<Rotation> rotation = find_rotation(*reader_)) {
-      rotation_ = std::make_unique<Rotation>(*rotation);
+    const RotationSearch search = find_rotation(*reader_);
+    doubt_ = search.doubt;
+    if (search.found) {
+      rotation_ = std::make_unique<Rotation>(*search.found);
     }
   }
 }
@@ -93,6 +95,7 @@ void TrackProber::refine_rotation() {
     if (error.code() != ENOTSUP) {
       throw;
     }
+    doubt_ = Doubt::kCached;
   }
 }
 
@@ -159,7 +162,9 @@ ProbeSlice TrackProber::probe(Extent extent, Duration budget, const Progress& pr
   try {
     walk({extent.start, end - extent.start}, pacer, slice);
   } catch (const Error& error) {
-    if (error.code() != EINTR) {
+    // Some drives answer unwritten sectors from memory, however many reads come between.
+    slice.lost = error.code() == ENOTSUP;
+    if (!slice.lost && error.code() != EINTR) {
       throw;
     }
   }
@@ -181,6 +186,7 @@ ProbeResult probe_device(device::BlockDevice& device, Clock& clock, const ProbeO
   if (prober.method() == ProbeMethod::kNone) {
     // What an earlier run has found stays, should this one be too disturbed to see rotation.
     result.lost = !profile.complete();
+    result.doubt = prober.doubt();
     result.elapsed = clock.now() - start;
     return result;
   }
@@ -201,7 +207,7 @@ ProbeResult probe_device(device::BlockDevice& device, Clock& clock, const ProbeO
   result.remaining = from_seconds(to_seconds(clock.now() - walk_start) *
                                   ratio(rest.end() - slice.reached, slice.reached - rest.start));
 
-  if (wanted && options.measure_zero_latency && !profile.zero_latency) {
+  if (wanted && !slice.lost && options.measure_zero_latency && !profile.zero_latency) {
     profile.zero_latency = prober.measure_zero_latency(profile.tracks);
   }
   if (wanted || prober.method() == ProbeMethod::kTiming) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/progress.hpp"
+#include "geom/doubt.hpp"
 #include "geom/profile.hpp"
 #include "geom/scsi_target.hpp"
 
@@ -35,8 +36,9 @@ class TrackProber {
               const Progress& progress = {});
   ~TrackProber();
 
-  // kNone where nothing rotates.
+  // kNone where no rotation was seen, and then doubt() says whether there may be some even so.
   ProbeMethod method() const { return method_; }
+  Doubt doubt() const { return method_ == ProbeMethod::kNone ? doubt_ : Doubt::kNone; }
   // Zero if it cannot be measured. With translation, the first call takes about half a second.
   Duration revolution();
   // Takes a second or two more, and improves revolution().
@@ -60,6 +62,7 @@ class TrackProber {
   std::unique_ptr<ScsiTarget> scsi_;
   std::unique_ptr<TimedReader> reader_;
   bool timed_ = false;
+  Doubt doubt_ = Doubt::kNone;
   std::unique_ptr<Rotation> rotation_;
   bool refined_ = false;
   std::unique_ptr<BoundaryOracle> oracle_;
@@ -77,8 +80,9 @@ struct ProbeResult {
   DiskProfile profile;
   ProbeMethod method = ProbeMethod::kNone;
   Duration elapsed{};
-  Duration remaining{};  // about how long the rest of the device would take
-  bool lost = false;     // the drive rotates, but shows no stable tracks from probed_to on
+  Duration remaining{};        // about how long the rest of the device would take
+  bool lost = false;           // the drive rotates, but shows no stable tracks from probed_to on
+  Doubt doubt = Doubt::kNone;  // if no rotation was seen
 };
 
 // Probes from the start of the device inward. Throws EINTR if it is stopped before it knows whether

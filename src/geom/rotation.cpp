@@ -18,13 +18,25 @@ constexpr Duration kSamplingTime = 650ms;
 // Seconds between completions of neighbouring sectors: whole revolutions, less one sector.
 using Gaps = std::vector<double>;
 
-std::vector<Duration> scattered_read_times(TimedReader& reader) {
-  std::vector<Duration> times(9);
-  for (Duration& time : times) {
-    time = reader.read(Sector{reader.random_sectors(reader.end().value)}).service;
+struct ScatteredReads {
+  std::vector<Duration> times;  // from the quickest to the slowest
+  bool mostly_blank = false;
+
+  bool vary() const { return times.back() - times.front() > 2ms; }
+};
+
+ScatteredReads read_here_and_there(TimedReader& reader) {
+  ScatteredReads reads{std::vector<Duration>(9)};
+  size_t blank = 0;
+  for (Duration& time : reads.times) {
+    const TimedReader::Reading reading =
+        reader.read(Sector{reader.random_sectors(reader.end().value)});
+    time = reading.service;
+    blank += reading.blank ? 1 : 0;
   }
-  std::ranges::sort(times);
-  return times;
+  std::ranges::sort(reads.times);
+  reads.mostly_blank = blank > reads.times.size() / 2;
+  return reads;
 }
 
 void learn_cache_time(TimedReader& reader) {
@@ -117,17 +129,15 @@ double angle_across(TimedReader& reader, const Rotation& rotation, Sector first,
   return off_whole(rotation.turns(reader.read_medium(first), later) - 0.4) + 0.4;
 }
 
-std::optional<Rotation> rotation_by_timing(TimedReader& reader) {
-  const TimePoint deadline = reader.clock().now() + kSamplingTime;
-  const std::vector<Duration> scattered = scattered_read_times(reader);
-  if (median_of(scattered) < 1ms) {
-    return std::nullopt;
-  }
+std::optional<Rotation> rotation_by_timing(TimedReader& reader, const ScatteredReads& scattered) {
+  // The slowest read may have had to wake the drive, which can take seconds.
+  const TimePoint deadline = reader.clock().now() + kSamplingTime -
+                             median_of(scattered.times) * std::ssize(scattered.times);
   learn_cache_time(reader);
   const Sector place{round_down(std::min(reader.end().value / 8, uint64_t{20'011}), reader.unit())};
   Gaps gaps = sample_gaps(reader, place, false, deadline);
   const bool caches_backwards = gaps.size() < kGapsWanted / 4 && reader.clock().now() < deadline;
-  if (caches_backwards && scattered.back() - scattered.front() > 2ms) {
+  if (caches_backwards && scattered.vary()) {
     gaps = sample_gaps(reader, place, true, TimePoint::max());
   }
   const std::optional<double> period = fitting_period(gaps);
@@ -153,18 +163,23 @@ std::optional<Rotation> rotation_by_timing(TimedReader& reader) {
 
 }  // namespace
 
-std::optional<Rotation> find_rotation(TimedReader& reader) {
+RotationSearch find_rotation(TimedReader& reader) {
   static constexpr uint64_t kSmallestDevice = 2 * kMiB;
   if (byte_offset(reader.end()) < kSmallestDevice) {
-    return std::nullopt;
+    return {.doubt = Doubt::kCached};
+  }
+  const ScatteredReads scattered = read_here_and_there(reader);
+  if (median_of(scattered.times) < 1ms) {
+    return {.doubt = scattered.mostly_blank ? Doubt::kBlank : Doubt::kNone};
   }
   try {
-    return rotation_by_timing(reader);
+    const std::optional<Rotation> found = rotation_by_timing(reader, scattered);
+    return {found, !found && scattered.vary() ? Doubt::kNoisy : Doubt::kNone};
   } catch (const Error& error) {
     if (error.code() != ENOTSUP) {
       throw;
     }
-    return std::nullopt;
+    return {.doubt = Doubt::kCached};
   }
 }
 

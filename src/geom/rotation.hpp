@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "geom/doubt.hpp"
 #include "geom/timed_reader.hpp"
 #include "geom/track_map.hpp"
 
@@ -20,8 +21,13 @@ struct Rotation {
   }
 };
 
-// Empty, normally within a second, where nothing rotates. The period is good to about 0.1%.
-std::optional<Rotation> find_rotation(TimedReader& reader);
+struct RotationSearch {
+  std::optional<Rotation> found;
+  Doubt doubt = Doubt::kNone;  // if none was
+};
+
+// Ends within a second or so where nothing rotates. The period is good to about 0.1%.
+RotationSearch find_rotation(TimedReader& reader);
 
 // Takes a few seconds more to make the period good to about 0.01%.
 void refine_period(TimedReader& reader, Rotation& rotation);

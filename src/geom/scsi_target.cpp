@@ -4,10 +4,11 @@
 #include <scsi/sg.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <array>
+
+#include "device/sysfs_disk.hpp"
 
 namespace tracklfs::geom {
 namespace {
@@ -44,19 +45,25 @@ class SgIoTarget final : public ScsiTarget {
   int descriptor_;
 };
 
-// The device mapper passes SG_IO on as well, but to a drive whose addresses are not its own.
-bool is_scsi_disk(dev_t number) {
-  const std::string folder = fmt::format("/sys/dev/block/{}:{}", major(number), minor(number));
-  return access((folder + "/device/scsi_disk").c_str(), F_OK) == 0 ||
-         access((folder + "/../device/scsi_disk").c_str(), F_OK) == 0;
-}
-
 }  // namespace
+
+// The device mapper passes SG_IO on as well, but to a drive whose addresses are not its own. A USB
+// bridge has a SATA drive behind it, which cannot translate, and may hang on a command it lacks.
+bool takes_diagnostics(const std::filesystem::path& drive_folder) {
+  std::error_code absent;
+  for (std::filesystem::path above = std::filesystem::canonical(drive_folder, absent);
+       above.has_relative_path(); above = above.parent_path()) {
+    if (std::filesystem::read_symlink(above / "subsystem", absent).filename() == "usb") {
+      return false;
+    }
+  }
+  return std::filesystem::exists(drive_folder / "device/scsi_disk", absent);
+}
 
 std::unique_ptr<ScsiTarget> open_scsi_target(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISBLK(status.st_mode) ||
-      !is_scsi_disk(status.st_rdev)) {
+      !takes_diagnostics(device::SysfsDisk(status.st_rdev).drive_folder())) {
     return nullptr;
   }
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -16,7 +17,10 @@ class ScsiTarget {
   virtual bool receive(Bytes command, MutableBytes data) = 0;
 };
 
-// Null unless `path` is a SCSI disk, or a partition of one, that this process may open.
+// Whether the drive with this folder in sysfs is a SCSI disk that can safely be asked to translate.
+bool takes_diagnostics(const std::filesystem::path& drive_folder);
+
+// Null unless `path` is such a drive, or a partition of one, that this process may open.
 std::unique_ptr<ScsiTarget> open_scsi_target(const std::string& path);
 
 }  // namespace tracklfs::geom

@@ -25,7 +25,10 @@ TimedReader::Reading TimedReader::read(Extent extent) {
       recent_.pop_front();
     }
   }
-  return {completed, completed - start, cached};
+  const Bytes first_sector = request.data.first(kSectorBytes);
+  const bool blank =
+      std::ranges::all_of(first_sector, [](std::byte byte) { return byte == std::byte{}; });
+  return {completed, completed - start, cached, blank};
 }
 
 // A drive reads ahead for as long as it is left alone.

@@ -20,6 +20,7 @@ class TimedReader {
     TimePoint completed;
     Duration service{};
     bool cached = false;
+    bool blank = false;  // all zeros
   };
 
   TimedReader(device::BlockDevice& device, Clock& clock) : device_(device), clock_(clock) {}

@@ -95,6 +95,41 @@ bool TimingOracle::is_boundary(Sector sector) {
   return true;
 }
 
+// Puts a question whose answer is known: the angle between two sectors within a track.
+bool TimingOracle::angles_are_true(Extent track) {
+  if (track.sectors < 4 * reader_.unit()) {
+    return false;
+  }
+  for (int attempt = 0; attempt < (distrust_ > 0 ? 3 : 2); ++attempt) {
+    const Sector low = track.start + reader_.random_sectors(track.sectors / 2 + 1);
+    const uint64_t span = round_up(track.sectors / 8, reader_.unit()) +
+                          reader_.random_sectors(track.sectors / 16 + 1);
+    const double excess = measure_jump(low, low + span);
+    // Spare sectors make a track shorter than a revolution, and slots_ may be another surface's.
+    if (std::abs(excess) < kMinSkew ||
+        std::abs(excess + ratio(span, slots_) - ratio(span, track.sectors)) < kMinSkew) {
+      return unskewed_credit_ == 0 || !surely_loses_revolution({low, 2 * reader_.unit()});
+    }
+  }
+  return false;
+}
+
+// Delays can repeat, as when threads wake only on a timer's ticks, and every sector then seems to
+// begin a track. So a yes counts only between two timings that are known to be true.
+bool TimingOracle::confirms(Extent track, int rounds) {
+  bool holds = angles_are_true(track);
+  for (int round = 0; holds && round < rounds; ++round) {
+    // After one yes, a no is more likely to be noise.
+    const bool found = is_boundary(track.end());
+    holds = (found || (round > 0 && is_boundary(track.end()))) && angles_are_true(track);
+  }
+  if (!holds) {
+    known_skews_.clear();
+    distrust_ = kDistrust;
+  }
+  return holds;
+}
+
 std::optional<Sector> TimingOracle::next_boundary(Sector sector) {
   for (int attempt = 0; attempt < 6; ++attempt) {
     if (attempt % 3 == 2) {

@@ -15,6 +15,7 @@ class TimingOracle final : public BoundaryOracle {
 
   bool is_boundary(Sector sector) override;
   std::optional<Sector> next_boundary(Sector sector) override;
+  bool confirms(Extent track, int rounds) override;
   uint64_t typical_track_sectors() const override { return slots_; }
 
  private:
@@ -28,6 +29,7 @@ class TimingOracle final : public BoundaryOracle {
   double jump(const Sample& low, const Sample& high) const;
   double measure_jump(Sector low, Sector high);
   std::optional<double> skew_between(Sector low, Sector high);
+  bool angles_are_true(Extent track);
   bool loses_revolution(Extent span);
   bool surely_loses_revolution(Extent span);
 

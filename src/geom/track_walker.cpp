@@ -1,8 +1,16 @@
 #include "geom/track_walker.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
 
 namespace tracklfs::geom {
+namespace {
+
+constexpr uint64_t kMaxUnconfirmedTracks = 8;
+
+}  // namespace
 
 void TrackWalker::walk(Extent extent, const Pacer& pacer, TrackMap& tracks) {
   if (extent.start != position_) {
@@ -11,12 +19,60 @@ void TrackWalker::walk(Extent extent, const Pacer& pacer, TrackMap& tracks) {
   }
   failures_in_a_row_ = is_lost() ? 0 : failures_in_a_row_;
   const Sector limit = std::min(extent.end(), device_end_);
-  while (position_ < limit && !is_lost()) {
-    at_boundary_ ? take_run(limit, pacer, tracks) : find_footing();
-    if (!pacer(position_)) {
-      break;
+  try {
+    bool wanted = true;
+    while (wanted && position_ < limit && !is_lost()) {
+      at_boundary_ ? take_run(limit, pacer, tracks) : find_footing();
+      wanted = pacer(position_);
+      if (!wanted || position_ >= limit || unconfirmed_tracks() >= kMaxUnconfirmedTracks) {
+        confirm(tracks);
+      }
     }
+  } catch (const Error&) {
+    drop_unconfirmed();
+    throw;
   }
+}
+
+uint64_t TrackWalker::unconfirmed_tracks() const {
+  uint64_t count = 0;
+  for (const TrackRun& run : unconfirmed_) {
+    count += run.tracks;
+  }
+  return count;
+}
+
+void TrackWalker::drop_unconfirmed() {
+  if (!unconfirmed_.empty()) {
+    position_ = unconfirmed_.front().start;
+    unconfirmed_.clear();
+  }
+}
+
+// The more tracks rest on it, the more often it asks. On a no, they are to be walked again.
+bool TrackWalker::confirm(TrackMap& tracks) {
+  if (unconfirmed_.empty()) {
+    return true;
+  }
+  // A sliver of a track is too short to measure angles in, so the one before lends its end.
+  const uint64_t typical = oracle_.typical_track_sectors();
+  const uint64_t last = unconfirmed_.back().track_sectors;
+  const uint64_t size = last < typical / 4 ? round_down(typical, unit_) : last;
+  const int rounds = unconfirmed_tracks() > 2 * kMaxUnconfirmedTracks ? 2 : 1;
+  const Extent track{position_ - std::min(size, position_.value), std::min(size, position_.value)};
+  if (position_ < device_end_ && !oracle_.confirms(track, rounds)) {
+    drop_unconfirmed();
+    // The place that it started from may be the wrong one.
+    if (++failures_in_a_row_ % 3 == 0) {
+      give_up_on_track();
+    }
+    return false;
+  }
+  for (const TrackRun& run : std::exchange(unconfirmed_, {})) {
+    tracks.append(run);
+  }
+  failures_in_a_row_ = 0;
+  return true;
 }
 
 bool TrackWalker::is_lost() const {
@@ -42,7 +98,15 @@ void TrackWalker::give_up_on_track() {
 }
 
 void TrackWalker::take_run(Sector limit, const Pacer& pacer, TrackMap& tracks) {
-  const std::optional<uint64_t> size = find_size();
+  const std::vector<uint64_t> guesses = likely_sizes();
+  std::optional<uint64_t> size;
+  if (!guesses.empty() && is_size(guesses.front())) {
+    size = guesses.front();
+  } else if (confirm(tracks)) {  // or a second wrong size could make up for a first, unseen
+    size = find_size(std::span(guesses).subspan(guesses.empty() ? 0 : 1));
+  } else {
+    return;
+  }
   if (!size) {
     give_up_on_track();
     return;
@@ -54,9 +118,8 @@ void TrackWalker::take_run(Sector limit, const Pacer& pacer, TrackMap& tracks) {
   const uint64_t most =
       std::min(divide_up(limit - position_, *size), (device_end_ - position_ - 1) / *size);
   const uint64_t count = comes_alone ? 1 : count_tracks(*size, most, pacer);
-  tracks.append(TrackRun{position_, *size, count});
+  unconfirmed_.push_back({position_, *size, count});
   position_ += count * *size;
-  failures_in_a_row_ = 0;
   remember(*size, count);
 }
 
@@ -76,12 +139,16 @@ std::vector<uint64_t> TrackWalker::likely_sizes() const {
   return sizes;
 }
 
-std::optional<uint64_t> TrackWalker::find_size() {
-  // A guess of twice the true size would be confirmed too.
-  const uint64_t largest = oracle_.typical_track_sectors() * 3 / 2;
-  for (const uint64_t size : likely_sizes()) {
-    if (size < largest && position_ + size < device_end_ && oracle_.is_boundary(position_ + size)) {
-      return size;
+bool TrackWalker::is_size(uint64_t guess) {
+  // A guess of twice the true size would pass too.
+  return guess < oracle_.typical_track_sectors() * 3 / 2 && position_ + guess < device_end_ &&
+         oracle_.is_boundary(position_ + guess);
+}
+
+std::optional<uint64_t> TrackWalker::find_size(std::span<const uint64_t> guesses) {
+  for (const uint64_t guess : guesses) {
+    if (is_size(guess)) {
+      return guess;
     }
   }
   if (const std::optional<Sector> boundary = oracle_.next_boundary(position_)) {

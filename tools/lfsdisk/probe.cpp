@@ -65,7 +65,8 @@ geom::ProbeResult probe_in_stages(device::BlockDevice& device, Duration budget,
     options.budget = std::min(kStage, budget - elapsed);
     geom::ProbeResult result = geom::probe_device(device, system_clock(), options);
     elapsed += result.elapsed;
-    if (output) {
+    // A profile that says "rotating = no" would make mklfs believe it.
+    if (output && (result.profile.rotating || result.doubt != geom::Doubt::kNoisy)) {
       geom::save_profile(result.profile, *output);
     }
     if (result.profile.complete() || result.lost || elapsed >= budget || cli::interrupted()) {
@@ -81,6 +82,7 @@ void print_probe_json(const geom::ProbeResult& result) {
   const geom::DiskProfile& profile = result.profile;
   nlohmann::ordered_json json{
       {"rotating", profile.rotating},
+      {"doubt", nullptr},
       {"rpm", nullptr},
       {"zero_latency", nullptr},
       {"method", method_name(result.method)},
@@ -90,6 +92,9 @@ void print_probe_json(const geom::ProbeResult& result) {
   };
   if (profile.revolution > Duration{}) {
     json["rpm"] = std::round(profile.rpm() * 10) / 10;
+  }
+  if (result.doubt != geom::Doubt::kNone) {
+    json["doubt"] = geom::doubt_key(result.doubt);
   }
   if (profile.zero_latency) {
     json["zero_latency"] = *profile.zero_latency;
@@ -110,7 +115,7 @@ void print_probe_text(const geom::ProbeResult& result, const device::DeviceInfo&
   const geom::DiskProfile& profile = result.profile;
   fmt::print("Device        {}{}\n", printable(device.name), device.emulated ? " (emulated)" : "");
   if (!profile.rotating) {
-    fmt::print("Rotation      not rotating\n");
+    fmt::print("Rotation      {}\n", geom::doubt_text(result.doubt));
     return;
   }
   fmt::print("Rotation      {}\n",
@@ -136,6 +141,9 @@ int probe_drive(const cli::Arguments& arguments) {
   if (result.lost) {
     fail(EIO, "{}: no stable tracks from offset {} on; try again while nothing else uses the drive",
          device->info().name, byte_offset(result.profile.probed_to));
+  }
+  if (output && result.doubt == geom::Doubt::kNoisy) {
+    fail(EIO, "{}: no profile was saved; try again while nothing else uses the drive", *output);
   }
   if (output && !result.profile.complete()) {
     log(Severity::kInfo, "the same command carries on from {}", *output);
