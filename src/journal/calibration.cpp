@@ -146,6 +146,16 @@ bool is_confirmed(WriteTimer& timer, const SkipModel& model) {
   return false;
 }
 
+// Work that never lets up adds the same seek to every write, and passes for a slow drive. Only an
+// earlier model can show that the drive is quicker.
+bool is_suspiciously_slow(const SkipModel& fresh, const SkipModel& stored) {
+  const bool same_speed =
+      std::chrono::abs(fresh.revolution - stored.revolution) < stored.revolution / 400;
+  return fresh.verdict() == Verdict::kCannotJudge ||
+         (same_speed && stored.skipped_commit < stored.revolution / 4 &&
+          fresh.skipped_commit > stored.revolution / 2);
+}
+
 // The drive may be another one, and a commit must not share a sector with an earlier one.
 SkipModel in_whole_blocks(SkipModel model, const RegionLayout& region) {
   model.whole_blocks = true;
@@ -192,6 +202,7 @@ Review review_model(WriteTimer& timer, const std::optional<SkipModel>& stored, S
   }
   const bool was_skipping = stored && stored->skipping_pays;
   SkipModel fresh = calibrate(timer, fits && was_skipping ? InNoise::kGiveUp : InNoise::kPersist);
+  fresh.noisy = fresh.noisy || (was_skipping && is_suspiciously_slow(fresh, *stored));
   // An owner who asks for a verdict, and gets one, need not be told again what was lost.
   const bool acknowledged = scrutiny == Scrutiny::kMeasureAnew && !fresh.noisy;
   fresh.paid_before = stored && (was_skipping || stored->paid_before) && !acknowledged;

@@ -88,7 +88,7 @@ Duration exact_period(const Beat& beat) {
 
 bool are_mostly_equal(const std::vector<Duration>& times) {
   const Duration median = median_timing(times);
-  const Duration tolerance = std::max<Duration>(median / 25, 150us);
+  const Duration tolerance = std::clamp<Duration>(median / 25, 150us, 400us);
   const auto is_near = [&](Duration time) { return std::chrono::abs(time - median) < tolerance; };
   return 3 * static_cast<size_t>(std::ranges::count_if(times, is_near)) > 2 * times.size();
 }

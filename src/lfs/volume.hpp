@@ -52,6 +52,16 @@ class Volume {
     return checkpointer_.is_under_way();
   }
   bool checkpoint_is_under_way() const { return checkpointer_.is_under_way(); }
+  // Times writes in the journal, and gives what they showed on each mirror. The caller holds the
+  // upkeep mutex and has found the volume writable. Commits wait until `progress` says stop, which
+  // throws EINTR.
+  std::vector<journal::Calibration> calibrate(journal::Scrutiny scrutiny,
+                                              const Progress& progress) {
+    const auto empty_journal = [this] { checkpoint(CheckpointReason::kRequest); };
+    empty_journal();  // so that little is left for the one that commits wait for
+    return parts_.stream.calibrate(scrutiny, empty_journal, progress);
+  }
+  bool has_waiting_commit() const { return parts_.stream.has_waiting_commit(); }
   // Writers that are short of free segments call on `reclaimer`, and `placement` sorts their data.
   // Both may be null.
   void attach_cleaner(SpaceReclaimer* reclaimer, PlacementPolicy* placement);

@@ -4,6 +4,7 @@
 #include "cleaner/twin_restorer.hpp"
 #include "lfs/log/stall_detector.hpp"
 #include "maintenance/fast_band.hpp"
+#include "maintenance/recalibrator.hpp"
 
 namespace tracklfs::maintenance {
 namespace {
@@ -40,6 +41,7 @@ struct Housekeeper::Upkeep {
   uint64_t tidied_after = 0;  // the number of changes when idle cleaning last finished
   bool cleaned_while_idle = false;
   std::optional<cleaner::TwinRestorer> twin_restorer;
+  std::optional<Recalibrator> recalibrator;
 };
 
 void validate(const CleanerOptions& options) {
@@ -59,6 +61,7 @@ Housekeeper::Housekeeper(lfs::Volume& volume, const CleanerOptions& options)
     fast_band_ = std::make_unique<FastBand>(volume, *cleaner_);
   }
   upkeep_->twin_restorer.emplace(volume, *cleaner_);
+  upkeep_->recalibrator.emplace(volume, stopping_);
   upkeep_->tidied_after = volume.backlog().changes();
   volume.attach_cleaner(cleaner_.get(), policy_.get());
 }
@@ -122,7 +125,8 @@ std::optional<TimePoint> Housekeeper::due(Duty duty) const {
     }
     return std::min(*deadline, volume_.last_change() + lull);
   }
-  return earlier_of(idle_work_due(), volume_.syncer().checkpoint_deadline());
+  return earlier_of(earlier_of(idle_work_due(), upkeep_->recalibrator->due()),
+                    volume_.syncer().checkpoint_deadline());
 }
 
 std::optional<TimePoint> Housekeeper::idle_work_due() const {
@@ -179,7 +183,8 @@ bool Housekeeper::keep_up() {
     return true;
   }
   const std::optional<TimePoint> idle_from = idle_work_due();
-  return idle_from && *idle_from <= volume_.clock().now() && use_idle_time();
+  return (idle_from && *idle_from <= volume_.clock().now() && use_idle_time()) ||
+         upkeep_->recalibrator->step();
 }
 
 bool Housekeeper::use_idle_time() {

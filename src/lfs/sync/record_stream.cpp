@@ -43,7 +43,9 @@ bool RecordStream::commit_through(uint64_t number) {
       return true;
     }
     if (committing_) {
+      ++waiting_;
       commit_ended_.wait(lock);
+      --waiting_;
     } else if (!journal_failure_.empty() || !commit_batch(lock)) {
       return false;
     }
@@ -143,6 +145,40 @@ void RecordStream::save_skip_model() {
     journal_->save_model();
   }
   count_journal_bytes();
+}
+
+std::vector<journal::Calibration> RecordStream::calibrate(journal::Scrutiny scrutiny,
+                                                          const std::function<void()>& checkpoint,
+                                                          const Progress& progress) {
+  std::unique_lock lock(mutex_);
+  commit_ended_.wait(lock, [this] { return !committing_; });
+  health_.require_working(EIO);
+  if (!journal_failure_.empty()) {
+    fail(EIO, "{}", journal_failure_);
+  }
+  committing_ = true;
+  lock.unlock();
+  const auto resume_commits = [&] {
+    lock.lock();
+    count_journal_bytes();
+    committing_ = false;
+    commit_ended_.notify_all();
+  };
+  try {
+    if (journal_->fullness() > 0) {
+      checkpoint();
+    }
+    std::vector<journal::Calibration> measured = journal_->calibrate(scrutiny, progress);
+    resume_commits();
+    return measured;
+  } catch (const std::exception& failure) {
+    const auto* error = dynamic_cast<const Error*>(&failure);
+    if (!on_own_drive_ && (error == nullptr || error->code() != EINTR)) {
+      health_.fail(failure.what());
+    }
+    resume_commits();
+    throw;
+  }
 }
 
 }  // namespace tracklfs::lfs

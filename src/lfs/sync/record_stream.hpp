@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 
 #include "journal/journal.hpp"
@@ -40,6 +41,12 @@ class RecordStream {
   void checkpoint_completed(const CheckpointRecord& checkpoint);
   // With no commit under way.
   void save_skip_model();
+  // Holds commits back, has `checkpoint` empty the journal, and calibrates it. A write that fails
+  // on the volume's own device fails the volume.
+  std::vector<journal::Calibration> calibrate(journal::Scrutiny scrutiny,
+                                              const std::function<void()>& checkpoint,
+                                              const Progress& progress);
+  bool has_waiting_commit() const { return waiting_ > 0; }
 
  private:
   bool write_commit();
@@ -58,7 +65,8 @@ class RecordStream {
   std::condition_variable commit_ended_;
   bool on_own_drive_ = false;
   std::string journal_failure_;
-  bool committing_ = false;
+  bool committing_ = false;            // or calibrating
+  std::atomic<unsigned> waiting_ = 0;  // for that to end
   uint64_t durable_ = 0;
   std::deque<std::string> pending_;  // those after durable_
   std::string payload_;              // belongs to the thread that is committing
