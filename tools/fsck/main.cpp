@@ -109,16 +109,18 @@ void add_array_findings(device::BlockDevice& device, const raid::ParityScrub& pa
 int run_fsck(const cli::Arguments& arguments) {
   const Mode mode = chosen_mode(arguments);
   const std::string& name = arguments.operand(0);
+  const std::string journal = arguments.text("journal-device").value_or("");
   Clock& clock = system_clock();
   const QuietAboutDamage quiet;
 
   if (mode == Mode::kPreen && !arguments.has("f") &&
-      !check::needs_check(*open::open_device(name, clock, {.read_only = true}, true), clock)) {
+      !check::needs_check(*open::open_device(name, clock, {.read_only = true}, true, journal),
+                          clock)) {
     fmt::print("{}: clean; -f checks everything\n", printable(name));
     return kClean;
   }
   const auto device = open::open_device(name, clock, {.read_only = mode == Mode::kCheck},
-                                        mode == Mode::kCheck || arguments.has("degraded"));
+                                        mode == Mode::kCheck || arguments.has("degraded"), journal);
   cli::ProgressBar bar("Checking");
   raid::ParityScrub parity(*device);
   const check::CheckOptions options{.progress = bar.callback(), .visit_partials = parity.checker()};
@@ -150,6 +152,7 @@ int main(int argc, char** argv) {
                   {"a", "", "the same as -p"},
                   {"y", "", "check everything, and repair everything"},
                   {"f", "", "with -p, check even without a sign of trouble"},
+                  {"journal-device", "DEVICE", "where the volume's UUID does not find it"},
                   {"degraded", "", "repair an array that lacks a member"}},
       .run = tracklfs::fsck::run_fsck,
       .details =
