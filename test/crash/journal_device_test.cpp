@@ -24,11 +24,12 @@ void expect_survival(const CrashRig& rig, uint64_t states,
   }
 }
 
-// One drive, or an array of three.
+// One drive, a mirror of two, or RAID-5 of three.
 std::vector<DeviceInfo> data_drives(size_t count) {
   std::vector<DeviceInfo> drives;
   for (size_t index = 0; index < count; ++index) {
-    drives.push_back({.name = fmt::format("drive{}", index), .size_bytes = 20 * kMiB});
+    drives.push_back(
+        {.name = fmt::format("drive{}", index), .size_bytes = (count == 2 ? 24 : 20) * kMiB});
   }
   return drives;
 }
@@ -39,15 +40,17 @@ std::shared_ptr<BlockDevice> join_drives(std::span<BlockDevice* const> drives, b
   for (BlockDevice* drive : drives) {
     joining.push_back({present.emplace_back(Drive(), drive)});
   }
-  if (drives.size() == 1) {
+  if (drives.size() == 1 && !has_label(*drives.front())) {
     return present.front();
   }
   if (!fresh) {
     return assemble_array(present, true);
   }
-  return create_array(plan_array(joining, {.mirrored_bytes = byte_offset(kFixedAreaEnd) + 2 * kMiB,
-                                           .fixed_chunk_bytes = 32 * kKiB,
-                                           .seed = 1}));
+  return create_array(
+      plan_array(joining, {.mirrored_bytes = byte_offset(kFixedAreaEnd) + 2 * kMiB,
+                           .fixed_chunk_bytes = 32 * kKiB,
+                           .seed = 1,
+                           .level = drives.size() == 2 ? Level::kMirror : Level::kRaid5}));
 }
 
 TEST(JournalDeviceCrash, LosesNothingWhicheverDriveLosesPowerFirst) {
@@ -70,12 +73,14 @@ TEST(JournalDeviceCrash, LosesNothingOnARotatingJournalDevice) {
   expect_survival(rig, 100, {"commit", "checkpoint"});
 }
 
-TEST(JournalDeviceCrash, LosesNothingOnAnArray) {
-  CrashRig rig{.drives = data_drives(3), .journal_drive = kJournalDrive};
-  rig.assemble = [](std::span<BlockDevice* const> drives, Clock&, bool fresh) {
-    return join_drives(drives, fresh);
-  };
-  expect_survival(rig, 60, {"commit"});
+TEST(JournalDeviceCrash, LosesNothingOnAMirrorOrAnArray) {
+  for (const size_t members : {2, 3}) {
+    CrashRig rig{.drives = data_drives(members), .journal_drive = kJournalDrive};
+    rig.assemble = [](std::span<BlockDevice* const> drives, Clock&, bool fresh) {
+      return join_drives(drives, fresh);
+    };
+    expect_survival(rig, 40, {"commit"});
+  }
 }
 
 // A volume's drives, and one for its journal.
@@ -189,7 +194,7 @@ TEST_P(JournalMove, SurvivesACutAndThenTheLossOfASuperblock) {
   running.mount_and_commit();
 }
 
-INSTANTIATE_TEST_SUITE_P(Drives, JournalMove, testing::Values(1, 3));
+INSTANTIATE_TEST_SUITE_P(Drives, JournalMove, testing::Values(1, 2, 3));
 
 }  // namespace
 }  // namespace tracklfs::test
