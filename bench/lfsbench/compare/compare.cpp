@@ -51,14 +51,15 @@ CompareSettings compare_settings(const cli::Arguments& arguments) {
   settings.device = arguments.text("device").value_or("");
   settings.scratch = arguments.text("scratch").value_or("");
   settings.size_bytes = arguments.size("size").value_or(settings.size_bytes);
+  settings.ext4_bytes = arguments.size("ext4-size").value_or(settings.ext4_bytes);
   settings.rounds = arguments.number("rounds", 1, 1000).value_or(settings.rounds);
   settings.time = arguments.duration("time").value_or(settings.time);
   settings.scale = arguments.real("scale", 0.001, 1000).value_or(settings.scale);
   settings.tree = arguments.text("tree").value_or(settings.tree);
   settings.geometry = arguments.text("geometry").value_or("");
   settings.mount_options = arguments.text("mount-options").value_or("");
-  if (settings.size_bytes < kSmallestImage) {
-    throw cli::UsageError("--size must be at least 320M");
+  if (std::min(settings.size_bytes, settings.ext4_bytes) < kSmallestImage) {
+    throw cli::UsageError("--size and --ext4-size must be at least 320M");
   }
   if (settings.time < std::chrono::milliseconds(10)) {
     throw cli::UsageError("--time must be at least 10ms");
@@ -204,6 +205,7 @@ cli::Command compare_command() {
                   {"scratch", "DIR", "where to keep it (default /dev/shm if served, or /var/tmp)"},
                   {"device", "DEVICE", "use this block device instead; needs --erase"},
                   {"erase", "", "agree to lose everything on that device"},
+                  {"ext4-size", "SIZE", "make ext4 no larger; it is slow to format a large drive"},
                   {"peers", "LIST",
                    "file systems (default: all but lfs-sequential and lfs-journal)"},
                   {"workloads", "LIST", "workloads (default: all)"},

@@ -15,6 +15,7 @@ struct CompareSettings {
   std::string device;  // a real device to erase; empty for a scratch image
   std::string scratch;
   uint64_t size_bytes = 2 * kGiB;
+  uint64_t ext4_bytes = UINT64_MAX;  // at most
   uint64_t rounds = 3;
   Duration time = std::chrono::seconds(5);  // of the workloads that run for a time
   double scale = 1;                         // of those that do a fixed amount

@@ -25,6 +25,9 @@ Trial::Trial(const CompareSettings& settings, BenchDrive& drive, const Peer& pee
     format.insert(format.end(), {"--journal-device", drive.journal_path()});
   }
   format.push_back(drive.path());
+  if (format.front() == "mkfs.ext4" && settings.ext4_bytes < drive.size_bytes()) {
+    format.push_back(std::to_string(settings.ext4_bytes / kKiB) + "k");
+  }
   cli::run_checked(format);
   mount();
 }
