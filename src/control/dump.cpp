@@ -244,9 +244,14 @@ Json handle_dump_journal(const AdminRequest& request) {
                        {"length", commit.extent.bytes()},
                        {"records", records}});
   }
+  Json satellites = Json::array();
+  for (const Extent satellite : home.region().satellites) {
+    satellites.push_back({{"offset", byte_offset(satellite.start)}, {"length", satellite.bytes()}});
+  }
   return {{"commit_count", scan.commits.size()},
           {"stranded_commits", scan.stranded_commits},
           {"unreadable_sectors", scan.unreadable_sectors},
+          {"satellites", std::move(satellites)},
           {"commits", std::move(commits)}};
 }
 

@@ -68,6 +68,11 @@ void print_pieces(const Json& segment) {
 
 void print_commits(const Json& journal) {
   print_fields(journal);
+  if (const Json satellites = journal.value("satellites", Json::array()); !satellites.empty()) {
+    fmt::print("\nSatellites:\n");
+    print_heading({"offset", "length"});
+    print_table(satellites, {"offset", "length"});
+  }
   for (const Json& commit : journal.at("commits")) {
     fmt::print("\nCommit {}, {} bytes at offset {}:\n", field_text(commit.at("sequence")),
                field_text(commit.at("length")), field_text(commit.at("offset")));
@@ -169,7 +174,7 @@ cli::Command dump_command() {
           "Parts (default: the first two):\n"
           "  superblock      both copies\n"
           "  checkpoint      both slots\n"
-          "  journal         the commits after the checkpoint\n"
+          "  journal         its satellites, and the commits after the checkpoint\n"
           "  segment OFFSET  the summaries of the segment that holds this byte\n"
           "  file PATH       the extents of this file",
   };

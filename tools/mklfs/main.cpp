@@ -65,6 +65,7 @@ cli::Command mklfs_command() {
                   {"segment-size", "SIZE", "use fixed segments, whatever the tracks"},
                   {"journal-size", "SIZE", "2M to 256M (default: 1/32 of the device, up to 128M)"},
                   {"journal-device", "DEVICE", "put the journal on this other drive"},
+                  {"no-satellites", "", "keep all commits at the start of the drive"},
                   {"sector-size", "4096|512",
                    "align writes to this (default: 4096, for any drive)"},
                   {"mirror", "", "keep a whole copy on each member"},

@@ -57,7 +57,13 @@ void print_stripes(const raid::ArrayPlan& array, const lfs::FormatResult& result
 }
 
 void print_journal(const lfs::FormatResult& result) {
-  fmt::print("Journal    {}\n", format_size(result.super.journal_region().extent.bytes()));
+  const journal::JournalRegion region = result.super.journal_region();
+  fmt::print("Journal    {}", format_size(region.extent.bytes()));
+  if (!region.satellites.empty()) {
+    fmt::print(", and {} satellites of {} across the drive", region.satellites.size(),
+               format_size(region.satellites.front().bytes()));
+  }
+  fmt::print("\n");
   const journal::Calibration& calibration = result.calibration;
   const double sequential = to_milliseconds(calibration.sequential_commit);
   const double skipped = to_milliseconds(calibration.skipped_commit);

@@ -116,6 +116,9 @@ Request parse_request(const cli::Arguments& arguments) {
   }
   format.segment_bytes = arguments.size("segment-size");
   format.journal_bytes = arguments.size("journal-size");
+  if (arguments.has("no-satellites") || request.journal_device) {
+    format.satellites = false;
+  }
   format.sector_bytes = arguments.size("sector-size").value_or(kBlockBytes);
   format.twins = !arguments.has("no-twins");
   format.uid = geteuid();
