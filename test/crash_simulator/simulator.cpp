@@ -147,7 +147,7 @@ class Simulation {
         return;
       }
       const bool migrated = now.migrated_bytes > saved.migrated_bytes;
-      const bool overlaps = phase == "commit" && volume.checkpoint_is_under_way();
+      const bool overlaps = phase.starts_with("commit") && volume.checkpoint_is_under_way();
       cut(machine,
           {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : "",
            overlaps ? "commit during a checkpoint" : "",
@@ -164,6 +164,8 @@ class Simulation {
         saved = start == kCheckpointSectors.back() ? volume.meter().totals() : saved;
       } else if (super_.journal_region().extent.contains(start)) {
         maybe_cut("commit", volume.checkpoint_is_under_way() ? 0.25 : 0.1);
+      } else if (is_in_a_satellite(start)) {
+        maybe_cut("commit in a satellite", 0.25);
       } else {
         maybe_cut("segment write", 0.025);
       }
@@ -228,6 +230,13 @@ class Simulation {
     return {std::max(on_drive, rig_.volume_start) - rig_.volume_start};
   }
 
+  // Their map is left out, as the skip model is.
+  bool is_in_a_satellite(Sector sector) const {
+    const std::vector<Extent> satellites = super_.journal_region().satellites;
+    return std::ranges::any_of(satellites, [&](Extent each) { return each.contains(sector); }) &&
+           sector >= satellites.front().start + kSectorsPerBlock;
+  }
+
   // A spell of errors ends with a read that works.
   void plan_read_errors(Machine& machine, double chance) {
     machine.choose_fates([this, chance, left = uint64_t{0}](const IoRequest& request) mutable {
@@ -252,6 +261,8 @@ class Simulation {
         const Sector sector = in_volume(on_drive);
         if (journal.contains(sector) && sector >= journal.start + kSectorsPerBlock) {
           places.insert("torn commit");
+        } else if (is_in_a_satellite(sector)) {
+          places.insert({"torn commit", "torn satellite"});
         } else if (std::ranges::count(kCheckpointSectors,
                                       Sector{round_down(sector.value, kSectorsPerBlock)}) > 0) {
           places.insert("torn checkpoint slot");

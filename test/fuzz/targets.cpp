@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "base/crc32c.hpp"
 #include "check/repair.hpp"
 #include "check/scrub.hpp"
 #include "geom/profile.hpp"
 #include "journal/region_format.hpp"
 #include "lfs/format/checksum.hpp"
+#include "sim/sim_device.hpp"
 #include "specimen/specimen.hpp"
 
 namespace tracklfs::test {
@@ -143,6 +145,72 @@ void fuzz_journal(Bytes input) {
   exercise(image);
 }
 
+// The satellites' map, and then each commit.
+std::vector<Extent> places_in_satellites() {
+  const Specimen& specimen = Specimen::crashed_in_satellites();
+  std::vector<Extent> places{
+      {specimen.super.journal_region().satellites.front().start, kSectorsPerBlock}};
+  for (const RecoveredCommit& commit : specimen.commits) {
+    places.push_back(commit.extent);
+  }
+  return places;
+}
+
+Seeds satellite_seeds() {
+  Seeds seeds;
+  for (const Extent place : places_in_satellites()) {
+    std::vector<std::byte> bytes(seeds.empty() ? place.bytes() : sizeof(CommitHeader));
+    Specimen::crashed_in_satellites().image.peek(byte_offset(place.start), bytes);
+    // The first satellite's tracks end a little after this.
+    seeds.push_back(with_choice(seeds.size(), without_padding(bytes).substr(0, 300)));
+  }
+  return seeds;
+}
+
+// Whatever the map says, commits stay within the journal and are found again.
+void commit_by_the_map(MemoryDevice image, const JournalRegion& region) {
+  VirtualClock clock;
+  SimDevice drive(load_model(kSpecimenDrive), image, clock);
+  const JournalPosition start{1, 1, 0};
+  Journal journal(drive, clock, region, JournalMode::kSkip, start);
+  static constexpr size_t kCommits = 20;
+  for (size_t count = 0; count < kCommits; ++count) {
+    journal.note_other_io(region.satellites[count % region.satellites.size()].end());
+    if (!journal.commit(std::vector<std::byte>(count * 300))) {
+      fail(ENOSPC, "a forged map has filled the journal");
+    }
+  }
+  if (scan_journal(image, region, start).commits.size() != kCommits) {
+    fail(EUCLEAN, "a forged map has cost a commit");
+  }
+}
+
+// The input replaces the start of the map or of a commit, whose checksums are then made right.
+void fuzz_satellite(Bytes input) {
+  static const std::vector<Extent> kPlaces = places_in_satellites();
+  const Specimen& specimen = Specimen::crashed_in_satellites();
+  MemoryDevice image(specimen.image);
+  const Extent place = choose(kPlaces, input);
+  const bool is_map = place == kPlaces.front();
+  std::vector<std::byte> bytes(place.bytes());
+  image.peek(byte_offset(place.start), bytes);
+  overlay(bytes, input);
+  // Both begin with a magic number, and a checksum of what follows.
+  auto& header = edit_as<CommitHeader>(bytes);
+  if (!is_map && header.payload_bytes <= bytes.size() - sizeof header) {
+    header.checksum =
+        commit_checksum(header, Bytes(bytes).subspan(sizeof header, header.payload_bytes));
+  }
+  header.header_checksum =
+      crc32c(Bytes(bytes).first(is_map ? bytes.size() : sizeof header).subspan(2 * sizeof(le32)));
+  image.poke(byte_offset(place.start), bytes);
+  if (is_map) {
+    commit_by_the_map(image, specimen.super.journal_region());
+  } else {
+    exercise(image);
+  }
+}
+
 // Directory blocks, and the inodes, block maps and attributes that they lead to.
 std::vector<LiveBlock> blocks_of_the_tree() {
   std::vector<LiveBlock> blocks = Specimen::clean().blocks;
@@ -201,6 +269,7 @@ const FuzzTarget& fuzz_target(std::string_view name) {
       {"checkpoint", fixed_block_seeds<kCheckpointSectors>, fuzz_fixed_block<kCheckpointSectors>},
       {"summary", summary_seeds, fuzz_summary},
       {"journal", journal_seeds, fuzz_journal},
+      {"satellite", satellite_seeds, fuzz_satellite},
       {"directory", directory_seeds, fuzz_directory},
       {"profile", profile_seeds, fuzz_profile},
   });

@@ -6,6 +6,7 @@
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/tables/owner.hpp"
 #include "maintenance/housekeeper.hpp"
+#include "sim/sim_device.hpp"
 
 namespace tracklfs::test {
 namespace {
@@ -49,11 +50,11 @@ class Furnisher {
     const InodeNumber recent = make(kRootInode, "recent", {S_IFDIR | 0755});
     const InodeNumber carried = make(recent, "draft");
     write(carried, 0, 6000);
-    volume_.syncer().sync_all();
+    commit();
     write(make(recent, "pointed"), 0, 40 * kBlockBytes);
-    volume_.syncer().sync_all();
+    commit();
     write(big_, 60 * kBlockBytes, 2 * kBlockBytes);
-    volume_.syncer().sync_all();
+    commit();
     volume_.names().rename(recent, "draft", recent, "carried");
     volume_.names().link(carried, recent, "other name");
     volume_.inodes().change(carried, {.permissions = 0640});
@@ -61,7 +62,7 @@ class Furnisher {
     volume_.files().reserve(carried, 0, 4 * kBlockBytes, true);
     volume_.inodes().forget(make(recent, "brief"), 1);
     volume_.names().unlink(recent, "brief");
-    volume_.syncer().sync_all();
+    commit();
   }
 
   void add_later_files() {
@@ -72,6 +73,16 @@ class Furnisher {
   }
 
  private:
+  // In each satellite in turn, if there are any.
+  void commit() {
+    const std::vector<Extent> satellites = volume_.superblock().journal_region().satellites;
+    if (!satellites.empty()) {
+      const Extent satellite = satellites[commits_++ % satellites.size()];
+      parts_for_testing(volume_).stream.journal()->note_other_io(satellite.end());
+    }
+    volume_.syncer().sync_all();
+  }
+
   InodeNumber make(InodeNumber directory, const std::string& name,
                    const NewInode& inode = {S_IFREG | 0644}) {
     return volume_.names().create(directory, name, inode).inode;
@@ -86,6 +97,7 @@ class Furnisher {
   Volume& volume_;
   Random random_{1};
   InodeNumber big_;
+  size_t commits_ = 0;
 };
 
 }  // namespace
@@ -100,10 +112,18 @@ const Specimen& Specimen::crashed() {
   return kCrashed;
 }
 
-Specimen::Specimen(bool crash) {
+const Specimen& Specimen::crashed_in_satellites() {
+  static const Specimen kCrashed(true, true);
+  return kCrashed;
+}
+
+Specimen::Specimen(bool crash, bool in_satellites) {
   VirtualClock clock;
-  super = format_volume(image, clock, {.seed = 1}).super;
-  Volume volume(image, clock, kForWriting);
+  std::optional<SimDevice> drive;
+  BlockDevice& device = in_satellites ? drive.emplace(load_model(kSpecimenDrive), image, clock)
+                                      : static_cast<BlockDevice&>(image);
+  super = format_volume(device, clock, {.satellites = in_satellites, .seed = 1}).super;
+  Volume volume(device, clock, kForWriting);
   Furnisher furnisher(volume);
   furnisher.furnish();
   crash ? furnisher.fill_journal() : volume.close();

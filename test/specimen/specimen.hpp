@@ -15,6 +15,7 @@ namespace tracklfs::test {
 inline const VolumeOptions kForWriting{.cache_bytes = 2 * kMiB, .seed = 1};
 inline const VolumeOptions kForReading{.read_only = true, .cache_bytes = 2 * kMiB};
 inline const CheckOptions kForChecking{.cache_bytes = 2 * kMiB};
+inline constexpr const char* kSpecimenDrive = "atlas10k";
 // The owner of what use_volume() makes.
 inline constexpr uint32_t kLaterOwner = 4242;
 
@@ -24,6 +25,8 @@ class Specimen {
   static const Specimen& clean();
   // With an orphan, and records of every kind in its journal. They only add to files.
   static const Specimen& crashed();
+  // The same on kSpecimenDrive, with its commits in satellites.
+  static const Specimen& crashed_in_satellites();
 
   InodeNumber inode(const std::string& path) const { return sightings.at(path).stat.inode; }
   // As of the checkpoint.
@@ -40,7 +43,7 @@ class Specimen {
   std::vector<RecoveredCommit> commits;
 
  private:
-  explicit Specimen(bool crash);
+  explicit Specimen(bool crash, bool in_satellites = false);
   void take_stock();
 };
 
