@@ -46,6 +46,7 @@ ControlCommands admin_commands(const Subject& subject) {
       {"clean", handle_clean},
       {"defrag", handle_defrag},
       {"align", handle_align},
+      {"calibrate", handle_calibrate},
       {"scrub", handle_scrub},
       {"rebuild", handle_rebuild},
       {"dump_superblock", handle_dump_superblock},

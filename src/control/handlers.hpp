@@ -25,6 +25,7 @@ Json handle_cost(const AdminRequest& request);
 Json handle_clean(const AdminRequest& request);
 Json handle_defrag(const AdminRequest& request);
 Json handle_align(const AdminRequest& request);
+Json handle_calibrate(const AdminRequest& request);
 Json handle_scrub(const AdminRequest& request);
 Json handle_rebuild(const AdminRequest& request);
 

@@ -27,11 +27,13 @@ Json handle_align(const AdminRequest& request) {
   const maintenance::AlignResult result =
       maintenance::align_segments(request.volume(), request.housekeeper().cleaner(), options);
   const lfs::Totals totals = request.volume().totals();
-  return {{"rotating", result.rotating},
-          {"complete", result.complete},
-          {"newly_aligned_bytes", result.aligned_bytes},
-          {"unmapped_bytes", result.unmapped_bytes},
-          {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())}};
+  return {
+      {"rotating", result.rotating},
+      {"doubt", result.doubt == geom::Doubt::kNone ? Json() : Json(geom::doubt_key(result.doubt))},
+      {"complete", result.complete},
+      {"newly_aligned_bytes", result.aligned_bytes},
+      {"unmapped_bytes", result.unmapped_bytes},
+      {"aligned_share", ratio(totals.aligned_sectors.value(), totals.segment_sectors.value())}};
 }
 
 }  // namespace tracklfs::control

@@ -106,6 +106,11 @@ class Aligner {
         start_prober(undisturbed);
       } else if (prober_->method() == geom::ProbeMethod::kNone) {
         result_.rotating = false;
+        // Free space is blank on any new image, so that counts only where writes showed rotation.
+        if (prober_->doubt() != geom::Doubt::kBlank ||
+            volume_.superblock().revolution_nanoseconds > 0) {
+          result_.doubt = prober_->doubt();
+        }
         break;
       } else {
         const Extent ahead{std::max(probed_to_, extent.start), kSliceSectors};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cleaner/cleaner.hpp"
+#include "geom/doubt.hpp"
 #include "geom/track_map.hpp"
 
 namespace tracklfs::maintenance {
@@ -15,9 +16,10 @@ struct AlignOptions {
 
 struct AlignResult {
   bool rotating = true;
-  bool complete = false;        // it reached the end of the volume
-  uint64_t aligned_bytes = 0;   // newly
-  uint64_t unmapped_bytes = 0;  // where the probe found no stable tracks
+  bool complete = false;                   // it reached the end of the volume
+  uint64_t aligned_bytes = 0;              // newly
+  uint64_t unmapped_bytes = 0;             // where the probe found no stable tracks
+  geom::Doubt doubt = geom::Doubt::kNone;  // if it is not seen to rotate
 };
 
 // Safe from any thread. Throws EROFS on a volume that is not writable.

@@ -40,6 +40,11 @@ int defragment_files(const cli::Arguments& arguments) {
 }
 
 Rows align_rows(const Json& result) {
+  if (const Json doubt = result.value("doubt", Json()); !doubt.is_null()) {
+    return {{"Aligned", doubt == "too_noisy"
+                            ? "nothing: too noisy to tell; try again while the drive is idle"
+                            : "nothing: cannot judge, since the drive answers reads from memory"}};
+  }
   if (result.at("rotating") == false) {
     return {{"Aligned", "nothing: the device does not rotate"}};
   }

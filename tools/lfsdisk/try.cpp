@@ -4,6 +4,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
+
+#include <cmath>
 #include <filesystem>
 
 #include "base/aligned_buffer.hpp"
@@ -13,6 +16,7 @@
 #include "base/random.hpp"
 #include "cli/interrupt.hpp"
 #include "device/file_device.hpp"
+#include "device/write_cache.hpp"
 #include "journal/verdict.hpp"
 #include "lfsdisk/commands.hpp"
 
@@ -81,6 +85,52 @@ bool hides_the_drive(const std::string& folder) {
          std::ranges::count(kMagics, static_cast<uint32_t>(status.f_type)) > 0;
 }
 
+struct CacheTrial {
+  std::optional<device::CacheSettings> cache;
+  journal::Calibration calibration;
+};
+
+CacheTrial run_cache_trial(device::BlockDevice& file, const device::WriteCache& cache,
+                           bool is_hidden) {
+  CacheTrial trial{
+      cache.cache_settings(),
+      journal::format_journal(file, system_clock(), {file.info().whole(), kBlockBytes})};
+  cli::fail_if_interrupted();
+  if (is_hidden && !trial.calibration.skipping_pays) {
+    trial.calibration.verdict = journal::Verdict::kCannotJudge;
+  }
+  return trial;
+}
+
+void print_cache_trials_json(const std::vector<CacheTrial>& trials) {
+  using Json = nlohmann::ordered_json;
+  Json list = Json::array();
+  for (const auto& [cache, calibration] : trials) {
+    const double revolution = to_seconds(calibration.revolution);
+    list.push_back({
+        {"write_cache", cache ? Json(cache->write_cache) : Json()},
+        {"fua", cache ? Json(cache->fua) : Json()},
+        {"verdict", journal::verdict_key(calibration.verdict)},
+        {"noisy", calibration.noisy},
+        {"rpm", revolution > 0 ? Json(std::lround(60 / revolution)) : Json()},
+        {"sequential_commit_ms", to_milliseconds(calibration.sequential_commit)},
+        {"skipped_commit_ms",
+         calibration.skipping_pays ? Json(to_milliseconds(calibration.skipped_commit)) : Json()},
+    });
+  }
+  fmt::print("{}\n", Json{{"trials", list}}.dump());
+}
+
+void print_cache_trials(const std::vector<CacheTrial>& trials) {
+  for (const CacheTrial& trial : trials) {
+    if (trial.cache) {
+      fmt::print("{}Drive         {}\n", &trial == &trials.front() ? "" : "\n",
+                 device::describe(*trial.cache));
+    }
+    fmt::print("{}", journal::describe(trial.calibration));
+  }
+}
+
 int try_skipping(const cli::Arguments& arguments) {
   const std::string& folder = arguments.operand(0);
   if (std::error_code unreachable; !std::filesystem::is_directory(folder, unreachable)) {
@@ -89,11 +139,18 @@ int try_skipping(const cli::Arguments& arguments) {
   cli::catch_interrupts();
   const std::unique_ptr<device::BlockDevice> file = open_trial_file(folder);
   write_every_block(*file);
-  const journal::Calibration calibration =
-      journal::format_journal(*file, system_clock(), {file->info().whole(), kBlockBytes});
-  cli::fail_if_interrupted();
-  fmt::print("{}", journal::describe(calibration));
-  if (!calibration.skipping_pays && hides_the_drive(folder)) {
+  const std::shared_ptr<device::WriteCache> cache = device::write_cache_under(folder);
+  const bool is_hidden = hides_the_drive(folder);
+  std::vector<CacheTrial> trials;
+  // First, so that a drive that cannot be switched is refused at once.
+  if (arguments.has("both-caches")) {
+    const bool is_on = cache->cache_settings().value_or(device::CacheSettings{}).write_cache;
+    const device::ScopedWriteCache switched(*cache, !is_on);
+    trials.push_back(run_cache_trial(*file, *cache, is_hidden));
+  }
+  trials.insert(trials.begin(), run_cache_trial(*file, *cache, is_hidden));
+  arguments.has("json") ? print_cache_trials_json(trials) : print_cache_trials(trials);
+  if (is_hidden && !trials.front().calibration.skipping_pays) {
     log(Severity::kWarning,
         "{}: its file system may not write in place, so this says little of the drive; "
         "try ext4, XFS or btrfs",
@@ -109,6 +166,8 @@ cli::Command try_command() {
       .name = "try",
       .purpose = "Show what skipping would gain on the drive under DIR; it erases nothing",
       .operands = {"DIR"},
+      .options = {{"both-caches", "", "also measure with the drive's write cache switched over"},
+                  {"json", "", "print the result as JSON"}},
       .run = try_skipping,
       .details = fmt::format(
           "It times durable writes to a scratch file of {} for a few seconds, and removes it.\n"
