@@ -1,6 +1,7 @@
 // How a volume is doing.
 #include "control/handlers.hpp"
 #include "control/journal_status.hpp"
+#include "control/skipping.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "raid/array.hpp"
 
@@ -144,6 +145,7 @@ Json handle_stat(const AdminRequest& request) {
       {"repaired_blocks", errors.repaired_blocks},
       {"members", members_of(request.device)},
   };
+  stat.update(skipping_status(request));
   return stat;
 }
 
@@ -197,6 +199,7 @@ Json handle_health(const AdminRequest& request) {
           {"bad_copies", bad_copies},
           {"twins_incomplete", volume.twins().has_singles()},
           {"lost_write_bytes", health.lost_write_bytes()},
+          {"warnings", skipping_warnings(request)},
           {"problems", problems}};
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/printable.hpp"
 #include "base/quantity.hpp"
+#include "journal/verdict.hpp"
 
 namespace tracklfs::mklfs {
 namespace {
@@ -15,9 +16,10 @@ void print_segments(const lfs::FormatResult& result, const DriveGeometry& found)
   const std::string longest = format_size(totals.longest_segment_sectors * kSectorBytes);
   const uint64_t unaligned = totals.segment_sectors - totals.aligned_sectors;
   if (totals.aligned_sectors == 0) {
-    const bool rotating = found.rotating || result.super.revolution_nanoseconds > 0;
+    const bool is_still = !found.rotating && found.doubt != geom::Doubt::kNoisy &&
+                          result.calibration.verdict == journal::Verdict::kNoRotation;
     fmt::print("Segments   {} of {}, {}\n", segments, fixed,
-               rotating ? "not aligned to tracks" : "since nothing rotates");
+               is_still ? "since nothing rotates" : "not aligned to tracks");
     return;
   }
   // Less is only the part of a track at either end.
@@ -68,10 +70,14 @@ void print_journal(const lfs::FormatResult& result) {
   const double sequential = to_milliseconds(calibration.sequential_commit);
   const double skipped = to_milliseconds(calibration.skipped_commit);
   if (calibration.skipping_pays) {
-    fmt::print("Commits    {:.2f} ms with skipping, {:.2f} ms without: {:.1f} times as fast\n",
-               skipped, sequential, ratio(sequential, skipped));
+    fmt::print("Commits    {:.2f} ms with skipping, {:.2f} ms without: {:.1f} times as fast{}\n",
+               skipped, sequential, ratio(sequential, skipped),
+               calibration.noisy ? ", by noisy timings" : "");
   } else {
-    fmt::print("Commits    {:.2f} ms; skipping gains nothing here, and is off\n", sequential);
+    fmt::print("Commits    {:.2f} ms; {}\n", sequential, journal::verdict_text(calibration));
+  }
+  if (calibration.noisy) {
+    fmt::print("           The mounted volume measures again when it is idle\n");
   }
 }
 
