@@ -9,5 +9,6 @@ cli::Command tpcb_command();
 cli::Command postmark_command();
 cli::Command compare_command();
 cli::Command replay_command();
+cli::Command rebuild_command();
 
 }  // namespace tracklfs::bench

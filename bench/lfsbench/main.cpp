@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
                                            tracklfs::bench::postmark_command(),
                                            tracklfs::bench::compare_command(),
                                            tracklfs::bench::replay_command(),
+                                           tracklfs::bench::rebuild_command(),
                                            tracklfs::papers::papers_command(),
                                        }};
   return tracklfs::cli::run_command(command, argc, argv);

@@ -49,6 +49,8 @@ ControlCommands admin_commands(const Subject& subject) {
       {"calibrate", handle_calibrate},
       {"scrub", handle_scrub},
       {"rebuild", handle_rebuild},
+      {"replace", handle_replace},
+      {"add_place", handle_add_place},
       {"dump_superblock", handle_dump_superblock},
       {"dump_checkpoint", handle_dump_checkpoint},
       {"dump_segment", handle_dump_segment},

@@ -28,6 +28,8 @@ Json handle_align(const AdminRequest& request);
 Json handle_calibrate(const AdminRequest& request);
 Json handle_scrub(const AdminRequest& request);
 Json handle_rebuild(const AdminRequest& request);
+Json handle_replace(const AdminRequest& request);
+Json handle_add_place(const AdminRequest& request);
 
 Json handle_dump_superblock(const AdminRequest& request);
 Json handle_dump_checkpoint(const AdminRequest& request);

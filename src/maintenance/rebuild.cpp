@@ -25,7 +25,34 @@ std::vector<Extent> in_use_on_page(lfs::Volume& volume, uint64_t page) {
   }
 }
 
+raid::Array& array_under(lfs::Volume& volume) {
+  raid::Array* array = raid::as_array(volume.device());
+  invariant(array != nullptr, "only an array has members");
+  return *array;
+}
+
+// Copying the journal may have overwritten commits that the new drive took meanwhile. The others
+// have them, and after a checkpoint none is needed.
+void outdate_commits(lfs::Volume& volume) {
+  const std::lock_guard still_writable(volume.upkeep_mutex());
+  if (volume.is_writable() && !volume.health().failed()) {
+    volume.checkpoint(lfs::CheckpointReason::kRequest);
+  }
+}
+
 }  // namespace
+
+// A step takes about half a second, in which the revolution that is lost after it counts little.
+raid::RebuildPace copying_pace(lfs::Volume& volume) {
+  static constexpr uint64_t kMaxStepBytes = 256 * kMiB;
+  return {.step_bytes = std::min(volume.superblock().streaming_bytes_per_second / 2, kMaxStepBytes),
+          .others_wait = [&volume] { return volume.arm().fsyncs_are_coming(); },
+          .run_in_turn =
+              [&volume](const std::function<void()>& step) {
+                const lfs::ArmScheduler::Turn turn = volume.arm().background_turn();
+                step();
+              }};
+}
 
 std::vector<Extent> extents_in_use(lfs::Volume& volume) {
   std::vector<Extent> merged;
@@ -49,20 +76,23 @@ std::vector<Extent> extents_in_use(lfs::Volume& volume) {
 
 raid::RebuildResult rebuild_member(lfs::Volume& volume, const raid::Drive& drive,
                                    const Progress& progress) {
-  raid::Array* array = raid::as_array(volume.device());
-  invariant(array != nullptr, "only an array is rebuilt");
-  raid::begin_rebuild(*array, drive);
-  const auto between_commits = [&](const std::function<void()>& step) {
-    const lfs::Arbiter::Turn turn = volume.background_turn();
-    step();
-  };
+  raid::Array& array = array_under(volume);
+  raid::begin_rebuild(array, drive);
   const raid::RebuildResult result =
-      raid::rebuild(*array, extents_in_use(volume), progress, between_commits);
-  // Copying the journal may have overwritten commits that the new member took meanwhile. The
-  // others have them, and after a checkpoint none is needed.
-  const std::lock_guard still_writable(volume.upkeep_mutex());
-  if (result.complete && volume.is_writable() && !volume.health().failed()) {
-    volume.checkpoint(lfs::CheckpointReason::kRequest);
+      raid::rebuild(array, extents_in_use(volume), progress, copying_pace(volume));
+  if (result.complete) {
+    outdate_commits(volume);
+  }
+  return result;
+}
+
+raid::RebuildResult replace_member(lfs::Volume& volume, const Progress& progress) {
+  raid::Array& array = array_under(volume);
+  const raid::RebuildResult result =
+      raid::fill_successor(array, extents_in_use(volume), progress, copying_pace(volume));
+  if (result.complete) {
+    outdate_commits(volume);
+    raid::finish_replacement(array);
   }
   return result;
 }

@@ -56,9 +56,10 @@ std::vector<std::string> add_members(
   }
   // A drive that has been replaced may still be attached, and must not stand in the way.
   const auto is_replaced = [&](const raid::MemberLabel& label) {
-    return !label.is_current(newest) && std::ranges::any_of(members, [&](const auto& other) {
-      return other.second.index == label.index && other.second.is_current(newest);
-    });
+    return !label.is_current(newest) && !label.is_successor(newest) &&
+           std::ranges::any_of(members, [&](const auto& other) {
+             return other.second.index == label.index && other.second.is_current(newest);
+           });
   };
   for (const auto& [path, label] : members) {
     if (!is_replaced(label) && !is_among(path, found)) {

@@ -132,6 +132,9 @@ void Array::allow_writing() {
     }
     drive->allow_writing();
   }
+  if (const Drive successor = member_set_.successor().drive) {
+    successor->allow_writing();
+  }
   member_set_.allow_writing();
   info_.read_only = false;
   std::ranges::for_each(mirrors_, &device::BlockDevice::allow_writing);

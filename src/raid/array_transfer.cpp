@@ -37,7 +37,9 @@ int ArrayTransfer::plan() {
   if (request_.kind == device::IoRequest::Kind::kFlush) {
     for (size_t member = 0; member < member_set_.size() && !member_set_.read_only(); ++member) {
       if (mirror_.value_or(member) == member) {
-        batch_.add(member, member_set_.writable(member), request_);
+        for (const Drive& drive : member_set_.writers(member)) {
+          batch_.add(member, drive, request_);
+        }
       }
     }
     return 0;
@@ -75,9 +77,10 @@ int ArrayTransfer::plan_mirrored(Extent extent) {
       continue;
     }
     if (request_.kind == device::IoRequest::Kind::kWrite) {
-      const Drive target = member_set_.writable(member);
-      add_for_copy(batch_, member_set_, member, target,
-                   device::IoRequest::write(extent.start, padded_for(target), request_.durable));
+      for (const Drive& target : member_set_.writers(member)) {
+        add_for_copy(batch_, member_set_, member, target,
+                     device::IoRequest::write(extent.start, padded_for(target), request_.durable));
+      }
       balancer_.note_write(member, extent);
     } else if (const Drive drive = member_set_.readable(member)) {
       const MutableBytes data =
@@ -91,7 +94,9 @@ int ArrayTransfer::plan_mirrored(Extent extent) {
 int ArrayTransfer::plan_copies() {
   if (request_.kind == device::IoRequest::Kind::kWrite) {
     for (size_t member = 0; member < member_set_.size(); ++member) {
-      add_for_copy(batch_, member_set_, member, member_set_.writable(member), request_);
+      for (const Drive& drive : member_set_.writers(member)) {
+        add_for_copy(batch_, member_set_, member, drive, request_);
+      }
       balancer_.note_write(member, request_.extent());
     }
     return 0;
@@ -148,9 +153,11 @@ int ArrayTransfer::plan_rows(RowGrid& grid) {
   grid.copy_in(bytes_for(grid.extent(), request_.extent(), request_.data));
   grid.derive(grid.parity_member());
   for (size_t member = 0; member < member_set_.size(); ++member) {
-    batch_.add(
-        member, member_set_.writable(member),
-        device::IoRequest::write(grid.start_on(member), grid.column(member), request_.durable));
+    for (const Drive& drive : member_set_.writers(member)) {
+      batch_.add(
+          member, drive,
+          device::IoRequest::write(grid.start_on(member), grid.column(member), request_.durable));
+    }
   }
   return 0;
 }

@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "base/quantity.hpp"
 #include "base/random.hpp"
+#include "raid/planned_drive.hpp"
 #include "raid/stripe_planner.hpp"
 
 namespace tracklfs::raid {
@@ -77,7 +78,7 @@ class Assembler {
       place(candidate, map);
     }
     place_stale_members(map);
-    make_do_with_short_members();
+    make_do_with_short_members(map);
     require_enough(degraded);
     for (const std::string& trouble : troubles_) {
       log(Severity::kWarning, "{}; going on without it", trouble);
@@ -88,6 +89,9 @@ class Assembler {
       if (returning_[index]) {
         array->member_set().note_returning(index, returning_[index]);
       }
+    }
+    if (successor_) {
+      array->member_set().readmit_successor(successor_);
     }
     return array;
   }
@@ -141,6 +145,8 @@ class Assembler {
     const size_t index = candidate.label.index;
     if (candidate.label.array.identity != newest_.identity) {
       complain(drive, "is foreign: it belongs to another array");
+    } else if (candidate.label.is_successor(newest_)) {
+      successor_ = candidate.drive;
     } else if (!candidate.label.is_current(newest_)) {
       stale_.push_back(&candidate);
     } else if (drive.info().whole().end() < map.member_end(index)) {
@@ -152,7 +158,17 @@ class Assembler {
       fail(EINVAL, "{} and {} are duplicates: both are member {} of {}; leave out the copy",
            placed_[index]->info().name, drive.info().name, index + 1, placed_.size());
     } else {
-      placed_[index] = candidate.drive;
+      placed_[index] = as_member(candidate, map);
+    }
+  }
+
+  // Null if its own plan rules it out.
+  Drive as_member(const Labelled& member, const StripeMap& map) {
+    try {
+      return with_its_plan(member.drive, member.label, map);
+    } catch (const Error& error) {
+      troubles_.emplace_back(error.what());
+      return nullptr;
     }
   }
 
@@ -161,7 +177,7 @@ class Assembler {
       const size_t index = member->label.index;
       if (can_catch_up(member->label, newest_) && !placed_[index] && !returning_[index] &&
           member->drive->info().whole().end() >= map.member_end(index)) {
-        returning_[index] = member->drive;
+        returning_[index] = as_member(*member, map);
       } else {
         complain(*member->drive,
                  "is stale: the array was written without it, so it must be rebuilt");
@@ -173,13 +189,13 @@ class Assembler {
   size_t redundancy() const { return newest_.level == Level::kMirror ? placed_.size() - 1 : 1; }
 
   // Where the array cannot do without them, what they still hold may at least be read.
-  void make_do_with_short_members() {
+  void make_do_with_short_members(const StripeMap& map) {
     const bool needed = std::cmp_greater(std::ranges::count(placed_, Drive()), redundancy());
     for (const auto& [member, shortfall] : short_) {
       Drive& place = placed_[member->label.index];
       if (needed && !place && member->drive->info().read_only) {
-        place = member->drive;
-        log(Severity::kWarning, "{}: {}; the array can only be read", place->info().name,
+        place = as_member(*member, map);
+        log(Severity::kWarning, "{}: {}; the array can only be read", member->drive->info().name,
             shortfall);
       } else {
         complain(*member->drive, shortfall);
@@ -218,7 +234,7 @@ class Assembler {
   void mend_maps(const StripeMap& map) const {
     for (const Labelled& member : labelled_) {
       if (member.drive->info().read_only ||
-          std::ranges::find(placed_, member.drive) == placed_.end()) {
+          std::ranges::find(placed_, member.drive, without_plan) == placed_.end()) {
         continue;
       }
       try {
@@ -251,6 +267,7 @@ class Assembler {
   ArrayLabel newest_;
   std::vector<Drive> placed_;
   std::vector<Drive> returning_;  // by place
+  Drive successor_;
 };
 
 }  // namespace

@@ -165,8 +165,9 @@ bool rewrite_copy(MemberSet& member_set, size_t member, Sector start, Bytes data
     return false;
   }
   MemberBatch batch;
-  add_for_copy(batch, member_set, member, member_set.writable(member),
-               device::IoRequest::write(start, data, true));
+  for (const Drive& drive : member_set.writers(member)) {
+    add_for_copy(batch, member_set, member, drive, device::IoRequest::write(start, data, true));
+  }
   batch.execute();
   return member_set.record_results(batch) && member_set.writable(member);
 }

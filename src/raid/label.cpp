@@ -11,6 +11,7 @@ constexpr std::string_view kLabelMagic = "trackLFS-member\n";
 constexpr std::array<Sector, 2> kLabelSlots{Sector{0}, sector_at(64 * kKiB)};
 // A volume that was on the drive alone keeps its superblocks and checkpoints within this.
 constexpr uint64_t kClearedBytes = 3 * kMiB;
+constexpr uint64_t kMaxMapBytes = 256 * kMiB;
 
 struct StoredMember {
   le64 identity;
@@ -41,10 +42,14 @@ struct StoredLabel {
   le32 changed_since;
   std::array<le8, 4> padding;
   le64 in_place_sectors;
-  std::array<le8, 384> reserved;
+  le64 successor_identity;  // 0 for none
+  le64 successor_copied_until;
+  le32 successor_member;
+  std::array<le8, 364> reserved;
   std::array<StoredMember, kMaxMembers> members;
   std::array<le64, kMaxMembers> left_epochs;
-  std::array<le8, 2944> spare;
+  std::array<std::array<le32, 2>, kMaxMembers> plans;
+  std::array<le8, 2816> spare;
 
   uint32_t right_checksum() const {
     return crc32c(bytes_of(*this).subspan(offsetof(StoredLabel, version)));
@@ -76,11 +81,6 @@ std::array<Sector, 2> far_slots(const device::BlockDevice& member) {
 
 uint64_t map_sectors(const ArrayLabel& label) {
   return round_up(label.map_bytes, kBlockBytes) / kSectorBytes;
-}
-
-Sector far_map_start(const device::BlockDevice& member, const ArrayLabel& label) {
-  const Sector end = far_slots(member).front();
-  return end - std::min(map_sectors(label), end.value);
 }
 
 std::vector<StoredLabel> read_slots(device::BlockDevice& member, std::span<const Sector> slots) {
@@ -121,7 +121,6 @@ std::vector<StoredLabel> stored_labels(device::BlockDevice& member) {
 
 bool has_sane_figures(const StoredLabel& stored) {
   static constexpr uint64_t kMaxFrontSectors = 64 * kGiB / kSectorBytes;
-  static constexpr uint64_t kMaxMapBytes = 256 * kMiB;
   const auto is_front = [](uint64_t sectors) {
     return sectors > 0 && sectors <= kMaxFrontSectors && sectors % kSectorsPerBlock == 0;
   };
@@ -159,13 +158,20 @@ std::optional<MemberLabel> decode_label(const StoredLabel& stored) {
   label.changed_since = stored.changed_since;
   for (const StoredMember& member : std::span(stored.members).first(stored.member_count)) {
     const auto state = static_cast<MemberState>(member.state.value());
-    if (state < MemberState::kActive || state > MemberState::kRebuilding) {
+    const auto [plan_bytes, plan_checksum] = stored.plans[label.members.size()];
+    if (state < MemberState::kActive || state > MemberState::kRebuilding ||
+        plan_bytes > std::min(stored.mirror_start * kSectorBytes, kMaxMapBytes)) {
       return std::nullopt;
     }
     label.members.push_back({member.identity,
                              state,
                              {member.read_errors, member.write_errors, member.repaired_blocks},
-                             stored.left_epochs[label.members.size()]});
+                             stored.left_epochs[label.members.size()],
+                             {plan_bytes, plan_checksum}});
+  }
+  if (stored.successor_identity != 0 && stored.successor_member < stored.member_count) {
+    label.successor = {stored.successor_member, stored.successor_identity,
+                       Sector{stored.successor_copied_until}};
   }
   return MemberLabel{label, stored.index};
 }
@@ -209,7 +215,15 @@ AlignedBuffer encode_slot(const MemberLabel& label, Sector far_slot = {}) {
                         .write_errors = member.counts.write_errors,
                         .repaired_blocks = member.counts.repaired_blocks};
   });
+  if (array.successor) {
+    stored.successor_identity = array.successor->identity;
+    stored.successor_copied_until = array.successor->copied_until.value;
+    stored.successor_member = static_cast<uint32_t>(array.successor->member);
+  }
   if (array.version > 1) {
+    std::ranges::transform(array.members, stored.plans.begin(), [](const auto& member) {
+      return std::array<le32, 2>{member.plan.bytes, member.plan.checksum};
+    });
     stored.level = static_cast<uint8_t>(array.level);
     stored.far_slot = far_slot.value;
     stored.changed_since = array.changed_since;
@@ -280,6 +294,14 @@ bool MemberLabel::is_current(const ArrayLabel& newest) const {
          array.epoch + 1 >= newest.epoch;
 }
 
+// One that has heard of its promotion may since have been written alone.
+bool MemberLabel::is_successor(const ArrayLabel& newest) const {
+  return array.identity == newest.identity && newest.successor &&
+         newest.successor->member == index &&
+         newest.successor->identity == array.members[index].identity &&
+         array.members[index].state == MemberState::kRebuilding;
+}
+
 bool written_apart(const MemberLabel& left, const MemberLabel& right) {
   return left.array.level == Level::kMirror && left.array.identity == right.array.identity &&
          left.index != right.index && disowns(left.array, right) && disowns(right.array, left) &&
@@ -319,6 +341,11 @@ void restore_labels(device::BlockDevice& member) {
 
 Sector label_slot(uint64_t epoch) {
   return kLabelSlots[epoch % kLabelSlots.size()];
+}
+
+Sector far_map_start(const device::BlockDevice& member, const ArrayLabel& label) {
+  const Sector end = far_slots(member).front();
+  return end - std::min(map_sectors(label), end.value);
 }
 
 bool has_far_room(const device::BlockDevice& member, const MemberLabel& label,

@@ -45,6 +45,12 @@ struct ErrorCounts {
   bool operator==(const ErrorCounts&) const = default;
 };
 
+// How to know the plan that a member keeps of its own chunks. Zeros if it follows the stripe map.
+struct StoredPlan {
+  uint32_t bytes = 0;
+  uint32_t checksum = 0;
+};
+
 // What all members agree on. The copy with the highest epoch is the truth.
 struct ArrayLabel {
   struct Member {
@@ -52,6 +58,14 @@ struct ArrayLabel {
     MemberState state = MemberState::kActive;
     ErrorCounts counts;
     uint64_t left_epoch = 0;  // the last at which a drive that has left this place was in it
+    StoredPlan plan;
+  };
+
+  // A drive that is being filled to take a member's place. It has had every write to that member.
+  struct Successor {
+    size_t member = 0;
+    uint64_t identity = 0;
+    Sector copied_until;  // it has all that is in use below this array address
   };
 
   Uuid uuid{};  // the volume's, which users can set
@@ -71,6 +85,7 @@ struct ArrayLabel {
   uint64_t in_place_sectors = 0;
   // A rebuilding member lacks only what was written in this generation of the volume, or later.
   uint32_t changed_since = 0;
+  std::optional<Successor> successor;
 
   // Where on each member an address of the mirrored part lies.
   Sector front(Sector address) const;
@@ -85,6 +100,8 @@ struct MemberLabel {
   // Whether its member has had every write that `newest` has. A crash while labels are being
   // written leaves some of them one epoch behind, with nothing acknowledged in between.
   bool is_current(const ArrayLabel& newest) const;
+  // Whether its drive is the successor that `newest` names.
+  bool is_successor(const ArrayLabel& newest) const;
 };
 
 // Whether each of two members of a mirror has been written without the other, so that neither
@@ -106,6 +123,8 @@ void restore_labels(device::BlockDevice& member);
 
 // Epochs take turns in the two slots, so that a torn label leaves the one before.
 Sector label_slot(uint64_t epoch);
+// Where the far copy of the map would lie. The far labels follow it.
+Sector far_map_start(const device::BlockDevice& member, const ArrayLabel& label);
 // Whether the member's chunks leave room for far copies of the labels and the map.
 bool has_far_room(const device::BlockDevice& member, const MemberLabel& label,
                   const StripeMap& map);

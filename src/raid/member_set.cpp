@@ -5,6 +5,7 @@
 
 #include "base/log.hpp"
 #include "base/random.hpp"
+#include "raid/planned_drive.hpp"
 
 namespace tracklfs::raid {
 
@@ -151,9 +152,7 @@ void MemberSet::clear_counts() {
     const std::lock_guard lock(mutex_);
     std::ranges::for_each(statuses_, [](ErrorCounts& counts) { counts = {}; });
   }
-  if (!prepared || !write_labels(1) || !publish()) {
-    fail(EIO, "cannot write the array's labels; check its members");
-  }
+  require_labels(prepared && write_labels(1) && publish());
 }
 
 // The first round lets labels that a crash left behind catch up. Two more put a member that is
@@ -195,6 +194,7 @@ bool MemberSet::publish() {
 }
 
 bool MemberSet::drop_failed(const MemberBatch& batch) {
+  drop_failed_successor(batch);
   std::unique_lock lock(mutex_);
   std::vector<size_t> failed;
   int error = 0;
@@ -247,6 +247,10 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
   ArrayLabel next = label_;
   next.epoch += epoch_step;
   bool leaves = false;
+  const bool loses_successor = epoch_step > 0 && next.successor && !successor_;
+  if (loses_successor) {
+    next.successor.reset();
+  }
   for (size_t member = 0; member < size_ && epoch_step > 0; ++member) {
     if (statuses_[member].state == MemberState::kFailed &&
         label_.members[member].state != MemberState::kFailed) {
@@ -282,8 +286,8 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
   lock.lock();
   label_ = next;
   // A mirror may now rest on one drive. Were its other slot to call the member active still, one
-  // bad sector would make that member current again.
-  unpublished_ = (leaves && is_mirror()) ||
+  // bad sector would make that member current again. The same goes for a successor.
+  unpublished_ = (leaves && is_mirror()) || loses_successor || (label_.successor && !successor_) ||
                  !std::ranges::equal(label_.members, statuses_, {}, &ArrayLabel::Member::state,
                                      &MemberStatus::state);
   return true;
@@ -291,29 +295,33 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
 
 bool MemberSet::readmit(const Drive& drive) {
   const std::optional<MemberLabel> found = read_label(*drive);
+  const Drive planned = found ? try_with_its_plan(drive, *found, map_) : nullptr;
   const std::lock_guard writing(label_mutex_);
   const std::lock_guard lock(mutex_);
-  if (!found || announced_ || !found->is_current(label_) || found->array.epoch > label_.epoch + 1 ||
-      drives_[found->index] || label_.members[found->index].state != MemberState::kRebuilding) {
+  if (!planned || announced_ || !found->is_current(label_) ||
+      found->array.epoch > label_.epoch + 1 || drives_[found->index] ||
+      label_.members[found->index].state != MemberState::kRebuilding) {
     return false;
   }
-  drives_[found->index] = drive;
+  drives_[found->index] = planned;
   statuses_[found->index] = {label_.members[found->index].counts, drive->info().name,
                              MemberState::kRebuilding};
   return true;
 }
 
-void MemberSet::write_labels_or_fail() {
-  if (!write_labels(1) || !publish()) {
+void MemberSet::require_labels(bool written) {
+  if (!written) {
     fail(EIO, "cannot write the array's labels; check its members");
   }
 }
 
+void MemberSet::write_labels_or_fail() {
+  require_labels(write_labels(1) && publish());
+}
+
 // Both slots get the new version, so that an older release cannot go on from the other.
 void MemberSet::upgrade_labels() {
-  if (!prepare_to_write()) {
-    fail(EIO, "cannot write the array's labels; check its members");
-  }
+  require_labels(prepare_to_write());
   const std::lock_guard writing(label_mutex_);
   ArrayLabel next = label();
   next.version = kLabelVersion;
@@ -332,6 +340,9 @@ void MemberSet::upgrade_labels() {
 
 // The labels say that the place is empty before its next holder is written to.
 void MemberSet::vacate(size_t member) {
+  if (successor().member == member) {
+    drop_successor();
+  }
   {
     const std::lock_guard lock(mutex_);
     drop(member);
@@ -339,9 +350,7 @@ void MemberSet::vacate(size_t member) {
   }
   const bool prepared = prepare_to_write();
   const std::lock_guard writing(label_mutex_);
-  if (!prepared || !publish()) {
-    fail(EIO, "cannot write the array's labels; check its members");
-  }
+  require_labels(prepared && publish());
 }
 
 // `next` is on the drive already. The others hear of it now.
@@ -355,7 +364,7 @@ void MemberSet::admit(size_t member, const Drive& drive, const ArrayLabel& next)
   write_labels_or_fail();
 }
 
-void MemberSet::replace(const Drive& drive, const StripeMap& map) {
+void MemberSet::replace(const Drive& drive, const std::optional<ChunkPlan>& plan) {
   const size_t member = lacking().value();
   vacate(member);
   const std::lock_guard writing(label_mutex_);
@@ -363,8 +372,9 @@ void MemberSet::replace(const Drive& drive, const StripeMap& map) {
   next.members[member] = {entropy(), MemberState::kRebuilding, {}, next.members[member].left_epoch};
   next.rebuilt_until = {};
   next.changed_since = 0;
-  enrol_member(*drive, {next, member}, map);
-  admit(member, drive, next);
+  MemberLabel own{next, member};
+  const Drive planned = enrol_with_plan(drive, own, map_, plan);
+  admit(member, planned, own.array);
 }
 
 void MemberSet::note_returning(size_t member, const Drive& drive) {
@@ -388,8 +398,9 @@ void MemberSet::take_back(size_t member, const Drive& drive, uint32_t generation
   next.rebuilt_until = {};
   next.changed_since = generation;
   mend_stripe_map(*drive, {next, member}, map_);
+  const Drive planned = with_its_plan(drive, {next, member}, map_);
   write_label(*drive, {next, member}, map_);
-  admit(member, drive, next);
+  admit(member, planned, next);
 }
 
 void MemberSet::rule_out_catching_up() {
@@ -416,7 +427,7 @@ void MemberSet::record_rebuilt(const Drive& drive, std::optional<Sector> until) 
   {
     const std::lock_guard lock(mutex_);
     const std::optional<size_t> member = find_lacking();
-    if (!member || drives_[*member] != drive) {
+    if (!member || without_plan(drives_[*member]) != without_plan(drive)) {
       fail(EIO, "{}: failed during the rebuild; use another drive", drive->info().name);
     }
     label_.rebuilt_until = until.value_or(Sector{});

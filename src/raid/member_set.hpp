@@ -9,6 +9,7 @@
 #include <mutex>
 #include <set>
 
+#include "raid/chunk_plan.hpp"
 #include "raid/label.hpp"
 #include "raid/member_batch.hpp"
 
@@ -43,6 +44,8 @@ class MemberSet {
   // Null if the member may not be used for that.
   Drive readable(size_t member) const;
   Drive writable(size_t member) const;
+  // What takes that member's writes and flushes: it, and its successor. Either may be null.
+  std::array<Drive, 2> writers(size_t member) const;
 
   // Comes before every write. False if the labels could not be brought up to date.
   [[nodiscard]] bool prepare_to_write();
@@ -87,11 +90,33 @@ class MemberSet {
   // From now on, the members that a mirror lacks need all of it.
   void rule_out_catching_up();
   // Gives the place of the member that is lacking to `drive`. No write may be in flight.
-  void replace(const Drive& drive, const StripeMap& map);
+  void replace(const Drive& drive, const std::optional<ChunkPlan>& plan);
   // All in use below `until` is durable on `drive`; with none, it is now an active member.
   void record_rebuilt(const Drive& drive, std::optional<Sector> until);
 
+  // A drive that is being filled to take a member's place. There is at most one, and nothing relies
+  // on it: it is given up if a write to it fails, or this opening writes without it.
+  struct Successor {
+    size_t member = 0;
+    Drive drive;  // null if there is none
+    Sector copied_until;
+  };
+  Successor successor() const;
+  // Overwrites `drive`, and gives up any other successor. No write may be in flight.
+  void enrol_successor(size_t member, const Drive& drive, const std::optional<ChunkPlan>& plan);
+  // Takes back a successor, unless it has missed writes.
+  void readmit_successor(const Drive& drive);
+  // All in use below `until` is durable on the successor.
+  void record_copied(Sector until);
+  // Makes it the member. Returns the drive that was, if that had not failed. No write may be in
+  // flight.
+  Drive promote_successor();
+
  private:
+  static void require_labels(bool written);
+  Successor require_successor() const;
+  void drop_successor();
+  void drop_failed_successor(const MemberBatch& batch);
   std::optional<size_t> find_lacking() const;
   bool could_do_without(std::span<const size_t> members) const;
   bool counts_are_stored() const;
@@ -122,6 +147,8 @@ class MemberSet {
   std::vector<Drive> drives_;
   std::vector<MemberStatus> statuses_;
   std::map<size_t, Drive> returning_;
+  Drive successor_;                     // label_ names it
+  ArrayLabel::Member successor_entry_;  // in its own label
   std::set<Sector> unrepaired_;
 };
 

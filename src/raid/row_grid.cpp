@@ -137,9 +137,11 @@ bool RowGrid::write_back(MemberSet& member_set, size_t member, uint64_t first_ro
   }
   const Bytes blocks = column(member).subspan(first_row * kBlockBytes, rows * kBlockBytes);
   MemberBatch batch;
-  batch.add(
-      member, member_set.readable(member),
-      device::IoRequest::write(start_on(member) + first_row * kSectorsPerBlock, blocks, true));
+  for (const Drive& drive : member_set.writers(member)) {
+    batch.add(
+        member, drive,
+        device::IoRequest::write(start_on(member) + first_row * kSectorsPerBlock, blocks, true));
+  }
   batch.execute();
   return member_set.record_results(batch) && member_set.readable(member);
 }

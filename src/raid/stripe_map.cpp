@@ -83,6 +83,25 @@ Sector StripeMap::chunk_start(const Stripe& stripe, size_t member) const {
   return chunks.run.chunk(stripe.number - chunks.first_stripe);
 }
 
+std::vector<EqualChunks> StripeMap::chunks_by_address(size_t member) const {
+  const auto end_of_run = [&](const auto& runs, const auto& run) {
+    return run.first_stripe + run_length(runs, &run - runs.data(), stripe_count_);
+  };
+  std::vector<EqualChunks> all;
+  for (uint64_t stripe = 0; stripe < stripe_count_; stripe += all.back().stripes) {
+    const Sizes& sizes = run_of(sizes_, stripe);
+    const Chunks& chunks = run_of(chunks_of(member), stripe);
+    const uint64_t end = std::min(end_of_run(sizes_, sizes), end_of_run(chunks_of(member), chunks));
+    const uint64_t pitch = chunks.run.pitch_sectors;
+    all.push_back({stripe,
+                   end - stripe,
+                   sizes.rows,
+                   {chunks.run.start + (stripe - chunks.first_stripe) * pitch, pitch}});
+  }
+  std::ranges::sort(all, {}, [](const EqualChunks& chunks) { return chunks.run.start; });
+  return all;
+}
+
 uint64_t StripeMap::rows_of(uint64_t stripe) const {
   return run_of(sizes_, stripe).rows;
 }

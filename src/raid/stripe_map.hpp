@@ -30,6 +30,14 @@ struct ChunkRun {
   }
 };
 
+// One member's chunks of consecutive stripes that have one size.
+struct EqualChunks {
+  uint64_t first_stripe = 0;
+  uint64_t stripes = 0;
+  uint64_t rows = 0;
+  ChunkRun run;
+};
+
 class StripeMap {
  public:
   static constexpr uint64_t kMaxStripeBytes = 64 * kMiB;
@@ -58,7 +66,9 @@ class StripeMap {
   geom::TrackMap stripes() const;
   // `sector` must lie in a stripe.
   Stripe stripe_at(Sector sector) const;
+  uint64_t rows_of(uint64_t stripe) const;
   Sector chunk_start(const Stripe& stripe, size_t member) const;
+  std::vector<EqualChunks> chunks_by_address(size_t member) const;
   size_t parity_member(const Stripe& stripe) const { return stripe.number % members(); }
   size_t data_member(const Stripe& stripe, uint64_t column) const {
     return (stripe.number + 1 + column) % members();
@@ -83,7 +93,6 @@ class StripeMap {
   };
 
   void append_sizes(uint64_t count, uint64_t rows);
-  uint64_t rows_of(uint64_t stripe) const;
   const std::vector<Chunks>& chunks_of(size_t member) const {
     return chunks_[member < members() ? member : 0];
   }

@@ -1,15 +1,9 @@
 #pragma once
 
-#include "geom/track_map.hpp"
 #include "raid/stripe_map.hpp"
+#include "raid/track_supply.hpp"
 
 namespace tracklfs::raid {
-
-// The part of a member that is for stripes.
-struct MemberSpace {
-  Extent extent;
-  geom::TrackMap tracks;  // may be empty, or have gaps
-};
 
 struct StripePlan {
   StripeMap map;

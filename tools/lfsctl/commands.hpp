@@ -16,6 +16,8 @@ cli::Command defrag_command();
 cli::Command align_command();
 cli::Command scrub_command();
 cli::Command rebuild_command();
+cli::Command replace_command();
+cli::Command attach_command();
 cli::Command upgrade_command();
 cli::Command journal_command();
 cli::Command umount_command();

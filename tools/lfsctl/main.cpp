@@ -17,6 +17,8 @@ int main(int argc, char** argv) {
               tracklfs::lfsctl::align_command(),
               tracklfs::lfsctl::scrub_command(),
               tracklfs::lfsctl::rebuild_command(),
+              tracklfs::lfsctl::replace_command(),
+              tracklfs::lfsctl::attach_command(),
               tracklfs::lfsctl::upgrade_command(),
               tracklfs::lfsctl::umount_command(),
           },

@@ -51,6 +51,9 @@ void add_member_rows(const Json& stat, Rows& rows) {
                          json_text(member.at("repaired_blocks")));
     }
     rows.emplace_back(fmt::format("Member {}", ++number), text);
+    if (const Json successor = member.value("successor", Json()); !successor.is_null()) {
+      rows.emplace_back("  being replaced by", successor);
+    }
   }
 }
 
