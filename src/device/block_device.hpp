@@ -38,8 +38,13 @@ struct DeviceInfo {
   // sector, or a whole row of an array.
   uint64_t write_granule_bytes = kSectorBytes;
   uint64_t max_request_bytes = 0;  // the kernel splits larger requests; 0 if unknown
-  SharedFlag read_only = false;    // until allow_writing()
-  bool emulated = false;           // only for labelling results: behaviour never depends on it
+  // It splits at this too, unless the memory's pages happen to adjoin. No setting changes that.
+  uint64_t max_scattered_bytes = 0;
+  // The kernel's I/O scheduler keeps the drive idle for a thread whose request has just finished,
+  // while other threads' requests wait. The device then sends all from one thread.
+  bool idles_between_threads = false;
+  SharedFlag read_only = false;  // until allow_writing()
+  bool emulated = false;         // only for labelling results: behaviour never depends on it
 
   std::string drive_identity;  // model and serial number; empty if unknown
   Sector offset_on_drive;      // where a partition starts

@@ -80,6 +80,8 @@ void describe_block_device(const FileDescriptor& file, dev_t number, DeviceInfo&
   const SysfsDisk disk(number);
   info.host_managed = disk.is_host_managed();
   info.max_request_bytes = disk.max_request_bytes();
+  info.max_scattered_bytes = disk.max_scattered_bytes();
+  info.idles_between_threads = disk.idles_between_threads();
   info.drive_identity = disk.identity();
   info.offset_on_drive = sector_at(disk.partition_offset());
 }
@@ -131,8 +133,12 @@ class FileDevice final : public BlockDevice {
     }
   }
 
-  // In the caller's thread, which saves two wake-ups.
+  // In the caller's thread, which saves two wake-ups, unless the kernel would make that wait.
   void execute(IoRequest& request) override {
+    if (info_.idles_between_threads) {
+      BlockDevice::execute(request);
+      return;
+    }
     // Only io_uring gives a block device a FUA write without a flush after it.
     const bool wants_fua = request.durable && target_.is_block_device;
     std::unique_ptr<Ring> ring = wants_fua ? borrow_ring() : nullptr;

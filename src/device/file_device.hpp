@@ -34,8 +34,8 @@ struct OpenOptions {
   std::optional<std::string> opened_as;
 };
 
-// Throws EBUSY if the device is in use. No thread or ring is made before the first submit() or
-// durable write, so a process may fork until then. Request times are those of system_clock().
+// Throws EBUSY if the device is in use. No thread or ring is made before the first request, so a
+// process may fork until then. Request times are those of system_clock().
 std::unique_ptr<BlockDevice> open_file_device(const std::string& path,
                                               const OpenOptions& options = {});
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
@@ -53,12 +54,26 @@ std::string serial_number(const std::string& drive_folder) {
   return serial;
 }
 
+std::string drive_folder_of(const std::string& folder) {
+  return sysfs_number(folder + "/partition") > 0 ? folder + "/.." : folder;
+}
+
+bool has_idling_scheduler(const std::string& drive_folder) {
+  std::error_code absent;
+  for (const auto& lower : std::filesystem::directory_iterator(drive_folder + "/slaves", absent)) {
+    if (has_idling_scheduler(drive_folder_of(lower.path()))) {
+      return true;
+    }
+  }
+  return sysfs_number(drive_folder + "/queue/iosched/slice_idle") > 0;
+}
+
 }  // namespace
 
 SysfsDisk::SysfsDisk(dev_t number)
     : number_(number),
       folder_(fmt::format("/sys/dev/block/{}:{}", major(number), minor(number))),
-      drive_folder_(sysfs_number(folder_ + "/partition") > 0 ? folder_ + "/.." : folder_) {}
+      drive_folder_(drive_folder_of(folder_)) {}
 
 std::vector<SysfsDisk> SysfsDisk::loops() {
   std::vector<SysfsDisk> disks;
@@ -100,6 +115,14 @@ uint64_t SysfsDisk::partition_offset() const {
 
 uint64_t SysfsDisk::max_request_bytes() const {
   return sysfs_number(drive_folder_ + "/queue/max_sectors_kb") * kKiB;
+}
+
+uint64_t SysfsDisk::max_scattered_bytes() const {
+  return sysfs_number(drive_folder_ + "/queue/max_segments") * getpagesize();
+}
+
+bool SysfsDisk::idles_between_threads() const {
+  return has_idling_scheduler(drive_folder_);
 }
 
 uint64_t SysfsDisk::physical_sector_bytes() const {

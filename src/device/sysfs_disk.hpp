@@ -30,6 +30,9 @@ class SysfsDisk {
   std::string identity() const;
   uint64_t partition_offset() const;
   uint64_t max_request_bytes() const;
+  uint64_t max_scattered_bytes() const;
+  // Whether BFQ serves it, or a disk beneath it, and has idling on.
+  bool idles_between_threads() const;
   uint64_t physical_sector_bytes() const;
   bool is_listed() const;
   bool is_host_managed() const;

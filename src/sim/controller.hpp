@@ -19,6 +19,9 @@ struct DriveCommand {
 
   std::optional<TimePoint> completion;  // known ahead, once the command is under way
   bool found_no_place = false;          // a range write whose places were all claimed
+
+  // If the host split it, the drive sees these instead, and the last to complete completes it.
+  std::vector<DriveCommand> parts;
 };
 
 // Decides when commands complete. It moves no data, and knows the time only as it is told.

@@ -82,6 +82,11 @@ struct DriveModel {
   Duration doze_wake = std::chrono::milliseconds(3);
   Duration park_wake = std::chrono::milliseconds(650);
 
+  // The host in front of the drive. Zero for neither.
+  uint64_t max_command_bytes = 0;  // it splits longer requests
+  Duration thread_idle{};          // it waits this long for a thread's next request, as BFQ does
+  bool reports_thread_idle = true;
+
   Duration jitter{};     // the mean delay in reporting a completion
   double drift_ppm = 0;  // how far the spindle's speed wanders
   uint64_t seed = 1;

@@ -25,12 +25,13 @@ struct ModelKey {
   uint64_t most = 0;
 };
 
-constexpr std::array<ModelKey<bool>, 5> kFlagKeys{{
+constexpr std::array<ModelKey<bool>, 6> kFlagKeys{{
     {"zero_latency", &DriveModel::zero_latency},
     {"fua", &DriveModel::fua},
     {"scaled", &DriveModel::scaled},
     {"skips_unwritten", &DriveModel::skips_unwritten},
     {"translates", &DriveModel::translates},
+    {"reports_thread_idle", &DriveModel::reports_thread_idle},
 }};
 
 constexpr std::array<ModelKey<uint64_t>, 10> kCountKeys{{
@@ -46,12 +47,13 @@ constexpr std::array<ModelKey<uint64_t>, 10> kCountKeys{{
     {"seed", &DriveModel::seed, 0, UINT64_MAX},
 }};
 
-constexpr std::array<ModelKey<uint64_t>, 2> kSizeKeys{{
+constexpr std::array<ModelKey<uint64_t>, 3> kSizeKeys{{
     {"read_ahead", &DriveModel::read_ahead_bytes},
     {"write_cache", &DriveModel::write_cache_bytes},
+    {"max_command", &DriveModel::max_command_bytes},
 }};
 
-constexpr std::array<ModelKey<Duration>, 8> kTimeKeys{{
+constexpr std::array<ModelKey<Duration>, 9> kTimeKeys{{
     {"head_switch_ms", &DriveModel::head_switch},
     {"write_settle_ms", &DriveModel::write_settle},
     {"read_overhead_ms", &DriveModel::read_overhead},
@@ -60,6 +62,7 @@ constexpr std::array<ModelKey<Duration>, 8> kTimeKeys{{
     {"media_cache_ms", &DriveModel::media_cache_write},
     {"flush_overhead_ms", &DriveModel::flush_overhead},
     {"jitter_ms", &DriveModel::jitter},
+    {"thread_idle_ms", &DriveModel::thread_idle},
 }};
 
 // These may be as long as a day.
@@ -76,7 +79,7 @@ struct Shorthand {
   std::string_view setting;
 };
 
-constexpr std::array<Shorthand, 16> kShorthands{{
+constexpr std::array<Shorthand, 18> kShorthands{{
     {"nocache", "write_cache=0"},
     {"noreadcache", "read_segments=0"},
     {"nofua", "fua=no"},
@@ -93,6 +96,8 @@ constexpr std::array<Shorthand, 16> kShorthands{{
     {"drift", "drift_ppm=100"},
     {"rangewrites", "range_writes=hierarchical"},
     {"4kn", "logical_sector_bytes=4096"},
+    {"ahci", "max_command=672K"},
+    {"bfq", "thread_idle_ms=8"},
 }};
 
 template <typename Entry, size_t Count>

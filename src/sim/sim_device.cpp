@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <utility>
 
 #include "base/quantity.hpp"
 #include "sim/controller.hpp"
@@ -25,6 +26,8 @@ device::DeviceInfo emulated_info(const DriveModel& model, const device::DeviceIn
   info.read_only = backing.read_only;
   info.misaligned = backing.misaligned;
   info.host_managed = backing.host_managed;
+  info.max_scattered_bytes = model.max_command_bytes;
+  info.idles_between_threads = model.thread_idle > Duration{} && model.reports_thread_idle;
   info.emulated = true;
   info.drive_identity =
       fmt::format("emulated {} seed {}{}", std::filesystem::path(model.name).filename().string(),
@@ -44,6 +47,25 @@ void count_command(DriveCounters& counters, const DriveCommand& command) {
   }
 }
 
+void split_command(DriveCommand& command, uint64_t max_sectors) {
+  if (max_sectors == 0 || command.extent.sectors <= max_sectors || command.choices) {
+    return;
+  }
+  for (Sector start = command.extent.start; start < command.extent.end(); start += max_sectors) {
+    const Extent part{start, std::min(max_sectors, command.extent.end() - start)};
+    command.parts.push_back({command.kind, part, command.durable, std::nullopt, command.arrived});
+  }
+}
+
+bool is_decided(DriveCommand& command) {
+  const auto has_completion = [](const DriveCommand& part) { return part.completion.has_value(); };
+  if (!command.parts.empty() && std::ranges::all_of(command.parts, has_completion)) {
+    command.completion =
+        std::ranges::max_element(command.parts, {}, &DriveCommand::completion)->completion;
+  }
+  return has_completion(command);
+}
+
 }  // namespace
 
 SimDevice::SimDevice(const DriveModel& model, device::BlockDevice& backing, Clock& clock,
@@ -53,6 +75,8 @@ SimDevice::SimDevice(const DriveModel& model, device::BlockDevice& backing, Cloc
       info_(emulated_info(model, backing.info(), std::move(name))),
       translates_(model.translates && model.rotates()),
       jitter_(model.jitter),
+      max_command_sectors_(round_up(model.max_command_bytes, kBlockBytes) / kSectorBytes),
+      thread_idle_(model.thread_idle),
       has_write_cache_(model.rotates() && model.write_cache_bytes > 0),
       has_fua_(model.fua),
       controller_(model.rotates() ? make_disk_controller(model, info_.whole().sectors)
@@ -89,15 +113,31 @@ std::unique_ptr<DriveCommand> SimDevice::command_for(const device::IoRequest& re
       DriveCommand{request.kind, request.extent(), request.durable});
 }
 
+void SimDevice::await_host(std::thread::id issuer) {
+  if (thread_idle_ == Duration{}) {
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  if (std::exchange(last_issuer_, issuer) != issuer) {
+    const TimePoint until = kept_until_;
+    lock.unlock();
+    clock_.sleep_until(until);
+  }
+}
+
 void SimDevice::accept(const device::IoRequest& request, std::unique_ptr<DriveCommand> command) {
   const std::lock_guard lock(mutex_);
   if (command) {
     command->arrived = clock_.now();
-    count_command(controller_->counters(), *command);
-    if (command->kind != device::IoRequest::Kind::kFlush && command->extent.sectors == 0) {
-      command->completion = command->arrived;
-    } else {
-      controller_->accept(*command);
+    split_command(*command, max_command_sectors_);
+    for (DriveCommand& part :
+         command->parts.empty() ? std::span(command.get(), 1) : std::span(command->parts)) {
+      count_command(controller_->counters(), part);
+      if (part.kind != device::IoRequest::Kind::kFlush && part.extent.sectors == 0) {
+        part.completion = part.arrived;
+      } else {
+        controller_->accept(part);
+      }
     }
   }
   in_flight_[&request] = std::move(command);
@@ -107,6 +147,7 @@ void SimDevice::accept(const device::IoRequest& request, std::unique_ptr<DriveCo
 void SimDevice::submit(device::IoRequest& request) {
   std::unique_ptr<DriveCommand> command = command_for(request);
   const bool accepted = command != nullptr;
+  await_host({});
   accept(request, std::move(command));
   if (accepted) {
     backing_.submit(request);
@@ -115,15 +156,15 @@ void SimDevice::submit(device::IoRequest& request) {
 
 std::unique_ptr<DriveCommand> SimDevice::await_decision(const device::IoRequest& request) {
   std::unique_lock lock(mutex_);
-  const DriveCommand* command = in_flight_.at(&request).get();
-  while (command != nullptr && !command->completion) {
+  DriveCommand* command = in_flight_.at(&request).get();
+  while (command != nullptr && !is_decided(*command)) {
     if (has_timekeeper_) {
       decided_.wait(lock);
       continue;
     }
     const TimePoint next = controller_->advance(clock_.now());
     decided_.notify_all();
-    if (!command->completion) {
+    if (!is_decided(*command)) {
       invariant(next != TimePoint::max(), "the drive has work while a command is undecided");
       has_timekeeper_ = true;
       lock.unlock();
@@ -136,6 +177,9 @@ std::unique_ptr<DriveCommand> SimDevice::await_decision(const device::IoRequest&
   std::unique_ptr<DriveCommand> decided = std::move(in_flight_.extract(&request).mapped());
   if (decided && jitter_ > Duration{}) {
     *decided->completion += from_seconds(-std::log(1 - random_.fraction()) * to_seconds(jitter_));
+  }
+  if (decided) {
+    kept_until_ = std::max(kept_until_, *decided->completion + thread_idle_);
   }
   return decided;
 }
@@ -170,10 +214,11 @@ void SimDevice::wait(device::IoRequest& request) {
 void SimDevice::execute(device::IoRequest& request) {
   const TimePoint since = clock_.now();
   std::unique_ptr<DriveCommand> command = command_for(request);
-  if (!command) {
+  if (!command || info_.idles_between_threads) {
     device::BlockDevice::execute(request);
     return;
   }
+  await_host(std::this_thread::get_id());
   accept(request, std::move(command));
   backing_.execute(request);
   complete(request, *await_decision(request), since);

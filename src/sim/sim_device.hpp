@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <unordered_map>
 
 #include "base/random.hpp"
@@ -58,6 +59,8 @@ class SimDevice final : public device::BlockDevice, public device::WriteCache {
  private:
   bool is_valid(Extent extent) const;
   std::unique_ptr<DriveCommand> command_for(const device::IoRequest& request) const;
+  // Sleeps while the host keeps the drive for another thread than `issuer`.
+  void await_host(std::thread::id issuer);
   void accept(const device::IoRequest& request, std::unique_ptr<DriveCommand> command);
   // Sleeps until the model has decided the request's command, and returns that.
   std::unique_ptr<DriveCommand> await_decision(const device::IoRequest& request);
@@ -69,6 +72,8 @@ class SimDevice final : public device::BlockDevice, public device::WriteCache {
   device::DeviceInfo info_;
   bool translates_;
   Duration jitter_;
+  uint64_t max_command_sectors_;
+  Duration thread_idle_;
   bool has_write_cache_;
   bool has_fua_;
   std::atomic<bool> caches_writes_ = has_write_cache_;
@@ -77,6 +82,8 @@ class SimDevice final : public device::BlockDevice, public device::WriteCache {
   std::unique_ptr<Controller> controller_;
   std::unordered_map<const device::IoRequest*, std::unique_ptr<DriveCommand>> in_flight_;
   Random random_;
+  std::thread::id last_issuer_;  // none for submit(), which stands for one thread that does I/O
+  TimePoint kept_until_;         // for that issuer
   // One waiter sleeps until the next decision. The others wait for it here.
   bool has_timekeeper_ = false;
   std::condition_variable decided_;

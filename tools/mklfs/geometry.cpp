@@ -14,7 +14,10 @@ void warn_of_split_tracks(const device::DeviceInfo& device, const geom::TrackMap
   for (const geom::TrackRun& run : tracks.runs()) {
     longest_bytes = std::max(longest_bytes, run.track_sectors * kSectorBytes);
   }
-  if (device.max_request_bytes > 0 && longest_bytes > device.max_request_bytes) {
+  // Where the controller splits them sooner anyway, as AHCI does, the setting makes no difference.
+  const bool is_the_limit =
+      device.max_scattered_bytes == 0 || device.max_request_bytes < device.max_scattered_bytes;
+  if (device.max_request_bytes > 0 && longest_bytes > device.max_request_bytes && is_the_limit) {
     log(Severity::kWarning,
         "{}: the kernel splits requests of more than {}, and tracks reach {}; set the disk's "
         "/sys/block/DISK/queue/max_sectors_kb to {} or more",
