@@ -97,6 +97,9 @@ Findings describe_rotation(const geom::ProbeResult& probed) {
   if (profile.revolution > Duration::zero()) {
     rotation["rpm"] = std::round(profile.rpm() * 10) / 10;
     rotation["text"] = fmt::format("{:.0f} rpm", profile.rpm());
+  } else if (probed.doubt != geom::Doubt::kNone) {
+    rotation["rotating"] = nullptr;
+    rotation["text"] = geom::doubt_text(probed.doubt);
   }
   return rotation;
 }
@@ -108,7 +111,10 @@ Findings describe_tracks(const geom::ProbeResult& probed) {
   uint64_t longest = 0;
   for (const geom::TrackRun& run : tracks.runs()) {
     runs.push_back({byte_offset(run.start), run.track_sectors * kSectorBytes, run.tracks});
-    shortest = std::min(shortest, run.track_sectors * kSectorBytes);
+    // A partition may begin and end inside a track.
+    const bool is_cut = run.tracks == 1 && tracks.track_count() > 2 &&
+                        (&run == &tracks.runs().front() || &run == &tracks.runs().back());
+    shortest = is_cut ? shortest : std::min(shortest, run.track_sectors * kSectorBytes);
     longest = std::max(longest, run.track_sectors * kSectorBytes);
   }
   return {{"count", tracks.track_count()},
