@@ -14,6 +14,7 @@ cli::Command health_command();
 cli::Command clean_command();
 cli::Command defrag_command();
 cli::Command align_command();
+cli::Command calibrate_command();
 cli::Command scrub_command();
 cli::Command rebuild_command();
 cli::Command replace_command();
@@ -24,5 +25,7 @@ cli::Command umount_command();
 
 // The report shows these too.
 Rows stat_rows(const Json& stat);
+// From the keys "write_cache" and "fua". Empty if they are null or absent.
+std::string cache_text(const Json& drive);
 
 }  // namespace tracklfs::lfsctl

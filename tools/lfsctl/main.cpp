@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
               tracklfs::lfsctl::clean_command(),
               tracklfs::lfsctl::defrag_command(),
               tracklfs::lfsctl::align_command(),
+              tracklfs::lfsctl::calibrate_command(),
               tracklfs::lfsctl::scrub_command(),
               tracklfs::lfsctl::rebuild_command(),
               tracklfs::lfsctl::replace_command(),

@@ -17,6 +17,18 @@ std::string state_text(const Json& stat) {
   return stat.at("read_only") == true ? "mounted read-only" : "mounted";
 }
 
+// An older daemon says none of this.
+void add_skipping_rows(const Json& stat, Rows& rows) {
+  if (const Json reason = stat.value("skipping_off_because", Json()); !reason.is_null()) {
+    rows.emplace_back("  not skipping", reason);
+  } else if (stat.value("skip_model_in_doubt", false)) {
+    rows.emplace_back("  skip model", "in doubt after noisy timings; it is checked when idle");
+  }
+  if (const std::string cache = cache_text(stat); !cache.empty()) {
+    rows.emplace_back("  its drive", cache);
+  }
+}
+
 void add_commit_rows(const Json& stat, Rows& rows) {
   const uint64_t commits = stat.at("commits");
   rows.emplace_back("Commits", fmt::format("{} since it was mounted", commits));
@@ -66,6 +78,9 @@ Rows health_rows(const Json& health) {
   Rows rows{{"Health", health.at("healthy") == true ? "good" : "bad"}};
   for (const Json& problem : health.at("problems")) {
     rows.emplace_back("Problem", problem);
+  }
+  for (const Json& warning : health.value("warnings", Json::array())) {
+    rows.emplace_back("Warning", warning);
   }
   if (health.at("damaged_blocks") != 0) {
     rows.emplace_back("Advice", "lfsctl scrub names the damaged files; fsck.lfs -y repairs");
@@ -134,6 +149,7 @@ Rows stat_rows(const Json& stat) {
   if (const Json journal_device = stat.value("journal_device", Json()); !journal_device.is_null()) {
     rows.emplace_back("Journal device", journal_device);
   }
+  add_skipping_rows(stat, rows);
   if (stat.at("mounted") == true) {
     add_commit_rows(stat, rows);
   }

@@ -35,7 +35,8 @@ DriveGeometry probe_for(device::BlockDevice& device, Duration probe_time,
     log(Severity::kWarning, "{}: no stable tracks from offset {} on", device.info().name,
         byte_offset(result.profile.probed_to));
   }
-  return {std::move(result.profile.tracks), result.profile.rotating, result.remaining};
+  return {std::move(result.profile.tracks), result.profile.rotating, result.remaining,
+          result.doubt};
 }
 
 }  // namespace
@@ -63,6 +64,17 @@ void compare_commits_with_rotation(device::BlockDevice& device, const lfs::Super
         journal::stored_calibration(*mirrors[index], super.journal_region());
     if (geometries[index].rotating && calibration) {
       journal::warn_of_cached_commits(drives[index], *calibration);
+    }
+    if (geometries[index].doubt == geom::Doubt::kNoisy) {
+      log(Severity::kWarning,
+          "{}: reads were too noisy to tell whether it has tracks; lfsctl align can look again",
+          drives[index]);
+    } else if (geometries[index].doubt != geom::Doubt::kNone && calibration &&
+               calibration->revolution > Duration::zero()) {
+      log(Severity::kWarning,
+          "{}: it rotates, but answers reads from memory, as some drives do for unwritten sectors; "
+          "to align segments to its tracks, write it full once before mklfs",
+          drives[index]);
     }
   }
 }
