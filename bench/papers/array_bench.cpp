@@ -27,22 +27,28 @@ geom::TrackMap translated_tracks(device::BlockDevice& drive) {
 
 }  // namespace
 
-ArrayBench::ArrayBench(Striping striping) {
+ArrayBench::ArrayBench(Striping striping, std::vector<std::string> models)
+    : models_(std::move(models)) {
+  if (models_.empty()) {
+    models_.assign(kBenchMembers, "atlas10k2");
+  }
   lfs::FormatOptions format{.journal_bytes = kBenchJournalBytes, .seed = 1};
   if (striping == Striping::kNone) {
     device_ = drives_.emplace_back(make_drive(1));
     format.tracks = translated_tracks(*device_);
   } else {
     std::vector<raid::NewMember> members;
-    for (uint64_t seed = 1; seed <= kBenchMembers; ++seed) {
+    for (uint64_t seed = 1; seed <= models_.size(); ++seed) {
       const raid::Drive drive = drives_.emplace_back(make_drive(seed));
-      members.push_back(
-          {drive, striping == Striping::kTracks ? translated_tracks(*drive) : geom::TrackMap{}});
+      members.push_back({drive, striping == Striping::kFixedChunks ? geom::TrackMap{}
+                                                                   : translated_tracks(*drive)});
     }
     const raid::ArrayPlan plan = raid::plan_array(
-        members, {.mirrored_bytes = byte_offset(lfs::kFixedAreaEnd) + kBenchJournalBytes,
-                  .fixed_chunk_bytes = 256 * kKiB,
-                  .seed = 1});
+        members,
+        {.mirrored_bytes = byte_offset(lfs::kFixedAreaEnd) + kBenchJournalBytes,
+         .fixed_chunk_bytes = 256 * kKiB,
+         .seed = 1,
+         .level = striping == Striping::kMirror ? raid::Level::kMirror : raid::Level::kRaid5});
     lost_share_ = plan.lost_share;
     device_ = raid::create_array(plan);
   }
@@ -55,7 +61,7 @@ ArrayBench::ArrayBench(Striping striping) {
 // As in the paper, tracks in one place differ by up to a tenth, between surfaces and between
 // drives.
 std::shared_ptr<sim::SimDevice> ArrayBench::make_drive(uint64_t seed) {
-  sim::DriveModel model = sim::load_model("atlas10k2");
+  sim::DriveModel model = sim::load_model(models_[(seed - 1) % models_.size()]);
   model.seed = seed;
   model.serpentine_tracks = 100;
   model.slipped_defects = 100;
@@ -146,7 +152,7 @@ double ArrayBench::rebuild_first_member() {
   volume_.reset();
   device_ = raid::assemble_array({drives_.begin() + 1, drives_.end()}, true);
   mount({});
-  drives_.front() = make_drive(kBenchMembers + 1);
+  drives_.front() = make_drive(models_.size() + 1);
   const TimePoint start = clock_.now();
   return speed_since(start,
                      maintenance::rebuild_member(*volume_, drives_.front(), {}).written_bytes);

@@ -1,7 +1,9 @@
-// The file system on five emulated drives of one model, whose tracks differ, in virtual time.
+// The file system on emulated drives whose tracks differ, in virtual time.
 #pragma once
 
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "lfs/volume.hpp"
 #include "sim/sim_device.hpp"
@@ -12,12 +14,14 @@ enum class Striping {
   kNone,         // the first drive alone, with segments on its tracks
   kTracks,       // what mklfs --raid5 makes
   kFixedChunks,  // conventional RAID-5, with chunks as large as a track
+  kMirror,       // what mklfs --mirror makes
 };
 
 // Speeds are in bytes a second.
 class ArrayBench {
  public:
-  explicit ArrayBench(Striping striping);
+  // `models` has one name for each drive. Without any, they are the paper's five.
+  explicit ArrayBench(Striping striping, std::vector<std::string> models = {});
 
   double lost_share() const { return lost_share_; }
   uint64_t bytes_read_from_drives() const;
@@ -38,6 +42,7 @@ class ArrayBench {
   double speed_since(TimePoint start, uint64_t bytes) const;
 
   VirtualClock clock_;
+  std::vector<std::string> models_;
   std::vector<std::shared_ptr<sim::SimDevice>> drives_;
   std::shared_ptr<device::BlockDevice> device_;
   std::optional<lfs::Volume> volume_;

@@ -88,15 +88,32 @@ void BlockVerifier::verify(Extent segment, std::span<const Item> items) {
     sound = judge(items[index], tallies[index], twin ? 2 : 1) && sound;
   }
   // Partial segments with no block in use count too: only their summaries lead to the later ones.
-  if (sound && hooks_.visit_partials) {
-    const auto visit = [&](Extent partials) {
-      const lfs::ArmScheduler::Turn turn = volume_.arm().background_turn(partials);
-      hooks_.visit_partials(partials);
-    };
-    visit({segment.start, written});
-    if (twin) {
-      visit({*twin, written});
+  const auto visit = [&](Sector place) {
+    const Extent partials{place, written};
+    const lfs::ArmScheduler::Turn turn = volume_.arm().background_turn(partials);
+    return hooks_.visit_partials(partials);
+  };
+  for (const std::optional<Sector> place : {std::optional(segment.start), twin}) {
+    if (place && hooks_.visit_partials && !(sound && visit(*place))) {
+      heal_copies(segment, *place, items);
     }
+  }
+}
+
+void BlockVerifier::heal_copies(Extent segment, Sector place, std::span<const Item> items) {
+  if (volume_.device().info().mirrored_bytes == 0) {
+    return;
+  }
+  const auto in_copy = [&](Sector sector) { return place + (sector - segment.start); };
+  for (Sector next = segment.start; next < items.back().location.start();) {
+    const std::optional<lfs::Summary> summary = lfs::heal_summary(
+        volume_.arm(), volume_.superblock(), {next, segment.end() - next}, in_copy(next));
+    next = summary ? summary->partial.end() : segment.end();
+  }
+  AlignedBuffer block(kBlockBytes);
+  for (const Item& item : items) {
+    volume_.arm().heal(in_copy(item.location.start()), block.bytes(),
+                       [&](Bytes bytes) { return crc32c(bytes) == item.location.checksum; });
   }
 }
 

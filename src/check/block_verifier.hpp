@@ -49,6 +49,8 @@ class BlockVerifier {
   // Reads the copy of `segment` that starts at `place`. Returns where its last summary ends.
   Sector tally_copy(Extent segment, Sector place, std::span<const Item> items,
                     std::span<Tally> tallies);
+  // Has the device verify, and repair, each of its own copies of those blocks and summaries.
+  void heal_copies(Extent segment, Sector place, std::span<const Item> items);
   bool is_intact(const lfs::Location& location, Bytes bytes);
   // Whether all its `copies` are sound and listed.
   bool judge(const Item& item, Tally tally, unsigned copies);

@@ -35,8 +35,9 @@ struct CheckReport {
 };
 
 // Told of the partial segments of one segment, up to the last in which blocks in use have just been
-// verified, so that an array's parity can be checked there. It may be empty.
-using PartialVisitor = std::function<void(Extent)>;
+// verified, so that an array's parity can be checked there. It returns false if a mirror's copies
+// differ, which only the blocks' checksums can settle. It may be empty.
+using PartialVisitor = std::function<bool(Extent)>;
 
 struct CheckOptions {
   bool verify_data = true;  // without it, file contents and summaries are not read

@@ -112,8 +112,12 @@ FixedBlocks read_fixed_blocks(device::BlockDevice& device, CheckReport& report) 
 void visit_far_rows(device::BlockDevice& device, const lfs::Superblock& super,
                     const PartialVisitor& visit) {
   for (const Sector place : lfs::far_sectors_on(device.info(), super)) {
-    if (visit && lfs::read_superblock(device, place)) {
-      visit(lfs::rows_around(device, place));
+    const std::optional<lfs::Superblock> copy =
+        visit ? lfs::read_superblock(device, place) : std::nullopt;
+    if (copy && !visit(lfs::rows_around(device, place))) {
+      AlignedBuffer block(kBlockBytes);
+      device.heal(place, block.bytes(),
+                  [&](Bytes bytes) { return std::ranges::equal(bytes, bytes_of(*copy)); });
     }
   }
 }

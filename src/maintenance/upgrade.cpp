@@ -1,6 +1,7 @@
 #include "maintenance/upgrade.hpp"
 
 #include "lfs/io/fixed_area.hpp"
+#include "maintenance/far_labels.hpp"
 #include "maintenance/reserve.hpp"
 #include "maintenance/satellites.hpp"
 
@@ -11,6 +12,8 @@ std::vector<UpgradeStep> all_upgrade_steps() {
   return {
       {"far_superblocks", "copies of the superblock far from the start", lacks_far_superblocks,
        add_far_superblocks},
+      {"far_labels", "copies of the array's labels at its members' ends", lacks_far_labels,
+       add_far_labels},
       {"satellites", "satellites of the journal, for commits near the head", lacks_satellites,
        add_satellites},
   };

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "raid/copies.hpp"
 #include "raid/row_grid.hpp"
 
 namespace tracklfs::raid {
@@ -9,7 +10,10 @@ namespace tracklfs::raid {
 ParityScrub::ParityScrub(device::BlockDevice& device)
     : array_(as_array(device)), earlier_repairs_(repairs_so_far()) {}
 
-void ParityScrub::check(Extent extent) {
+bool ParityScrub::check(Extent extent) {
+  if (array_ != nullptr && array_->is_mirror()) {
+    return Copies(array_->member_set(), extent).agree();
+  }
   // Any more are counted, and left for the next scrub.
   static constexpr size_t kMaxRemembered = 1'000'000;
   const uint64_t rows = wrong_.contains(extent) ? 0 : compare(extent, false);
@@ -17,6 +21,7 @@ void ParityScrub::check(Extent extent) {
   if (rows > 0 && wrong_.size() < kMaxRemembered) {
     wrong_[extent] = rows;
   }
+  return true;
 }
 
 void ParityScrub::repair(const Progress& progress) {
@@ -34,7 +39,14 @@ void ParityScrub::repair(const Progress& progress) {
   }
 }
 
+uint64_t ParityScrub::wrong_rows() const {
+  return wrong_rows_ + (array_ != nullptr ? array_->member_set().unrepaired_blocks() : 0);
+}
+
 std::string ParityScrub::complaint() const {
+  if (array_ != nullptr && array_->is_mirror()) {
+    return fmt::format("blocks of the mirror with a bad copy: {}", wrong_rows());
+  }
   return fmt::format("rows of the array that are no longer redundant: {}", wrong_rows_);
 }
 
@@ -44,7 +56,7 @@ uint64_t ParityScrub::repairs_so_far() const {
 
 uint64_t ParityScrub::compare(Extent extent, bool rewrite) {
   uint64_t wrong = 0;
-  while (extent.sectors > 0 && array_ != nullptr && !array_->is_mirror() && !array_->degraded()) {
+  while (extent.sectors > 0 && array_ != nullptr && !array_->degraded()) {
     MemberSet& member_set = array_->member_set();
     RowGrid grid(array_->map(), extent);
     const auto hold = array_->hold_writes(grid.extent());

@@ -27,7 +27,8 @@ const CheckOptions kSmallCheck{.cache_bytes = 2 * kMiB};
 // Drives, and the device that they make. A journal device comes last in a list of drives.
 class Machine {
  public:
-  Machine(const CrashRig& rig, Drives drives, bool fresh = false) : drives_(std::move(drives)) {
+  Machine(const CrashRig& rig, Drives drives, bool fresh = false)
+      : uneven_cuts_(rig.uneven_cuts), drives_(std::move(drives)) {
     if (rig.journal_drive) {
       journal_drive_ = std::move(drives_.back());
       drives_.pop_back();
@@ -70,7 +71,8 @@ class Machine {
   Drives crash(Random& random, bool power_stays) const {
     Drives left;
     for (const auto& drive : drives_) {
-      left.push_back(power_stays ? drive->after_process_death()
+      const bool keeps_power = uneven_cuts_ && random.chance(0.3) ? !power_stays : power_stays;
+      left.push_back(keeps_power ? drive->after_process_death()
                                  : drive->after_power_cut(random, random.chance(0.3)));
     }
     if (journal_drive_) {
@@ -84,6 +86,7 @@ class Machine {
   VirtualClock clock;
 
  private:
+  bool uneven_cuts_;
   Drives drives_;
   std::shared_ptr<FallibleDrive> journal_drive_;
   std::shared_ptr<BlockDevice> assembled_;

@@ -19,8 +19,8 @@ class Volume;
 
 namespace tracklfs::test {
 
-// The hardware. The volume's drives lose power at the same instant. A journal device may lose it
-// before them, after them, or alone.
+// The hardware. The volume's drives lose power at the same instant, unless `uneven_cuts` is set. A
+// journal device may lose it before them, after them, or alone.
 struct CrashRig {
   // Makes the device that the volume lies on. `fresh` is true once, before formatting.
   using Assembler = std::function<std::shared_ptr<BlockDevice>(std::span<BlockDevice* const> drives,
@@ -37,7 +37,9 @@ struct CrashRig {
   std::optional<DeviceInfo> journal_drive;
   Assembler assemble_journal;  // empty for that drive itself
   FormatOptions format;
-  TrackMap later_tracks;             // if there are any, the workload aligns segments to them
+  TrackMap later_tracks;  // if there are any, the workload aligns segments to them
+  bool uneven_cuts =
+      false;  // some drives may keep their power, and their caches, while others lose it
   bool failing_drive = false;        // now and then a write or flush fails, or every drive vanishes
   bool passing_read_errors = false;  // now and then a few reads in a row fail
   bool spoils_twins = false;  // now and then a crash is followed by the loss of half of each pair

@@ -9,6 +9,7 @@
 #include "lfs/io/far_superblocks.hpp"
 #include "open/blank.hpp"
 #include "open/open_drive.hpp"
+#include "raid/label.hpp"
 
 namespace tracklfs::mklfs {
 
@@ -76,6 +77,7 @@ void Target::open_image(uint64_t size_bytes, bool force) {
 void Target::erase() {
   grown_from_.reset();
   lfs::erase_far_superblocks(*device_);  // an array would not find those of its drives' past
+  raid::erase_labels(*device_);
   if (cut_to_) {
     device::resize_image(path_, *cut_to_);
   }
