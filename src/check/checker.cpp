@@ -5,6 +5,7 @@
 #include "check/repairer.hpp"
 #include "check/salvage.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/tables/owner.hpp"
 
 namespace tracklfs::check {
 namespace {
@@ -25,11 +26,33 @@ Checker::Checker(device::BlockDevice& device, Clock& clock, const CheckOptions& 
     fixed_blocks_.checkpoint = salvage_checkpoint();
   }
   visit_far_rows(device, fixed_blocks_.super, options_.visit_partials);
+  if (fixed_blocks_.far_source && fixed_blocks_.checkpoint->clean == 0 &&
+      !fixed_blocks_.super.has_journal_device()) {
+    take_in({{"",
+              "the volume was in use, and its last commits may have been lost with the start of "
+              "the journal",
+              true}});
+  }
+  const CheckReport so_far = report_;
+  examine();
+  if (has_lost_nodes_) {
+    salvage_lost_nodes();
+    report_ = so_far;
+    reported_ = {so_far.findings.begin(), so_far.findings.end()};
+    examine();
+  }
+}
+
+void Checker::examine() {
   const lfs::Replay replayed = replay();
-  diagnosis_.emplace(diagnose(*volume_, *segments_, options_, replayed.outdated));
+  std::vector<InodeNumber> of_interest = salvaged_inodes();
+  std::ranges::copy(replayed.outdated, std::back_inserter(of_interest));
+  diagnosis_.emplace(diagnose(*volume_, *segments_, options_, of_interest));
+  has_lost_nodes_ = has_lost_nodes_ || !diagnosis_->lost_nodes.empty();
   take_in(diagnosis_->findings);
+  report_salvage();
   // After other damage, wrong counts are no news.
-  if (diagnosis_->findings.empty() && !fixed_for_replay_) {
+  if (diagnosis_->findings.empty() && !fixed_for_replay_ && salvaged_.empty()) {
     take_in(diagnosis_->miscounts);
   }
   for (const std::string& problem : replayed.problems) {
@@ -39,9 +62,9 @@ Checker::Checker(device::BlockDevice& device, Clock& clock, const CheckOptions& 
     take_in({{diagnosis_->graph.path_of(number), "its latest changes are lost", true}});
   }
   // The missing end may be the cause, and may still be had.
-  if (report_.has_losses() && fixed_blocks_.super.volume_sectors > device.info().whole().sectors &&
-      !lfs::is_badly_truncated(fixed_blocks_.super.shape(), device.info())) {
-    take_in({{"", lfs::describe_truncation(fixed_blocks_.super.shape(), device.info())}});
+  if (report_.has_losses() && fixed_blocks_.super.volume_sectors > device_.info().whole().sectors &&
+      !lfs::is_badly_truncated(fixed_blocks_.super.shape(), device_.info())) {
+    take_in({{"", lfs::describe_truncation(fixed_blocks_.super.shape(), device_.info())}});
   }
   unreadable_ = replayed.unreadable;
   if (replayed.problems.empty() && !unreadable_.empty()) {
@@ -68,6 +91,9 @@ void Checker::open(const lfs::CheckpointRecord& checkpoint) {
                                    .journal = journal::JournalMode::kSequential};
   segments_.reset();
   volume_.emplace(device_, clock_, options, fixed_blocks_.super, checkpoint);
+  for (const SalvagedNode& node : salvaged_) {
+    graft(*volume_, node);
+  }
 }
 
 bool Checker::is_flawless(const lfs::CheckpointRecord& checkpoint) {
@@ -80,8 +106,14 @@ bool Checker::is_flawless(const lfs::CheckpointRecord& checkpoint) {
 
 // The newest one in the log may be one that a power cut left unfinished.
 lfs::CheckpointRecord Checker::salvage_checkpoint() {
-  const std::vector<lfs::CheckpointRecord> found =
+  const auto [found, superseded] =
       find_logged_checkpoints(device_, fixed_blocks_.super, options_.progress);
+  if (superseded && fixed_blocks_.far_source) {
+    fail(EUCLEAN,
+         "{}: the only superblock, at offset {}, is left from a volume that a later one has "
+         "overwritten; restore a backup",
+         device_.info().name, byte_offset(*fixed_blocks_.far_source));
+  }
   if (found.empty()) {
     fail(EUCLEAN, "{}: both checkpoints are damaged, and the log holds no copy; restore a backup",
          device_.info().name);
@@ -101,6 +133,7 @@ lfs::Replay Checker::replay() {
   open(*fixed_blocks_.checkpoint);
   lfs::Replay replayed = volume_->replay();
   const bool obstructed = !replayed.outdated.empty();
+  fixed_for_replay_ = obstructed;
   if (obstructed) {
     open(*fixed_blocks_.checkpoint);
   }
@@ -112,8 +145,85 @@ lfs::Replay Checker::replay() {
   const Diagnosis before = diagnose(*volume_, *segments_, metadata_only(options_));
   take_in(before.findings);
   Repairer(*volume_, before).fix_structures();
-  fixed_for_replay_ = true;
+  has_lost_nodes_ = !before.lost_nodes.empty();
   return volume_->replay();
+}
+
+// Each round may bring to light lost nodes under those that it has salvaged.
+void Checker::salvage_lost_nodes() {
+  open(*fixed_blocks_.checkpoint);
+  std::vector<Finding> reported_later;
+  SegmentMap segments(*volume_, options_.progress, reported_later);
+  std::set<lfs::Owner> tried;
+  for (;;) {
+    std::vector<LostNode> lost = diagnose(*volume_, segments, metadata_only(options_)).lost_nodes;
+    std::erase_if(lost, [&](const LostNode& node) { return !tried.insert(node.owner).second; });
+    if (lost.empty()) {
+      return;
+    }
+    for (SalvagedNode& node : salvage_nodes(*volume_, segments, lost, options_.progress)) {
+      graft(*volume_, node);
+      salvaged_.push_back(std::move(node));
+    }
+  }
+}
+
+std::vector<InodeNumber> Checker::salvaged_inodes() const {
+  std::vector<InodeNumber> numbers;
+  for (const SalvagedNode& node : salvaged_) {
+    std::ranges::copy(node.inodes_concerned(), std::back_inserter(numbers));
+  }
+  return numbers;
+}
+
+// Those that the journal has not deleted since.
+std::map<InodeNumber, std::vector<SalvagedNode>> Checker::unverified_files() {
+  std::map<InodeNumber, std::vector<SalvagedNode>> files;
+  for (const SalvagedNode& node : salvaged_) {
+    if (!node.verified && node.owner.belongs_to_inode() &&
+        std::as_const(diagnosis_->graph).find(node.owner.inode) != nullptr &&
+        lfs::RawAccess(*volume_).store.transact([&](const lfs::Transaction& tx) {
+          return lfs::find_root(tx, tx.live(), node.owner).has_value();
+        })) {
+      files[node.owner.inode].push_back(node);
+    }
+  }
+  return files;
+}
+
+void Checker::report_salvage() {
+  const InodeGraph& graph = diagnosis_->graph;
+  const auto report_each_name = [&](InodeNumber number, const std::string& what, bool loss) {
+    for (const std::string& path :
+         graph.find(number) != nullptr ? graph.paths_of(number) : std::vector<std::string>()) {
+      take_in({{path, what, loss}});
+    }
+  };
+  for (const SalvagedNode& node : salvaged_) {
+    const bool in_table = node.owner.tree == lfs::TreeKind::kInodeTable;
+    if (node.verified) {
+      const std::string what =
+          "an index node is damaged; the one rebuilt from the log has its checksum";
+      take_in({in_table ? Finding{"", "the inode table: " + what}
+                        : Finding{graph.path_of(node.owner.inode), what}});
+    } else if (in_table) {
+      take_in({{"",
+                "the inode table: an index node is damaged, and the one rebuilt from the log is "
+                "unverified",
+                true}});
+      for (const InodeNumber number : node.inodes_concerned()) {
+        report_each_name(number, "it could not be verified, and may be an older version", true);
+      }
+    }
+  }
+  for (const auto& [number, nodes] : unverified_files()) {
+    report_each_name(
+        number,
+        fmt::format(
+            "what the log has for its lost blocks could not be verified, and goes to /{}/{}",
+            InodeGraph::kLostAndFound, Repairer::unverified_name(number)),
+        true);
+  }
 }
 
 std::vector<lfs::Owner> Checker::repair() {
@@ -121,6 +231,9 @@ std::vector<lfs::Owner> Checker::repair() {
   Repairer repairer(*volume_, *diagnosis_);
   repairer.fix_structures();
   repairer.fill_lost_and_found();
+  for (const auto& [number, nodes] : unverified_files()) {
+    repairer.keep_unverified(number, nodes);
+  }
   repairer.move_strays();
 
   repairer.drop_usage_table();

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <map>
+
 #include "check/diagnosis.hpp"
 #include "check/fixed_blocks.hpp"
+#include "check/node_salvage.hpp"
 #include "lfs/volume.hpp"
 
 namespace tracklfs::check {
@@ -24,7 +27,12 @@ class Checker {
   void open(const lfs::CheckpointRecord& checkpoint);
   lfs::CheckpointRecord salvage_checkpoint();
   bool is_flawless(const lfs::CheckpointRecord& checkpoint);
+  void examine();
   lfs::Replay replay();
+  void salvage_lost_nodes();
+  std::vector<InodeNumber> salvaged_inodes() const;
+  void report_salvage();
+  std::map<InodeNumber, std::vector<SalvagedNode>> unverified_files();
   void take_in(const std::vector<Finding>& findings);
   void write_checkpoint();
 
@@ -38,7 +46,9 @@ class Checker {
   std::optional<SegmentMap> segments_;
   std::optional<Diagnosis> diagnosis_;
   std::vector<journal::UnreadableExtent> unreadable_;  // in the journal
+  std::vector<SalvagedNode> salvaged_;                 // parents before children
   bool fixed_for_replay_ = false;
+  bool has_lost_nodes_ = false;
 };
 
 }  // namespace tracklfs::check

@@ -141,7 +141,11 @@ class Diagnoser {
                                const lfs::Owner& its_owner) {
       note_stored(location, pointer.birth, its_owner);
     };
-    return walker_.walk(root, owner, {stored, std::move(read), end});
+    TreeWalker::Result result = walker_.walk(root, owner, {stored, std::move(read), end});
+    if (owner.belongs_to_inode() || owner.tree == lfs::TreeKind::kInodeTable) {
+      std::ranges::copy(result.lost_nodes, std::back_inserter(diagnosis_.lost_nodes));
+    }
+    return result;
   }
 
   // False if the tree is flawed.

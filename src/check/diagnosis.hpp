@@ -19,6 +19,7 @@ struct Diagnosis {
 
   std::vector<Fix> table_fixes;  // of the inode table
   std::vector<Fix> file_fixes;
+  std::vector<LostNode> lost_nodes;  // of the trees that cannot be worked out from others
   std::vector<lfs::Owner> strays;    // blocks that lie in no segment
   std::vector<lfs::Owner> unlisted;  // blocks that no summary lists
   std::set<InodeNumber> unusable_inodes;

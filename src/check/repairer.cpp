@@ -61,6 +61,10 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
         pointer = tx.add_dirty({std::move(block), content});
       }
       return;
+    case Fix::Kind::kRestore:
+      tx.release(pointer);
+      pointer = tx.add_dirty({std::make_shared<lfs::Block>(*fix.contents)});
+      return;
     case Fix::Kind::kCut:
       drop_dirty(tx, pointer, entries.level);
       zero_bytes(entry);
@@ -78,6 +82,19 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
 }
 
 }  // namespace
+
+void graft(lfs::Volume& volume, const SalvagedNode& node) {
+  lfs::RawAccess(volume).store.transact([&](lfs::Transaction& tx) {
+    if (node.verified) {
+      apply_fix(tx, {.kind = Fix::Kind::kRestore, .owner = node.owner, .contents = node.verified});
+    } else if (node.owner.tree == lfs::TreeKind::kInodeTable) {
+      apply_fix(tx, {Fix::Kind::kCut, node.owner});
+      for (const auto& [index, pointer] : node.unverified) {
+        lfs::TreeWriter(tx, tx.state().inode_table).set(index, pointer);
+      }
+    }
+  });
+}
 
 void Repairer::drop_usage_table() {
   raw_.store.transact([&](lfs::Transaction& tx) {
@@ -226,6 +243,27 @@ void Repairer::fill_lost_and_found() {
       lfs::InodeTable(tx).edit(member.number).parent = home->value;
     });
   }
+}
+
+void Repairer::keep_unverified(InodeNumber number, std::span<const SalvagedNode> nodes) {
+  raw_.store.transact([&](lfs::Transaction& tx) {
+    const lfs::Inode original = lfs::InodeReader(tx).get(number);
+    const InodeNumber home = lost_and_found(tx);
+    const lfs::CreateRecord create{{home, unused_name(tx, home, unverified_name(number))},
+                                   lfs::choose_free_inode(tx),
+                                   {S_IFREG | 0600, original.uid, original.gid}};
+    lfs::apply_record(tx, volume_.superblock().hash_seed, {volume_.clock().calendar(), create});
+    lfs::Inode& copy = lfs::InodeTable(tx).edit(create.file.inode);
+    copy.contents = {};
+    for (const SalvagedNode& node : nodes) {
+      for (const auto& [index, pointer] : node.unverified) {
+        lfs::TreeWriter(tx, {copy.contents, lfs::Content::kData}).set(index, pointer);
+        const uint64_t end = byte_offset(index + 1);
+        const bool is_last = end - original.size < kBlockBytes;
+        copy.size = std::max<uint64_t>(copy.size, is_last ? original.size.value() : end);
+      }
+    }
+  });
 }
 
 void Repairer::move_strays() {

@@ -1,8 +1,13 @@
 #pragma once
 
 #include "check/diagnosis.hpp"
+#include "check/node_salvage.hpp"
 
 namespace tracklfs::check {
+
+// Puts in its place, in memory, a node that is verified, or the blocks of the inode table that
+// stand for one. A file's unverified blocks stay lost.
+void graft(lfs::Volume& volume, const SalvagedNode& node);
 
 // Sets right, in memory, what a diagnosis found. It keeps no account of space: the totals and the
 // usage table have to be counted anew afterwards.
@@ -15,6 +20,12 @@ class Repairer {
   // it.
   void fix_structures();
   void fill_lost_and_found();
+  // Gives a file's unverified blocks to a new file in lost+found, so that no program takes them
+  // for the original's.
+  void keep_unverified(InodeNumber number, std::span<const SalvagedNode> nodes);
+  static std::string unverified_name(InodeNumber number) {
+    return InodeGraph::found_name(number) + ".unverified";
+  }
   // Makes way for SegmentMap::install().
   void drop_usage_table();
   // Moves the blocks that lie in no segment.

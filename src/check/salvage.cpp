@@ -54,7 +54,8 @@ template <typename Visit>
 void sweep(device::BlockDevice& device, const lfs::Superblock& super, Extent range,
            uint64_t lookahead_bytes, const Progress& progress, const Visit& visit) {
   static constexpr uint64_t kStrideBytes = 4 * kMiB;
-  AlignedBuffer buffer(kStrideBytes + round_up(lookahead_bytes, kBlockBytes));
+  AlignedBuffer buffer(
+      round_up(std::min(kStrideBytes, range.bytes()) + lookahead_bytes, kBlockBytes));
   for (Sector start = range.start; start < range.end(); start += kStrideBytes / kSectorBytes) {
     if (!carry_on(progress, start - range.start, range.sectors)) {
       fail(EINTR, "{}: interrupted", device.info().name);
@@ -92,24 +93,46 @@ std::map<Sector, Extent> segments_in_summaries(device::BlockDevice& device,
   return segments;
 }
 
+// Summaries and checkpoint records both have their volume's identity after their magic. This is a
+// superblock under which the one in `bytes` parses, whichever volume's it is.
+lfs::Superblock owner_of_record(Bytes bytes) {
+  return {.identity = view_as<lfs::CheckpointRecord>(bytes).identity,
+          .volume_sectors = lfs::kMaxVolumeSectors};
+}
+
+// mklfs writes the first segment, so what is there is never an earlier volume's.
+bool starts_with_foreign_summary(device::BlockDevice& device, const lfs::Superblock& super) {
+  const Extent area = part_on(device, super.shape().segment_area);
+  if (area.sectors < kSectorsPerBlock) {
+    return false;
+  }
+  const lfs::Block block = read_unverified(device, area.start);
+  const lfs::Superblock other = owner_of_record(block);
+  return other.identity != super.identity && lfs::parse_summary(block, area, other);
+}
+
 }  // namespace
 
-std::vector<lfs::CheckpointRecord> find_logged_checkpoints(device::BlockDevice& device,
-                                                           const lfs::Superblock& super,
-                                                           const Progress& progress) {
+LoggedCheckpoints find_logged_checkpoints(device::BlockDevice& device, const lfs::Superblock& super,
+                                          const Progress& progress) {
   static constexpr size_t kMaxKept = 4;
   std::vector<lfs::CheckpointRecord> found;
+  int64_t latest_foreign = INT64_MIN;
   const auto age = [](const lfs::CheckpointRecord& record) {
     return std::pair(record.generation.value(), record.written_seconds.value());
   };
   sweep(device, super, part_on(device, super.shape().segment_area), kBlockBytes, progress,
         [&](Sector at, Bytes bytes) {
-          const auto record =
-              bytes.size() >= kBlockBytes ? lfs::parse_checkpoint(bytes, super) : std::nullopt;
-          if (record && record->log_copy == at.value) {
+          if (bytes.size() < kBlockBytes ||
+              view_as<lfs::CheckpointRecord>(bytes).log_copy != at.value) {
+            return;
+          }
+          if (const auto record = lfs::parse_checkpoint(bytes, super)) {
             found.push_back(*record);
             std::ranges::stable_sort(found, std::greater(), age);
             found.resize(std::min(found.size(), kMaxKept));
+          } else if (const auto foreign = lfs::parse_checkpoint(bytes, owner_of_record(bytes))) {
+            latest_foreign = std::max<int64_t>(latest_foreign, foreign->written_seconds);
           }
         });
   // A crash may abandon a checkpoint, whose number the next mount uses again, with a new nonce.
@@ -118,7 +141,32 @@ std::vector<lfs::CheckpointRecord> find_logged_checkpoints(device::BlockDevice& 
       found[0].journal_nonce == found[2].journal_nonce) {
     std::swap(found[0], found[1]);
   }
-  return found;
+  const int64_t last_sign = found.empty() ? super.created_seconds : found[0].written_seconds;
+  return {found, latest_foreign > last_sign || starts_with_foreign_summary(device, super)};
+}
+
+std::vector<lfs::Summary> find_summaries(device::BlockDevice& device, const lfs::Superblock& super,
+                                         Extent segment) {
+  std::vector<lfs::Summary> summaries;
+  const Extent range = part_on(device, segment);
+  if (range != segment) {
+    return summaries;
+  }
+  sweep(device, super, range, lfs::summary_sectors_for(range.sectors, super) * kSectorBytes, {},
+        [&](Sector sector, Bytes bytes) {
+          if (auto summary = lfs::parse_summary(bytes, {sector, range.end() - sector}, super)) {
+            summaries.push_back(std::move(*summary));
+          }
+        });
+  return summaries;
+}
+
+lfs::Block read_unverified(device::BlockDevice& device, Sector sector) {
+  const Extent extent =
+      Extent{sector, kSectorsPerBlock}.widened_to(device.info().logical_sector_bytes);
+  AlignedBuffer buffer(extent.bytes());
+  read_what_is_left(device, extent.start, buffer.bytes());
+  return view_as<lfs::Block>(buffer.bytes().subspan((sector - extent.start) * kSectorBytes));
 }
 
 std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,
@@ -130,8 +178,12 @@ std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,
   const geom::TrackMap stripes = lfs::list_stripes(device, range);
   std::vector<lfs::SegmentEntry> segments;
   Sector next = range.start;
+  // The reserves are counted in the longest segment, so a longer one could leave no room to clean.
+  lfs::Superblock bounded = super;
+  bounded.fixed_segment_sectors = static_cast<uint32_t>(std::clamp<uint64_t>(
+      longest, lfs::kMinSegmentBytes / kSectorBytes, super.fixed_segment_sectors));
   const auto cut_until = [&](Sector end) {
-    std::ranges::copy(lfs::SegmentCutter(super, stripes, {next, end - next}).cut_before(end),
+    std::ranges::copy(lfs::SegmentCutter(bounded, stripes, {next, end - next}).cut_before(end),
                       std::back_inserter(segments));
   };
   if (stripes.empty()) {

@@ -6,17 +6,29 @@
 #include "base/progress.hpp"
 #include "device/block_device.hpp"
 #include "lfs/format/checkpoint.hpp"
+#include "lfs/format/summary.hpp"
 #include "lfs/format/usage.hpp"
 
 namespace tracklfs::check {
 
-// The last few checkpoint records in the log, the newest first. It reads the whole volume.
-std::vector<lfs::CheckpointRecord> find_logged_checkpoints(device::BlockDevice& device,
-                                                           const lfs::Superblock& super,
-                                                           const Progress& progress);
+struct LoggedCheckpoints {
+  std::vector<lfs::CheckpointRecord> newest;  // the last few, the newest first
+  bool superseded = false;                    // another volume has been made over this one since
+};
+
+// It reads the whole volume.
+LoggedCheckpoints find_logged_checkpoints(device::BlockDevice& device, const lfs::Superblock& super,
+                                          const Progress& progress);
+
+// All that are intact, in address order, those behind a damaged one included.
+std::vector<lfs::Summary> find_summaries(device::BlockDevice& device, const lfs::Superblock& super,
+                                         Extent segment);
+
+// The block at `sector` as it is, with zeros for what cannot be read.
+lfs::Block read_unverified(device::BlockDevice& device, Sector sector);
 
 // Empty segments that fill `range`: those that its summaries speak of, and new ones in between.
-// A summary that speaks of one longer than the volume has ever had is not believed.
+// None is longer than the volume has ever had, whatever a summary or the superblock says.
 std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,
                                              const lfs::Superblock& super, Extent range,
                                              uint64_t longest_sectors, const Progress& progress);

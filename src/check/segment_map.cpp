@@ -217,9 +217,9 @@ void SegmentMap::count(Extent block, lfs::Generation birth) {
   }
 }
 
-void SegmentMap::compare(std::vector<Finding>& findings) {
+std::map<size_t, int64_t> SegmentMap::pending_changes() const {
   std::map<size_t, int64_t> pending;
-  const lfs::Generation generation = raw_.store.transact([&](const lfs::Transaction& tx) {
+  raw_.store.transact([&](const lfs::Transaction& tx) {
     for (const lfs::UsageChange& change : tx.usage_changes()) {
       const auto sectors = static_cast<int64_t>(change.extent.sectors);
       const size_t index = index_from(change.extent.start);
@@ -228,8 +228,33 @@ void SegmentMap::compare(std::vector<Finding>& findings) {
         pending[*partner] = pending[index];
       }
     }
-    return tx.generation();
   });
+  return pending;
+}
+
+SegmentMap::SalvageOrder SegmentMap::sort_for_salvage() const {
+  std::map<size_t, int64_t> pending = pending_changes();
+  SalvageOrder order;
+  for (size_t index = 0; index < segments_.size(); ++index) {
+    const Segment& segment = segments_[index];
+    const lfs::SegmentEntry& entry = segment.entry;
+    const int64_t change = pending.contains(index) ? pending[index] : 0;
+    if (entry.is_copy()) {
+      continue;
+    }
+    if (segment.salvaged || entry.live_sectors + change != segment.counted_sectors) {
+      order.with_unreached.push_back(entry.extent());
+    } else if (!entry.is_empty() || entry.emptied != 0) {
+      order.others.push_back(entry.extent());
+    }
+  }
+  return order;
+}
+
+void SegmentMap::compare(std::vector<Finding>& findings) {
+  const std::map<size_t, int64_t> pending = pending_changes();
+  const lfs::Generation generation =
+      raw_.store.transact([](const lfs::Transaction& tx) { return tx.generation(); });
   std::string first;
   uint64_t wrong = 0;
   for (size_t index = 0; index < segments_.size(); ++index) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "check/check.hpp"
@@ -22,6 +23,11 @@ class SegmentMap {
   void count(Extent block, lfs::Generation birth);
   // Compares the table, and the changes that it has yet to take in, with the count.
   void compare(std::vector<Finding>& findings);
+  struct SalvageOrder {
+    std::vector<Extent> with_unreached;  // more is live in them than the count has found
+    std::vector<Extent> others;          // that have ever been written, as far as is known
+  };
+  SalvageOrder sort_for_salvage() const;
   // Gives the volume a table made from the count. A pinned segment is not reused before the next
   // checkpoint, since a repair that is cut short has to start again from what is there.
   void install();
@@ -37,6 +43,8 @@ class SegmentMap {
   bool read_page(uint64_t number, std::vector<Finding>& findings);
   void salvage_until(Sector end, const Progress& progress);
   void drop_reserved(std::vector<Finding>& findings);
+  // The live sectors that the table has yet to take in, by segment.
+  std::map<size_t, int64_t> pending_changes() const;
   void compare_totals(std::vector<Finding>& findings) const;
   void check_pairs(std::vector<Finding>& findings);
   // Of the segment that is paired with the one at `index`.

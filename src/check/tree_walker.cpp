@@ -84,6 +84,9 @@ lfs::BlockCounts TreeWalker::visit(lfs::Entries entries, size_t slot, const Chil
   if (in_file && pointer.is_lost()) {
     result.lost_earlier = true;
   } else if (is_data ? !child.sound : !child.block) {
+    if (entries.level > 0 && child.sound && pointer.is_stored()) {
+      result.lost_nodes.push_back({owner, entries.branch(slot)});
+    }
     const bool matters = in_file && owner.index < visitor.end;
     result.fixes.push_back({matters ? Fix::Kind::kLose : Fix::Kind::kCut, owner, counts});
     return matters ? counts : lfs::BlockCounts{};

@@ -15,11 +15,19 @@ struct Fix {
     kLose,     // a part of a file that gives EIO
     kRecount,  // the same pointer, with `counts`
     kMove,     // the same contents, written elsewhere
+    kRestore,  // `contents`, in place of their damaged copy
   };
 
   Kind kind;
   lfs::Owner owner;
   lfs::BlockCounts counts;
+  lfs::BlockRef contents;
+};
+
+// An index node that cannot be read.
+struct LostNode {
+  lfs::Owner owner;
+  lfs::Branch branch;  // what its parent says of it
 };
 
 // Walks the trees of a volume that nothing is changing, and trusts nothing in them.
@@ -36,6 +44,7 @@ class TreeWalker {
   struct Result {
     lfs::BlockCounts counts;  // as they will be after the fixes
     std::vector<Fix> fixes;   // children before parents
+    std::vector<LostNode> lost_nodes;
     bool lost_earlier = false;
   };
 

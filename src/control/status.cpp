@@ -2,6 +2,7 @@
 #include "control/handlers.hpp"
 #include "control/journal_status.hpp"
 #include "control/skipping.hpp"
+#include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "raid/array.hpp"
 
@@ -38,11 +39,13 @@ void add_superblock_problems(const AdminRequest& request, std::vector<std::strin
   if (request.mounted) {
     return;
   }
-  const lfs::SuperblockCopies copies = lfs::read_superblocks(request.device);
-  for (size_t index = 0; index < copies.size(); ++index) {
-    if (!copies[index]) {
-      problems.push_back(fmt::format("the superblock at offset {} is damaged",
-                                     byte_offset(lfs::kSuperblockSectors[index])));
+  std::vector<Sector> places =
+      lfs::far_sectors_on(request.device.info(), lfs::load_superblock(request.device, false));
+  places.insert(places.begin(), lfs::kSuperblockSectors.begin(), lfs::kSuperblockSectors.end());
+  for (const Sector place : places) {
+    if (!lfs::read_superblock(request.device, place)) {
+      problems.push_back(fmt::format("the superblock at offset {} is damaged; run fsck.lfs -y",
+                                     byte_offset(place)));
     }
   }
 }

@@ -93,7 +93,10 @@ std::string resolve_device(const std::string& spec) {
     found = path;
   }
   if (found.empty()) {
-    fail(ENOENT, "{}: no readable block device holds that volume; an image goes by its path", spec);
+    fail(ENOENT,
+         "{}: no readable block device holds that volume; an image goes by its path, and so does a "
+         "volume whose start is damaged, which fsck.lfs -y repairs",
+         spec);
   }
   return found;
 }
@@ -125,7 +128,8 @@ std::string udev_properties(const std::string& device) {
   }
   const std::optional<lfs::Superblock> super = peek_at_superblock(device);
   if (!super) {
-    fail(EINVAL, "{}: not a trackLFS volume", device);
+    lfs::refuse_without_first_superblock(
+        *device::open_file_device(device, {.read_only = true, .lock = false}));
   }
   return "ID_FS_TYPE=lfs\nID_FS_USAGE=filesystem\n" +
          name_properties(super->uuid_text(), super->label_text());

@@ -70,7 +70,7 @@ class DamageFixture : public testing::Test {
   void expect_no_wrong_byte(const Sightings& seen) const {
     for (const auto& [path, sighting] : seen) {
       const Stat& stat = sighting.stat;
-      if (S_ISDIR(stat.mode) || stat.uid == kLaterOwner) {
+      if (S_ISDIR(stat.mode) || stat.uid == kLaterOwner || path.ends_with(".unverified")) {
         continue;
       }
       const auto truth = std::ranges::find_if(specimen->sightings, [&stat](const auto& entry) {

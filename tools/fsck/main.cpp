@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "base/log.hpp"
 #include "base/printable.hpp"
 #include "base/quantity.hpp"
@@ -5,7 +7,10 @@
 #include "cli/command.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/progress_bar.hpp"
+#include "device/signature.hpp"
+#include "lfs/io/far_superblocks.hpp"
 #include "open/open_device.hpp"
+#include "open/open_drive.hpp"
 #include "raid/parity_scrub.hpp"
 
 namespace tracklfs::fsck {
@@ -106,6 +111,20 @@ void add_array_findings(device::BlockDevice& device, const raid::ParityScrub& pa
   }
 }
 
+// Far superblocks outlive the making of another file system.
+void refuse_reused_device(device::BlockDevice& device) {
+  if (raid::as_array(device) != nullptr || !lfs::find_far_superblock(device)) {
+    return;
+  }
+  const std::string& name = device.info().name;
+  if (const auto found = device::find_signatures(open::image_path(name)); !found.empty()) {
+    fail(EEXIST,
+         "{}: holds {}, made over a trackLFS volume; if that was a mistake, erase its signature "
+         "with wipefs -a, and run fsck.lfs -y",
+         name, fmt::join(found, " and "));
+  }
+}
+
 int run_fsck(const cli::Arguments& arguments) {
   const Mode mode = chosen_mode(arguments);
   const std::string& name = arguments.operand(0);
@@ -121,6 +140,7 @@ int run_fsck(const cli::Arguments& arguments) {
   }
   const auto device = open::open_device(name, clock, {.read_only = mode == Mode::kCheck},
                                         mode == Mode::kCheck || arguments.has("degraded"), journal);
+  refuse_reused_device(*device);
   cli::ProgressBar bar("Checking");
   raid::ParityScrub parity(*device);
   const check::CheckOptions options{.progress = bar.callback(), .visit_partials = parity.checker()};

@@ -24,17 +24,6 @@ auto read_fixed_block(device::BlockDevice& device, Sector sector, const Parse& p
   return std::nullopt;
 }
 
-[[noreturn]] void refuse_without_superblock(device::BlockDevice& device) {
-  const std::string& name = device.info().name;
-  if (const std::optional<FarSuperblock> far = find_far_superblock(device)) {
-    fail(EUCLEAN,
-         "{}: the start of the volume is damaged, but a copy of its superblock remains at offset "
-         "{}; if the device should still hold this volume, run fsck.lfs -y",
-         name, byte_offset(far->place));
-  }
-  fail(EINVAL, "{}: not a trackLFS volume: it has no superblock; check the device's name", name);
-}
-
 }  // namespace
 
 // So little comes out of the slack, and leaves the cleaner room even on a full volume.
@@ -92,20 +81,27 @@ CheckpointCopies read_checkpoints(device::BlockDevice& device, const Superblock&
           read_fixed_block(device, kCheckpointSectors[1], parse)};
 }
 
+void refuse_without_first_superblock(device::BlockDevice& device) {
+  const std::string& name = device.info().name;
+  const std::optional<FarSuperblock> far = find_far_superblock(device);
+  if (!far && !read_superblock(device, kSuperblockSectors[1])) {
+    fail(EINVAL, "{}: not a trackLFS volume: it has no superblock; check the device's name", name);
+  }
+  fail(EUCLEAN,
+       "{}: the start of the volume is damaged, but a copy of its superblock remains at offset {}; "
+       "if the device should still hold this volume, run fsck.lfs -y",
+       name, byte_offset(far ? far->place : kSuperblockSectors[1]));
+}
+
 Superblock load_superblock(device::BlockDevice& device, bool for_writing) {
   const device::DeviceInfo& info = device.info();
   const auto [first, second] = read_superblocks(device);
-  if (!first && !second) {
-    refuse_without_superblock(device);
-  }
   const auto is_torn = [&intact = second](Bytes block) {
     return is_torn_copy(block, *intact) ? intact : std::nullopt;
   };
-  if (!first && for_writing && !read_fixed_block(device, kSuperblockSectors[0], is_torn)) {
-    fail(EUCLEAN,
-         "{}: the superblock is gone, but a trackLFS copy remains; if the device should "
-         "still hold this volume, run fsck.lfs -y",
-         info.name);
+  if (!first &&
+      (!second || (for_writing && !read_fixed_block(device, kSuperblockSectors[0], is_torn)))) {
+    refuse_without_first_superblock(device);
   }
   const Superblock& super = first ? *first : *second;
   require_matching_device(super, info);

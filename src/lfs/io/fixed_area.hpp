@@ -27,6 +27,8 @@ std::string describe_truncation(const Shape& shape, const device::DeviceInfo& in
 
 // Throws unless this release may write the volume on this device.
 void require_writable_layout(const Superblock& super, const device::DeviceInfo& info);
+// Says whether the device holds a damaged volume, or none.
+[[noreturn]] void refuse_without_first_superblock(device::BlockDevice& device);
 // Throws unless the device holds a volume that can be used in the way asked. Only a reader
 // makes do with the second copy: without the first, the device may have been given to another use.
 // But a writer mends a first copy that is merely torn.
