@@ -67,12 +67,6 @@ void require_fit_sectors(device::BlockDevice& device, const device::BlockDevice&
 
 void require_fit_to_mirror(device::BlockDevice& drive, const device::BlockDevice& second) {
   const lfs::Superblock super = lfs::load_superblock(drive, true);
-  if (super.has_journal_device()) {
-    fail(ENOTSUP,
-         "{}: has its journal on another drive, which a mirror cannot; make a mirror with mklfs "
-         "--mirror, and copy the files",
-         drive.info().name);
-  }
   raid::require_fit_for_array(drive);
   raid::require_fit_for_array(second);
   require_fit_sectors(drive, second);

@@ -111,6 +111,18 @@ TEST_F(JournalDeviceMount, AMirrorFindsItAmongBlockDevicesAndOutlivesIt) {
   EXPECT_EQ(read_whole_file(at("before")) + read_whole_file(at("after")), "before\nafter\n");
 }
 
+TEST_F(JournalDeviceMount, ADriveKeepsItAndItsCommitsWhenItBecomesAMirror) {
+  format("64M", {"--journal-device", journal});
+  write_and_crash();
+  EXPECT_TRUE(works(R"(
+    truncate -s 64M second
+    lfsctl attach --journal-device Journal image second
+    fsck.lfs --journal-device Journal image,second)"));
+  device = scratch / "second";
+  mount("degraded,journal_device=" + journal);
+  EXPECT_EQ(read_whole_file(at("file")), "kept\n");
+}
+
 TEST_F(JournalDeviceMount, AVolumeGainsOneAndDropsIt) {
   format("64M");
   EXPECT_TRUE(works(R"(
