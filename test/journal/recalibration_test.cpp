@@ -6,6 +6,7 @@
 #include "lfs/test_volume.hpp"
 #include "maintenance/recalibrator.hpp"
 #include "sim/disturbed_drive.hpp"
+#include "support/fallible_drive.hpp"
 
 namespace tracklfs::test {
 namespace {
@@ -35,13 +36,17 @@ class Recalibration : public testing::Test {
     ++appended;
   }
 
-  void expect_all_appended_after_a_crash() {
-    mount();
+  void expect_all_appended(Volume& recovered) const {
     std::vector<std::byte> found(kBlockBytes);
     for (uint64_t index = 0; index < appended; ++index) {
-      ASSERT_EQ(volume->files().read(file, index * kBlockBytes, found), kBlockBytes);
+      ASSERT_EQ(recovered.files().read(file, index * kBlockBytes, found), kBlockBytes);
       ASSERT_TRUE(found == block_for(index)) << index;
     }
+  }
+
+  void expect_all_appended_after_a_crash() {
+    mount();
+    expect_all_appended(*volume);
   }
 
   static std::vector<std::byte> block_for(uint64_t index) {
@@ -56,7 +61,7 @@ class Recalibration : public testing::Test {
   }
 
   VirtualClock clock;
-  MemoryDevice memory{256 * kMiB};
+  FallibleDrive memory{MemoryDevice(256 * kMiB)};
   SimDevice drive{load_model("x300+scaled"), memory, clock};
   DisturbedDrive host{drive, clock};
   std::optional<Volume> volume;
@@ -100,7 +105,59 @@ TEST_F(Recalibration, ItWaitsWhileTheVolumeIsInUse) {
   EXPECT_FALSE(skips());
 }
 
-TEST_F(Recalibration, ACrashAtAnyPointLosesNoCommit) {
+TEST_F(Recalibration, ItGivesWayAsSoonAsTheVolumeIsUsed) {
+  host.calm();
+  housekeeper->rest(clock.now() + 2500ms);
+  uint64_t writes = 0;
+  memory.observe_writes([&](const IoRequest&) {
+    if (++writes == 50) {
+      volume->files().write(file, 0, block_for(0));
+    }
+  });
+  housekeeper->rest(clock.now() + 1s);
+  EXPECT_EQ(writes, 50U);
+  EXPECT_FALSE(skips());
+  housekeeper->rest();
+  EXPECT_TRUE(skips());
+}
+
+TEST_F(Recalibration, APowerCutLosesNoCommit) {
+  host.calm();
+  for (int count = 0; count < 20; ++count) {
+    append();
+  }
+  Random random(1);
+  uint64_t writes = 0;
+  memory.observe_writes([&](const IoRequest&) {
+    if (++writes < 12 || writes % 50 == 0) {
+      const std::unique_ptr<FallibleDrive> cut = memory.after_power_cut(random);
+      VirtualClock later;
+      Volume recovered(*cut, later, {.read_only = true});
+      expect_all_appended(recovered);
+    }
+  });
+  EXPECT_TRUE(calibrate().at(0).skipping_pays);
+  EXPECT_GT(writes, 100U);
+}
+
+TEST_F(Recalibration, AFailedTimingWriteStopsTheVolumeLikeAnyOther) {
+  host.calm();
+  append();
+  bool failing = false;
+  memory.choose_fates([&](const IoRequest&) {
+    return failing ? FallibleDrive::Fate::kFailed : FallibleDrive::Fate::kDone;
+  });
+  const Progress fail_midway = [&](uint64_t done, uint64_t) {
+    failing = done == 30;
+    return true;
+  };
+  EXPECT_EQ(error_from([&] { calibrate(fail_midway); }), EIO);
+  EXPECT_TRUE(volume->health().failed());
+  failing = false;
+  expect_all_appended_after_a_crash();
+}
+
+TEST_F(Recalibration, CommitsGoOnAfterAnInterruption) {
   host.calm();
   for (const uint64_t writes : {1, 10, 60, 150}) {
     for (int count = 0; count < 20; ++count) {

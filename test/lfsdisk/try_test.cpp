@@ -18,10 +18,10 @@ class LfsdiskTry : public testing::Test {
     return testing::AssertionResult(text.find(words) != std::string::npos) << text;
   }
 
-  // On a busy machine the scheduler's ticks can pass for rotation, so only an idle one fixes the
-  // verdict. The journal's tests check it in virtual time.
-  static std::string verdict_without_rotation() {
-    return std::getenv("TRACKLFS_REAL_TIME") != nullptr ? "skipping gains nothing" : "skipping";
+  // A busy machine may be too noisy to tell, but its ticks never pass for rotation.
+  static testing::AssertionResult promises_nothing(const std::string& text) {
+    const bool honest = says(text, "skipping gains nothing") || says(text, "too noisy to tell");
+    return testing::AssertionResult(honest && !says(text, "rpm")) << text;
   }
 
   static std::string ext4_access() {
@@ -55,11 +55,11 @@ class LfsdiskTry : public testing::Test {
 
 TEST_F(LfsdiskTry, PromisesNothingWhereAMediaCacheHidesRotation) {
   REQUIRE(ext4_access());
-  EXPECT_TRUE(says(try_on_ext4("x300+mediacache"), verdict_without_rotation()));
+  EXPECT_TRUE(promises_nothing(try_on_ext4("x300+mediacache")));
 }
 
 TEST_F(LfsdiskTry, MklfsPromisesNothingThereEither) {
-  EXPECT_TRUE(says(format("x300+mediacache"), verdict_without_rotation()));
+  EXPECT_TRUE(promises_nothing(format("x300+mediacache")));
 }
 
 TEST_F(LfsdiskTry, BothFindTheGainOnARotatingDriveInRealTime) {
@@ -77,7 +77,14 @@ TEST_F(LfsdiskTry, SaysWhenTheFileSystemHidesTheDrive) {
   // Before Linux 6.6 tmpfs has no direct I/O.
   const ProcessResult result = run_program({"lfsdisk", "try", folder});
   EXPECT_TRUE(says(result.errors, result.status == 0 ? "says little of the drive" : "direct I/O"));
+  EXPECT_TRUE(result.status != 0 || says(result.output, "cannot judge")) << result.output;
   EXPECT_TRUE(std::filesystem::is_empty(folder));
+}
+
+TEST_F(LfsdiskTry, RefusesToTryBothCachesWhereThereIsNoDriveToSwitch) {
+  const ProcessResult result = run_program({"lfsdisk", "try", "--both-caches", folder});
+  EXPECT_TRUE(exits_with(1, result));
+  EXPECT_TRUE(says(result.errors, "can be switched") || says(result.errors, "direct I/O"));
 }
 
 TEST_F(LfsdiskTry, RefusesWhatIsNoWritableDirectory) {
