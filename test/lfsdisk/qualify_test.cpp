@@ -46,8 +46,10 @@ TEST_F(LfsdiskQualify, ErasesNothingWithoutConsentOrWithoutAPlaceForItsReport) {
 }
 
 TEST_F(LfsdiskQualify, TriesBothCacheSettingsWhereItCan) {
-  const ProcessResult result = qualify("sim:x300:" + image);
+  run_checked({"mklfs", "-qf", "--mirror", "--size=320M", image + "," + scratch / "other"});
+  const ProcessResult result = qualify("sim:x300:" + image, {"--erase", "-f"});
   ASSERT_TRUE(succeeds(result));
+  EXPECT_TRUE(succeeds(run_program({"mklfs", "-q", image})));
   EXPECT_EQ(result.output, read_whole_file(scratch / "report.txt"));
   const nlohmann::json found = findings();
   EXPECT_EQ(found["drive"]["kind"], "emulated drive");

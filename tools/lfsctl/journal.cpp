@@ -10,6 +10,7 @@
 #include "open/journal_search.hpp"
 #include "open/open_device.hpp"
 #include "open/open_drive.hpp"
+#include "raid/label.hpp"
 
 namespace tracklfs::lfsctl {
 namespace {
@@ -50,6 +51,7 @@ int add_journal(const cli::Arguments& arguments) {
   }
   cli::fail_if_interrupted();
 
+  raid::erase_labels(*drive);
   device::wipe_signatures(open::image_path(name));
   const auto [region, calibration] = lfs::add_journal_device(*device, drive, system_clock());
   const Duration commit =

@@ -16,6 +16,7 @@
 #include "lfsdisk/qualify/file_systems.hpp"
 #include "open/blank.hpp"
 #include "open/open_drive.hpp"
+#include "raid/label.hpp"
 
 namespace tracklfs::lfsdisk {
 namespace {
@@ -50,6 +51,7 @@ std::string without_serial_number(const std::string& spec) {
 
 void make_blank(device::BlockDevice& drive) {
   device::wipe_signatures(open::image_path(drive.info().name));
+  raid::erase_labels(drive);
   lfs::erase_far_superblocks(drive);
   drive.write(Sector{0}, AlignedBuffer::zeroed(byte_offset(lfs::kFixedAreaEnd)).bytes());
   drive.flush();
