@@ -251,6 +251,9 @@ Json handle_add_place(const AdminRequest& request) {
     return Json::object();
   }
   const size_t places = array != nullptr ? array->members().size() : 1;
+  if (array != nullptr) {
+    onto.held_for(*array, places);  // refuses a drive that is a member already
+  }
   if (places == raid::kMaxMirrorMembers) {
     fail(EINVAL, "{}: has {} members, which is the most; lfsctl replace moves one", name, places);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.hpp"
 #include "lfs/io/far_superblocks.hpp"
 
 namespace tracklfs::maintenance {
@@ -40,19 +41,17 @@ void outdate_commits(lfs::Volume& volume) {
   }
 }
 
-}  // namespace
-
-// A step takes about half a second, in which the revolution that is lost after it counts little.
-raid::RebuildPace copying_pace(lfs::Volume& volume) {
-  static constexpr uint64_t kMaxStepBytes = 256 * kMiB;
-  return {.step_bytes = std::min(volume.superblock().streaming_bytes_per_second / 2, kMaxStepBytes),
-          .others_wait = [&volume] { return volume.arm().fsyncs_are_coming(); },
-          .run_in_turn =
-              [&volume](const std::function<void()>& step) {
-                const lfs::ArmScheduler::Turn turn = volume.arm().background_turn();
-                step();
-              }};
+// They lie where a single drive's do, so what was replaced would pass for a damaged volume.
+void erase_superblocks(device::BlockDevice& drive) {
+  try {
+    lfs::erase_far_superblocks(drive);
+    drive.write_durably(lfs::kSuperblockSectors[1], AlignedBuffer::zeroed(kBlockBytes).bytes());
+  } catch (const Error& error) {
+    log_message(Severity::kWarning, error.what());
+  }
 }
+
+}  // namespace
 
 std::vector<Extent> extents_in_use(lfs::Volume& volume) {
   std::vector<Extent> merged;
@@ -74,6 +73,24 @@ std::vector<Extent> extents_in_use(lfs::Volume& volume) {
   return merged;
 }
 
+// A step is long enough that the revolution lost after it counts little. It is sized for the
+// array's drives, so the clock ends it if the new one is slower.
+raid::RebuildPace copying_pace(lfs::Volume& volume) {
+  static constexpr uint64_t kMaxStepBytes = 256 * kMiB;
+  static constexpr Duration kStepTime = std::chrono::milliseconds(500);
+  const auto deadline = std::make_shared<TimePoint>();
+  const auto should_yield = [&volume, deadline] {
+    return volume.arm().fsyncs_are_coming() || volume.clock().now() > *deadline;
+  };
+  const auto run_in_turn = [&volume, deadline](const std::function<void()>& step) {
+    const lfs::ArmScheduler::Turn turn = volume.arm().background_turn();
+    *deadline = volume.clock().now() + kStepTime;
+    step();
+  };
+  return {std::min(volume.superblock().streaming_bytes_per_second / 2, kMaxStepBytes), should_yield,
+          run_in_turn};
+}
+
 raid::RebuildResult rebuild_member(lfs::Volume& volume, const raid::Drive& drive,
                                    const Progress& progress) {
   raid::Array& array = array_under(volume);
@@ -92,7 +109,10 @@ raid::RebuildResult replace_member(lfs::Volume& volume, const Progress& progress
       raid::fill_successor(array, extents_in_use(volume), progress, copying_pace(volume));
   if (result.complete) {
     outdate_commits(volume);
-    raid::finish_replacement(array);
+    const raid::Drive retired = raid::finish_replacement(array);
+    if (retired && array.map().is_identity()) {
+      erase_superblocks(*retired);
+    }
   }
   return result;
 }

@@ -76,9 +76,9 @@ class Filler {
   }
 
   void step(const RebuildPace& pace) {
-    const auto others_wait = [&] { return pace.others_wait && pace.others_wait(); };
-    std::vector<Extent> pieces = next_pieces(others_wait() ? 0 : pace.step_bytes);
-    pieces.resize(copier_.copy(pieces, others_wait));
+    const auto should_yield = [&] { return pace.should_yield && pace.should_yield(); };
+    std::vector<Extent> pieces = next_pieces(should_yield() ? 0 : pace.step_bytes);
+    pieces.resize(copier_.copy(pieces, should_yield));
     for (const Extent piece : pieces) {
       done_bytes_ += piece.bytes();
       left_.front() = rest_of(left_.front(), piece);
@@ -218,7 +218,7 @@ RebuildResult fill_successor(Array& array, std::span<const Extent> in_use, const
 }
 
 // Without its labels, the old drive cannot be taken for a member, or be mounted as half a mirror.
-void finish_replacement(Array& array) {
+Drive finish_replacement(Array& array) {
   Drive retired;
   {
     const auto hold = array.hold_writes(array.info().whole());
@@ -228,9 +228,11 @@ void finish_replacement(Array& array) {
     if (retired) {
       erase_labels(*retired);
     }
+    return retired;
   } catch (const Error& error) {
     log(Severity::kWarning, "{}; it has been replaced, but may still look like a member",
         error.what());
+    return nullptr;
   }
 }
 

@@ -34,8 +34,8 @@ struct RebuildResult {
 
 // How copying shares the drives. They stream during a step, and lose a revolution between two.
 struct RebuildPace {
-  uint64_t step_bytes = 0;            // of the array; a step does at least a stripe, or 1 MiB of it
-  std::function<bool()> others_wait;  // ends a step early; it may be empty
+  uint64_t step_bytes = 0;  // of the array; a step does at least a stripe, or 1 MiB of it
+  std::function<bool()> should_yield;  // ends a step early; it may be empty
   std::function<void(const std::function<void()>& step)> run_in_turn;  // so may this
 };
 
@@ -48,6 +48,7 @@ RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progre
 // may follow once this is complete, and gives its place to the successor.
 RebuildResult fill_successor(Array& array, std::span<const Extent> in_use, const Progress& progress,
                              const RebuildPace& pace = {});
-void finish_replacement(Array& array);
+// Returns the old drive, which no longer has labels, unless it has failed.
+Drive finish_replacement(Array& array);
 
 }  // namespace tracklfs::raid

@@ -114,7 +114,7 @@ TEST_F(NewMembers, AFullDriveBecomesAMirrorOfTwoAndThenOfThree) {
   EXPECT_HOLDS(says(1, "lfsctl attach mnt d"), "the most");
   says(0, "lfsctl replace mnt a --with d");
   unmount();
-  EXPECT_HOLDS(says(32, "mount.lfs a mnt"), "a: ");
+  EXPECT_HOLDS(says(32, "mount.lfs a mnt"), "not a trackLFS volume");
   says(0, "fsck.lfs -n b,c,d");
   expect_files_on({"c"});
   expect_files_on({"d"});
@@ -138,6 +138,9 @@ TEST_F(NewMembers, AnAttachedMirrorOutlivesTheLossOfBothDrivesLabels) {
        "lfsctl attach a b; for m in a b; do dd if=/dev/zero of=$m bs=256K count=1 conv=notrunc; "
        "done");
   expect_files_on({"a", "b"});
+  EXPECT_EQ(says(0, "lfsctl health a,b; mount.lfs a,b mnt; umount mnt; fsck.lfs -n a,b")
+                .find("truncated"),
+            std::string::npos);
 }
 
 TEST_F(NewMembers, AttachRefusesWhatIsWrongAndChangesNothing) {

@@ -83,8 +83,13 @@ TEST_P(CopySpeed, RebuildingAndReplacingReachSeventyPerCentOfStreaming) {
     const TimePoint start = clock.now();
     const std::optional<double> aligned = replacing ? begin_replacement(*array, 1, drive, learn)
                                                     : begin_rebuild(*array, drive, learn);
+    TimePoint last_report = clock.now();
+    const Progress stoppable = [&](uint64_t, uint64_t) {
+      EXPECT_LT(to_seconds(clock.now() - std::exchange(last_report, clock.now())), 1.5);
+      return true;
+    };
     const RebuildResult result =
-        replacing ? replace_member(volume, {}) : rebuild_member(volume, drive, {});
+        replacing ? replace_member(volume, stoppable) : rebuild_member(volume, drive, stoppable);
     const double rate = ratio(result.written_bytes, to_seconds(clock.now() - start));
     fmt::print("{} {} with {}: {:.0f} MB/s, {:.0f}% of streaming; {:.0f}% on its tracks\n",
                replacing ? "replacing" : "rebuilding", old_model, new_model, rate / 1e6,
@@ -99,6 +104,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Values(CopyCase{Level::kMirror, "x300", "x300", 320 * kMiB},
                     CopyCase{Level::kMirror, "x300+nocache", "x300+nocache", 320 * kMiB},
                     CopyCase{Level::kMirror, "atlas10k2", "x300", 64 * kMiB},
+                    CopyCase{Level::kMirror, "x300", "atlas10k", 64 * kMiB},
                     CopyCase{Level::kRaid5, "atlas10k2", "atlas10k2", 64 * kMiB},
                     CopyCase{Level::kRaid5, "atlas10k2", "atlas10k", 48 * kMiB}));
 
