@@ -62,7 +62,7 @@ void Checker::examine() {
     take_in({{diagnosis_->graph.path_of(number), "its latest changes are lost", true}});
   }
   // The missing end may be the cause, and may still be had.
-  if (report_.has_losses() && fixed_blocks_.super.volume_sectors > device_.info().whole().sectors &&
+  if (report_.has_losses() && is_cut_short(fixed_blocks_.super, device_.info()) &&
       !lfs::is_badly_truncated(fixed_blocks_.super.shape(), device_.info())) {
     take_in({{"", lfs::describe_truncation(fixed_blocks_.super.shape(), device_.info())}});
   }

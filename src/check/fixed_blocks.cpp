@@ -73,7 +73,7 @@ FixedBlocks read_fixed_blocks(device::BlockDevice& device, CheckReport& report) 
   if (lfs::is_badly_truncated(fixed_blocks.super.shape(), device.info())) {
     report.findings.push_back(
         {"", lfs::describe_truncation(fixed_blocks.super.shape(), device.info())});
-  } else if (fixed_blocks.super.volume_sectors > device.info().whole().sectors) {
+  } else if (is_cut_short(fixed_blocks.super, device.info())) {
     report.notes.push_back(lfs::describe_truncation(fixed_blocks.super.shape(), device.info()));
   }
   compare_superblocks(device, fixed_blocks.super, report);
@@ -137,6 +137,11 @@ void restore_far_superblocks(device::BlockDevice& device, const lfs::Superblock&
       lfs::write_superblock(device, place, super);
     }
   }
+}
+
+// A drive that became a mirror gave the end of its volume to the labels, and has lost nothing.
+bool is_cut_short(const lfs::Superblock& super, const device::DeviceInfo& info) {
+  return super.volume_sectors > info.whole().sectors && info.mirrored_bytes == 0;
 }
 
 }  // namespace tracklfs::check

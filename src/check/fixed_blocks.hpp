@@ -25,4 +25,7 @@ void restore_fixed_blocks(device::BlockDevice& device, const FixedBlocks& fixed_
 // Rewrites the far ones that differ. No checkpoint may have a segment there.
 void restore_far_superblocks(device::BlockDevice& device, const lfs::Superblock& super);
 
+// Whether a single drive ends before its volume does.
+bool is_cut_short(const lfs::Superblock& super, const device::DeviceInfo& info);
+
 }  // namespace tracklfs::check
