@@ -6,6 +6,7 @@
 #include "journal/verdict.hpp"
 #include "maintenance/housekeeper.hpp"
 #include "maintenance/recalibrator.hpp"
+#include "raid/array.hpp"
 
 namespace tracklfs::control {
 namespace {
@@ -58,9 +59,12 @@ Json measure_drives(const AdminRequest& request) {
   const std::vector<journal::Calibration> measured =
       maintenance::calibrate_now(volume, request.housekeeper().cleaner(), request.progress);
   const std::vector<device::BlockDevice*> drives = volume.journal_home().device().mirrors();
+  raid::Array* array = raid::as_array(volume.journal_home().device());
   Json measurements = Json::array();
   for (size_t index = 0; index < std::min(drives.size(), measured.size()); ++index) {
-    measurements.push_back(measurement_json(*drives[index], measured[index]));
+    if (array == nullptr || array->member_set().writable(index)) {
+      measurements.push_back(measurement_json(*drives[index], measured[index]));
+    }
   }
   return measurements;
 }

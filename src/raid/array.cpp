@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/write_cache.hpp"
 #include "raid/copies.hpp"
 #include "raid/healing.hpp"
 
@@ -44,7 +45,7 @@ device::DeviceInfo array_info(std::string name, const StripeMap& map,
 
 }  // namespace
 
-class Array::Mirror final : public device::BlockDevice {
+class Array::Mirror final : public device::BlockDevice, public device::WriteCache {
  public:
   Mirror(Array& array, size_t member) : array_(array), member_(member), info_(array.info()) {
     info_.name = fmt::format("member {} of {}", member + 1, info_.name);
@@ -60,6 +61,18 @@ class Array::Mirror final : public device::BlockDevice {
   void submit(device::IoRequest& request) override { array_.submit_to(request, member_); }
   void wait(device::IoRequest& request) override { array_.transfers_.finish(request); }
   void allow_writing() override { info_.read_only = array_.info().read_only; }
+
+  std::optional<device::CacheSettings> cache_settings() const override {
+    const Drive drive = array_.member_set_.writable(member_);
+    return drive ? device::write_cache_of(*drive)->cache_settings() : std::nullopt;
+  }
+  void set_write_cache(bool on) override {
+    const Drive drive = array_.member_set_.writable(member_);
+    if (!drive) {
+      fail(ENODEV, "{}: is missing or has failed; rebuild it first", info_.name);
+    }
+    device::write_cache_of(*drive)->set_write_cache(on);
+  }
 
  private:
   Array& array_;

@@ -49,6 +49,18 @@ TEST_F(LfsctlCalibrate, TriesBothCacheSettingsAndLeavesTheOneItFound) {
       lfsctl stat . | grep -q 'write cache on, FUA on')")));
 }
 
+TEST_F(LfsctlCalibrate, MeasuresEachMemberOfAnArray) {
+  EXPECT_TRUE(succeeds(shell(R"(
+      cd $SCRATCH
+      truncate -s 48M a b
+      quick=x300+media_cache_ms=0.1
+      members=sim:$quick:a,sim:$quick+nofua:b
+      mklfs --geometry none --mirror $members
+      { lfsctl calibrate $members --both-caches --json || true; } |
+          jq -e '[.drives[].fua] == [true, false]
+              and [.with_cache_switched[].write_cache] == [false, false]')")));
+}
+
 TEST_F(LfsctlCalibrate, StatSaysWhySkippingIsOffAndOnlyAWritableVolumeIsMeasured) {
   emulate("flash");
   format("64M");
