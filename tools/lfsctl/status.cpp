@@ -45,6 +45,13 @@ void add_commit_rows(const Json& stat, Rows& rows) {
     rows.emplace_back("Missed revolutions",
                       fmt::format("{} ({})", missed, percent_text(ratio(missed, commits))));
   }
+  if (stat.value("satellites", 0) > 0) {
+    const uint64_t near = stat.at("satellite_commits");
+    rows.emplace_back("In satellites", fmt::format("{} ({}); {} of {} satellites are in use", near,
+                                                   percent_text(ratio(near, commits)),
+                                                   json_text(stat.at("usable_satellites")),
+                                                   json_text(stat["satellites"])));
+  }
 }
 
 void add_member_rows(const Json& stat, Rows& rows) {
