@@ -113,6 +113,9 @@ class Diagnoser {
     if (fault == BlockVerifier::Fault::kUnlisted) {
       const bool in_segment = segments_.segment_of(item.location.extent).has_value();
       (in_segment ? diagnosis_.unlisted : diagnosis_.strays).push_back(owner);
+    } else if (fault != BlockVerifier::Fault::kDamaged) {
+      diagnosis_.unlisted.push_back(owner);  // moving it gives it two good copies
+      ++bad_copies_;
     } else if (const InodeGraph::Member* member = std::as_const(diagnosis_.graph).find(owner.inode);
                member != nullptr && member->type == S_IFREG &&
                owner.tree == lfs::TreeKind::kContents && owner.level == 0) {
@@ -334,7 +337,11 @@ class Diagnoser {
         diagnosis_.findings.push_back({path, "its extended attributes and ACLs are lost", true});
       }
     }
-    if (const size_t blocks = diagnosis_.unlisted.size() + diagnosis_.strays.size(); blocks > 0) {
+    if (bad_copies_ > 0) {
+      report(describe_bad_copies(bad_copies_));
+    }
+    if (const size_t blocks = diagnosis_.unlisted.size() - bad_copies_ + diagnosis_.strays.size();
+        blocks > 0) {
       report(fmt::format("segment summaries are damaged: {} blocks are listed in none", blocks));
     }
   }
@@ -362,6 +369,7 @@ class Diagnoser {
   Diagnosis diagnosis_{InodeGraph(volume_.superblock().hash_seed)};
   std::map<InodeNumber, FileDamage> damage_;
   uint64_t verified_blocks_ = 0;
+  uint64_t bad_copies_ = 0;
   TreeWalker walker_{volume_};
   BlockVerifier verifier_{volume_,
                           options_.cache_bytes / 2 / sizeof(BlockVerifier::Item),

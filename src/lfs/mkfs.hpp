@@ -27,7 +27,7 @@ struct FormatOptions {
   uint32_t uid = 0;             // of the root directory
   uint32_t gid = 0;
   std::optional<uint64_t> seed;  // makes the volume repeatable; for tests and experiments
-  bool twins = false;            // keeps metadata twice, unless the device is an array
+  bool twins = true;             // keeps metadata twice, unless the device is an array
   Progress progress;             // stopping throws EINTR, and leaves no volume
 };
 

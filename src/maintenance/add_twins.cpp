@@ -44,25 +44,25 @@ void add_twins(device::BlockDevice& device, Clock& clock, const Progress& progre
   const std::unique_ptr<cleaner::Policy> policy = cleaner::make_greedy_policy(1);
   cleaner::Cleaner cleaner(volume, *policy);
   bool stopped = false;
-  const bool complete =
-      cleaner::TwinRestorer(volume, cleaner).run([&](uint64_t done, uint64_t total) {
-        stopped = !carry_on(progress, done, total);
-        return !stopped;
-      });
+  cleaner::TwinRestorer(volume, cleaner).run([&](uint64_t done, uint64_t total) {
+    stopped = !carry_on(progress, done, total);
+    return !stopped;
+  });
   volume.close();
+  if (!volume.twins().has_singles()) {
+    return;
+  }
   if (stopped) {
     fail(EINTR, "{}: interrupted; the same command carries on", device.info().name);
   }
-  if (!complete && volume.health().damaged_blocks() > 0) {
+  if (volume.health().damaged_blocks() > 0) {
     fail(EUCLEAN,
          "{}: some metadata is damaged, and cannot be copied; run fsck.lfs -y, and try again",
          device.info().name);
   }
-  if (volume.twins().has_singles() || !complete) {
-    fail(ENOSPC,
-         "{}: cleaning cannot make room for the second copies; delete some files, and try again",
-         device.info().name);
-  }
+  fail(ENOSPC,
+       "{}: cleaning cannot make room for the second copies; delete some files, and try again",
+       device.info().name);
 }
 
 }  // namespace tracklfs::maintenance

@@ -1,6 +1,7 @@
 #include "maintenance/upgrade.hpp"
 
 #include "lfs/io/fixed_area.hpp"
+#include "maintenance/add_twins.hpp"
 #include "maintenance/far_labels.hpp"
 #include "maintenance/reserve.hpp"
 #include "maintenance/satellites.hpp"
@@ -16,6 +17,7 @@ std::vector<UpgradeStep> all_upgrade_steps() {
        add_far_labels},
       {"satellites", "satellites of the journal, for commits near the head", lacks_satellites,
        add_satellites},
+      {"twins", "a second copy of metadata", lacks_twins, add_twins},
   };
 }
 

@@ -67,7 +67,11 @@ TEST(Trim, GivesTheSegmentsBack) {
 }
 
 void expect_aligning_to_work(const std::string& model) {
-  TestVolume disk({.device_bytes = 256 * kMiB, .model = model, .probe = false});
+  // An open pair of segments would keep up to four more tracks from being cut.
+  TestVolume disk({.device_bytes = 256 * kMiB,
+                   .model = model,
+                   .probe = false,
+                   .format = {.seed = 1, .twins = false}});
   StampedFile file(disk, "before", 2000);
   disk.housekeeper->rest();
   ASSERT_EQ(disk.totals().aligned_sectors, 0U);

@@ -354,6 +354,9 @@ class Simulation {
       if (repairing || (mid_run && random_.chance(0.03))) {
         repair(after, !repairing, depth);
       }
+      if (*phases.begin() == "upgrade") {
+        mend_torn_superblock(after);
+      }
       if (*phases.begin() == "restoring twins" ||
           (rig_.spoils_twins && depth == 1 && random_.chance(0.1))) {
         restore_twins(after, depth);
@@ -432,6 +435,15 @@ class Simulation {
     Housekeeper housekeeper(volume, {});
     scrub_volume(volume, {}, {});
     housekeeper.rest();
+  }
+
+  // An upgrade rewrites the superblocks, so a cut may spoil one. It may do no other harm.
+  void mend_torn_superblock(Machine& machine) {
+    const CheckReport report = check_volume(machine.device(), machine.clock, kSmallCheck);
+    if (report.findings.size() == 1 && report.text().starts_with("the superblock at offset")) {
+      tally_.note("torn superblock");
+      repair_volume(machine.device(), machine.clock, kSmallCheck, RepairScope::kLossless);
+    }
   }
 
   // A full volume may be refused. Otherwise no metadata may be left with one copy.

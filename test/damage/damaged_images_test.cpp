@@ -9,7 +9,8 @@ class DamagedImages : public DamageFixture, public testing::WithParamInterface<u
  protected:
   void try_seed(uint64_t seed) {
     Random random(seed);
-    start_from(seed % 2 == 0 ? Specimen::clean() : Specimen::crashed());
+    const Specimen& crashed = seed % 4 == 1 ? Specimen::crashed() : Specimen::twinned();
+    start_from(seed % 2 == 0 ? Specimen::clean() : crashed);
     last_commit_hit_ = false;
     for (uint64_t count = random.chance(0.1) ? 20 : random.between(1, 3); count > 0; --count) {
       damage(choose_place(random), random);

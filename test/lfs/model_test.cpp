@@ -54,7 +54,7 @@ class ModelRun {
     const Totals totals = disk_.totals();
     EXPECT_EQ(totals.data_blocks, 0U);
     EXPECT_EQ(totals.inodes, 1U);
-    EXPECT_EQ(totals.live_sectors, (totals.metadata_blocks + 1) * kSectorsPerBlock);
+    EXPECT_EQ(totals.live_sectors, 2 * (totals.metadata_blocks + 1) * kSectorsPerBlock);
   }
 
  private:

@@ -47,7 +47,7 @@ TEST(Replaying, NeverZeroesPartOfAnOlderVersionOfABlock) {
 
 // Each segment takes survivors and then a file's data, so a crash gives none of them back.
 TEST(Replaying, FindsRoomThoughTheCleanerWasDeepInTheReserve) {
-  TestVolume disk({.device_bytes = 40 * kMiB,
+  TestVolume disk({.device_bytes = 41 * kMiB,
                    .format = {.segment_bytes = 512 * kKiB, .journal_bytes = 2 * kMiB, .seed = 1},
                    .volume = {.seed = 1},
                    .cleaner = {.policy = "greedy", .heads = 1}});
@@ -134,7 +134,7 @@ std::ostream& operator<<(std::ostream& out, const SideEffect& effect) {
 class ReplayingBlocks : public testing::TestWithParam<SideEffect> {};
 
 TEST_P(ReplayingBlocks, FindsRoomThoughTheJournalPointsIntoEverySegment) {
-  TestVolume disk({.device_bytes = 48 * kMiB,
+  TestVolume disk({.device_bytes = 51 * kMiB,
                    .format = {.segment_bytes = 512 * kKiB, .journal_bytes = 2 * kMiB, .seed = 1},
                    .volume = {.seed = 1},
                    .cleaner = {.policy = "greedy", .heads = 1}});

@@ -138,7 +138,7 @@ TEST_F(Transactions, AViewOfOlderRootsShowsTheFilesAsTheyWere) {
 }
 
 TEST(Checkpoints, AreCountedByTheirReason) {
-  TestVolume disk;
+  TestVolume disk({.device_bytes = 64 * kMiB});
   EXPECT_EQ(disk->checkpoints_for(CheckpointReason::kMount), 1U);
   for (unsigned index = 0; index < 2000; ++index) {
     disk.create("file", S_IFREG, disk.create(std::to_string(index), S_IFDIR));

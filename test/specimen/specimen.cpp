@@ -117,12 +117,18 @@ const Specimen& Specimen::crashed_in_satellites() {
   return kCrashed;
 }
 
-Specimen::Specimen(bool crash, bool in_satellites) {
+const Specimen& Specimen::twinned() {
+  static const Specimen kTwinned(true, false, true);
+  return kTwinned;
+}
+
+Specimen::Specimen(bool crash, bool in_satellites, bool twins) {
   VirtualClock clock;
   std::optional<SimDevice> drive;
   BlockDevice& device = in_satellites ? drive.emplace(load_model(kSpecimenDrive), image, clock)
                                       : static_cast<BlockDevice&>(image);
-  super = format_volume(device, clock, {.satellites = in_satellites, .seed = 1}).super;
+  super =
+      format_volume(device, clock, {.satellites = in_satellites, .seed = 1, .twins = twins}).super;
   Volume volume(device, clock, kForWriting);
   Furnisher furnisher(volume);
   furnisher.furnish();

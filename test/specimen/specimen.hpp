@@ -21,12 +21,14 @@ inline constexpr uint32_t kLaterOwner = 4242;
 
 class Specimen {
  public:
-  // Unmounted.
+  // Unmounted. It has one copy of its metadata, as all have but twinned().
   static const Specimen& clean();
   // With an orphan, and records of every kind in its journal. They only add to files.
   static const Specimen& crashed();
   // The same on kSpecimenDrive, with its commits in satellites.
   static const Specimen& crashed_in_satellites();
+  // The same as crashed(), with twins.
+  static const Specimen& twinned();
 
   InodeNumber inode(const std::string& path) const { return sightings.at(path).stat.inode; }
   // As of the checkpoint.
@@ -43,7 +45,7 @@ class Specimen {
   std::vector<RecoveredCommit> commits;
 
  private:
-  explicit Specimen(bool crash, bool in_satellites = false);
+  explicit Specimen(bool crash, bool in_satellites = false, bool twins = false);
   void take_stock();
 };
 
