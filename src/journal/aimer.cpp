@@ -13,10 +13,15 @@ constexpr Duration kPauseBeforeCommit = std::chrono::milliseconds(1);
 // After about this long a drive or its link may doze, and take milliseconds to wake.
 constexpr Duration kDozeBeforeCommit = std::chrono::milliseconds(90);
 
+bool follows_seek(size_t situation) {
+  return situation >= Situation::kFirstSeek &&
+         situation < Situation::kFirstSeek + Situation::kSeekBands;
+}
+
 }  // namespace
 
 Aimer::Aimer(const SkipModel& model, uint64_t unit_sectors)
-    : unit_sectors_(unit_sectors), spindle_(model.revolution) {
+    : unit_sectors_(unit_sectors), spindle_(model.revolution), seek_margin_(model.revolution / 8) {
   for (const Duration fastest : model.fastest_leads) {
     leads_.emplace_back(model.revolution, fastest);
   }
@@ -52,7 +57,7 @@ std::optional<Placement> Aimer::aim(const RegionTrack& track, const RegionSpace&
   if (gaps.empty()) {
     return std::nullopt;
   }
-  const Duration lead = leads_[situation].aim() + spindle_.margin_at(now);
+  const Duration lead = lead_for(situation) + spindle_.margin_at(now);
   const double angle = spindle_.angle_at(now + lead);
   const double offset = forward_angle(angle - track.start_angle) * track.sectors_a_revolution;
   const Sector target{
@@ -72,8 +77,18 @@ bool Aimer::observe(const RegionTrack& track, const Placement& placement, TimePo
   const bool missed =
       placement.planned_wait && waited > *placement.planned_wait + spindle_.revolution() * 3 / 4;
   if (placement.planned_wait) {
-    leads_[placement.situation].observe(*placement.planned_wait,
-                                        without_noise(waited, *placement.planned_wait));
+    if (takes_seek_margin(placement.situation)) {
+      // It settles where one commit in eleven misses.
+      const Duration step = revolution() / 16;
+      seek_margin_ =
+          std::clamp(seek_margin_ + (missed ? step : -step / 10), Duration{}, revolution() / 3);
+    }
+    LeadTime& lead = leads_[placement.situation];
+    const bool was_unknown = lead.fastest() == Duration{};
+    lead.observe(*placement.planned_wait, without_noise(waited, *placement.planned_wait));
+    if (was_unknown && lead.fastest() != Duration{} && follows_seek(placement.situation)) {
+      seed_bands_near(placement.situation);
+    }
   }
   // A drive may begin a long write in the middle, and then it does not end at its last sector.
   // Two such misses in a row are more likely to mean that the angle is lost.
@@ -86,6 +101,33 @@ bool Aimer::observe(const RegionTrack& track, const Placement& placement, TimePo
   last_completed_ = completed;
   last_missed_ = missed;
   return missed;
+}
+
+// An aim below the fastest is a search, and stays as it is.
+bool Aimer::takes_seek_margin(size_t situation) const {
+  const LeadTime& lead = leads_[situation];
+  return follows_seek(situation) && lead.fastest() != Duration{} && lead.aim() >= lead.fastest();
+}
+
+Duration Aimer::lead_for(size_t situation) const {
+  const LeadTime& lead = leads_[situation];
+  return takes_seek_margin(situation) ? std::max(lead.aim(), lead.fastest() + seek_margin_)
+                                      : lead.aim();
+}
+
+// A search costs several revolutions, so its result stands in for those of similar seeks. Starting
+// and settling take about as long as two bands.
+void Aimer::seed_bands_near(size_t situation) {
+  static constexpr size_t kReach = 3;
+  const auto length_of = [](size_t seek) {
+    return static_cast<int64_t>(seek - Situation::kFirstSeek + 2);
+  };
+  for (size_t other = situation - kReach; other <= situation + kReach; ++other) {
+    if (follows_seek(other) && leads_[other].fastest() == Duration{}) {
+      leads_[other] = LeadTime(
+          revolution(), leads_[situation].fastest() * length_of(other) / length_of(situation));
+    }
+  }
 }
 
 Duration Aimer::transfer_time(const RegionTrack& track, uint64_t sectors) const {

@@ -45,11 +45,17 @@ class Aimer {
   Duration transfer_time(const RegionTrack& track, uint64_t sectors) const;
 
  private:
+  bool takes_seek_margin(size_t situation) const;
+  Duration lead_for(size_t situation) const;
+  void seed_bands_near(size_t situation);
   Duration without_noise(Duration waited, Duration planned) const;
 
   uint64_t unit_sectors_;
   Spindle spindle_;
   std::vector<LeadTime> leads_;  // by situation
+  // The seeks of one band differ, and few are as quick as its fastest. Each band sees too few
+  // commits to learn that soon, so all keep at least this far above theirs.
+  Duration seek_margin_;
   std::optional<TimePoint> last_completed_;
   bool last_missed_ = false;
 };
