@@ -10,8 +10,6 @@
 
 namespace tracklfs::lfs {
 
-using Arbiter = ArmScheduler;
-
 // An open volume: its parts, and its life from recovery to unmounting. It has no threads of its
 // own. Destroying it writes nothing, just as a crash would not.
 class Volume {
@@ -70,7 +68,6 @@ class Volume {
   std::mutex& upkeep_mutex() { return upkeep_mutex_; }
   // The device, shared fairly with commits. Work on a mounted volume reads and writes through it.
   ArmScheduler& arm() { return parts_.arm; }
-  ArmScheduler::Turn background_turn() { return parts_.arm.background_turn(); }
 
   device::BlockDevice& device() const { return parts_.device; }
   Clock& clock() const { return parts_.clock; }

@@ -77,7 +77,7 @@ class ArmRig : public TestVolume {
   Duration time_stream(IoRequest::Kind kind, bool with_fsyncs) {
     clock.sleep_for(2s);
     const TimePoint start = clock.now();
-    stream(kind, 40, [&] { with_fsyncs ? arm.note_fsync() : void(); });
+    stream(kind, tracks.size(), [&] { with_fsyncs ? arm.note_fsync() : void(); });
     arm.flush();
     return clock.now() - start;
   }
@@ -136,11 +136,25 @@ TEST(ArmScheduler, StaysOutOfTheWayOnFlashAndWithAJournalElsewhere) {
 }
 
 TEST(ArmScheduler, StreamsKeepMostOfTheirSpeedWhileFsyncsAreComing) {
-  for (const char* model : {"x300+scaled", "x300+scaled+nofua", "x300+scaled+nocache"}) {
+  for (const char* model : {"x300+scaled", "x300+scaled+nofua", "x300+scaled+nocache",
+                            "x300+scaled+ahci", "x300+scaled+ahci+nocache"}) {
     ArmRig rig(model);
     for (const auto kind : {IoRequest::Kind::kWrite, IoRequest::Kind::kRead}) {
       const Duration free = rig.time_stream(kind, false);
       EXPECT_GT(to_seconds(free) / to_seconds(rig.time_stream(kind, true)), 0.8) << model;
+    }
+  }
+}
+
+TEST(ArmScheduler, TracksThatTheHostSplitsStreamAsFastAsWholeOnes) {
+  for (const std::string model : {"x300+nofua", "x300+nocache"}) {
+    ArmRig whole(model);
+    ArmRig split(model + "+ahci");
+    for (const auto kind : {IoRequest::Kind::kWrite, IoRequest::Kind::kRead}) {
+      EXPECT_GT(
+          to_seconds(whole.time_stream(kind, false)) / to_seconds(split.time_stream(kind, false)),
+          0.96)
+          << model;
     }
   }
 }

@@ -1,6 +1,7 @@
 #include "lfs/io/arm_scheduler.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tracklfs::lfs {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 constexpr Duration kFsyncMemory = std::chrono::seconds(1);
 // A write must reach the drive this long before the last is done, or it loses a revolution.
 constexpr Duration kWriteLead = std::chrono::milliseconds(2);
+constexpr uint64_t kMaxWriteParts = 4;
 // A request this close behind another needs no positioning.
 constexpr uint64_t kAdjoiningSectors = 128;
 
@@ -67,7 +69,37 @@ ArmScheduler::Turn ArmScheduler::background_turn(Extent place) {
   return {this, admit({.extent = place, .holder = std::this_thread::get_id()})};
 }
 
+// A commit would wait for all of a write that the drive has, so a long one goes in parts.
+uint64_t ArmScheduler::part_bytes(const device::IoRequest& request) const {
+  const uint64_t bytes = request.data.size();
+  if (request.kind != device::IoRequest::Kind::kWrite || request.durable || !fsyncs_are_coming()) {
+    return bytes;
+  }
+  const auto parts =
+      std::clamp<uint64_t>(meter_.ideal_time(request.extent(), 0) / kWriteLead, 1, kMaxWriteParts);
+  return round_up(divide_up(bytes, parts), std::max(info().write_granule_bytes, kBlockBytes));
+}
+
 void ArmScheduler::submit(device::IoRequest& request) {
+  const uint64_t length = part_bytes(request);
+  if (length >= request.data.size()) {
+    submit_whole(request);
+    return;
+  }
+  std::vector<device::IoRequest> parts;
+  for (uint64_t done = 0; done < request.data.size(); done += length) {
+    parts.push_back(device::IoRequest::write(
+        request.start + done / kSectorBytes,
+        request.data.subspan(done, std::min(length, request.data.size() - done))));
+  }
+  for (device::IoRequest& part : parts) {
+    submit_whole(part);
+  }
+  const std::lock_guard lock(mutex_);
+  parts_.emplace(&request, std::move(parts));
+}
+
+void ArmScheduler::submit_whole(device::IoRequest& request) {
   const auto job = admit({&request, request.extent()});
   device_.submit(request);
   const std::lock_guard lock(mutex_);
@@ -77,6 +109,22 @@ void ArmScheduler::submit(device::IoRequest& request) {
 
 void ArmScheduler::wait(device::IoRequest& request) {
   Lock lock(mutex_);
+  auto split = parts_.extract(&request);
+  if (!split) {
+    wait_for_whole(lock, request);
+    return;
+  }
+  request.error = 0;
+  request.completed = {};
+  for (device::IoRequest& part : split.mapped()) {
+    wait_for_whole(lock, part);
+    request.error = request.error != 0 ? request.error : part.error;
+    request.completed = std::max(request.completed, part.completed);
+  }
+  request.submitted = split.mapped().front().submitted;
+}
+
+void ArmScheduler::wait_for_whole(Lock& lock, device::IoRequest& request) {
   for (;;) {
     const auto job = std::ranges::find(jobs_, &request, &Job::request);
     if (job == jobs_.end()) {
@@ -165,13 +213,14 @@ ArmScheduler::JobRef ArmScheduler::start(Job job) {
   return jobs_.insert(jobs_.end(), job);
 }
 
-// A seek and the wait for the sector are taken to last a revolution.
+// A seek and the wait for the sector are taken to last a revolution. Changing tracks adds a
+// twentieth or more to a transfer; an estimate that is too long would let the drive run dry.
 Duration ArmScheduler::cost_of(const Job& job, TimePoint now) const {
   const Duration revolution = revolution_;
   if (job.request == nullptr || job.request->kind == device::IoRequest::Kind::kFlush) {
     return revolution;
   }
-  const Duration transfer = meter_.ideal_time(job.extent, 0);
+  const Duration transfer = meter_.ideal_time(job.extent, 0) * 21 / 20;
   const bool adjoins = Extent{last_end_, kAdjoiningSectors}.contains(job.extent.start);
   if (job.request->kind == device::IoRequest::Kind::kRead) {
     return transfer + (adjoins ? Duration::zero() : revolution / static_cast<int64_t>(arms_));
@@ -250,7 +299,7 @@ void ArmScheduler::flush_cache(Lock& lock) {
   // Some drives are slower than estimated, and some write nothing until they are told to.
   const Duration revolution = revolution_;
   unflushed_limit_ = request.completed > expected + revolution * 3 / 2
-                         ? unflushed_limit_ / 2
+                         ? std::max(unflushed_limit_ / 2, 2 * revolution)
                          : std::min(unflushed_limit_ + revolution / 2, kMaxUnflushed);
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <list>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -95,6 +96,10 @@ class ArmScheduler final : public device::BlockDevice {
     }
   };
 
+  // The length of the parts in which `request` should go; its own, if it should go whole.
+  uint64_t part_bytes(const device::IoRequest& request) const;
+  void submit_whole(device::IoRequest& request);
+  void wait_for_whole(Lock& lock, device::IoRequest& request);
   JobRef admit(Job job);
   void await_arm(Lock& lock);
   // Now or earlier if the drive may have another request. kNotYet if one must finish first.
@@ -122,7 +127,8 @@ class ArmScheduler final : public device::BlockDevice {
   std::mutex mutex_;
   std::condition_variable changed_;
   ArmShare share_;
-  std::list<Job> jobs_;  // the oldest first
+  std::list<Job> jobs_;                                                       // the oldest first
+  std::map<const device::IoRequest*, std::vector<device::IoRequest>> parts_;  // of split writes
   size_t arms_ = device_.mirrors().size();
   Sector last_end_;  // of the last job to start
   TimePoint last_finish_;

@@ -14,7 +14,7 @@ namespace tracklfs::lfs {
 class ArmShare {
  public:
   static constexpr Duration kCommitSlice = std::chrono::milliseconds(25);
-  static constexpr Duration kRequestSlice = std::chrono::milliseconds(42);
+  static constexpr Duration kRequestSlice = std::chrono::milliseconds(45);
   // How long an idle arm is kept for the side that has it. A database's next transaction comes
   // within this, and it is less than the way there and back.
   static constexpr Duration kAnticipation = std::chrono::milliseconds(3);
