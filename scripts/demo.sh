@@ -4,8 +4,9 @@ set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 PATH=$(readlink -f "${BUILD_DIR:-build}")/bin:$PATH
 
-readonly MODEL=x300
+readonly MODEL=x300+scaled
 readonly IMAGE_MIB=384
+readonly BACKUP_MIB=96
 readonly TPCB_TIME=${DEMO_TPCB_TIME:-5s}
 readonly MEMORY=${DEMO_MEMORY:-/dev/shm}
 readonly DOCKER_FLAGS="--device /dev/fuse --cap-add SYS_ADMIN --security-opt apparmor=unconfined --shm-size 1g"
@@ -30,6 +31,7 @@ check_machine() {
 }
 
 clean_up() {
+  stop_backup
   if findmnt --mountpoint "$folder" >/dev/null; then
     lfsctl umount "$folder" >/dev/null || fusermount3 -uz "$folder"
   fi
@@ -51,11 +53,49 @@ json_number() {
   sed -n "s/.*\"$1\": *\([0-9.]*\).*/\1/p" | head -n 1
 }
 
-# Runs TPC-B with a journal mode, and keeps its rate.
-measure_tpcb() {
-  show mount.lfs "$device" "$folder" -o "journal=$1"
+# Runs TPC-B, and keeps its rate under a name.
+run_tpcb() {
   show lfsbench tpcb "$folder" --time "$TPCB_TIME" | tee "$scratch/output"
   rates[$1]=$(awk '$1 == "TPC-B:" { print $2 }' "$scratch/output")
+}
+
+measure_quiet_tpcb() {
+  show mount.lfs "$device" "$folder" -o "journal=$1"
+  run_tpcb "$1"
+  show lfsctl umount "$folder"
+}
+
+# Reads the archive from the disk, and prints how many seconds that took.
+read_archive() {
+  local -r TIMEFORMAT=%R LC_ALL=C
+  { time dd if="$folder/archive" of=/dev/null bs=1M iflag=direct status=none; } 2>&1
+}
+
+start_backup() {
+  touch "$scratch/backing-up"
+  while [[ -e $scratch/backing-up ]]; do
+    read_archive
+  done >"$scratch/backup-times" &
+}
+
+stop_backup() {
+  rm -f "$scratch/backing-up"
+  wait
+}
+
+# The archive lies behind a filler, a long seek from the start.
+measure_busy_tpcb() {
+  show mount.lfs "$device" "$folder"
+  head -c "$((IMAGE_MIB * 2 / 5))M" /dev/zero >"$folder/filler"
+  head -c "${BACKUP_MIB}M" /dev/zero >"$folder/archive"
+  show lfsctl umount "$folder"
+  show mount.lfs "$device" "$folder"
+  backup_alone=$(read_archive)
+  start_backup
+  run_tpcb busy
+  stop_backup
+  backup_beside=$(sort -n "$scratch/backup-times" | tail -n 1)
+  rm "$folder/filler" "$folder/archive"
   show lfsctl umount "$folder"
 }
 
@@ -91,10 +131,13 @@ heading "Format: one segment for each track, and a timed model of the journal's 
 show mklfs --size "${IMAGE_MIB}M" -L demo "$device"
 
 heading "TPC-B with a sequential journal: each commit waits for the platter to come round"
-measure_tpcb sequential
+measure_quiet_tpcb sequential
 
 heading "TPC-B with skipping: each commit goes where the head is about to be"
-measure_tpcb skip
+measure_quiet_tpcb skip
+
+heading "TPC-B on a busy disk: a backup reads a file of $BACKUP_MIB MiB over and over"
+measure_busy_tpcb
 
 heading "PostMark"
 show mount.lfs "$device" "$folder"
@@ -114,10 +157,13 @@ show fsck.lfs -n "$device"
 
 heading "On the emulated disk"
 awk -v sequential="${rates[sequential]}" -v skip="${rates[skip]}" \
+  -v busy="${rates[busy]}" -v alone="$backup_alone" -v beside="$backup_beside" \
   -v cost="$(json_number overall_write_cost <<<"$cost")" \
   -v cleaned="$(json_number cleaner_written_bytes <<<"$cost")" 'BEGIN {
   printf "TPC-B without skipping  %7.0f transactions a second\n", sequential
   printf "TPC-B with skipping     %7.0f transactions a second, %.1f times as many\n",
     skip, skip / sequential
+  printf "TPC-B beside a backup   %7.0f transactions a second; the backup keeps %.0f%% of its speed\n",
+    busy, 100 * alone / beside
   printf "Overall write cost      %7.2f (the cleaner moved %.0f MiB)\n", cost, cleaned / 2 ^ 20
 }'

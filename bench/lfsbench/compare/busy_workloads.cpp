@@ -13,13 +13,18 @@ namespace {
 constexpr Duration kLongestGap = std::chrono::milliseconds(100);
 
 // The neighbour runs alone, then beside commits that come back to back, then beside spaced ones.
+// It ends alone again, since a log moves on to slower tracks meanwhile.
 Score commit_beside(const Trial& trial, Neighbour& neighbour) {
   const Duration time = trial.settings().time;
   AppendedLog log(trial.at("log"), trial.drive().size_bytes() / 16);
   const auto append = [&](uint64_t) { log.append_durably(); };
 
-  std::this_thread::sleep_for(time / 4);  // until the caches that take its writes are full
-  const double alone = neighbour.speed_during([&] { std::this_thread::sleep_for(time / 2); });
+  // It first has to fill the caches that take its writes, and the last commit has to be forgotten.
+  const auto speed_alone = [&] {
+    std::this_thread::sleep_for(std::min<Duration>(time, std::chrono::milliseconds(1200)));
+    return neighbour.speed_during([&] { std::this_thread::sleep_for(time / 3); });
+  };
+  const double before = speed_alone();
   const Stopwatch first;
   log.append_durably();
   const Duration first_commit = first.elapsed();
@@ -29,6 +34,7 @@ Score commit_beside(const Trial& trial, Neighbour& neighbour) {
       neighbour.speed_during([&] { dense = repeat_operation(time, {}, append); });
   const double beside_spaced =
       neighbour.speed_during([&] { spaced = repeat_operation(time, kLongestGap, append); });
+  const double alone = (before + speed_alone()) / 2;
   neighbour.stop();
 
   return {dense.value,
