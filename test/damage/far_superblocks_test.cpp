@@ -166,8 +166,10 @@ TEST_F(FarSuperblocks, ReservingWorksWhereverTheLogsHeadsAreAndRefusesAFullVolum
 
 class LostStart : public MountFixture {
  protected:
-  void zero_start(const std::string& path) const {
-    run_checked({"dd", "if=/dev/zero", "of=" + path, "bs=1M", "count=4", "conv=notrunc"});
+  void zero_start(const std::string& path, int spared_mebibytes = 0) const {
+    run_checked({"dd", "if=/dev/zero", "of=" + path, "bs=1M",
+                 fmt::format("seek={}", spared_mebibytes),
+                 fmt::format("count={}", 4 - spared_mebibytes), "conv=notrunc"});
   }
   void write_files() {
     mount();
@@ -236,7 +238,8 @@ TEST_P(UpgradedGolden, OutlivesTheStartOfEveryDrive) {
   ASSERT_TRUE(succeeds(run_program({"lfsctl", "upgrade", device})));
   EXPECT_TRUE(fsck_is_clean());
   for (const std::string& drive : drives) {
-    zero_start(drive);
+    // These members have no room for far labels, so the first MiB, with the near ones, is spared.
+    zero_start(drive, drives.size() > 1 ? 1 : 0);
   }
   EXPECT_TRUE(exits_with(1, run_program({"fsck.lfs", "-y", device})));
   mount();
@@ -244,7 +247,7 @@ TEST_P(UpgradedGolden, OutlivesTheStartOfEveryDrive) {
       succeeds(shell(fmt::format("'{}/describe.sh' . | diff $SCRATCH/contents.txt -", folder))));
 }
 
-INSTANTIATE_TEST_SUITE_P(Of, UpgradedGolden, testing::Values("clean", "crashed"),
+INSTANTIATE_TEST_SUITE_P(Of, UpgradedGolden, testing::Values("clean", "crashed", "array-crashed"),
                          [](const auto& golden) {
                            std::string name = golden.param;
                            std::erase(name, '-');
