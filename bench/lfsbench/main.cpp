@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
                                            tracklfs::bench::tpcb_command(),
                                            tracklfs::bench::postmark_command(),
                                            tracklfs::bench::compare_command(),
+                                           tracklfs::bench::mirror_command(),
                                            tracklfs::bench::replay_command(),
                                            tracklfs::bench::rebuild_command(),
                                            tracklfs::papers::papers_command(),

@@ -31,4 +31,8 @@ struct Subject {
 
 ControlCommands admin_commands(const Subject& subject);
 
+// Lets each member of a mounted mirror that has returned catch up. It takes turns with the
+// commands that do the like. On any other device it does nothing.
+void catch_up_mirror(lfs::Volume& volume, const Progress& progress);
+
 }  // namespace tracklfs::control

@@ -1,5 +1,8 @@
 // An array's members, and filling a new one.
 
+#include "base/log.hpp"
+#include "base/quantity.hpp"
+#include "control/admin.hpp"
 #include "control/handlers.hpp"
 #include "control/lent_drive.hpp"
 #include "device/signature.hpp"
@@ -7,9 +10,11 @@
 #include "lfs/io/far_superblocks.hpp"
 #include "lfs/volume.hpp"
 #include "maintenance/attach.hpp"
+#include "maintenance/catch_up.hpp"
 #include "maintenance/rebuild.hpp"
 #include "open/blank.hpp"
 #include "open/open_device.hpp"
+#include "raid/assembly.hpp"
 #include "raid/growth.hpp"
 #include "raid/planned_drive.hpp"
 
@@ -53,6 +58,18 @@ class NewDrive {
       erase(*drive);
     }
     return drive;
+  }
+
+  // Lets it catch up, if it is a member that can.
+  void offer_back_to(raid::Array& array) const {
+    const raid::MemberSet& member_set = array.member_set();
+    const std::optional<raid::MemberLabel> label = open::peek_at_label(lent_.path());
+    if (!label || !raid::can_catch_up(*label, member_set.label()) ||
+        member_set.writable(label->index)) {
+      return;
+    }
+    const raid::Drive held = raid::without_plan(member_set.returning(label->index));
+    maintenance::take_back(array, held && open::is_in_use(lent_.path()) ? held : open());
   }
 
   raid::Drive open() const { return lent_.open(); }
@@ -118,10 +135,14 @@ raid::Array& require_array(const AdminRequest& request, std::string_view verb) {
   return *array;
 }
 
+std::timed_mutex& copying_mutex() {
+  static std::timed_mutex one_at_a_time;
+  return one_at_a_time;
+}
+
 // One that was just interrupted may still be recording how far it came.
 std::unique_lock<std::timed_mutex> take_turn_to_copy(const AdminRequest& request) {
-  static std::timed_mutex one_at_a_time;
-  std::unique_lock turn(one_at_a_time, std::chrono::seconds(2));
+  std::unique_lock turn(copying_mutex(), std::chrono::seconds(2));
   if (!turn) {
     fail(EBUSY, "{}: a rebuild is running already", request.device.info().name);
   }
@@ -153,8 +174,10 @@ Json rebuild_lacking(const AdminRequest& request, raid::Array& array) {
   if (array.degraded()) {
     array.allow_writing();  // under a read-only mount, this is the one thing that may write
   }
-  const size_t member = raid::member_to_rebuild(array);
+  raid::member_to_rebuild(array);  // refuses an array that lacks none
   const NewDrive onto(request);
+  onto.offer_back_to(array);
+  const size_t member = raid::member_to_rebuild(array);
   const raid::Drive drive = onto.open_for(array, member);
   const std::optional<double> share = raid::begin_rebuild(array, drive, onto.learner_for(drive));
   if (array.map().is_identity()) {
@@ -217,6 +240,29 @@ Json handle_rebuild(const AdminRequest& request) {
   raid::Array& array = require_array(request, "rebuild");
   const auto turn = take_turn_to_copy(request);
   return rebuild_lacking(request, array);
+}
+
+void catch_up_mirror(lfs::Volume& volume, const Progress& progress) {
+  raid::Array* array = raid::as_array(volume.device());
+  const std::lock_guard turn(copying_mutex());
+  while (array != nullptr && volume.is_writable()) {
+    const raid::Drive drive = maintenance::next_to_catch_up(*array);
+    if (!drive) {
+      return;
+    }
+    log(Severity::kInfo, "{}: catching up with the mirror", drive->info().name);
+    const raid::RebuildResult result = maintenance::rebuild_member(volume, drive, progress);
+    if (!result.complete) {
+      return;
+    }
+    log(Severity::kInfo, "{}: has caught up; {} copied", drive->info().name,
+        format_size(result.written_bytes));
+    if (result.lost_blocks > 0) {
+      log(Severity::kError,
+          "{}: {} blocks could be read on no other member; lfsctl scrub names any damaged files",
+          drive->info().name, result.lost_blocks);
+    }
+  }
 }
 
 Json handle_replace(const AdminRequest& request) {

@@ -40,7 +40,9 @@ Json handle_scrub(const AdminRequest& request) {
     report.findings.push_back({"", parity.complaint()});
   }
   if (const std::optional<std::string> degradation = raid::degradation_of(request.device)) {
-    report.notes.push_back(*degradation + ", so parity was not checked");
+    report.notes.push_back(*degradation + (raid::as_array(request.device)->is_mirror()
+                                               ? ", so its copy was not checked"
+                                               : ", so parity was not checked"));
   }
   Json findings = Json::array();
   for (const check::Finding& finding : report.findings) {

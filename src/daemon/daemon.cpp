@@ -14,6 +14,7 @@
 #include "daemon/sync_fallback.hpp"
 #include "device/device_lock.hpp"
 #include "device/unmount.hpp"
+#include "maintenance/catch_up.hpp"
 #include "maintenance/trim.hpp"
 #include "open/open_device.hpp"
 #include "raid/array.hpp"
@@ -48,6 +49,10 @@ Daemon::Daemon(std::string device, MountOptions options)
   open_device_for_mount();
   read_only_ = options_.volume.read_only;
   set_repairing(*device_, !read_only_);
+  // A member that is back before the journal opens has its commits placed by its own skip model.
+  if (raid::Array* array = raid::as_array(*device_); array != nullptr && !read_only_) {
+    maintenance::next_to_catch_up(*array);
+  }
   volume_.emplace(*device_, system_clock(), options_.volume);
   housekeeper_.emplace(*volume_, options_.cleaner);
 }
@@ -115,11 +120,31 @@ void Daemon::start(const std::string& directory) {
                     .trim = std::bind_front(&Daemon::trim, this),
                     .sync_trap = make_up_for_sync(mount_, options_, *volume_, *housekeeper_)});
   raise_read_ahead(mount_);
+  if (const std::lock_guard lock(remount_mutex_); !read_only_) {
+    catch_up_in_background();
+  }
   try {
     control_.emplace(mount_, commands_);
   } catch (const Error& error) {
     log_message(Severity::kWarning, error.what());  // the files are served all the same
   }
+}
+
+// Under remount_mutex_.
+void Daemon::catch_up_in_background() {
+  const raid::Array* array = raid::as_array(*device_);
+  const bool running =
+      catching_up_.valid() && catching_up_.wait_for(Duration::zero()) != std::future_status::ready;
+  if (array == nullptr || !array->is_mirror() || !array->degraded() || running) {
+    return;
+  }
+  catching_up_ = std::async(std::launch::async, [this] {
+    try {
+      control::catch_up_mirror(*volume_, [this](uint64_t, uint64_t) { return !closing_; });
+    } catch (const Error& error) {
+      log_message(Severity::kError, error.what());
+    }
+  });
 }
 
 void Daemon::add_commands() {
@@ -195,6 +220,9 @@ void Daemon::set_read_only(bool read_only) {
   volume_->set_read_only(read_only);
   set_repairing(*device_, !read_only);
   read_only_ = read_only;
+  if (!read_only) {
+    catch_up_in_background();
+  }
 }
 
 bool Daemon::follow_kernel() {
@@ -225,6 +253,9 @@ void Daemon::shut_down() {
   }
   if (session_) {
     session_->stop();
+  }
+  if (catching_up_.valid()) {
+    catching_up_.wait();
   }
   housekeeper_->stop();
   for (std::thread& thread : housekeepers_) {

@@ -30,6 +30,7 @@ class Daemon {
   void set_read_only(bool read_only);
   void start(const std::string& directory);
   void add_commands();
+  void catch_up_in_background();
   void wait_until_unmounted();
   void unmount_self(Duration grace);
   void shut_down();
@@ -58,6 +59,7 @@ class Daemon {
   std::atomic<bool> closing_ = false;
 
   std::mutex remount_mutex_;
+  std::future<void> catching_up_;
   bool read_only_ = false;
 };
 

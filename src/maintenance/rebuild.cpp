@@ -4,15 +4,17 @@
 
 #include "base/log.hpp"
 #include "lfs/io/far_superblocks.hpp"
+#include "maintenance/catch_up.hpp"
 
 namespace tracklfs::maintenance {
 namespace {
 
-std::vector<Extent> in_use_on_page(lfs::Volume& volume, uint64_t page) {
+std::vector<Extent> in_use_on_page(lfs::Volume& volume, uint64_t page, lfs::Generation since) {
   try {
     std::vector<Extent> extents;
     for (const lfs::SegmentStatus& segment : volume.segments().updated_page(page)) {
-      if (!segment.free) {
+      // An empty segment, which the last checkpoint may still need, no longer says when.
+      if (!segment.free && (segment.entry.is_empty() || segment.entry.written >= since)) {
         extents.push_back(segment.entry.extent());
       }
     }
@@ -53,10 +55,10 @@ void erase_superblocks(device::BlockDevice& drive) {
 
 }  // namespace
 
-std::vector<Extent> extents_in_use(lfs::Volume& volume) {
+std::vector<Extent> extents_in_use(lfs::Volume& volume, lfs::Generation since) {
   std::vector<Extent> merged;
   for (uint64_t page = 0; page < volume.shape().usage_pages; ++page) {
-    for (const Extent extent : in_use_on_page(volume, page)) {
+    for (const Extent extent : in_use_on_page(volume, page, since)) {
       if (merged.empty() || merged.back().end() < extent.start) {
         merged.push_back(extent);
       } else {
@@ -94,9 +96,12 @@ raid::RebuildPace copying_pace(lfs::Volume& volume) {
 raid::RebuildResult rebuild_member(lfs::Volume& volume, const raid::Drive& drive,
                                    const Progress& progress) {
   raid::Array& array = array_under(volume);
+  take_back(array, drive);
   raid::begin_rebuild(array, drive);
+  skip_the_journal(volume, array);
+  const lfs::Generation since = array.member_set().label().changed_since;
   const raid::RebuildResult result =
-      raid::rebuild(array, extents_in_use(volume), progress, copying_pace(volume));
+      raid::rebuild(array, extents_in_use(volume, since), progress, copying_pace(volume));
   if (result.complete) {
     outdate_commits(volume);
   }

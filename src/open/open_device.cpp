@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/log.hpp"
 #include "base/settings.hpp"
 #include "base/uuid.hpp"
 #include "open/journal_search.hpp"
@@ -101,10 +102,28 @@ std::vector<std::string> resolve_among(
   });
 }
 
+// Naming one member of a mirror, and doing without the rest, is how to choose between halves that
+// were written apart. It comes first, and the others were found by searching.
+void leave_out_other_half(std::vector<std::string>& names) {
+  const std::string chosen = names.front();
+  const std::optional<raid::MemberLabel> own = peek_at_label(chosen);
+  std::erase_if(names, [&](const std::string& name) {
+    const std::optional<raid::MemberLabel> label = peek_at_label(name);
+    const bool apart = own && label && raid::written_apart(*own, *label);
+    if (apart) {
+      log(Severity::kWarning, "{}: was written apart from {}; going on without it", name, chosen);
+    }
+    return apart;
+  });
+}
+
 std::unique_ptr<device::BlockDevice> open_drives(std::string_view spec, Clock& clock,
                                                  const device::OpenOptions& options,
                                                  bool degraded) {
-  const std::vector<std::string> names = resolve_drives(spec);
+  std::vector<std::string> names = resolve_drives(spec);
+  if (degraded && names.size() > 1 && names.front() == spec) {
+    leave_out_other_half(names);
+  }
   if (names.size() == 1) {
     std::unique_ptr<device::BlockDevice> drive = open_drive(names.front(), clock, options);
     if (!raid::has_label(*drive)) {

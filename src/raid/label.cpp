@@ -328,7 +328,7 @@ void erase_labels(device::BlockDevice& member) {
 }
 
 bool has_only_far_labels(device::BlockDevice& member) {
-  return !has_label(member) && !read_slots(member, far_slots(member)).empty();
+  return read_slots(member, kLabelSlots).empty() && !read_slots(member, far_slots(member)).empty();
 }
 
 void restore_labels(device::BlockDevice& member) {

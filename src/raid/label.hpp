@@ -116,9 +116,9 @@ bool has_label(device::BlockDevice& member);
 // Durably. Does nothing to a drive that has none.
 void erase_labels(device::BlockDevice& member);
 
-// Whether it has labels at its end that do not count.
+// Whether it has labels at its end, and none at its start.
 bool has_only_far_labels(device::BlockDevice& member);
-// Makes those count again: writes them at the start, whatever lies there now.
+// Writes those at the start, whatever lies there now.
 void restore_labels(device::BlockDevice& member);
 
 // Epochs take turns in the two slots, so that a torn label leaves the one before.

@@ -113,6 +113,11 @@ uint64_t MemberSet::unrepaired_blocks() const {
   return unrepaired_.size();
 }
 
+void MemberSet::forget_unrepaired() {
+  const std::lock_guard lock(mutex_);
+  unrepaired_.clear();
+}
+
 // Storing a member's counts whenever they pass a power of two costs little, and a crash then loses
 // less than half.
 void MemberSet::count_repair(std::optional<size_t> culprit, uint64_t blocks) {

@@ -74,6 +74,7 @@ class MemberSet {
   // Notes a block of a mirror of which a copy is bad, and stays so as repairs are off.
   void note_unrepaired(Sector block);
   uint64_t unrepaired_blocks() const;
+  void forget_unrepaired();
 
   // Moves the labels to the newest version, with far copies where there is room.
   void upgrade_labels();

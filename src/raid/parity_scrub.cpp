@@ -8,7 +8,11 @@
 namespace tracklfs::raid {
 
 ParityScrub::ParityScrub(device::BlockDevice& device)
-    : array_(as_array(device)), earlier_repairs_(repairs_so_far()) {}
+    : array_(as_array(device)), earlier_repairs_(repairs_so_far()) {
+  if (array_ != nullptr) {
+    array_->member_set().forget_unrepaired();
+  }
+}
 
 bool ParityScrub::check(Extent extent) {
   if (array_ != nullptr && array_->is_mirror()) {

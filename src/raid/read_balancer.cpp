@@ -26,9 +26,11 @@ ReadBalancer::Choice ReadBalancer::choose(Extent extent, std::span<const size_t>
     runs_.pop_front();
   }
   const std::optional<Run> run = take_run_before(extent.start);
+  // A stream that has been silent since this one last read may have ended.
+  const uint64_t since = run ? run->last.number : 0;
   const auto cost = [&](size_t member) {
     const bool moves = run && run->last.member != member;
-    return std::tuple(load_of(member), moves, sectors_between(arm(member), extent.start));
+    return std::tuple(load_of(member, since), moves, sectors_between(arm(member), extent.start));
   };
   const Choice choice{std::ranges::min(members, {}, cost), reads_};
   runs_.push_back({choice, extent.end(), run ? run->continued_bytes + extent.bytes() : 0});
@@ -59,9 +61,10 @@ std::optional<ReadBalancer::Run> ReadBalancer::take_run_before(Sector start) {
   return run;
 }
 
-size_t ReadBalancer::load_of(size_t member) const {
+size_t ReadBalancer::load_of(size_t member, uint64_t since) const {
   return std::ranges::count_if(runs_, [&](const Run& run) {
-    return run.last.member == member && (run.in_flight || run.continued_bytes >= kStreamBytes);
+    const bool streams = run.continued_bytes >= kStreamBytes && run.last.number > since;
+    return run.last.member == member && (run.in_flight || streams);
   });
 }
 

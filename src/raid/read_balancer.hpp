@@ -36,7 +36,8 @@ class ReadBalancer {
   };
 
   std::optional<Run> take_run_before(Sector start);
-  size_t load_of(size_t member) const;
+  // The runs in flight there, and the streams that have read since read number `since`.
+  size_t load_of(size_t member, uint64_t since) const;
   Sector& arm(size_t member);
 
   std::mutex mutex_;

@@ -240,6 +240,9 @@ TEST_F(MirrorReads, ABusyArmIsAvoidedAndOfIdleOnesTheNearerIsTaken) {
 }
 
 TEST_F(MirrorReads, TwoStreamsGetAnArmEachAndKeepIt) {
+  for (uint64_t mib = 0; mib < 5; ++mib) {
+    read(5000 + mib);  // one that ends must not keep its arm
+  }
   for (uint64_t mib = 0; mib < 2; ++mib) {
     read(1000 + mib);
     read(1100 + mib);

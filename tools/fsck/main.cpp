@@ -9,6 +9,7 @@
 #include "cli/progress_bar.hpp"
 #include "device/signature.hpp"
 #include "lfs/io/far_superblocks.hpp"
+#include "open/lost_labels.hpp"
 #include "open/open_device.hpp"
 #include "open/open_drive.hpp"
 #include "raid/parity_scrub.hpp"
@@ -125,6 +126,26 @@ void refuse_reused_device(device::BlockDevice& device) {
   }
 }
 
+// This comes before the array is opened, which it may take. Returns the members that had lost them.
+std::vector<std::string> look_for_lost_labels(const std::string& name, Mode mode, Clock& clock) {
+  if (mode == Mode::kPreen) {
+    return {};  // a mount restores those that it can use
+  }
+  std::vector<std::string> members = open::members_with_lost_labels(name);
+  for (size_t index = 0; index < members.size() && mode == Mode::kRepair; ++index) {
+    open::restore_lost_labels(members[index], clock);
+  }
+  return members;
+}
+
+void add_label_findings(const std::vector<std::string>& members, Mode mode,
+                        check::RepairReport& report) {
+  for (const std::string& member : members) {
+    report.found.findings.push_back({"", member + ": the labels at its start are gone"});
+    report.repaired = report.repaired || (mode == Mode::kRepair && report.remaining.clean());
+  }
+}
+
 int run_fsck(const cli::Arguments& arguments) {
   const Mode mode = chosen_mode(arguments);
   const std::string& name = arguments.operand(0);
@@ -138,6 +159,7 @@ int run_fsck(const cli::Arguments& arguments) {
     fmt::print("{}: clean; -f checks everything\n", printable(name));
     return kClean;
   }
+  const std::vector<std::string> unlabelled = look_for_lost_labels(name, mode, clock);
   const auto device = open::open_device(name, clock, {.read_only = mode == Mode::kCheck},
                                         mode == Mode::kCheck || arguments.has("degraded"), journal);
   refuse_reused_device(*device);
@@ -150,12 +172,17 @@ int run_fsck(const cli::Arguments& arguments) {
           : check::repair_volume(*device, clock, options,
                                  mode == Mode::kPreen ? check::RepairScope::kLossless
                                                       : check::RepairScope::kEverything);
+  // A repaired usage table no longer says truly when each segment was written.
+  if (raid::Array* array = raid::as_array(*device); array != nullptr && report.repaired) {
+    array->member_set().rule_out_catching_up();
+  }
   if (mode != Mode::kCheck && report.remaining.clean()) {
     parity.repair(options.progress);
     cli::fail_if_interrupted();
   }
   bar.erase();
   add_array_findings(*device, parity, report);
+  add_label_findings(unlabelled, mode, report);
   return print_outcome(printable(name), report);
 }
 
