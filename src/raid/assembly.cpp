@@ -59,7 +59,7 @@ class Assembler {
       } else {
         complain(*drive, has_only_far_labels(*drive)
                              ? "its start has been overwritten; if it should still be a member, "
-                               "name it to fsck.lfs -y"
+                               "erase any signature there with wipefs, and name it to fsck.lfs -y"
                              : "is not a member of an array, or cannot be read");
       }
     }
