@@ -190,6 +190,20 @@ TEST(ArmScheduler, AFlushThatFailsAheadOfACommitFailsTheVolume) {
   EXPECT_TRUE(rig->health().failed());
 }
 
+TEST(ArmScheduler, AWriteThatGoesInPartsArrivesWhole) {
+  ArmRig rig("x300");
+  const Extent track = rig.tracks.front();
+  const MutableBytes data = rig.buffer.bytes().first(track.bytes());
+  Random(1).fill(data);
+  rig.arm.note_fsync();
+  rig.drive->reset_counters();
+  rig.stream(IoRequest::Kind::kWrite, 1, [] {});
+  EXPECT_EQ(rig.drive->counters().writes, 4U);
+  AlignedBuffer found(track.bytes());
+  rig.memory.read(track.start, found.bytes());
+  EXPECT_TRUE(as_text(found.bytes()) == as_text(data));
+}
+
 TEST(ArmScheduler, ATurnsOwnRequestsDoNotWaitForIt) {
   ArmRig rig("x300");
   rig.arm.note_fsync();

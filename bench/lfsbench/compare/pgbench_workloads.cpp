@@ -5,6 +5,8 @@
 #include <cmath>
 #include <csignal>
 #include <filesystem>
+#include <optional>
+#include <thread>
 
 #include "cli/interrupt.hpp"
 #include "lfsbench/compare/bench_file.hpp"
@@ -162,6 +164,8 @@ Score run_pgbench_beside_backup(Trial& trial) {
       back_up();
     }
   });
+  // A backup begins with a checkpoint and a new WAL file, which is a small part of a real one.
+  std::this_thread::sleep_for(std::chrono::seconds(1));
   Score score = time_transactions(trial, server, 1);
   backups.stop();
   score.figures = {{"backup_seconds_alone", "backup s", alone},

@@ -81,9 +81,10 @@ uint64_t ArmScheduler::part_bytes(const device::IoRequest& request) const {
 }
 
 void ArmScheduler::submit(device::IoRequest& request) {
+  PlaceInLine place;  // for all parts, since a request between two would cost two seeks
   const uint64_t length = part_bytes(request);
   if (length >= request.data.size()) {
-    submit_whole(request);
+    submit_whole(request, place);
     return;
   }
   std::vector<device::IoRequest> parts;
@@ -93,14 +94,14 @@ void ArmScheduler::submit(device::IoRequest& request) {
         request.data.subspan(done, std::min(length, request.data.size() - done))));
   }
   for (device::IoRequest& part : parts) {
-    submit_whole(part);
+    submit_whole(part, place);
   }
   const std::lock_guard lock(mutex_);
   parts_.emplace(&request, std::move(parts));
 }
 
-void ArmScheduler::submit_whole(device::IoRequest& request) {
-  const auto job = admit({&request, request.extent()});
+void ArmScheduler::submit_whole(device::IoRequest& request, PlaceInLine& place) {
+  const auto job = admit({&request, request.extent()}, place);
   device_.submit(request);
   const std::lock_guard lock(mutex_);
   job->attended = false;
@@ -147,16 +148,22 @@ bool ArmScheduler::heal(Sector start, MutableBytes data, const Verifier& is_righ
 }
 
 ArmScheduler::JobRef ArmScheduler::admit(Job job) {
+  PlaceInLine place;
+  return admit(job, place);
+}
+
+ArmScheduler::JobRef ArmScheduler::admit(Job job, PlaceInLine& place) {
   Lock lock(mutex_);
   if (std::ranges::find(jobs_, std::this_thread::get_id(), &Job::holder) != jobs_.end()) {
     return start(job);  // it is part of this thread's turn
   }
   share_.request_arrives(clock_.now());
-  std::optional<Budget::Share> first_in_line;
   if (fsyncs_are_coming() || share_.has_commit()) {
-    lock.unlock();
-    first_in_line.emplace(line_, 1);
-    lock.lock();
+    if (!place) {
+      lock.unlock();
+      place.emplace(line_, 1);
+      lock.lock();
+    }
     await_arm(lock);
   }
   share_.request_starts(clock_.now());

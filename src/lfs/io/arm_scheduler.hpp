@@ -78,6 +78,7 @@ class ArmScheduler final : public device::BlockDevice {
  private:
   static constexpr Duration kMaxUnflushed = std::chrono::milliseconds(75);
 
+  using PlaceInLine = std::optional<Budget::Share>;
   using Lock = std::unique_lock<std::mutex>;
 
   // A request that the device has, or a background turn.
@@ -98,9 +99,11 @@ class ArmScheduler final : public device::BlockDevice {
 
   // The length of the parts in which `request` should go; its own, if it should go whole.
   uint64_t part_bytes(const device::IoRequest& request) const;
-  void submit_whole(device::IoRequest& request);
+  void submit_whole(device::IoRequest& request, PlaceInLine& place);
   void wait_for_whole(Lock& lock, device::IoRequest& request);
   JobRef admit(Job job);
+  // Takes `place` if it must wait, and has not yet.
+  JobRef admit(Job job, PlaceInLine& place);
   void await_arm(Lock& lock);
   // Now or earlier if the drive may have another request. kNotYet if one must finish first.
   TimePoint room_at(TimePoint now) const;
