@@ -4,6 +4,7 @@
 
 #include "check/repairer.hpp"
 #include "check/salvage.hpp"
+#include "check/unverified_list.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/tables/owner.hpp"
 
@@ -72,6 +73,7 @@ void Checker::examine() {
                             "; a mount or repair rewrites them");
   }
   std::ranges::copy(diagnosis_->notes, std::back_inserter(report_.notes));
+  std::ranges::copy(recall_unverified_lists(*volume_), std::back_inserter(report_.notes));
   report_.inodes = diagnosis_->totals.inodes;
   report_.directories = diagnosis_->graph.directories();
   report_.stored_blocks = diagnosis_->stored_blocks;
@@ -106,8 +108,12 @@ bool Checker::is_flawless(const lfs::CheckpointRecord& checkpoint) {
 
 // The newest one in the log may be one that a power cut left unfinished.
 lfs::CheckpointRecord Checker::salvage_checkpoint() {
-  const auto [found, superseded] =
-      find_logged_checkpoints(device_, fixed_blocks_.super, options_.progress);
+  const auto is_twin = [this](const lfs::CheckpointRecord& record, Sector place) {
+    open(record);
+    return volume_->twins().twin_of({record.log_copy}) == place;
+  };
+  const auto [found, superseded, newest_is_lost] =
+      find_logged_checkpoints(device_, fixed_blocks_.super, is_twin, options_.progress);
   if (superseded && fixed_blocks_.far_source) {
     fail(EUCLEAN,
          "{}: the only superblock, at offset {}, is left from a volume that a later one has "
@@ -117,6 +123,12 @@ lfs::CheckpointRecord Checker::salvage_checkpoint() {
   if (found.empty()) {
     fail(EUCLEAN, "{}: both checkpoints are damaged, and the log holds no copy; restore a backup",
          device_.info().name);
+  }
+  if (newest_is_lost) {
+    take_in({{"",
+              "the newest checkpoint is lost from the log too, so an earlier one is used; any file "
+              "may be an older version",
+              true}});
   }
   const bool step_back = found.size() > 1 && found[0].clean == 0 &&
                          found[1].generation + 1 >= found[0].generation && !is_flawless(found[0]) &&
@@ -235,6 +247,13 @@ std::vector<lfs::Owner> Checker::repair() {
     repairer.keep_unverified(number, nodes);
   }
   repairer.move_strays();
+  const auto spare_blocks =
+      static_cast<uint64_t>(std::max<int64_t>(volume_->segments().space().headroom / 2, 1));
+  if (const std::string list =
+          list_unverified(diagnosis_->graph, salvaged_, spare_blocks * kBlockBytes);
+      !list.empty()) {
+    repairer.leave_text(kUnverifiedList, list);
+  }
 
   repairer.drop_usage_table();
   const lfs::Totals counted = diagnose(*volume_, *segments_, metadata_only(options_)).totals;

@@ -245,16 +245,35 @@ void Repairer::fill_lost_and_found() {
   }
 }
 
+lfs::Inode& Repairer::add_found_file(lfs::Transaction& tx, std::string name,
+                                     InodeNumber owned_like) {
+  const lfs::Inode model = lfs::InodeReader(tx).get(owned_like);
+  const InodeNumber home = lost_and_found(tx);
+  const lfs::CreateRecord create{{home, unused_name(tx, home, std::move(name))},
+                                 lfs::choose_free_inode(tx),
+                                 {S_IFREG | 0600, model.uid, model.gid}};
+  lfs::apply_record(tx, volume_.superblock().hash_seed, {volume_.clock().calendar(), create});
+  lfs::Inode& file = lfs::InodeTable(tx).edit(create.file.inode);
+  file.contents = {};
+  return file;
+}
+
+void Repairer::leave_text(std::string_view name, std::string_view text) {
+  raw_.store.transact([&](lfs::Transaction& tx) {
+    lfs::Inode& file = add_found_file(tx, std::string(name), lfs::kRootInode);
+    file.size = text.size();
+    for (BlockIndex index; byte_offset(index) < text.size(); ++index) {
+      auto block = std::make_shared<lfs::Block>();
+      copy_bytes(*block, text_bytes(text.substr(byte_offset(index), kBlockBytes)));
+      lfs::TreeWriter(tx, {file.contents, lfs::Content::kData}).put(index, std::move(block));
+    }
+  });
+}
+
 void Repairer::keep_unverified(InodeNumber number, std::span<const SalvagedNode> nodes) {
   raw_.store.transact([&](lfs::Transaction& tx) {
     const lfs::Inode original = lfs::InodeReader(tx).get(number);
-    const InodeNumber home = lost_and_found(tx);
-    const lfs::CreateRecord create{{home, unused_name(tx, home, unverified_name(number))},
-                                   lfs::choose_free_inode(tx),
-                                   {S_IFREG | 0600, original.uid, original.gid}};
-    lfs::apply_record(tx, volume_.superblock().hash_seed, {volume_.clock().calendar(), create});
-    lfs::Inode& copy = lfs::InodeTable(tx).edit(create.file.inode);
-    copy.contents = {};
+    lfs::Inode& copy = add_found_file(tx, unverified_name(number), number);
     for (const SalvagedNode& node : nodes) {
       for (const auto& [index, pointer] : node.unverified) {
         lfs::TreeWriter(tx, {copy.contents, lfs::Content::kData}).set(index, pointer);

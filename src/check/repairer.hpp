@@ -26,6 +26,8 @@ class Repairer {
   static std::string unverified_name(InodeNumber number) {
     return InodeGraph::found_name(number) + ".unverified";
   }
+  // Writes a new file in lost+found, for its owner.
+  void leave_text(std::string_view name, std::string_view text);
   // Makes way for SegmentMap::install().
   void drop_usage_table();
   // Moves the blocks that lie in no segment.
@@ -36,6 +38,7 @@ class Repairer {
   void rebuild_bitmaps();
   void rebuild_directory(InodeNumber number, const std::vector<InodeGraph::Entry>& entries);
   InodeNumber lost_and_found(lfs::Transaction& tx);
+  lfs::Inode& add_found_file(lfs::Transaction& tx, std::string name, InodeNumber owned_like);
   std::string unused_name(const lfs::Transaction& tx, InodeNumber directory, std::string name);
 
   lfs::Volume& volume_;

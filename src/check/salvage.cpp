@@ -111,30 +111,56 @@ bool starts_with_foreign_summary(device::BlockDevice& device, const lfs::Superbl
   return other.identity != super.identity && lfs::parse_summary(block, area, other);
 }
 
+struct FoundRecord {
+  lfs::CheckpointRecord record;
+  Sector place;
+};
+
+void keep_if_recent(std::vector<FoundRecord>& newest, const FoundRecord& found) {
+  static constexpr size_t kMaxKept = 4;
+  newest.push_back(found);
+  std::ranges::stable_sort(newest, std::greater(), [](const FoundRecord& each) {
+    return std::pair(each.record.generation.value(), each.record.written_seconds.value());
+  });
+  newest.resize(std::min(newest.size(), kMaxKept));
+}
+
 }  // namespace
 
 LoggedCheckpoints find_logged_checkpoints(device::BlockDevice& device, const lfs::Superblock& super,
-                                          const Progress& progress) {
-  static constexpr size_t kMaxKept = 4;
-  std::vector<lfs::CheckpointRecord> found;
+                                          const TwinTest& is_twin, const Progress& progress) {
+  std::vector<FoundRecord> in_place;
+  std::vector<FoundRecord> elsewhere;
   int64_t latest_foreign = INT64_MIN;
-  const auto age = [](const lfs::CheckpointRecord& record) {
-    return std::pair(record.generation.value(), record.written_seconds.value());
-  };
-  sweep(device, super, part_on(device, super.shape().segment_area), kBlockBytes, progress,
-        [&](Sector at, Bytes bytes) {
-          if (bytes.size() < kBlockBytes ||
-              view_as<lfs::CheckpointRecord>(bytes).log_copy != at.value) {
-            return;
-          }
-          if (const auto record = lfs::parse_checkpoint(bytes, super)) {
-            found.push_back(*record);
-            std::ranges::stable_sort(found, std::greater(), age);
-            found.resize(std::min(found.size(), kMaxKept));
-          } else if (const auto foreign = lfs::parse_checkpoint(bytes, owner_of_record(bytes))) {
-            latest_foreign = std::max<int64_t>(latest_foreign, foreign->written_seconds);
-          }
-        });
+  uint64_t latest_generation = 0;
+  const Extent area = part_on(device, super.shape().segment_area);
+  const uint64_t longest_summary =
+      lfs::summary_sectors_for(lfs::kMaxSegmentBytes / kSectorBytes, super);
+  sweep(device, super, area, longest_summary * kSectorBytes, progress, [&](Sector at, Bytes bytes) {
+    if (bytes.size() < kBlockBytes) {
+      return;
+    }
+    const bool is_in_place = view_as<lfs::CheckpointRecord>(bytes).log_copy == at.value;
+    if (const auto summary = lfs::parse_summary(bytes, {at, area.end() - at}, super)) {
+      latest_generation = std::max<uint64_t>(latest_generation, summary->generation);
+    } else if (const auto record = lfs::parse_checkpoint(bytes, super)) {
+      keep_if_recent(is_in_place ? in_place : elsewhere, {*record, at});
+    } else if (is_in_place) {
+      if (const auto foreign = lfs::parse_checkpoint(bytes, owner_of_record(bytes))) {
+        latest_foreign = std::max<int64_t>(latest_foreign, foreign->written_seconds);
+      }
+    }
+  });
+  for (const FoundRecord& twin : elsewhere) {
+    const auto is_same = [&](const FoundRecord& other) {
+      return other.record.checksum == twin.record.checksum;
+    };
+    if (std::ranges::none_of(in_place, is_same) && is_twin(twin.record, twin.place)) {
+      keep_if_recent(in_place, twin);
+    }
+  }
+  std::vector<lfs::CheckpointRecord> found(in_place.size());
+  std::ranges::transform(in_place, found.begin(), &FoundRecord::record);
   // A crash may abandon a checkpoint, whose number the next mount uses again, with a new nonce.
   if (found.size() >= 3 && found[0].generation == found[1].generation &&
       found[2].generation < found[0].generation &&
@@ -142,7 +168,9 @@ LoggedCheckpoints find_logged_checkpoints(device::BlockDevice& device, const lfs
     std::swap(found[0], found[1]);
   }
   const int64_t last_sign = found.empty() ? super.created_seconds : found[0].written_seconds;
-  return {found, latest_foreign > last_sign || starts_with_foreign_summary(device, super)};
+  // The generation after the newest may be one that a crash cut short, but it had no successor.
+  return {found, latest_foreign > last_sign || starts_with_foreign_summary(device, super),
+          !found.empty() && latest_generation > uint64_t{found[0].generation} + 1};
 }
 
 std::vector<lfs::Summary> find_summaries(device::BlockDevice& device, const lfs::Superblock& super,

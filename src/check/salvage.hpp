@@ -1,6 +1,7 @@
 // Searching the log for what its tables no longer say.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "base/progress.hpp"
@@ -14,11 +15,16 @@ namespace tracklfs::check {
 struct LoggedCheckpoints {
   std::vector<lfs::CheckpointRecord> newest;  // the last few, the newest first
   bool superseded = false;                    // another volume has been made over this one since
+  bool newest_is_lost = false;  // summaries show that there was a later one than these
 };
+
+// Whether `place` is where the record's copy in the log has its twin. Elsewhere it is a file's
+// data.
+using TwinTest = std::function<bool(const lfs::CheckpointRecord& record, Sector place)>;
 
 // It reads the whole volume.
 LoggedCheckpoints find_logged_checkpoints(device::BlockDevice& device, const lfs::Superblock& super,
-                                          const Progress& progress);
+                                          const TwinTest& is_twin, const Progress& progress);
 
 // All that are intact, in address order, those behind a damaged one included.
 std::vector<lfs::Summary> find_summaries(device::BlockDevice& device, const lfs::Superblock& super,

@@ -1,6 +1,9 @@
 // The volume's structures, field by field. docs/format.md explains them.
+#include <algorithm>
+
 #include "control/handlers.hpp"
 #include "control/segments.hpp"
+#include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 
 namespace tracklfs::control {
@@ -55,6 +58,7 @@ Json checkpoint_fields(const lfs::CheckpointRecord& record) {
           {"journal_nonce", hexadecimal(record.journal_nonce)},
           {"journal_sequence", record.journal_sequence.value()},
           {"damaged_blocks", record.damaged_blocks.value()},
+          {"all_twinned", record.all_twinned != 0},
           {"read_errors", record.drive_errors.read_errors.value()},
           {"repaired_blocks", record.drive_errors.repaired_blocks.value()},
           {"data_blocks", totals.data_blocks.value()},
@@ -67,8 +71,8 @@ Json checkpoint_fields(const lfs::CheckpointRecord& record) {
 }
 
 template <typename Structure>
-Json list_copies(const std::array<std::optional<Structure>, 2>& copies,
-                 const std::array<Sector, 2>& places, Json (*fields_of)(const Structure&)) {
+Json list_copies(std::span<const std::optional<Structure>> copies, std::span<const Sector> places,
+                 Json (*fields_of)(const Structure&)) {
   Json list = Json::array();
   for (size_t index = 0; index < copies.size(); ++index) {
     Json copy = copies[index] ? fields_of(*copies[index]) : Json::object();
@@ -98,11 +102,13 @@ Json partial_fields(const lfs::Summary& summary) {
 
 // Reads only the summaries, so that a bad sector among the blocks hides nothing. A partial segment
 // that is older than the one before it is left from the segment's earlier use.
-Json list_partials(device::BlockDevice& device, const lfs::Superblock& super, Extent room) {
+Json list_partials(device::BlockDevice& device, const lfs::Superblock& super, Extent segment,
+                   Sector place) {
+  Extent room = segment;
   Json partials = Json::array();
   for (uint64_t sequence = 0; lfs::blocks_fitting(room.sectors, super) > 0;) {
     AlignedBuffer buffer(lfs::summary_sectors_for(room.sectors, super) * kSectorBytes);
-    device.read(room.start, buffer.bytes());
+    device.read(place + (room.start - segment.start), buffer.bytes());
     const std::optional<lfs::Summary> summary = lfs::parse_summary(buffer.bytes(), room, super);
     if (!summary || summary->sequence <= sequence) {
       break;
@@ -188,15 +194,23 @@ std::vector<FileExtent> extents_from(const AdminRequest& request, const lfs::Sta
 Json handle_dump_superblock(const AdminRequest& request) {
   const lfs::SuperblockCopies copies = lfs::read_superblocks(request.device);
   if (!copies[0] && !copies[1]) {
-    lfs::load_superblock(request.device, false);  // says what the device holds instead
+    lfs::refuse_without_first_superblock(request.device);
   }
-  return {{"superblocks", list_copies(copies, lfs::kSuperblockSectors, superblock_fields)}};
+  const std::vector<Sector> far_places =
+      lfs::far_sectors_on(request.device.info(), copies[0] ? *copies[0] : *copies[1]);
+  std::vector<std::optional<lfs::Superblock>> far(far_places.size());
+  std::ranges::transform(far_places, far.begin(),
+                         [&](Sector place) { return lfs::read_superblock(request.device, place); });
+  return {{"superblocks",
+           list_copies<lfs::Superblock>(copies, lfs::kSuperblockSectors, superblock_fields)},
+          {"far_superblocks", list_copies<lfs::Superblock>(far, far_places, superblock_fields)}};
 }
 
 Json handle_dump_checkpoint(const AdminRequest& request) {
   const lfs::CheckpointCopies copies =
       lfs::read_checkpoints(request.device, lfs::load_superblock(request.device, false));
-  return {{"checkpoints", list_copies(copies, lfs::kCheckpointSectors, checkpoint_fields)}};
+  return {{"checkpoints",
+           list_copies<lfs::CheckpointRecord>(copies, lfs::kCheckpointSectors, checkpoint_fields)}};
 }
 
 Json handle_dump_segment(const AdminRequest& request) {
@@ -214,13 +228,20 @@ Json handle_dump_segment(const AdminRequest& request) {
     fail(EINVAL, "{}: offset {} lies between segments; lfsctl segments lists them",
          request.device.info().name, offset);
   }
+  // A copy's summaries give the addresses in its original.
+  const lfs::SegmentEntry original =
+      segment->is_copy() ? segment_holding(volume.segments(), {segment->twin}).value_or(*segment)
+                         : *segment;
   return {{"offset", byte_offset(segment->extent().start)},
           {"length", segment->extent().bytes()},
           {"live_bytes", segment->live_sectors * kSectorBytes},
           {"aligned", segment->is_aligned()},
           {"stuck", segment->is_stuck()},
+          {"twin_offset", segment->is_paired() ? Json(segment->twin * kSectorBytes) : Json()},
+          {"copy", segment->is_copy()},
           {"temperature", temperature_name(*segment)},
-          {"pieces", list_partials(request.device, volume.superblock(), segment->extent())}};
+          {"pieces", list_partials(request.device, volume.superblock(), original.extent(),
+                                   segment->extent().start)}};
 }
 
 Json handle_dump_journal(const AdminRequest& request) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "damage/live_damage.hpp"
+#include "lfs/format/checksum.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "maintenance/align.hpp"
 #include "maintenance/reserve.hpp"
@@ -69,6 +70,47 @@ TEST_F(FarSuperblocks, CommitsThatMayHaveGoneWithTheJournalAreReported) {
   EXPECT_TRUE(found.has_losses());
   EXPECT_TRUE(mentions(found.text(), "its last commits may have been lost"));
   EXPECT_TRUE(look_at_damaged(image).contains("/home/nested/small"));
+}
+
+TEST_F(FarSuperblocks, TheTwinsOutliveDamageThatReachesTheCheckpointInTheLog) {
+  TestVolume disk;
+  for (int number = 0; number < 100; ++number) {
+    disk.write(disk.create(std::to_string(number)), 0, std::to_string(number));
+  }
+  disk->close();
+  const Sightings truth = look_at(*disk.volume);
+  const Extent logged = read_checkpoints(disk.memory, disk->superblock())[0]->log_copy_extent();
+  zero_sectors(disk.memory, {Sector{0}, logged.end().value});
+  expect_to_outlive_its_start(disk.memory, truth);
+}
+
+TEST_F(FarSuperblocks, ACheckpointInAFileIsNoTwin) {
+  TestVolume disk;
+  CheckpointRecord forged = read_checkpoints(disk.memory, disk->superblock())[0].value();
+  forged.generation += 100;
+  set_checksum(std::as_writable_bytes(std::span(&forged, 1)));
+  disk.write(disk.create("image"), 0, std::string(as_text(bytes_of(forged))));
+  disk->close();
+  expect_to_outlive_its_start(disk.memory, look_at(*disk.volume));
+}
+
+TEST_F(FarSuperblocks, GoingBackToAnEarlierCheckpointIsALoss) {
+  TestVolume disk({.format = {.seed = 1, .twins = false}});
+  const InodeNumber file = disk.create("file");
+  disk.write(file, 0, "old");
+  disk.remount();
+  const auto logged = [&] {
+    return read_checkpoints(disk.memory, disk->superblock())[0]->log_copy_extent();
+  };
+  const Extent of_mount = logged();
+  disk.write(file, 0, "new");
+  disk->close();
+  // The newest that remains was written at an unmount, and so looks like the last.
+  zero_sectors(disk.memory, logged());
+  zero_sectors(disk.memory, of_mount);
+  zero_sectors(disk.memory, kFirst4MiB);
+  EXPECT_FALSE(repair_volume(disk.memory, clock, kForChecking, RepairScope::kLossless).repaired);
+  EXPECT_TRUE(mentions(repair(disk.memory).text(), "any file may be an older version"));
 }
 
 TEST_F(FarSuperblocks, ADamagedOneIsFoundAndRestored) {
@@ -209,6 +251,14 @@ TEST_F(LostStart, EveryToolPointsToFsckWhichBringsEverythingBack) {
     EXPECT_TRUE(command[0] == "mklfs" || !mentions(said, "mklfs"));
   }
   expect_repaired({"fsck.lfs", "-y", image});
+}
+
+TEST_F(LostStart, DumpShowsTheFarSuperblocks) {
+  format("64M");
+  run_checked({"dd", "if=/dev/zero", "of=" + image, "bs=1M", "seek=56", "count=1", "conv=notrunc"});
+  const std::string dump = run_checked({"lfsctl", "dump", image});
+  EXPECT_TRUE(mentions(dump, "The far superblock at offset 8388608:"));
+  EXPECT_TRUE(mentions(dump, "The far superblock at offset 58720256 is damaged."));
 }
 
 TEST_F(LostStart, FsckLeavesAnotherFileSystemAloneUntilItsSignatureIsErased) {

@@ -224,6 +224,22 @@ TEST_F(Salvage, EveryFileUnderAnUnverifiedNodeOfTheInodeTableIsNamed) {
   for (const std::string& path : changed) {
     EXPECT_GT(std::ranges::count(found.findings, path, &Finding::path), 0) << path;
   }
+
+  const auto reminders = [&] { return check_volume(image, clock, kForChecking).notes; };
+  ASSERT_EQ(reminders().size(), 1U);
+  EXPECT_TRUE(mentions(reminders()[0], "/lost+found/unverified.txt: an earlier repair"));
+  Volume volume(image, clock, kForWriting);
+  const Stat list = seen.at("/lost+found/unverified.txt").stat;
+  std::string text(list.size, ' ');
+  volume.files().read(list.inode, 0, std::as_writable_bytes(std::span(text)));
+  for (const auto& [path, sighting] : seen) {
+    EXPECT_TRUE(path.starts_with("/lost+found") || path.empty() ||
+                mentions(text, "\n" + path + "\n"))
+        << path;
+  }
+  volume.names().unlink(seen.at("/lost+found").stat.inode, "unverified.txt");
+  volume.close();
+  EXPECT_EQ(reminders(), Words{});
 }
 
 // Overwrites keep the cleaner busy, so most nodes have moved blocks, and few have a whole history.

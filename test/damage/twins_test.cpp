@@ -2,6 +2,7 @@
 #include "check/scrub.hpp"
 #include "damage/damage_fixture.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/raw_access.hpp"
 #include "maintenance/add_twins.hpp"
 
 namespace tracklfs::test {
@@ -257,6 +258,21 @@ TEST_F(TwinnedVolume, HasFsckRestoreEitherHalfWithoutLoss) {
     expect_whole();
     expect_all_twinned();
   }
+}
+
+// A repair counts the blocks in use after it has dropped the usage table.
+TEST_F(TwinnedVolume, FindsATwinAgainWithoutTheUsageTableHoweverManyCopiesAreBad) {
+  start_with(Orchard::with_twins());
+  const Pointer node = Root(orchard->checkpoint.inode_table).entries().pointer(0);
+  zero(node.extent());
+  Volume volume(*drive, clock, kForReading);
+  for (uint64_t other = 0; other < 70'000; ++other) {
+    volume.twins().note_bad_copy({kTiB + other}, {2 * kTiB + other});
+  }
+  const RawAccess raw(volume);
+  ASSERT_TRUE(raw.reader.read({node.extent(), node.checksum}));
+  raw.store.transact([](Irreversible& tx) { tx.state().usage_table = {}; });
+  EXPECT_TRUE(raw.reader.read({node.extent(), node.checksum}));
 }
 
 TEST_F(TwinnedVolume, HasAScrubFindBadCopiesThatNoReadWouldMeet) {

@@ -48,6 +48,17 @@ TEST_F(LfsctlTwins, HealthTellsOfABadCopyUntilItIsRestored) {
   EXPECT_TRUE(fsck_is_clean());
 }
 
+TEST_F(LfsctlTwins, DumpReadsTheSummariesOfACopy) {
+  format("32M");
+  const Json logged = ask({"dump", device}).at("checkpoints")[0].at("log_copy_offset");
+  const Json original = ask({"dump", device, "segment", logged.dump()});
+  wipe(false);
+  const Json copy = ask({"dump", device, "segment", original.at("twin_offset").dump()});
+  EXPECT_EQ(copy.at("copy"), true);
+  EXPECT_FALSE(copy.at("pieces").empty());
+  EXPECT_EQ(copy.at("pieces"), original.at("pieces"));
+}
+
 TEST_F(LfsctlTwins, AnUpgradeAddsWhatMklfsLeftOut) {
   format("32M", {"--no-twins"});
   EXPECT_EQ(number("stat", device, "metadata_copies"), 1U);

@@ -43,8 +43,10 @@ void print_table(const Json& list, const Columns& columns) {
 
 void print_copies(const Json& dump) {
   const char* separator = "";
-  for (const std::string part : {"superblock", "checkpoint"}) {
-    for (Json copy : dump.value(part + "s", Json::array())) {
+  for (const auto& [key, part] :
+       {std::pair("superblocks", "superblock"), std::pair("far_superblocks", "far superblock"),
+        std::pair("checkpoints", "checkpoint")}) {
+    for (Json copy : dump.value(key, Json::array())) {
       fmt::print("{}The {} at offset {}{}\n", std::exchange(separator, "\n"), part,
                  field_text(copy.at("offset")), copy.at("intact") == true ? ":" : " is damaged.");
       copy.erase("offset");
@@ -172,7 +174,7 @@ cli::Command dump_command() {
       .run = dump_part,
       .details =
           "Parts (default: the first two):\n"
-          "  superblock      both copies\n"
+          "  superblock      every copy\n"
           "  checkpoint      both slots\n"
           "  journal         its satellites, and the commits after the checkpoint\n"
           "  segment OFFSET  the summaries of the segment that holds this byte\n"

@@ -118,6 +118,9 @@ std::span<const SegmentEntry> Segments::part_in(uint64_t page,
 
 bool Segments::fits(const Transaction& tx, uint64_t page,
                     std::span<const SegmentEntry> segments) const {
+  if (segments.empty()) {
+    return true;
+  }
   const size_t here = part_in(page, segments).size();
   const size_t next = part_in(page + 1, segments).size();
   const uint64_t longest = std::ranges::max(segments, {}, &SegmentEntry::sectors).sectors;

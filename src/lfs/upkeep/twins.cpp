@@ -32,12 +32,17 @@ std::optional<Sector> Twins::twin_of(Sector original) {
 
 void Twins::note_bad_copy(Sector original, Sector twin) {
   static constexpr size_t kMaxRemembered = 65536;
+  static constexpr size_t kMaxLogged = 4;
   parts_.health.drive_errors().count_read_error(original);
   const std::lock_guard lock(mutex_);
   if (bad_copies_.size() < kMaxRemembered && bad_copies_.emplace(original, twin).second) {
-    log(Severity::kWarning,
-        "one of the two copies of the metadata at offsets {} and {} is damaged; nothing is lost",
-        byte_offset(original), byte_offset(twin));
+    if (bad_copies_.size() <= kMaxLogged) {
+      log(Severity::kWarning,
+          "one of the two copies of the metadata at offsets {} and {} is damaged; nothing is "
+          "lost{}",
+          byte_offset(original), byte_offset(twin),
+          bad_copies_.size() == kMaxLogged ? "; further ones are only counted" : "");
+    }
     parts_.signals.upkeep.ring();
   }
 }
@@ -74,6 +79,7 @@ void Twins::note_restored(Extent original) {
   const size_t before = bad_copies_.size();
   bad_copies_.erase(bad_copies_.lower_bound(original.start),
                     bad_copies_.lower_bound(original.end()));
+  failed_originals_.erase(original.end());
   parts_.health.drive_errors().count_repairs(before - bad_copies_.size());
 }
 
@@ -81,16 +87,27 @@ std::shared_ptr<Block> Twins::read_at(Sector twin, const Location& location) {
   return parts_.reader.read_copy({{twin, location.extent.sectors}, location.checksum});
 }
 
+// A repair reads every block again while it has no usage table.
+std::shared_ptr<Block> Twins::read_from_known_pair(const Location& location) {
+  std::unique_lock lock(mutex_);
+  const auto known = failed_originals_.upper_bound(location.start());
+  if (known == failed_originals_.end() || !known->second.extent().contains(location.start())) {
+    return nullptr;
+  }
+  const Sector twin = known->second.twin_of(location.start());
+  lock.unlock();
+  std::shared_ptr<Block> block = read_at(twin, location);
+  if (block) {
+    note_bad_copy(location.start(), twin);
+  }
+  return block;
+}
+
 std::shared_ptr<Block> Twins::read_twin(const Location& location) {
   if (!parts_.shape.has_twins()) {
     return nullptr;
   }
-  // A repair reads these again while it has no usage table.
-  std::unique_lock lock(mutex_);
-  const auto known = bad_copies_.find(location.start());
-  const Sector remembered = known != bad_copies_.end() ? known->second : Sector{};
-  lock.unlock();
-  if (std::shared_ptr<Block> block = read_at(remembered, location)) {
+  if (std::shared_ptr<Block> block = read_from_known_pair(location)) {
     return block;
   }
 
@@ -103,6 +120,8 @@ std::shared_ptr<Block> Twins::read_twin(const Location& location) {
   std::shared_ptr<Block> block = read_at(twin, location);
   if (block && segment->is_original()) {
     note_bad_copy(location.start(), twin);
+    const std::lock_guard lock(mutex_);
+    failed_originals_[segment->extent().end()] = *segment;
   }
   return block;
 }

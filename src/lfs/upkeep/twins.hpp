@@ -38,6 +38,7 @@ class Twins {
 
  private:
   std::shared_ptr<Block> read_twin(const Location& location);
+  std::shared_ptr<Block> read_from_known_pair(const Location& location);
   std::optional<SegmentEntry> find_segment(Sector sector);
   std::optional<Pointer> first_missing(const Transaction& tx, uint64_t page) const;
   std::shared_ptr<Block> read_usage_block(const Pointer& pointer);
@@ -46,6 +47,8 @@ class Twins {
   Parts& parts_;
   mutable std::mutex mutex_;
   std::map<Sector, Sector> bad_copies_;  // from the original's address to its twin's
+  // The originals whose copies have had to serve, by their ends.
+  std::map<Sector, SegmentEntry> failed_originals_;
 };
 
 }  // namespace tracklfs::lfs
