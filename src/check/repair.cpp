@@ -63,7 +63,7 @@ void add_new_losses(const CheckReport& later, CheckReport& found) {
 }  // namespace
 
 RepairReport repair_volume(device::BlockDevice& device, Clock& clock, const CheckOptions& options,
-                           RepairScope scope) {
+                           RepairScope scope, const std::function<void()>& before_changing) {
   // A failing drive may show more damage each time that it is read.
   static constexpr unsigned kMaxRounds = 6;
   RepairReport result;
@@ -86,6 +86,8 @@ RepairReport repair_volume(device::BlockDevice& device, Clock& clock, const Chec
     }
     if (round > 0) {
       add_new_losses(result.remaining, result.found);
+    } else if (before_changing) {
+      before_changing();
     }
     unlisted = checker.repair();
     result.repaired = true;

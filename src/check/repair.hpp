@@ -15,8 +15,10 @@ struct RepairReport {
 
 // Repairs what check_volume() finds. File blocks that are lost go on giving EIO until they are
 // overwritten, so they never pass for zeros. A power cut leaves the volume no worse than before.
+// `before_changing` may be empty, and is called once, when a repair has been decided on.
 RepairReport repair_volume(device::BlockDevice& device, Clock& clock,
                            const CheckOptions& options = {},
-                           RepairScope scope = RepairScope::kEverything);
+                           RepairScope scope = RepairScope::kEverything,
+                           const std::function<void()>& before_changing = {});
 
 }  // namespace tracklfs::check

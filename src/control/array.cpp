@@ -60,15 +60,24 @@ class NewDrive {
     return drive;
   }
 
-  // Lets it catch up, if it is a member that can.
-  void offer_back_to(raid::Array& array) const {
+  // Its empty place, if it is a member that can catch up.
+  std::optional<size_t> place_to_resume(raid::Array& array) const {
     const raid::MemberSet& member_set = array.member_set();
     const std::optional<raid::MemberLabel> label = open::peek_at_label(lent_.path());
     if (!label || !raid::can_catch_up(*label, member_set.label()) ||
         member_set.writable(label->index)) {
+      return std::nullopt;
+    }
+    return label->index;
+  }
+
+  // Lets it catch up, if it can.
+  void offer_back_to(raid::Array& array) const {
+    const std::optional<size_t> place = place_to_resume(array);
+    if (!place) {
       return;
     }
-    const raid::Drive held = raid::without_plan(member_set.returning(label->index));
+    const raid::Drive held = raid::without_plan(array.member_set().returning(*place));
     maintenance::take_back(array, held && open::is_in_use(lent_.path()) ? held : open());
   }
 
@@ -210,6 +219,10 @@ void require_vacant(raid::Array& array, size_t member, const NewDrive& onto) {
       member_set.label().members[member].state == raid::MemberState::kActive) {
     fail(ENODEV, "{}: member {} is missing; name it too, or fill its place with lfsctl rebuild",
          array.info().name, member + 1);
+  }
+  if (member_set.returning(member) && !onto.place_to_resume(array)) {
+    fail(EBUSY, "{0}: {1} is out of date; let it catch up first, with lfsctl rebuild --onto {1}",
+         array.info().name, status.name);
   }
   if (member_set.writable(member) && !onto.held_for(array, member)) {
     fail(EBUSY, "{}: {} is not yet rebuilt; finish that first, with lfsctl rebuild",

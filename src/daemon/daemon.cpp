@@ -59,6 +59,9 @@ Daemon::Daemon(std::string device, MountOptions options)
 
 void Daemon::open_device_for_mount() {
   const bool read_only = options_.volume.read_only;
+  if (options_.degraded && !read_only) {
+    open::refuse_if_split(name_);
+  }
   try {
     device_ =
         open::open_device(name_, system_clock(), {.read_only = read_only, .reserve = read_only},

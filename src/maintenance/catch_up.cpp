@@ -49,11 +49,15 @@ bool take_back(raid::Array& array, const raid::Drive& drive) {
       drive->info().whole().end() < array.map().member_end(label->index)) {
     return false;
   }
-  const lfs::Generation generation =
-      first_generation_lacked(*drive, *label, lfs::load_superblock(array, false));
+  // It can be mounted alone until it is taken back, so it stays out if the others cannot be.
+  const lfs::Superblock super = lfs::load_superblock(array, false);
+  lfs::newest_checkpoint(lfs::read_checkpoints(array, super), array);
+  const lfs::Generation generation = first_generation_lacked(*drive, *label, super);
   drive->allow_writing();
   const auto hold = array.hold_writes(array.info().whole());
-  member_set.take_back(label->index, drive, generation);
+  if (!member_set.readmit(drive)) {
+    member_set.take_back(label->index, drive, generation);
+  }
   return true;
 }
 
@@ -95,7 +99,9 @@ void skip_the_journal(lfs::Volume& volume, raid::Array& array) {
       return;  // the rebuild meets the same trouble, and knows what to say
     }
   }
-  member_set.record_rebuilt(drive, array.map().start());
+  // A mirror that was a single drive has its first segment's start in the mirrored part.
+  member_set.record_rebuilt(drive,
+                            std::min(array.map().start(), volume.shape().segment_area.start));
 }
 
 }  // namespace tracklfs::maintenance

@@ -62,9 +62,18 @@ std::vector<std::string> add_members(
              return other.second.index == label.index && other.second.is_current(newest);
            });
   };
-  for (const auto& [path, label] : members) {
-    if (!is_replaced(label) && !is_among(path, found)) {
-      found.push_back(path);
+  const auto is_a_half = [&](const raid::MemberLabel& label) {
+    return std::ranges::any_of(
+        members, [&](const auto& other) { return raid::written_apart(label, other.second); });
+  };
+  for (const auto& member : members) {
+    if (!is_replaced(member.second)) {
+      if (!is_among(member.first, found)) {
+        found.push_back(member.first);
+      }
+    } else if (!is_a_half(member.second)) {
+      // Even if it was named, as udev's links may lead to it.
+      std::erase_if(found, std::bind_front(is_same_file, member.first));
     }
   }
   if (found.empty()) {
@@ -102,27 +111,28 @@ std::vector<std::string> resolve_among(
   });
 }
 
-// Naming one member of a mirror, and doing without the rest, is how to choose between halves that
-// were written apart. It comes first, and the others were found by searching.
-void leave_out_other_half(std::vector<std::string>& names) {
-  const std::string chosen = names.front();
-  const std::optional<raid::MemberLabel> own = peek_at_label(chosen);
+// Those of `names` that were written apart from the first.
+std::vector<std::string> other_half(std::vector<std::string> names) {
+  const std::optional<raid::MemberLabel> own =
+      names.size() > 1 ? peek_at_label(names.front()) : std::nullopt;
   std::erase_if(names, [&](const std::string& name) {
-    const std::optional<raid::MemberLabel> label = peek_at_label(name);
-    const bool apart = own && label && raid::written_apart(*own, *label);
-    if (apart) {
-      log(Severity::kWarning, "{}: was written apart from {}; going on without it", name, chosen);
-    }
-    return apart;
+    const std::optional<raid::MemberLabel> label = own ? peek_at_label(name) : std::nullopt;
+    return !label || !raid::written_apart(*own, *label);
   });
+  return names;
 }
 
 std::unique_ptr<device::BlockDevice> open_drives(std::string_view spec, Clock& clock,
                                                  const device::OpenOptions& options,
                                                  bool degraded) {
   std::vector<std::string> names = resolve_drives(spec);
-  if (degraded && names.size() > 1 && names.front() == spec) {
-    leave_out_other_half(names);
+  // Naming one member, and doing without the rest, is how to choose between a mirror's halves. It
+  // comes first, and the others were found by searching.
+  if (degraded && names.front() == spec) {
+    for (const std::string& name : other_half(names)) {
+      log(Severity::kWarning, "{}: was written apart from {}; going on without it", name, spec);
+      std::erase(names, name);
+    }
   }
   if (names.size() == 1) {
     std::unique_ptr<device::BlockDevice> drive = open_drive(names.front(), clock, options);
@@ -154,6 +164,13 @@ std::unique_ptr<device::BlockDevice> open_member(std::string_view spec, Clock& c
                                                  device::OpenOptions options) {
   options.claim = !options.read_only || options.reserve;
   return open_drive(spec, clock, options);
+}
+
+void refuse_if_split(std::string_view spec) {
+  const std::vector<std::string> names = resolve_drives(spec);
+  if (const std::vector<std::string> others = other_half(names); !others.empty()) {
+    raid::refuse_halves(names.front(), others.front());
+  }
 }
 
 bool is_in_use(std::string_view drive) {

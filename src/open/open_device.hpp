@@ -20,6 +20,10 @@ std::unique_ptr<device::BlockDevice> open_device(std::string_view spec, Clock& c
                                                  bool degraded = false,
                                                  std::string_view journal_device = {});
 
+// With `degraded`, naming one member chooses between a mirror's halves that were written apart.
+// This throws instead, for callers whose `spec` may be no choice: udev's links lead to either half.
+void refuse_if_split(std::string_view spec);
+
 // The drives that `spec` lists, as split_paths() finds them, without opening them.
 // Throws if one is empty, or named twice.
 std::vector<std::string> listed_drives(std::string_view spec);

@@ -5,6 +5,7 @@
 #include "device/write_cache.hpp"
 #include "raid/copies.hpp"
 #include "raid/healing.hpp"
+#include "raid/planned_drive.hpp"
 
 namespace tracklfs::raid {
 namespace {
@@ -63,11 +64,11 @@ class Array::Mirror final : public device::BlockDevice, public device::WriteCach
   void allow_writing() override { info_.read_only = array_.info().read_only; }
 
   std::optional<device::CacheSettings> cache_settings() const override {
-    const Drive drive = array_.member_set_.writable(member_);
+    const Drive drive = without_plan(array_.member_set_.writable(member_));
     return drive ? device::write_cache_of(*drive)->cache_settings() : std::nullopt;
   }
   void set_write_cache(bool on) override {
-    const Drive drive = array_.member_set_.writable(member_);
+    const Drive drive = without_plan(array_.member_set_.writable(member_));
     if (!drive) {
       fail(ENODEV, "{}: is missing or has failed; rebuild it first", info_.name);
     }

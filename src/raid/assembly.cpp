@@ -117,12 +117,7 @@ class Assembler {
     for (auto left = labelled_.begin(); left != labelled_.end(); ++left) {
       for (auto right = std::next(left); right != labelled_.end(); ++right) {
         if (written_apart(left->label, right->label)) {
-          fail(ENOTUNIQ,
-               "{0} and {1} were each written without the other, so each may hold files that the "
-               "other lacks; to look at one, name it alone and mount it with -o ro,degraded; to "
-               "keep {0} and erase {1}, run lfsctl rebuild {0} --onto {1} --force, or else swap "
-               "the two",
-               left->drive->info().name, right->drive->info().name);
+          refuse_halves(left->drive->info().name, right->drive->info().name);
         }
       }
     }
@@ -270,19 +265,47 @@ class Assembler {
   Drive successor_;
 };
 
+// Whether a member that is active now was active in `earlier` too. It has then had every write that
+// was made under that label.
+bool has_witness(const MemberLabel& earlier, const ArrayLabel& newest) {
+  const std::vector<ArrayLabel::Member>& then = earlier.array.members;
+  for (size_t index = 0; index < std::min(then.size(), newest.members.size()); ++index) {
+    const ArrayLabel::Member& now = newest.members[index];
+    if (index != earlier.index && then[index].identity == now.identity &&
+        then[index].state == MemberState::kActive && now.state == MemberState::kActive) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+void refuse_halves(std::string_view left, std::string_view right) {
+  fail(ENOTUNIQ,
+       "{0} and {1} were each written without the other, so each may hold files that the other "
+       "lacks; to look at one, name it alone and mount it with -o ro,degraded; to keep {0} and "
+       "erase {1}, run lfsctl rebuild {0} --onto {1} --force, or else swap the two",
+       left, right);
+}
 
 bool can_catch_up(const MemberLabel& label, const ArrayLabel& newest) {
   if (newest.level != Level::kMirror || label.array.identity != newest.identity ||
-      label.index >= newest.members.size()) {
+      label.index >= newest.members.size() || label.array.epoch > newest.epoch + 1) {
     return false;
   }
-  // One that was not active cannot have been written alone.
   const ArrayLabel::Member& own = label.array.members[label.index];
   const ArrayLabel::Member& place = newest.members[label.index];
-  return own.identity == place.identity &&
-         (own.state != MemberState::kActive || place.state != MemberState::kFailed ||
-          label.array.epoch <= place.left_epoch + 1);
+  if (own.identity != place.identity) {
+    return false;
+  }
+  const bool has_left = place.state == MemberState::kFailed;
+  if (has_left && label.array.epoch <= place.left_epoch + 1) {
+    return true;
+  }
+  // It is a copy, or was not named, or was being taken back when the power failed. Or else it has
+  // followed another history, whose writes may lie anywhere.
+  return (!has_left || own.state != MemberState::kActive) && has_witness(label, newest);
 }
 
 void require_fit_for_array(const device::BlockDevice& drive) {

@@ -44,6 +44,9 @@ std::unique_ptr<Array> create_array(const ArrayPlan& plan);
 std::unique_ptr<Array> assemble_array(const std::vector<Drive>& drives, bool degraded,
                                       std::vector<std::string> unopened = {});
 
+// Throws the advice for two drives that were written apart.
+[[noreturn]] void refuse_halves(std::string_view left, std::string_view right);
+
 // Whether `label` is that of a member that the mirror has gone on without, and which holds nothing
 // that the mirror lacks.
 bool can_catch_up(const MemberLabel& label, const ArrayLabel& newest);

@@ -185,18 +185,22 @@ std::optional<double> begin_replacement(Array& array, size_t member, const Drive
 }
 
 RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress,
-                      const RebuildPace& pace) {
+                      const RebuildPace& pace, const JournalCare& journal) {
   MemberSet& member_set = array.member_set();
   const std::optional<size_t> member = member_set.lacking();
   const Drive drive = member ? member_set.writable(*member) : nullptr;
   prepare_to_fill(array, drive, in_use);
-  Filler filler(array, *member, drive,
-                [&](Sector until) { member_set.record_rebuilt(drive, until); });
   const Sector done_until = member_set.label().rebuilt_until;
-  filler.add(front_of(array.map()), done_until);
+  Filler filler(array, *member, drive, [&](Sector until) {
+    member_set.record_rebuilt(drive, std::max(until, done_until));
+  });
+  filler.add(front_of(array.map()), journal.copy_again ? Sector{} : done_until);
   filler.add(in_use, done_until);
   const RebuildResult result = filler.run(progress, pace);
   if (result.complete) {
+    if (journal.before_joining) {
+      journal.before_joining();
+    }
     member_set.record_rebuilt(drive, std::nullopt);
   }
   return result;

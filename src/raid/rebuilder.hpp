@@ -39,10 +39,17 @@ struct RebuildPace {
   std::function<void(const std::function<void()>& step)> run_in_turn;  // so may this
 };
 
+// Commits do not wait for the copier, which may therefore overwrite some with what it read before.
+// A mirror's member may come to be the only one, so it must not join without them.
+struct JournalCare {
+  bool copy_again = false;               // the mirrored part is copied whole, even when resuming
+  std::function<void()> before_joining;  // it may be empty
+};
+
 // Copies the mirrored part, and the member's part of `in_use`, from where the last attempt
 // stopped. `in_use` is in address order, and was listed after begin_rebuild().
 RebuildResult rebuild(Array& array, std::span<const Extent> in_use, const Progress& progress,
-                      const RebuildPace& pace = {});
+                      const RebuildPace& pace = {}, const JournalCare& journal = {});
 
 // The same after begin_replacement(). The member stays active until finish_replacement(), which
 // may follow once this is complete, and gives its place to the successor.

@@ -100,6 +100,7 @@ Drive MemberSet::promote_successor() {
   }
   Drive retired = std::exchange(drives_[heir.member], std::exchange(successor_, nullptr));
   statuses_[heir.member] = {{}, heir.drive->info().name, MemberState::kActive};
+  returning_.erase(heir.member);
   label_ = next;
   unpublished_ = true;
   lock.unlock();

@@ -1,6 +1,8 @@
 // A mirror's member that comes back.
 #include "maintenance/catch_up.hpp"
 
+#include "check/repair.hpp"
+#include "maintenance/attach.hpp"
 #include "maintenance/housekeeper.hpp"
 #include "maintenance/rebuild.hpp"
 #include "raid/mirror_rig.hpp"
@@ -23,6 +25,21 @@ class CatchUp : public MirrorRig {
     const Drive drive = next_to_catch_up(*array);
     EXPECT_TRUE(drive);
     return drive ? rebuild_member(*volume, drive, progress) : RebuildResult{};
+  }
+
+  // Starts to rebuild the second member on a new drive, and stops behind the mirrored part.
+  void rebuild_half_way() {
+    drives[1] = blank("new", 2 * kMemberBytes);
+    mount({drives[0]});
+    const auto half_way = [](uint64_t done, uint64_t) { return done < kMirroredBytes + 4 * kMiB; };
+    ASSERT_FALSE(rebuild_member(*volume, drives[1], half_way).complete);
+  }
+
+  // As when the copier writes what it read just before the commit.
+  void commit_without_the_new_drive() {
+    put_file("in the journal", 100);
+    const Extent commits{kFixedAreaEnd, array->map().start() - kFixedAreaEnd};
+    drives[1]->write(place_on(1, commits.start), AlignedBuffer::zeroed(commits.bytes()).bytes());
   }
 };
 
@@ -138,6 +155,133 @@ TEST_F(CatchUp, AHalfThatWasWrittenAloneOrThatARepairPassedByIsNotTakenBack) {
   array->member_set().rule_out_catching_up();
   EXPECT_FALSE(take_back(*array, drives[1]));
   EXPECT_HOLDS(refusal_of([&] { assembled(drives); }), "drive1: is stale");
+}
+
+// So that a repair which is cut short has ruled out catching up too.
+TEST_F(CatchUp, ARepairGivesNoticeBeforeItWrites) {
+  fill_mirror(2);
+  volume->close();
+  volume.reset();
+  drives[0]->corrupt(place_on(0, kCheckpointSectors[0]));
+  array = assembled({drives[0]}, true);
+  const uint64_t written = drives[0]->written_bytes;
+  std::vector<uint64_t> notices;
+  const auto note = [&] { notices.push_back(drives[0]->written_bytes); };
+  EXPECT_TRUE(repair_volume(*array, clock, {}, RepairScope::kEverything, note).repaired);
+  EXPECT_FALSE(repair_volume(*array, clock, {}, RepairScope::kEverything, note).repaired);
+  EXPECT_EQ(notices, std::vector{written});
+}
+
+TEST_F(CatchUp, AMemberThatIsAheadIsNotTakenBackByOneThatHasNotHeard) {
+  fill_mirror(2);
+  volume->close();
+  mount({drives[1]});
+  put_file("new", 300'000);
+  mount({drives[0]}, true);
+  EXPECT_FALSE(take_back(*array, drives[1]));
+  EXPECT_TRUE(is_whole_on({drives[1]}));
+}
+
+// What it took from the second may have overwritten segments that the first still uses.
+TEST_F(CatchUp, AMemberThatBeganToFollowAnotherHistoryIsNotTakenBack) {
+  fill_mirror(3);
+  mount({drives[0], drives[1]});
+  mount({drives[1]});
+  ASSERT_TRUE(take_back(*array, drives[2]));
+  for (unsigned mounts = 0; mounts < 8; ++mounts) {
+    mount({drives[0]}, mounts == 0);
+    ASSERT_FALSE(take_back(*array, drives[2])) << mounts;
+  }
+}
+
+TEST_F(CatchUp, ACopyOfAMemberThatWasWrittenAloneIsNotTakenBack) {
+  fill_mirror(2);
+  const TestDrives backup = copies_of({drives[1]});
+  mount(backup);
+  for (unsigned mounts = 0; mounts < 8; ++mounts) {
+    mount(drives);
+  }
+  volume.reset();
+  EXPECT_HOLDS(refusal_of([&] { assembled({drives[0], backup[0]}); }), "drive1: is stale");
+}
+
+TEST_F(CatchUp, AMemberIsLeftWholeIfTheOtherCannotBeMounted) {
+  fill_mirror(2);
+  volume->close();
+  mount({drives[0]});
+  volume.reset();
+  for (const Sector slot : kCheckpointSectors) {
+    drives[0]->corrupt(place_on(0, slot));
+  }
+  array = assembled(drives);
+  EXPECT_FALSE(next_to_catch_up(*array));
+  EXPECT_TRUE(is_whole_on({drives[1]}));
+}
+
+TEST_F(CatchUp, AMirrorOfOneDriveGetsTheSectorsThatShareABlockWithItsJournal) {
+  drives = {blank("first"), blank("second")};
+  TrackMap tracks;
+  tracks.append(TrackRun{{}, 257, kMemberBytes / kSectorBytes / 257});
+  const Superblock super =
+      format_volume(*drives[0], clock, {.tracks = tracks, .satellites = true, .seed = 1}).super;
+  const Sector first = super.shape().segment_area.start;
+  ASSERT_NE(first.value % kSectorsPerBlock, 0U);
+  make_mirror_of(*drives[0], clock);
+  mount({drives[0]});
+  finish_making_mirror(*array);
+  ASSERT_TRUE(rebuild_member(*volume, drives[1], {}).complete);
+
+  const auto first_sector_on = [&](size_t member) {
+    AlignedBuffer sector(kSectorBytes);
+    drives[member]->read(first, sector.bytes());
+    return std::string(as_text(sector.bytes()));
+  };
+  mount({drives[0]});
+  {
+    Housekeeper housekeeper(*volume, {});
+    for (unsigned file = 0; first_sector_on(0) == first_sector_on(1); ++file) {
+      ASSERT_LT(file, 1000U);
+      put_file(fmt::format("file{}", file % 8), 300'000);
+      housekeeper.step();
+    }
+  }
+  mount(drives);
+  EXPECT_TRUE(catch_up().complete);
+  EXPECT_TRUE(first_sector_on(0) == first_sector_on(1));
+  EXPECT_TRUE(is_whole_on_each());
+}
+
+TEST_F(CatchUp, ARebuildResumesThoughItsDriveWasNotNamedAsAMember) {
+  fill_mirror(2);
+  rebuild_half_way();
+  volume->close();
+  mount({drives[0]}, true);
+  EXPECT_LT(rebuild_member(*volume, drives[1], {}).written_bytes, kMirroredBytes + 6 * kMiB);
+  EXPECT_TRUE(is_whole_on_each());
+}
+
+TEST_F(CatchUp, ANewMemberIsNotActiveWhileItMayLackACommit) {
+  fill_mirror(2);
+  rebuild_half_way();
+  commit_without_the_new_drive();
+  TestDrives when_active;
+  drives[0]->before_write = [&](const IoRequest&) {
+    if (when_active.empty() && !array->degraded()) {
+      when_active = copies_of({drives[1]});
+    }
+  };
+  rebuild_member(*volume, drives[1], {});
+  drives[0]->before_write = {};
+  EXPECT_TRUE(is_whole_on(when_active));
+}
+
+TEST_F(CatchUp, ARebuildThatResumesWithoutACheckpointCopiesTheJournalAgain) {
+  fill_mirror(2);
+  rebuild_half_way();
+  commit_without_the_new_drive();
+  mount(drives, true);
+  EXPECT_TRUE(rebuild_member(*volume, drives[1], {}).complete);
+  EXPECT_TRUE(is_whole_on_each());
 }
 
 }  // namespace

@@ -117,7 +117,8 @@ TEST_F(MirrorMount, HalvesThatWereWrittenApartAreRefusedAndTheAdviceWorks) {
   write_without("A", "on B");
   files_.erase("on B");
   write_without("B", "on A");
-  for (const char* command : {"mount.lfs $DEVICE $MNT -o degraded", "mount.lfs $A $MNT"}) {
+  for (const char* command : {"mount.lfs $DEVICE $MNT -o degraded", "mount.lfs $A $MNT",
+                              "mount.lfs $A $MNT -o degraded"}) {
     EXPECT_HOLDS(said(32, command), "were each written without the other");
   }
   const std::string both = std::exchange(device, member(1));
@@ -127,6 +128,17 @@ TEST_F(MirrorMount, HalvesThatWereWrittenApartAreRefusedAndTheAdviceWorks) {
   device = both;
   EXPECT_HOLDS(said(1, "lfsctl rebuild $A --onto $B"), "-f erases it");
   said(0, "lfsctl rebuild $A --onto $B --force");
+  expect_files_on_each();
+}
+
+TEST_F(MirrorMount, ARepairWithoutAMemberMakesItStale) {
+  unmount();
+  unplug("B");
+  said(0, "dd if=/dev/zero of=$A bs=4K seek=1040 count=1 conv=fsync");
+  said(1, "fsck.lfs -y --degraded $DEVICE");
+  plug_in("B");
+  EXPECT_HOLDS(said(32, "mount.lfs $DEVICE $MNT"), "is stale");
+  said(0, "lfsctl rebuild $DEVICE --onto $B");
   expect_files_on_each();
 }
 

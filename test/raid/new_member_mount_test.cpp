@@ -129,6 +129,20 @@ TEST_F(NewMembers, AStripedMirrorGainsAThirdCopy) {
   expect_files_on({"c"});
 }
 
+TEST_F(NewMembers, AMemberThatIsOutOfDateIsNeitherPreferredNorDisplaced) {
+  says(0, "mklfs --size 24M --mirror a,b; truncate -s 24M c");
+  mount_drives({"b"}, "degraded");
+  add_file("file", 1'000'000);
+  unmount();
+  says(0, "cksum a b c > sums");
+  EXPECT_HOLDS(says(1, "lfsctl rebuild a --onto b"), "-f erases it");
+  EXPECT_HOLDS(says(1, "lfsctl attach a,b c"), "is out of date");
+  says(0, "cksum a b c | cmp - sums");
+  says(0, "lfsctl attach a,b a; lfsctl attach a,b c");
+  expect_files_on({"a"});
+  expect_files_on({"c"});
+}
+
 TEST_F(NewMembers, AnAttachedMirrorOutlivesTheLossOfBothDrivesLabels) {
   says(0, "mklfs --size 32M a; truncate -s 32M b");
   mount_drives({"a"});

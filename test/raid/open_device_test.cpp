@@ -80,6 +80,8 @@ TEST_F(FindingMembers, OneBlockDeviceFindsTheRestButNotADriveThatWasReplaced) {
     names.push_back(loops.emplace_back(path).path());
   }
   EXPECT_EQ(resolve_drives(names[2], names), (Words{names[2], names[1], names[3]}));
+  // udev's links may lead to it.
+  EXPECT_EQ(resolve_drives(names[0], names), (Words{names[1], names[2], names[3]}));
 }
 
 TEST_F(FindingMembers, ADriveCanBeNamedToAProcessThatRunsElsewhere) {

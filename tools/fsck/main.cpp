@@ -166,16 +166,19 @@ int run_fsck(const cli::Arguments& arguments) {
   cli::ProgressBar bar("Checking");
   raid::ParityScrub parity(*device);
   const check::CheckOptions options{.progress = bar.callback(), .visit_partials = parity.checker()};
+  // A repaired usage table no longer says truly when each segment was written.
+  const auto rule_out_catching_up = [array = raid::as_array(*device)] {
+    if (array != nullptr) {
+      array->member_set().rule_out_catching_up();
+    }
+  };
   check::RepairReport report =
       mode == Mode::kCheck
           ? check::RepairReport{check::check_volume(*device, clock, options)}
           : check::repair_volume(*device, clock, options,
                                  mode == Mode::kPreen ? check::RepairScope::kLossless
-                                                      : check::RepairScope::kEverything);
-  // A repaired usage table no longer says truly when each segment was written.
-  if (raid::Array* array = raid::as_array(*device); array != nullptr && report.repaired) {
-    array->member_set().rule_out_catching_up();
-  }
+                                                      : check::RepairScope::kEverything,
+                                 rule_out_catching_up);
   if (mode != Mode::kCheck && report.remaining.clean()) {
     parity.repair(options.progress);
     cli::fail_if_interrupted();
