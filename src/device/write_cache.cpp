@@ -5,6 +5,7 @@
 
 #include <fstream>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
@@ -20,6 +21,23 @@ std::string first_line_of(const std::filesystem::path& path) {
   return line;
 }
 
+std::string any_holder(const std::filesystem::path& drive_folder) {
+  std::error_code absent;
+  std::vector folders{drive_folder};
+  for (const auto& entry : std::filesystem::directory_iterator(drive_folder, absent)) {
+    if (std::filesystem::exists(entry.path() / "partition", absent)) {
+      folders.push_back(entry.path());
+    }
+  }
+  for (const std::filesystem::path& folder : folders) {
+    const std::filesystem::directory_iterator holder(folder / "holders", absent);
+    if (holder != std::filesystem::directory_iterator()) {
+      return holder->path().filename();
+    }
+  }
+  return "";
+}
+
 // Writing to queue/write_cache, or a "temporary" cache_type, would only stop the kernel's flushes
 // and leave the drive caching. A plain cache_type goes to the drive, which is then asked again.
 class SysfsWriteCache final : public WriteCache {
@@ -32,7 +50,8 @@ class SysfsWriteCache final : public WriteCache {
     if (mode.empty()) {
       return std::nullopt;
     }
-    return CacheSettings{mode == "write back", first_line_of(folder_ / "queue/fua") == "1"};
+    return CacheSettings{mode == "write back", first_line_of(folder_ / "queue/fua") == "1",
+                         any_holder(folder_)};
   }
 
   void set_write_cache(bool on) override {
@@ -98,6 +117,13 @@ std::shared_ptr<WriteCache> write_cache_in(std::filesystem::path folder, std::st
 ScopedWriteCache::ScopedWriteCache(WriteCache& cache, bool on) : cache_(cache) {
   const std::optional<CacheSettings> before = cache.cache_settings();
   if (!before || before->write_cache != on) {
+    // The device mapper may have decided, when it was set up, that the drive needs no flushes.
+    if (on && before && !before->holder.empty()) {
+      fail(EBUSY,
+           "{} lies on the drive, and might not flush its write cache, so that stays off; stop {} "
+           "first",
+           before->holder, before->holder);
+    }
     cache.set_write_cache(on);
     restore_ = !on;
   }

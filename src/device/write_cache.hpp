@@ -14,6 +14,8 @@ namespace tracklfs::device {
 struct CacheSettings {
   bool write_cache = false;  // "write back", and not "write through"
   bool fua = false;          // without it, the kernel makes a durable write a write and a flush
+  // A device, such as dm-0, that is stacked on the drive or on a partition of it. Empty if none.
+  std::string holder;
 
   bool operator==(const CacheSettings&) const = default;
 };
@@ -38,7 +40,8 @@ std::shared_ptr<WriteCache> write_cache_under(const std::string& path);
 // That of the drive with this folder in sysfs. `name` is for errors.
 std::shared_ptr<WriteCache> write_cache_in(std::filesystem::path folder, std::string name);
 
-// Sets a write cache for as long as it lives. Throws as set_write_cache() does.
+// Sets a write cache for as long as it lives. Throws as set_write_cache() does, and rather than
+// switch one on beneath a holder.
 class ScopedWriteCache {
  public:
   ScopedWriteCache(WriteCache& cache, bool on);

@@ -21,6 +21,7 @@ Calibration index_entry_of(const RegionLayout& layout, const SkipModel& model) {
       model.paid_before && !model.skipping_pays && calibration.verdict != Verdict::kNoRotation;
   if (model.skipping_pays) {
     calibration.curve = make_skip_placer(model.fit(layout), model)->curve();
+    calibration.track_bytes = model.runs.front().sectors_a_revolution * kSectorBytes;
   }
   return calibration;
 }
@@ -50,7 +51,8 @@ struct JournalMirror {
   SkipModel model;  // as stored, unless it is noisy
   RegionLayout layout;
   std::unique_ptr<Placer> placer;
-  uint64_t padding_unit_bytes = 0;  // a commit's length is a multiple of this
+  uint64_t padding_unit_bytes = 0;    // a commit's length is a multiple of this
+  bool may_be_another_drive = false;  // than the one that the model is of
 
   Placement placement;
   device::IoRequest request;
@@ -180,7 +182,16 @@ class Journal::State {
       return true;
     }
     return mode_ == JournalMode::kSkip &&
-           std::ranges::any_of(mirrors_, [](const auto& mirror) { return mirror.model.noisy; });
+           std::ranges::any_of(mirrors_, [](const JournalMirror& mirror) {
+             return mirror.model.noisy || mirror.may_be_another_drive;
+           });
+  }
+
+  void note_new_drive() {
+    const std::lock_guard lock(mutex_);
+    for (JournalMirror& mirror : mirrors_) {
+      mirror.may_be_another_drive = true;
+    }
   }
 
   std::vector<Calibration> calibrate(Scrutiny scrutiny, const Progress& progress) {
@@ -503,6 +514,10 @@ std::vector<Calibration> Journal::calibrations() const {
 
 bool Journal::wants_calibration() const {
   return state_->wants_calibration();
+}
+
+void Journal::note_new_drive() {
+  state_->note_new_drive();
 }
 
 std::vector<Calibration> Journal::calibrate(Scrutiny scrutiny, const Progress& progress) {

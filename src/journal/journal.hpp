@@ -78,8 +78,9 @@ struct Calibration {
   Duration skipped_commit{};
   std::vector<SkipCurvePoint> curve;  // the model's, over one track; empty unless skipping pays
   Verdict verdict = Verdict::kCannotJudge;
-  bool noisy = false;  // if skipping pays even so, the figures are rough
-  bool lost = false;   // skipping once paid here, and commits are now slow without it
+  bool noisy = false;        // if skipping pays even so, the figures are rough
+  bool lost = false;         // skipping once paid here, and commits are now slow without it
+  uint64_t track_bytes = 0;  // what passes the head in a revolution; zero unless skipping pays
 };
 
 // kCheck measures anew only if the stored model does not fit the drive.
@@ -159,8 +160,10 @@ class Journal {
 
   // Each mirror's model, as it is in use.
   std::vector<Calibration> calibrations() const;
-  // Whether noise has kept a model, or most satellites, from being confirmed or measured.
+  // Whether noise has kept a model, or most satellites, from being confirmed or measured; or a
+  // mirror has a new drive.
   bool wants_calibration() const;
+  void note_new_drive();
   // Times writes in the region, so every commit must have been released, and none may begin until
   // it returns. Gives what the timings showed on each mirror; a model survives noisy ones. Throws
   // EINTR if `progress` says stop.

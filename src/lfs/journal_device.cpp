@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "base/aligned_buffer.hpp"
+#include "base/log.hpp"
 #include "base/quantity.hpp"
 #include "base/random.hpp"
+#include "geom/probe.hpp"
+#include "journal/verdict.hpp"
 #include "lfs/format/checksum.hpp"
 #include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
@@ -18,6 +21,8 @@ void empty_journal(device::BlockDevice& device, Clock& clock, const Superblock& 
   const CheckpointCopies copies = read_checkpoints(device, super);
   if (newest_checkpoint(copies, device).clean != 0) {
     equalise_checkpoints(device, copies);
+  } else if (super.has_journal_device()) {
+    Volume(device, clock, {.read_only = true}).save_replay();  // it may take no more writes
   } else {
     Volume(device, clock, {.journal = journal::JournalMode::kSequential}).close();
   }
@@ -48,6 +53,26 @@ JournalLabel draw_up_label(const Superblock& super, const device::DeviceInfo& dr
                      .write_unit_bytes = static_cast<uint32_t>(unit)};
   set_checksum(std::as_writable_bytes(std::span(&label, 1)));
   return label;
+}
+
+// A drive is often dropped because it is failing, and a label that stays does no harm.
+void erase_journal_label(device::BlockDevice& drive) {
+  try {
+    drive.allow_writing();
+    write_fixed_block(drive, kJournalLabelSector, AlignedBuffer::zeroed(kBlockBytes).bytes());
+  } catch (const Error& error) {
+    log(Severity::kWarning, "{}; it keeps its label, but the volume no longer needs it",
+        error.what());
+  }
+}
+
+// Quick commits are expected of flash, and suspect where reads show a platter.
+void check_flushes(device::BlockDevice& drive, Clock& clock,
+                   const journal::Calibration& calibration) {
+  if (calibration.verdict == journal::Verdict::kNoRotation &&
+      geom::TrackProber(drive, clock).method() != geom::ProbeMethod::kNone) {
+    journal::warn_of_cached_commits(drive.info().name, calibration);
+  }
 }
 
 }  // namespace
@@ -101,6 +126,7 @@ AddedJournal add_journal_device(device::BlockDevice& device,
   drive->flush();
   const AddedJournal added{label.journal_region(),
                            journal::format_journal(*drive, clock, label.journal_region())};
+  check_flushes(*drive, clock, added.calibration);
   for (size_t slot = 0; slot < kMountStampSectors.size(); ++slot) {
     write_mount_stamp(*drive, label, slot, nonce);
   }
@@ -135,7 +161,7 @@ std::optional<std::string> drop_journal_device(device::BlockDevice& device, Cloc
   bind_journal_device(device, super, 0);
   device.set_journal_device(nullptr);
   if (present) {
-    write_fixed_block(*drive, kJournalLabelSector, AlignedBuffer::zeroed(kBlockBytes).bytes());
+    erase_journal_label(*drive);
   }
   return lost;
 }

@@ -32,8 +32,9 @@ AddedJournal add_journal_device(device::BlockDevice& device,
                                 std::shared_ptr<device::BlockDevice> drive, Clock& clock,
                                 std::optional<uint64_t> seed = {});
 
-// Replays the journal, and erases the device's label. If `device` has been opened without it, and
-// it may hold commits, this throws unless `accept_loss`. Returns what was lost, or none.
+// Replays the journal, and erases its device's label if that can be written. If `device` has been
+// opened without it, and it may hold commits, this throws unless `accept_loss`. Returns what was
+// lost, or none.
 std::optional<std::string> drop_journal_device(device::BlockDevice& device, Clock& clock,
                                                bool accept_loss = false);
 

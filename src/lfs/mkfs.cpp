@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/quantity.hpp"
+#include "lfs/drive_speeds.hpp"
 #include "lfs/format/checksum.hpp"
 #include "lfs/format/satellites.hpp"
 #include "lfs/io/far_superblocks.hpp"
@@ -130,20 +131,6 @@ const geom::TrackMap& tracks_to_cut_by(const FormatOptions& options) {
   return options.segment_bytes ? kNone : options.tracks;
 }
 
-uint64_t measure_streaming(device::BlockDevice& device, Clock& clock, Extent area) {
-  static constexpr uint64_t kRequestBytes = 4 * kMiB;
-  // The first request pays for the seek, and is left out.
-  const uint64_t requests = std::min<uint64_t>(5, area.bytes() / kRequestBytes);
-  AlignedBuffer buffer(kRequestBytes);
-  TimePoint began;
-  for (uint64_t index = 0; index < requests; ++index) {
-    device.read(area.start + index * kRequestBytes / kSectorBytes, buffer.bytes());
-    began = index == 0 ? clock.now() : began;
-  }
-  return static_cast<uint64_t>(
-      ratio((requests - 1) * kRequestBytes, to_seconds(clock.now() - began)));
-}
-
 void name_volume(Superblock& super, Clock& clock, const FormatOptions& options) {
   Random seeded(options.seed.value_or(0));
   const auto draw = [&] { return options.seed ? seeded.next() : entropy(); };
@@ -215,8 +202,7 @@ FormatResult write_volume(device::BlockDevice& device, Clock& clock, const Forma
     super.incompatible_features |= kFeatureSatellites;
     journal::format_satellites(device, clock, super.journal_region());
   }
-  super.revolution_nanoseconds = static_cast<uint64_t>(calibration.revolution.count());
-  super.streaming_bytes_per_second = measure_streaming(device, clock, super.shape().segment_area);
+  note_drive_speeds(super, device, clock, calibration);
   if (cut_by.empty() && calibration.revolution > Duration::zero()) {
     shorten_pages_for_unknown_tracks(super);
   }

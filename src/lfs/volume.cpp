@@ -68,28 +68,39 @@ void Volume::require_whole_journal() const {
   }
 }
 
+void Volume::prepare_first_checkpoint() {
+  // Before any segment is taken, those that the journal points to must count as used.
+  parts_.store.transact([&](Irreversible& tx) { parts_.usage.apply_changes(tx); });
+  retire_missing_segments(parts_);
+  // The loaded checkpoint must be the newest that the slots show, or the next one would overwrite
+  // what they refer to. Only mklfs starts without one.
+  if (const Generation loaded =
+          parts_.store.transact([&](const Transaction& tx) { return tx.generation() - 1; });
+      loaded > 0) {
+    const CheckpointCopies copies = read_checkpoints(parts_.device, parts_.super);
+    if ((!copies[0] && !copies[1]) ||
+        newest_checkpoint(copies, parts_.device).generation != loaded) {
+      fail(EIO, "{}: the newest checkpoint can be read only now and then; mount it again",
+           parts_.device.info().name);
+    }
+    equalise_checkpoints(parts_.device, copies);
+    settle_journal_choice(parts_.device, parts_.super);
+  }
+}
+
+// The nonce stays, so a journal device's stamps still fit.
+void Volume::save_replay() {
+  require_whole_journal();
+  prepare_first_checkpoint();
+  checkpointer_.run(CheckpointReason::kClose);
+}
+
 void Volume::start_writing() {
   journal_home_.require_present();
   if (parts_.stream.journal() != nullptr) {
     checkpointer_.run(CheckpointReason::kMount);  // the last one claimed that the journal was empty
   } else {
-    // Before any segment is taken, those that the journal points to must count as used.
-    parts_.store.transact([&](Irreversible& tx) { parts_.usage.apply_changes(tx); });
-    retire_missing_segments(parts_);
-    // The loaded checkpoint must be the newest that the slots show, or the next one would overwrite
-    // what they refer to. Only mklfs starts without one.
-    if (const Generation loaded =
-            parts_.store.transact([&](const Transaction& tx) { return tx.generation() - 1; });
-        loaded > 0) {
-      const CheckpointCopies copies = read_checkpoints(parts_.device, parts_.super);
-      if ((!copies[0] && !copies[1]) ||
-          newest_checkpoint(copies, parts_.device).generation != loaded) {
-        fail(EIO, "{}: the newest checkpoint can be read only now and then; mount it again",
-             parts_.device.info().name);
-      }
-      equalise_checkpoints(parts_.device, copies);
-      settle_journal_choice(parts_.device, parts_.super);
-    }
+    prepare_first_checkpoint();
     const journal::JournalPosition start = parts_.store.transact([&](Irreversible& tx) {
       const std::optional<uint64_t> seed = parts_.options.seed;
       CheckpointRecord& state = tx.state();
@@ -152,6 +163,14 @@ void Volume::close() {
     log(Severity::kWarning, "{}", error.what());  // none of that may cost the last checkpoint
   }
   stop_writing();
+}
+
+void Volume::note_new_member() {
+  if (journal::Journal* journal = parts_.stream.journal();
+      journal != nullptr && !journal_home_.is_on_own_drive()) {
+    journal->note_new_drive();
+    parts_.signals.upkeep.ring();
+  }
 }
 
 SpaceUsage Volume::space() {

@@ -27,6 +27,9 @@ class Volume {
   // whatever was not replayed from it is lost.
   const Replay& replay();
   void start_writing();
+  // For a volume that was opened read-only: keeps what was replayed, in a last checkpoint. It
+  // writes nothing to the journal's drive.
+  void save_replay();
 
   // What programs use.
   Namespace& names() { return names_; }
@@ -59,6 +62,8 @@ class Volume {
     empty_journal();  // so that little is left for the one that commits wait for
     return parts_.stream.calibrate(scrutiny, empty_journal, progress);
   }
+  // An array has a new member, whose skip model upkeep is to measure.
+  void note_new_member();
   bool has_waiting_commit() const { return parts_.stream.has_waiting_commit(); }
   // Writers that are short of free segments call on `reclaimer`, and `placement` sorts their data.
   // Both may be null.
@@ -97,6 +102,7 @@ class Volume {
          const Superblock& super);
 
   void require_whole_journal() const;
+  void prepare_first_checkpoint();
   void stop_writing();
 
   Parts parts_;

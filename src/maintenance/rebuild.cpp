@@ -104,6 +104,7 @@ raid::RebuildResult rebuild_member(lfs::Volume& volume, const raid::Drive& drive
       raid::rebuild(array, extents_in_use(volume, since), progress, copying_pace(volume));
   if (result.complete) {
     outdate_commits(volume);
+    volume.note_new_member();
   }
   return result;
 }
@@ -115,6 +116,7 @@ raid::RebuildResult replace_member(lfs::Volume& volume, const Progress& progress
   if (result.complete) {
     outdate_commits(volume);
     const raid::Drive retired = raid::finish_replacement(array);
+    volume.note_new_member();
     if (retired && array.map().is_identity()) {
       erase_superblocks(*retired);
     }

@@ -14,8 +14,8 @@ namespace tracklfs::maintenance {
 std::vector<journal::Calibration> calibrate_now(lfs::Volume& volume, cleaner::Cleaner& cleaner,
                                                 const Progress& progress);
 
-// Settles a skip model that noise has left in doubt, once the volume is idle. It gives way to any
-// use of the volume within one write. For the upkeep thread.
+// Settles a skip model that noise or a new drive has left in doubt, once the volume is idle. It
+// gives way to any use of the volume within one write. For the upkeep thread.
 class Recalibrator {
  public:
   Recalibrator(lfs::Volume& volume, const std::atomic<bool>& stopping)

@@ -3,6 +3,7 @@
 #include "lfs/io/fixed_area.hpp"
 #include "maintenance/add_twins.hpp"
 #include "maintenance/far_labels.hpp"
+#include "maintenance/late_speeds.hpp"
 #include "maintenance/reserve.hpp"
 #include "maintenance/satellites.hpp"
 
@@ -15,6 +16,8 @@ std::vector<UpgradeStep> all_upgrade_steps() {
        add_far_superblocks},
       {"far_labels", "copies of the array's labels at its members' ends", lacks_far_labels,
        add_far_labels},
+      {"drive_speeds", "the drive's speeds, which mklfs could not measure", lacks_drive_speeds,
+       add_drive_speeds},
       {"satellites", "satellites of the journal, for commits near the head", lacks_satellites,
        add_satellites},
       {"twins", "a second copy of metadata", lacks_twins, add_twins},

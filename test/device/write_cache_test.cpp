@@ -49,6 +49,22 @@ TEST_F(SysfsCache, TellsTheDriveAndNotOnlyTheKernelAndPutsItBack) {
   }
 }
 
+TEST_F(SysfsCache, IsNotSwitchedOnBeneathAStackedDeviceUnlessItWasOn) {
+  std::filesystem::create_directories(scratch / "sda/sda2/holders/dm-0");
+  write_whole_file(scratch / "sda/sda2/partition", "2\n");
+  {
+    const ScopedWriteCache switched(*cache, false);
+  }
+  EXPECT_EQ(read_whole_file(control), "write back\n");
+
+  write_whole_file(queue_mode, "write through\n");
+  write_whole_file(control, "write through\n");
+  EXPECT_THROW(ScopedWriteCache(*cache, true), Error);
+  std::filesystem::remove(scratch / "sda/sda2/holders/dm-0");
+  const ScopedWriteCache switched(*cache, true);
+  EXPECT_EQ(read_whole_file(control), "write back\n");
+}
+
 TEST_F(SysfsCache, RefusesADriveThatKeepsItsSettingOrHasNone) {
   std::filesystem::remove(control);
   std::filesystem::create_symlink("/dev/null", control);

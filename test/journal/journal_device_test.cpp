@@ -6,6 +6,7 @@
 #include <future>
 #include <latch>
 
+#include "base/log.hpp"
 #include "check/repair.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/test_volume.hpp"
@@ -204,6 +205,33 @@ TEST_F(JournalDevice, ItsFailureWhileMountedLosesNothing) {
   drop_journal_device(data, clock, true);
   mount();
   EXPECT_EQ(size(), 2 * kBlockBytes + kMiB);
+}
+
+TEST_F(JournalDevice, OneThatCanOnlyBeReadIsDroppedWithoutLoss) {
+  append_and_sync();
+  append_and_sync(kMiB);
+  journal->choose_fates([](const IoRequest& request) {
+    return request.kind == IoRequest::Kind::kRead ? Fate::kDone : Fate::kFailed;
+  });
+  EXPECT_EQ(error_from([&] { mount(); }), EIO);
+  EXPECT_EQ(drop_journal_device(data, clock), std::nullopt);
+  EXPECT_EQ(check_volume(data, clock).text(), "");
+  mount();
+  EXPECT_EQ(size(), kBlockBytes + kMiB);
+}
+
+TEST_F(JournalDevice, ARotatingOneThatAnswersFromItsCacheIsWarnedOf) {
+  for (const auto& [model, is_suspect] : {std::pair{"x300+media_cache_ms=0.2", true},
+                                          std::pair{"x300", false}, std::pair{"flash", false}}) {
+    drop_journal_device(data, clock);
+    const auto drive = std::make_shared<SimDevice>(
+        load_model(model), std::make_unique<MemoryDevice>(64 * kMiB), clock);
+    std::string said;
+    const LogSink sink = set_log_sink([&](Severity, std::string_view line) { said += line; });
+    EXPECT_NO_THROW(add_journal_device(data, drive, clock));
+    set_log_sink(sink);
+    EXPECT_EQ(said.find("fsync may not be safe") != std::string::npos, is_suspect) << model;
+  }
 }
 
 TEST_F(JournalDevice, AFullVolumeDropsItAndGainsOne) {

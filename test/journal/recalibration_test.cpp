@@ -5,6 +5,7 @@
 
 #include "lfs/test_volume.hpp"
 #include "maintenance/recalibrator.hpp"
+#include "maintenance/upgrade.hpp"
 #include "sim/disturbed_drive.hpp"
 #include "support/fallible_drive.hpp"
 
@@ -170,6 +171,39 @@ TEST_F(Recalibration, CommitsGoOnAfterAnInterruption) {
     append();
     expect_all_appended_after_a_crash();
   }
+}
+
+TEST_F(Recalibration, AnUpgradeThenRecordsTheSpeedsThatMklfsMissed) {
+  const auto needs_speeds = [&] {
+    return std::ranges::count(needed_upgrades(host, clock), "drive_speeds", &UpgradeStep::name) > 0;
+  };
+  const Superblock before = volume->superblock();
+  EXPECT_FALSE(needs_speeds());
+  host.calm();
+  append();
+  calibrate();
+  housekeeper.reset();
+  volume->close();
+  ASSERT_TRUE(needs_speeds());
+  upgrade_volume(host, clock);
+  EXPECT_FALSE(needs_speeds());
+  expect_all_appended_after_a_crash();
+  const Superblock& after = volume->superblock();
+  EXPECT_NEAR(to_milliseconds(Duration(after.revolution_nanoseconds.value())), 8.33, 0.02);
+  EXPECT_GT(after.streaming_bytes_per_second, before.streaming_bytes_per_second * 5 / 4);
+
+  Superblock torn = before;
+  torn.checksum = after.checksum;
+  EXPECT_TRUE(is_torn_copy(bytes_of(torn), after));
+}
+
+TEST(DriveSpeeds, UnwrittenSectorsDoNotInflateTheStreamingRate) {
+  const auto streaming_of = [](const char* model) {
+    VirtualClock clock;
+    SimDevice drive(load_model(model), std::make_unique<MemoryDevice>(256 * kMiB), clock);
+    return format_volume(drive, clock, {.seed = 1}).super.streaming_bytes_per_second.value();
+  };
+  EXPECT_NEAR(ratio(streaming_of("x300+unwritten"), streaming_of("x300")), 1.15, 0.2);
 }
 
 TEST_F(Recalibration, AReadOnlyVolumeIsNotWritten) {

@@ -12,6 +12,17 @@
 namespace tracklfs::test {
 namespace {
 
+bool has_open(const Process& process, const std::string& path) {
+  std::error_code gone;
+  for (std::filesystem::directory_iterator file(fmt::format("/proc/{}/fd", process.id()), gone);
+       file != std::filesystem::directory_iterator(); file.increment(gone)) {
+    if (std::filesystem::read_symlink(*file, gone) == path) {
+      return true;
+    }
+  }
+  return false;
+}
+
 class LfsdiskQualify : public testing::Test {
  protected:
   LfsdiskQualify() { create_image(image, 320 * kMiB); }
@@ -67,7 +78,15 @@ TEST_F(LfsdiskQualify, ComparesFileSystemsNamesNoSerialNumberAndLeavesTheDriveBl
   const LoopDevice loop(image, {.direct = true});
   const std::string link = scratch / "ata-DISK_SERIAL4711";
   std::filesystem::create_symlink(loop.path(), link);
-  ASSERT_TRUE(succeeds(qualify(link)));
+  Process process(
+      {"lfsdisk", "qualify", link, "--time=100ms", "-o", scratch / "report", "--erase"});
+  for (bool was_held = false; !process.ends_within(std::chrono::milliseconds(100));) {
+    const bool is_held = has_open(process, loop.path());
+    EXPECT_TRUE(is_held || !was_held || std::filesystem::exists(scratch / "report.txt"))
+        << "another drive could take its name";
+    was_held = is_held;
+  }
+  ASSERT_TRUE(succeeds(process.result()));
 
   const nlohmann::json found = findings();
   EXPECT_TRUE(found["cache_settings"][1].contains("error"));

@@ -17,14 +17,14 @@ namespace {
 
 const cli::Option kDegradedOption{"degraded", "", "go on though the array lacks a member"};
 
-std::unique_ptr<device::BlockDevice> open_for_journal_move(const cli::Arguments& arguments,
-                                                           std::string_view journal_device) {
+std::unique_ptr<device::BlockDevice> open_without_journal(const cli::Arguments& arguments) {
   const std::string& name = arguments.operand(0);
   if (const std::optional<device::MountEntry> mount = mount_named(name)) {
     fail(EBUSY, "{}: the volume is mounted at {}; unmount it, and name its device", name,
          mount->directory);
   }
-  return open::open_device(name, system_clock(), {}, arguments.has("degraded"), journal_device);
+  return open::open_device(name, system_clock(), {}, arguments.has("degraded"),
+                           open::kNoJournalDevice);
 }
 
 Rows added_journal_rows(const Json& result) {
@@ -41,7 +41,7 @@ int add_journal(const cli::Arguments& arguments) {
   }
   cli::catch_interrupts();
   cli::ask_for_prompt_wakeups();
-  const auto device = open_for_journal_move(arguments, open::kNoJournalDevice);
+  const auto device = open_without_journal(arguments);
   const std::shared_ptr<device::BlockDevice> drive = open::open_drive(name, system_clock(), {});
   const FileDescriptor udev_lock = device::keep_udev_away(open::image_path(name));
   lfs::check_journal_device(drive->info());
@@ -73,14 +73,16 @@ Rows dropped_journal_rows(const Json& result) {
 // A name that was given is never passed over: it may only be mistyped.
 std::unique_ptr<device::BlockDevice> open_with_journal_if_any(const cli::Arguments& arguments) {
   const std::string named = arguments.text("journal-device").value_or("");
+  std::unique_ptr<device::BlockDevice> device = open_without_journal(arguments);
   try {
-    return open_for_journal_move(arguments, named);
+    // Worn flash turns read-only, and its commits are still good.
+    open::open_journal_device(*device, named, system_clock(), {.read_only = true});
   } catch (const Error& error) {
     if (error.code() != ENOMEDIUM || !named.empty()) {
       throw;
     }
-    return open_for_journal_move(arguments, open::kNoJournalDevice);
   }
+  return device;
 }
 
 int drop_journal(const cli::Arguments& arguments) {

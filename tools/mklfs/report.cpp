@@ -79,6 +79,9 @@ void print_journal(const lfs::FormatResult& result) {
   if (calibration.noisy) {
     fmt::print("           The mounted volume measures again when it is idle\n");
   }
+  if (calibration.verdict == journal::Verdict::kTooNoisy) {
+    fmt::print("           If that finds rotation, run lfsctl upgrade to make full use of it\n");
+  }
 }
 
 void print_volume(const device::DeviceInfo& device, const lfs::FormatResult& result) {

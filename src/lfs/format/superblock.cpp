@@ -115,9 +115,11 @@ std::optional<Superblock> parse_superblock(Bytes block) {
 
 bool is_torn_copy(Bytes block, const Superblock& intact) {
   Superblock torn = view_as<Superblock>(block);
-  for (const auto field : {&Superblock::compatible_features, &Superblock::read_only_features,
-                           &Superblock::incompatible_features, &Superblock::volume_sectors,
-                           &Superblock::journal_device_identity}) {
+  for (const auto field :
+       {&Superblock::compatible_features, &Superblock::read_only_features,
+        &Superblock::incompatible_features, &Superblock::volume_sectors,
+        &Superblock::revolution_nanoseconds, &Superblock::streaming_bytes_per_second,
+        &Superblock::journal_device_identity}) {
     torn.*field = intact.*field;
   }
   torn.checksum = intact.checksum;

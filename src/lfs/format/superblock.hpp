@@ -101,8 +101,8 @@ std::vector<Sector> possible_far_sectors(Extent range);
 // None unless `block` is an intact superblock. Throws if it is one that this release cannot open.
 std::optional<Superblock> parse_superblock(Bytes block);
 
-// Whether `block` is what a power cut leaves when it is changed to `intact`: in its shape, or by
-// filling bytes that were spare.
+// Whether `block` is what a power cut leaves when it is changed to `intact`: in its shape or its
+// speeds, or by filling bytes that were spare.
 bool is_torn_copy(Bytes block, const Superblock& intact);
 
 }  // namespace tracklfs::lfs

@@ -28,9 +28,15 @@ void JournalHome::require_present() const {
 }
 
 void JournalHome::announce_mount(uint64_t nonce) {
-  if (label_) {
+  if (!label_) {
+    return;
+  }
+  try {
     device_->flush();  // the stamp that was read may so far be only in the drive's cache
     write_mount_stamp(*device_, *label_, 1 - stamped_slot_, nonce);
+  } catch (const Error& error) {
+    fail(error.code(), "{}; lfsctl journal drop gives this journal device up, and loses nothing",
+         error.what());
   }
 }
 

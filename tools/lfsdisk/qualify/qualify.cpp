@@ -1,4 +1,5 @@
 // lfsdisk qualify: its consent, its order of work, and its two files.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -88,6 +89,10 @@ int qualify_drive(const cli::Arguments& arguments) {
   require_new_report(name + ".txt");
   require_new_report(name + ".json");
 
+  // The drive is opened again and again by its name. While this is open, no other drive gets that
+  // name, even if this one is unplugged.
+  const FileDescriptor name_holder =
+      FileDescriptor::try_open(open::image_path(spec), O_RDONLY | O_NONBLOCK);
   Findings findings;
   const geom::DiskProfile profile = erase_and_try(spec, arguments.has("force"), time, findings);
   findings["file_systems"] = compare_file_systems(spec, profile, time);
