@@ -1,5 +1,7 @@
-// Images of every released format, made by test/golden/make.sh. They never change: a build that
-// fails here would fail on its users' volumes.
+// Images of every released format and feature, made by test/golden/make.sh. They never change: a
+// build that fails here would fail on its users' volumes.
+#include <fmt/ranges.h>
+
 #include <filesystem>
 
 #include "damage/damage_fixture.hpp"
@@ -8,15 +10,31 @@
 namespace tracklfs::test {
 namespace {
 
-class GoldenImage : public MountFixture, public testing::WithParamInterface<std::string> {
- protected:
-  bool is_array() const { return GetParam().find("array") != std::string::npos; }
-  bool has_crashed() const { return GetParam().ends_with("crashed"); }
+struct Golden {
+  std::string name;
+  bool has_crashed = false;
+  bool is_redundant = false;  // it can do without its first member
+};
 
+// Each archive holds a volume's drives, and what describe.sh said of its files.
+class GoldenImage : public MountFixture, public testing::WithParamInterface<Golden> {
+ protected:
   void unpack() {
-    run_checked({"tar", "-C", scratch.path(), "-xzf", folder_ / (GetParam() + ".tar.gz")});
-    device = is_array() ? fmt::format("{0}/1.img,{0}/2.img,{0}/3.img", scratch.path())
-                        : scratch / "disk.img";
+    run_checked({"tar", "-C", scratch.path(), "-xzf", folder_ / (GetParam().name + ".tar.gz")});
+    std::set<std::string> drives;
+    for (const auto& file : std::filesystem::directory_iterator(scratch.path())) {
+      if (file.path().filename() == "journal.img") {
+        setenv("TRACKLFS_SEARCH", file.path().c_str(), 1);
+      } else if (file.path().extension() == ".img") {
+        drives.insert(file.path());
+      }
+    }
+    device = fmt::format("{}", fmt::join(drives, ","));
+  }
+
+  void TearDown() override {
+    MountFixture::TearDown();
+    unsetenv("TRACKLFS_SEARCH");
   }
 
   testing::AssertionResult is_whole() const {
@@ -33,13 +51,13 @@ TEST_P(GoldenImage, OpensWholeAndStaysSoOnAWritableMount) {
   unpack();
   const ProcessResult check = run_program({"fsck.lfs", "-n", device});
   EXPECT_TRUE(succeeds(check));
-  EXPECT_EQ(bool{mentions(check.output, "will replay")}, has_crashed());
+  EXPECT_EQ(bool{mentions(check.output, "will replay")}, GetParam().has_crashed);
 
   const std::string members = device;
-  if (is_array()) {
+  if (GetParam().is_redundant) {
     device = members.substr(members.find(',') + 1);
   }
-  mount(is_array() ? "ro,degraded" : "ro");
+  mount(members.find(',') != std::string::npos ? "ro,degraded" : "ro");
   EXPECT_TRUE(is_whole());
   unmount();
 
@@ -52,14 +70,31 @@ TEST_P(GoldenImage, OpensWholeAndStaysSoOnAWritableMount) {
   EXPECT_TRUE(fsck_is_clean());
 }
 
-INSTANTIATE_TEST_SUITE_P(Of, GoldenImage,
-                         testing::Values("format-1/clean", "format-1/crashed",
-                                         "format-1/array-clean", "format-1/array-crashed"),
-                         [](const auto& image) {
-                           std::string name = image.param;
-                           std::erase_if(name, [](char letter) { return isalnum(letter) == 0; });
-                           return name;
-                         });
+void PrintTo(const Golden& golden, std::ostream* out) {
+  *out << golden.name;
+}
+
+const std::vector<Golden> kGoldenImages{
+    {"format-1/clean"},
+    {.name = "format-1/crashed", .has_crashed = true},
+    {.name = "format-1/array-clean", .is_redundant = true},
+    {.name = "format-1/array-crashed", .has_crashed = true, .is_redundant = true},
+    {.name = "features/twins", .has_crashed = true},
+    {"features/upgraded"},
+    {.name = "features/satellites", .has_crashed = true},
+    {.name = "features/journal-device", .has_crashed = true},
+    {.name = "features/array", .has_crashed = true, .is_redundant = true},
+    {.name = "features/mirror", .has_crashed = true, .is_redundant = true},
+    {"features/catching-up"},
+    {.name = "features/attached", .is_redundant = true},
+    {.name = "features/replaced", .is_redundant = true},
+};
+
+INSTANTIATE_TEST_SUITE_P(Of, GoldenImage, testing::ValuesIn(kGoldenImages), [](const auto& image) {
+  std::string name = image.param.name;
+  std::erase_if(name, [](char letter) { return isalnum(letter) == 0; });
+  return name;
+});
 
 }  // namespace
 }  // namespace tracklfs::test

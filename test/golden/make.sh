@@ -1,11 +1,11 @@
 #!/bin/bash
-# Makes golden images with the commands of this build, in a new folder. It needs root.
-# Those of a released format are never made again: a new format gets a new folder.
+# Makes golden images with the commands of this build. It needs root. One that has been released is
+# never made again, so this refuses to replace any. Each NAME is a function below.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 PATH=$(realpath "${BUILD_DIR:-build}")/bin:$PATH
-mkdir "${1:?Usage: test/golden/make.sh NEW_FOLDER}"
-output=$(realpath "$1")
+output=$(realpath "${1:?Usage: test/golden/make.sh FOLDER NAME...}")
+mkdir -p "$output"
 work=$(mktemp -d)
 trap 'cd /; umount -lq "$work/mnt" || true; rm -rf --one-file-system "$work"' EXIT
 mkdir "$work/mnt"
@@ -16,8 +16,9 @@ text() {
   seq -f "%-1023g" "$2" | sed "s/ \{${#1}\}/$1/"
 }
 
+# start_daemon [OPTIONS]
 start_daemon() {
-  mount.lfs "$1" "$work/mnt" -o foreground,commit=1h &
+  mount.lfs "$device" "$work/mnt" -o "foreground,commit=1h${1:+,$1}" &
   daemon=$!
   timeout 60 bash -c "until mountpoint -q '$work/mnt'; do sleep 0.1; done"
 }
@@ -67,41 +68,118 @@ change() {
   rm recent/orphan
 }
 
-# make_image NAME clean|crashed DEVICE MKLFS_OPTIONS...
-make_image() {
-  local name=$1 ending=$2 device=$3 orphan
-  mkdir "$work/$name"
-  cd "$work/$name"
-  mklfs -q -L "$name" "${@:4}" "$device"
-  start_daemon "$device"
-  (cd "$work/mnt" && furnish)
+stop_daemon() {
   lfsctl umount "$work/mnt"
   wait "$daemon"
+}
 
-  start_daemon "$device"
+# format DEVICE MKLFS_OPTIONS...
+format() {
+  device=$1
+  mklfs -q -L "$name" "${@:2}" "$device"
+  start_daemon
+  (cd "$work/mnt" && furnish)
+  stop_daemon
+}
+
+# unpack RELEASED_IMAGE DEVICE
+unpack() {
+  tar -xzf "$here/$1.tar.gz"
+  device=$2
+}
+
+# end clean|crashed [COMMAND...]: changes the mounted volume, runs the command in it, and stops.
+end() {
+  local orphan
   cd "$work/mnt"
+  "${@:2}"
   change
   "$here/describe.sh" . >"$work/$name/contents.txt"
   sync .
   cd "$work/$name"
-  if [[ $ending == crashed ]]; then
+  if [[ $1 == crashed ]]; then
     kill -KILL "$daemon"
     wait "$daemon" 2>/dev/null || true
     exec {orphan}>&-
     umount -l "$work/mnt"
   else
     exec {orphan}>&-
-    lfsctl umount "$work/mnt"
-    wait "$daemon"
+    stop_daemon
   fi
+}
+
+image_twins() {
+  format 1.img --size 16M
+  start_daemon
+  end crashed
+}
+
+image_upgraded() {
+  unpack format-1/clean disk.img
+  lfsctl upgrade "$device"
+}
+
+# Takes the log, and so the arm, away from the journal.
+write_far() {
+  dd if=/dev/zero of=far bs=1M count=120 conv=fsync status=none
+  rm far
+}
+
+image_satellites() {
+  format sim:x300+scaled:1.img --size 512M --geometry none
+  start_daemon
+  end crashed write_far
+}
+
+image_journal_device() {
+  format 1.img --size 16M --journal-device journal.img
+  start_daemon
+  end crashed
+}
+
+image_array() {
+  format 1.img,2.img,3.img --size 24M --raid5
+  start_daemon
+  end crashed
+}
+
+image_mirror() {
+  format 1.img,2.img --size 24M --mirror
+  start_daemon
+  end crashed
+}
+
+image_catching_up() {
+  format 1.img,2.img --size 24M --mirror
+  device=1.img start_daemon degraded
+  end clean
+}
+
+image_attached() {
+  unpack format-1/clean disk.img,new.img
+  truncate -r disk.img new.img
+  lfsctl attach disk.img new.img
+}
+
+image_replaced() {
+  format old.img,2.img --size 24M --mirror --segment-size 96K
+  start_daemon
+  end clean
+  truncate -s 64M new.img
+  lfsctl replace "$device" old.img --with sim:atlas10k:new.img
+  rm old.img
+  device=new.img,2.img
+}
+
+export TRACKLFS_SEARCH=journal.img
+for name in "${@:2}"; do
+  [[ ! -e $output/$name.tar.gz ]] || { echo "$output/$name.tar.gz exists" >&2 && exit 1; }
+  mkdir "$work/$name"
+  cd "$work/$name"
+  "image_${name//-/_}"
   fsck.lfs -n "$device"
   for image in *.img; do
     fallocate --dig-holes "$image"
   done
   tar --sparse --owner=0 --group=0 --numeric-owner -czf "$output/$name.tar.gz" ./*
-}
-
-make_image clean clean disk.img --size 16M
-make_image crashed crashed sim:atlas10k:disk.img --size 24M
-make_image array-clean clean 1.img,2.img,3.img --size 16M --raid5
-make_image array-crashed crashed 1.img,2.img,3.img --size 16M --raid5
+done
