@@ -29,6 +29,12 @@ constexpr std::string_view describe(lfs::TreeKind tree) {
       return "the list of deleted blocks";
     case lfs::TreeKind::kUsageTable:
       return "the usage table";
+    case lfs::TreeKind::kSnapshotTable:
+      return "the snapshot table";
+    case lfs::TreeKind::kRunLists:
+      return "the snapshots' lists of blocks";
+    case lfs::TreeKind::kForwards:
+      return "the forwarding table";
     case lfs::TreeKind::kUsageIndex:
       return "the usage table's index";
     case lfs::TreeKind::kCheckpoint:

@@ -20,7 +20,7 @@ void drop_dirty(lfs::Transaction& tx, const lfs::Pointer& pointer, unsigned leve
       drop_dirty(tx, children.pointer(slot), children.level);
     }
   }
-  tx.release(pointer);
+  tx.release(pointer, {});
 }
 
 template <size_t kBytes>
@@ -46,7 +46,7 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
       return;
     }
     offset %= entries.blocks_each();
-    entries = {tx.make_dirty(pointer), entries.level - 1};
+    entries = {tx.make_dirty(pointer, {}), entries.level - 1};
   }
   const size_t slot = offset / entries.blocks_each();
   const MutableBytes entry = entries.bytes.subspan(slot * entries.stride(), entries.stride());
@@ -57,7 +57,7 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
       if (pointer.is_stored()) {
         const lfs::Content content = root->content_at(fix.owner.level);
         auto block = std::make_shared<lfs::Block>(tx.read(pointer, content));
-        tx.release(pointer);
+        tx.release(pointer, {});
         pointer = tx.add_dirty({std::move(block), content});
       }
       return;

@@ -6,12 +6,28 @@
 #include <string>
 #include <vector>
 
+#include <string_view>
 #include "base/clock.hpp"
 #include "base/units.hpp"
 
 namespace tracklfs::lfs {
 
 inline constexpr InodeNumber kRootInode{1};
+
+// An inode of a snapshot has the snapshot's number above its own 48 bits.
+inline constexpr unsigned kInodeBits = 48;
+
+constexpr uint16_t snapshot_of(InodeNumber number) {
+  return static_cast<uint16_t>(number.value >> kInodeBits);
+}
+
+constexpr InodeNumber in_snapshot(uint16_t snapshot, InodeNumber number) {
+  return {uint64_t{snapshot} << kInodeBits | number.value % (uint64_t{1} << kInodeBits)};
+}
+
+// The directory of snapshots. The root leads to it, but does not list it.
+inline constexpr std::string_view kSnapshotsName = ".snapshots";
+inline constexpr InodeNumber kSnapshotsInode = in_snapshot(UINT16_MAX, kRootInode);
 
 inline constexpr size_t kMaxNameBytes = 255;
 inline constexpr size_t kMaxSymlinkBytes = 4095;
@@ -86,6 +102,7 @@ struct SpaceUsage {
   uint64_t available_blocks = 0;  // a file of this size can be written
   uint64_t used_inodes = 0;
   uint64_t available_inodes = 0;
+  uint64_t snapshot_blocks = 0;  // the part of what is used that only snapshots need
 };
 
 }  // namespace tracklfs::lfs

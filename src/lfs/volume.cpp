@@ -5,6 +5,7 @@
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/log/short_device.hpp"
 #include "lfs/tables/inode_table.hpp"
+#include "lfs/tables/snapshot_table.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -50,17 +51,34 @@ Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& o
   }
   require_whole_journal();
   start_writing();
+  abandon_receive();
   inodes_.free_all_orphans();
 }
 
 const Replay& Volume::replay() {
+  has_whole_snapshot_table_ = parts_.store.transact(load_snapshots);
   parts_.store.resize_cache(parts_.limits.replay_cache_bytes);
   replayed_ = replay_journal(parts_, journal_home_);
   parts_.store.resize_cache(parts_.limits.block_cache_bytes);
   return replayed_;
 }
 
+void Volume::abandon_receive() {
+  try {
+    snapshots_.abandon_receive();
+  } catch (const Error& error) {
+    log(Severity::kError, "{}: an interrupted receive cannot be undone, so no file can change: {}",
+        parts_.device.info().name, error.what());
+  }
+}
+
 void Volume::require_whole_journal() const {
+  if (!has_whole_snapshot_table_) {
+    fail(EUCLEAN,
+         "{}: the snapshot table is damaged; mount it with -o ro to copy files off, or run "
+         "fsck.lfs -y",
+         parts_.device.info().name);
+  }
   journal_home_.require_present();
   if (!replayed_.problems.empty()) {
     fail(EUCLEAN, "{}: {}; mount it with -o ro to copy files off, or run fsck.lfs -y",
@@ -128,6 +146,7 @@ void Volume::set_read_only(bool read_only) {
     load_superblock(parts_.device, true);
     require_whole_journal();
     start_writing();
+    abandon_receive();
     // A crash may have left orphans, and those closed meanwhile could not be freed.
     InodeNumber from;
     while (const auto orphan = parts_.store.transact(

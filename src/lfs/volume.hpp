@@ -6,6 +6,7 @@
 #include "lfs/upkeep/relocator.hpp"
 #include "lfs/upkeep/segments.hpp"
 #include "lfs/upkeep/single_finder.hpp"
+#include "lfs/upkeep/snapshots.hpp"
 #include "lfs/upkeep/twins.hpp"
 
 namespace tracklfs::lfs {
@@ -35,6 +36,7 @@ class Volume {
   Inodes& inodes() { return inodes_; }
   Files& files() { return files_; }
   Syncer& syncer() { return syncer_; }
+  Snapshots& snapshots() { return snapshots_; }
   SpaceUsage space();
 
   // What background work uses.
@@ -100,6 +102,7 @@ class Volume {
          const Superblock& super);
 
   void require_whole_journal() const;
+  void abandon_receive();
   void stop_writing();
 
   Parts parts_;
@@ -111,9 +114,11 @@ class Volume {
   Inodes inodes_{parts_, mutator_};
   Namespace names_{parts_, mutator_, syncer_, inodes_};
   Files files_{parts_, mutator_, inodes_, names_};
+  Snapshots snapshots_{parts_, checkpointer_, mutator_};
   Segments segments_{parts_};
   Relocator relocator_{parts_, checkpointer_};
   Backlog backlog_{parts_, checkpointer_, syncer_, mutator_};
+  bool has_whole_snapshot_table_ = true;
   Replay replayed_;
   std::mutex remounting_;
   std::mutex upkeep_mutex_;

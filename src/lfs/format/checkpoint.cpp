@@ -1,5 +1,6 @@
 #include "lfs/format/checkpoint.hpp"
 
+#include <algorithm>
 #include "lfs/format/checksum.hpp"
 
 namespace tracklfs::lfs {
@@ -18,9 +19,20 @@ WideRoot* CheckpointRecord::root_of(TreeKind kind) {
       return &usage_table;
     case TreeKind::kUsageIndex:
       return &usage_index;
+    case TreeKind::kSnapshotTable:
+      return &snapshot_table;
+    case TreeKind::kRunLists:
+      return &run_lists;
+    case TreeKind::kForwards:
+      return &forwards;
     default:
       return nullptr;
   }
+}
+
+bool CheckpointRecord::is_unversioned_root(const le8& level) const {
+  return std::ranges::any_of(kUnversionedTrees,
+                             [&](TreeKind kind) { return &root_of(kind)->level == &level; });
 }
 
 std::optional<CheckpointRecord> parse_checkpoint(Bytes block, const Superblock& super) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "lfs/format/pointer.hpp"
+#include "lfs/format/snapshot.hpp"
 #include "lfs/format/superblock.hpp"
 
 namespace tracklfs::lfs {
@@ -79,7 +80,12 @@ struct CheckpointRecord {
   WideRoot usage_table;
   WideRoot usage_index;
 
-  std::array<std::byte, 3018> spare;
+  SnapshotTotals snapshots;
+  WideRoot snapshot_table;
+  WideRoot run_lists;
+  WideRoot forwards;
+
+  std::array<std::byte, 2599> spare;
   le32 all_twinned;  // 1 if no metadata that should have a twin was written without one
   DriveErrorCounts drive_errors;
   le32 checksum;
@@ -92,6 +98,8 @@ struct CheckpointRecord {
   const WideRoot* root_of(TreeKind kind) const {
     return const_cast<CheckpointRecord*>(this)->root_of(kind);
   }
+  // Whether the root that has this very `level` is that of one of kUnversionedTrees.
+  bool is_unversioned_root(const le8& level) const;
   Extent log_copy_extent() const { return {Sector{log_copy}, kSectorsPerBlock}; }
 };
 static_assert(sizeof(CheckpointRecord) == kBlockBytes);

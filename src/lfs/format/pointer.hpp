@@ -128,7 +128,15 @@ enum class TreeKind : uint8_t {
   kUsageTable = 7,
   kUsageIndex = 8,
   kCheckpoint = 9,  // no tree: the log's copy of a checkpoint record
+  kSnapshotTable = 10,
+  kRunLists = 11,
+  kForwards = 12,
 };
+
+// The volume's own tables, which exist only in their present version. Snapshots share the others.
+inline constexpr std::array kUnversionedTrees{TreeKind::kDeferredFrees, TreeKind::kUsageTable,
+                                              TreeKind::kUsageIndex,    TreeKind::kSnapshotTable,
+                                              TreeKind::kRunLists,      TreeKind::kForwards};
 
 // A block's place in the file system.
 struct Owner {

@@ -23,6 +23,8 @@ struct SummaryHeader {
 static_assert(sizeof(SummaryHeader) == 60);
 
 struct SummaryEntry {
+  static constexpr uint8_t kForwarded = 0x80;  // in stored_sectors: `incarnation` holds the birth
+
   le48 inode;
   le8 tree_and_level;
   le8 stored_sectors;
@@ -66,13 +68,14 @@ void write_summary(const Summary& summary, const Superblock& super, MutableBytes
       .sectors_before = static_cast<uint32_t>(summary.partial.start - summary.segment.start),
       .segment_sectors = static_cast<uint32_t>(summary.segment.sectors)};
   for (size_t slot = 0; slot < summary.entries.size(); ++slot) {
-    const auto& [owner, extent] = summary.entries[slot];
+    const auto& [owner, extent, birth] = summary.entries[slot];
     edit_as<SummaryEntry>(out.subspan(summary_entry_offset(slot))) = {
         .inode = owner.inode.value,
         .tree_and_level =
             static_cast<uint8_t>(static_cast<unsigned>(owner.tree) << 4 | owner.level),
-        .stored_sectors = static_cast<uint8_t>(extent.sectors),
-        .incarnation = owner.incarnation,
+        .stored_sectors =
+            static_cast<uint8_t>(extent.sectors | (birth != 0 ? SummaryEntry::kForwarded : 0U)),
+        .incarnation = birth != 0 ? birth : owner.incarnation,
         .index = owner.index.value};
   }
   set_checksum(out);
@@ -100,12 +103,14 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
   summary.entries.reserve(header.blocks);
   for (size_t slot = 0; slot < header.blocks; ++slot) {
     const auto& entry = view_as<SummaryEntry>(bytes.subspan(summary_entry_offset(slot)));
+    const bool forwarded = (entry.stored_sectors & SummaryEntry::kForwarded) != 0;
     summary.add({.tree = static_cast<TreeKind>(entry.tree_and_level >> 4),
                  .inode = {entry.inode},
-                 .incarnation = entry.incarnation,
+                 .incarnation = forwarded ? 0 : entry.incarnation.value(),
                  .level = entry.tree_and_level & 0xfU,
                  .index = {entry.index}},
-                entry.stored_sectors);
+                entry.stored_sectors % SummaryEntry::kForwarded);
+    summary.entries.back().forwarded_birth = forwarded ? entry.incarnation.value() : 0;
   }
   return summary.blocks_end() <= summary.partial.end() ? std::optional(std::move(summary))
                                                        : std::nullopt;

@@ -13,6 +13,8 @@ struct Summary {
   struct Entry {
     Owner owner;
     Extent extent;
+    // Not 0 for a shared block that was moved here. Its owner's incarnation is then not recorded.
+    Generation forwarded_birth = 0;
   };
 
   Extent partial;

@@ -32,6 +32,7 @@ inline constexpr uint64_t kMaxVolumeSectors = uint64_t{1} << 48;
 inline constexpr uint64_t kFeatureArray = 1;
 inline constexpr uint64_t kFeatureSatellites = 8;
 inline constexpr uint64_t kFeatureJournalDevice = 16;
+inline constexpr uint64_t kFeatureSnapshots = 64;
 
 // Read-only features.
 inline constexpr uint64_t kFeatureTwins = 2;

@@ -69,9 +69,20 @@ inline constexpr uint64_t kIndexEntriesPerBlock = kBlockBytes / sizeof(UsageInde
 
 // The root of a subtree that no file holds any more, and whose blocks are yet to be freed.
 struct DeferredFree {
+  static constexpr uint8_t kInodes = 1;    // a part of an inode table: the inodes' blocks go too
+  static constexpr uint8_t kMetadata = 2;  // its level 0 is no file data. Set only with a death.
+
   Pointer pointer;
   le8 level;
-  std::array<std::byte, 15> spare;
+  le8 flags;
+  le32 death;        // the generation in which it was cut off; 0 if no snapshot can hold any of it
+  le32 kept_births;  // after a rollback, blocks born by this generation are live again
+  le48 held_blocks;  // how many of its blocks count as held meanwhile
+
+  bool has_inodes() const { return (flags & kInodes) != 0; }
+  bool is_well_formed() const {
+    return pointer.is_stored() && (level > 0 || has_inodes()) && level <= kMaxLevel;
+  }
 };
 static_assert(sizeof(DeferredFree) == 32);
 

@@ -50,6 +50,10 @@ class Log {
 
   Slot reserve(Irreversible& tx, HeadId head, CostMeter::Counter counter,
                uint64_t stored_sectors = kSectorsPerBlock);
+  // Notes in the summary that the slot's block is a shared one, which keeps its name.
+  static void mark_forwarded(const Slot& slot, Generation birth) {
+    slot.partial->summary.entries[slot.index].forwarded_birth = birth;
+  }
   Pointer fill(Irreversible& tx, const Slot& slot, const Owner& owner, BlockRef block,
                Content content, Generation birth);
 

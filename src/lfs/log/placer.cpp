@@ -65,7 +65,9 @@ void Placer::visit_dirty_inodes(Irreversible& tx, const InodeVisitor& visit) {
 void Placer::place_in(Irreversible& tx, const Log::Slot& slot, Pointer& pointer,
                       const Owner& owner) {
   DirtyBlock dirty = tx.take_dirty(pointer);
-  pointer = log_.fill(tx, slot, owner, std::move(dirty.block), dirty.content, tx.generation());
+  const Generation birth =
+      owner.tree >= TreeKind::kSnapshotTable ? kBirthOfSnapshotTables : tx.generation();
+  pointer = log_.fill(tx, slot, owner, std::move(dirty.block), dirty.content, birth);
   if (owner.tree == TreeKind::kUsageTable && slot.twin) {
     pointer.birth = kBirthIsTwin | static_cast<uint32_t>(slot.twin->value);
   }
@@ -138,20 +140,34 @@ void Placer::place_all_data(Irreversible& tx) {
   });
 }
 
-void Placer::place_metadata(Irreversible& tx) {
-  log_.prepare(tx, tx.dirty().count());
-  const auto place_tree = [&](auto& root, const Owner& tree, Content leaves = Content::kMetadata) {
-    visit_dirty(tx, root, tree, [&](Pointer& pointer, const Owner& owner) {
-      place(tx, pointer, owner, log_.metadata_head(tx, is_twinned(leaves, owner.level)));
-    });
-  };
-  visit_dirty_inodes(tx, [&](InodeNumber number, Inode& inode) {
-    place_tree(inode.contents, {TreeKind::kContents, number, inode.incarnation}, content_of(inode));
-    place_tree(inode.xattrs, {TreeKind::kXattrs, number, inode.incarnation});
+template <size_t kBytes>
+void Placer::place_tree(Irreversible& tx, TreeRoot<kBytes>& root, const Owner& tree,
+                        Content leaves) {
+  visit_dirty(tx, root, tree, [&](Pointer& pointer, const Owner& owner) {
+    place(tx, pointer, owner, log_.metadata_head(tx, is_twinned(leaves, owner.level)));
   });
-  for (const TreeKind kind : {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans,
-                              TreeKind::kDeferredFrees}) {
-    place_tree(*tx.state().root_of(kind), {kind});
+}
+
+void Placer::place_metadata_of_files(Irreversible& tx) {
+  log_.prepare(tx, tx.dirty().count());
+  visit_dirty_inodes(tx, [&](InodeNumber number, Inode& inode) {
+    place_tree(tx, inode.contents, {TreeKind::kContents, number, inode.incarnation},
+               content_of(inode));
+    place_tree(tx, inode.xattrs, {TreeKind::kXattrs, number, inode.incarnation});
+  });
+  for (const TreeKind kind : {TreeKind::kInodeTable, TreeKind::kInodeBitmap, TreeKind::kOrphans}) {
+    place_tree(tx, *tx.state().root_of(kind), {kind});
+  }
+  tx.keep();
+}
+
+// All but the IFILE.
+void Placer::place_tables(Irreversible& tx) {
+  tx.keep();
+  log_.prepare(tx, tx.dirty().count());
+  for (const TreeKind kind : {TreeKind::kDeferredFrees, TreeKind::kSnapshotTable,
+                              TreeKind::kRunLists, TreeKind::kForwards}) {
+    place_tree(tx, *tx.state().root_of(kind), {kind});
   }
   tx.keep();
 }
@@ -183,7 +199,8 @@ std::deque<Log::Slot> Placer::reserve_for_usage_table(Irreversible& tx) {
   return slots;
 }
 
-Log::Slot Placer::place_everything(Irreversible& tx) {
+Log::Slot Placer::place_everything(Irreversible& tx,
+                                   const std::function<void()>& with_files_placed) {
   le64& log_copy = tx.state().log_copy;
   if (log_copy != 0) {
     tx.release(tx.state().log_copy_extent());
@@ -191,7 +208,9 @@ Log::Slot Placer::place_everything(Irreversible& tx) {
   }
   usage_.apply_changes(tx);
   place_all_data(tx);
-  place_metadata(tx);
+  place_metadata_of_files(tx);
+  with_files_placed();
+  place_tables(tx);
 
   std::deque<Log::Slot> slots = reserve_for_usage_table(tx);
   for (const TreeKind kind : {TreeKind::kUsageTable, TreeKind::kUsageIndex}) {

@@ -24,7 +24,8 @@ class Placer {
 
   // Places every dirty block, so that the state is a whole checkpoint. Returns the slot for that
   // record's copy in the log. The caller finishes the checkpoint, all within Health::run_or_fail().
-  Log::Slot place_everything(Irreversible& tx);
+  // `with_files_placed` may change the snapshot table, once the roots of the files are final.
+  Log::Slot place_everything(Irreversible& tx, const std::function<void()>& with_files_placed);
 
  private:
   using InodeVisitor = std::function<void(InodeNumber, Inode&)>;
@@ -40,7 +41,11 @@ class Placer {
   void place_data_of(Irreversible& tx, InodeNumber number, Inode& inode);
   void place(Irreversible& tx, Pointer& pointer, const Owner& owner, HeadId head);
   void place_in(Irreversible& tx, const Log::Slot& slot, Pointer& pointer, const Owner& owner);
-  void place_metadata(Irreversible& tx);
+  template <size_t kBytes>
+  void place_tree(Irreversible& tx, TreeRoot<kBytes>& root, const Owner& tree,
+                  Content leaves = Content::kMetadata);
+  void place_metadata_of_files(Irreversible& tx);
+  void place_tables(Irreversible& tx);
   std::deque<Log::Slot> reserve_for_usage_table(Irreversible& tx);
 
   UsageTable& usage_;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "lfs/format/inode.hpp"
+#include "lfs/tables/snapshot_table.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -48,6 +49,32 @@ uint64_t Space::charge(const Totals& totals, bool with_twins) {
   return totals.data_blocks + metadata_halves(totals, with_twins);
 }
 
+// Enough for every block to be both listed and forwarded, so that upkeep never raises the charge.
+uint64_t Space::set_aside_for(const Transaction& tx, uint64_t snapshots) const {
+  static constexpr uint64_t kShare = 80;
+  return snapshots == 0 ? 0 : copies() * (tx.totals().capacity_blocks / kShare + 2 * snapshots);
+}
+
+uint64_t Space::charged_with(const Transaction& tx, uint64_t snapshots) const {
+  const SnapshotTotals& sharing = tx.state().snapshots;
+  if (snapshots == 0 && sharing.forwarded_through == 0) {
+    return charge(tx.totals(), shape_.has_twins()) + sharing.held_blocks;
+  }
+  const uint64_t tables = sharing_table_blocks(tx);
+  Totals others = tx.totals();
+  others.metadata_blocks = minus(others.metadata_blocks, tables);
+  return charge(others, shape_.has_twins()) + sharing.held_blocks +
+         std::max(copies() * tables, set_aside_for(tx, snapshots));
+}
+
+uint64_t Space::overdraft_for_deletions(const Transaction& tx) const {
+  return slack(tx, segment_blocks(tx)) / 4;
+}
+
+uint64_t Space::lacking_for_snapshot(const Transaction& tx) const {
+  return minus(charged_with(tx, tx.snapshots().size() + 1), logical_limit(tx));
+}
+
 uint64_t Space::logical_limit(const Transaction& tx) const {
   return minus(tx.totals().capacity_blocks, slack(tx, segment_blocks(tx)));
 }
@@ -64,7 +91,8 @@ SpaceUsage Space::usage(const Transaction& tx) const {
   return {.total_blocks = data_fitting(logical_limit(tx), copies()),
           .available_blocks = available,
           .used_inodes = tx.totals().inodes,
-          .available_inodes = available * kInodesPerBlock / (3 * copies())};
+          .available_inodes = available * kInodesPerBlock / (3 * copies()),
+          .snapshot_blocks = minus(charged(tx), charge(tx.totals(), shape_.has_twins()))};
 }
 
 int64_t Space::headroom(const Transaction& tx) const {
@@ -75,7 +103,11 @@ int64_t Space::headroom(const Transaction& tx) const {
   // Ending a partial segment early costs a summary and some padding.
   const uint64_t partial_ends =
       (kMaxDataHeads + 2 * copies()) * (super_.write_granule_bytes / kBlockBytes + 1);
-  const uint64_t needed = dirty + dirty / 16 + usage_blocks + partial_ends + replay_blocks();
+  // Blocks that have died go on lists.
+  const uint64_t list_blocks =
+      tx.state().snapshots.held_blocks == 0 ? 0 : copies() * (tx.usage_changes().size() / 128 + 8);
+  const uint64_t needed =
+      dirty + dirty / 16 + usage_blocks + list_blocks + partial_ends + replay_blocks();
   return static_cast<int64_t>(usage_.free_blocks()) - static_cast<int64_t>(needed);
 }
 
@@ -89,7 +121,9 @@ Space::Watermarks Space::watermarks(const Transaction& tx) const {
   const uint64_t segment = segment_blocks(tx);
   const uint64_t reserve = kReserveSegments * segment;
   const uint64_t metadata = metadata_halves(totals, shape_.has_twins()) / 2;
-  const uint64_t spare = minus(totals.capacity_blocks, totals.data_blocks + metadata + 2 * reserve);
+  const uint64_t spare =
+      minus(totals.capacity_blocks,
+            totals.data_blocks + metadata + tx.state().snapshots.held_blocks + 2 * reserve);
 
   // The pool is what is cleaned for each checkpoint. A larger one spreads the checkpoint's cost,
   // but leaves the other segments fuller. The sum of the two costs is least at the geometric mean.

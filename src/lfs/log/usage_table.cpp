@@ -4,6 +4,7 @@
 
 #include "lfs/format/summary.hpp"
 #include "lfs/store/tree.hpp"
+#include "lfs/tables/lifetimes.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -176,6 +177,11 @@ SegmentEntry* UsageTable::edit_copy_of(Irreversible& tx, const SegmentEntry& seg
 }
 
 void UsageTable::apply(Irreversible& tx, const UsageChange& change) {
+  if (change.kind == UsageChange::Kind::kDeath) {
+    tx.count_as_not_held(change.run().charge());
+    hold_or_free(tx, change.run(), tx.generation());
+    return;
+  }
   const Place place = locate(tx, change.extent.start);
   SegmentEntry& segment = edit_page(tx, place.page).entries[place.slot];
   if (change.kind == UsageChange::Kind::kRelease && segment.live_sectors < change.extent.sectors) {
@@ -209,6 +215,8 @@ void UsageTable::apply_to(Irreversible& tx, SegmentEntry& segment, const UsageCh
       open_.erase(segment.extent().start);
       open_pairs_.erase(segment.extent().start);
       break;
+    case UsageChange::Kind::kDeath:
+      break;
   }
   if (segment.is_empty()) {
     segment.emptied = tx.generation();
@@ -221,7 +229,9 @@ void UsageTable::apply_to(Irreversible& tx, SegmentEntry& segment, const UsageCh
 Miss UsageTable::pages_missed_by_changes(const Transaction& tx) const {
   std::set<uint64_t> numbers;
   for (const UsageChange& change : tx.usage_changes()) {
-    numbers.insert(page_of(change.extent.start));
+    if (change.kind != UsageChange::Kind::kDeath) {
+      numbers.insert(page_of(change.extent.start));
+    }
     if (numbers.size() == kChangesLookedAhead) {
       break;
     }

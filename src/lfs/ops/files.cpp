@@ -82,7 +82,7 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
       report_damage(number, read_indices[slot], found[read_indices[slot] - range.first]);
     }
   }
-  if (ReadObserver* observer = observer_) {
+  if (ReadObserver* observer = observer_; observer != nullptr && snapshot_of(number) == 0) {
     for (size_t slot = 0; slot < reads.size(); ++slot) {
       if (!reads[slot].read_ahead) {
         observer->note_read({number, stat.incarnation}, read_indices[slot],
@@ -133,11 +133,12 @@ size_t Files::write(InodeNumber number, uint64_t offset, Bytes data, Shortage sh
 bool Files::has_space_for(InodeNumber number, BlockRange range) {
   return parts_.store.transact([&](const Transaction& tx) {
     const TreeReader tree(tx, InodeReader(tx).get(number).contents);
-    uint64_t holes = 0;
+    uint64_t added = 0;
     for (BlockIndex index = range.first; index < range.end; ++index) {
-      holes += tree.find(index).is_hole() ? 1 : 0;
+      const Pointer pointer = tree.find(index);
+      added += pointer.is_hole() || tx.is_shared(pointer) ? 1 : 0;
     }
-    return holes <= parts_.space.usage(tx).available_blocks;
+    return added <= parts_.space.usage(tx).available_blocks;
   });
 }
 

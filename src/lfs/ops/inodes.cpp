@@ -73,7 +73,8 @@ void Inodes::set_atime_mode(AtimeMode mode, bool of_directories) {
 }
 
 void Inodes::note_access(const Stat& stat) {
-  if (!mutator_.is_writable() || (S_ISDIR(stat.mode) && !directory_atime_) ||
+  if (!mutator_.is_writable() || snapshot_of(stat.inode) != 0 ||
+      (S_ISDIR(stat.mode) && !directory_atime_) ||
       !access_time_is_due(stat, atime_, parts_.clock.calendar())) {
     return;
   }
@@ -180,7 +181,7 @@ void Inodes::free_if_unused(InodeNumber number) {
           parts_.unsynced.edit(tx).forget_through(number, UINT64_MAX);
         });
   } catch (const Error& error) {
-    if (error.code() != ESTALE) {
+    if (error.code() != ESTALE && error.code() != EROFS) {
       log(Severity::kWarning, "cannot free inode {} yet: {}", number.value, error.what());
     }
   }

@@ -2,7 +2,6 @@
 
 #include "lfs/log/stall_detector.hpp"
 #include "lfs/sync/edge_blocks.hpp"
-#include "lfs/tables/deferred_frees.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
 
@@ -10,6 +9,7 @@ namespace tracklfs::lfs {
 namespace {
 
 constexpr uint64_t kRenamingOverdraftBlocks = 64;
+constexpr uint64_t kStepsFreedForAnOperation = 64;
 constexpr unsigned kMaxPacingRounds = 16;
 
 // What an operation falls back to when cleaning cannot meet its demand.
@@ -18,6 +18,7 @@ Mutator::Admission lowered(Mutator::Admission admission) {
     case Mutator::Admission::kBulk:
       return Mutator::Admission::kOrdinary;
     case Mutator::Admission::kFreeing:
+    case Mutator::Admission::kSnapshot:
       return Mutator::Admission::kLastResort;
     default:
       fail(ENOSPC, "cleaning cannot free a segment");
@@ -77,29 +78,32 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
                   const std::function<void(Irreversible&)>& finish) {
   Overload overload;
   StallDetector stall_detector;
-  const bool adds = admission == Admission::kOrdinary || admission == Admission::kBulk;
+  const Admission asked = admission;
+  const bool adds =
+      asked == Admission::kOrdinary || asked == Admission::kBulk || asked == Admission::kReceiving;
+  bool may_wait_for_frees = asked != Admission::kOptional;
   for (unsigned pacing_rounds = adds && reclaimer_ != nullptr ? kMaxPacingRounds : 0;;) {
     if (admission != Admission::kOptional) {
       checkpointer_.wait_at_gate();
     }
     try {
       overload = parts_.store.transact([&](Irreversible& tx) {
-        parts_.health.require_working(EROFS);
-        if (!writable_) {
-          fail(EROFS);
-        }
+        require_writable(tx, asked);
         if (admission == Admission::kOptional && measure_load(tx, admission) != Overload{}) {
           throw NoRoom{};
         }
         const uint64_t charged = parts_.space.charged(tx);
         const int64_t headroom = parts_.space.headroom(tx);
         change(tx);
-        admit(tx, admission, pacing_rounds > 0, charged, headroom);
+        require_logical_space(tx, asked, charged, may_wait_for_frees);
+        admit(tx, admission, pacing_rounds > 0, headroom);
         finish(tx);
         announce_change(tx);
         return admission == Admission::kOptional ? Overload{} : measure_load(tx, admission);
       });
       break;
+    } catch (const AwaitsFrees&) {
+      may_wait_for_frees = free_deferred(kStepsFreedForAnOperation);
     } catch (const NoRoom& shortage) {
       if (admission == Admission::kOptional) {
         return;
@@ -154,15 +158,43 @@ std::optional<InodeNumber> Mutator::apply(
   return orphaned;
 }
 
-void Mutator::admit(const Transaction& tx, Admission admission, bool paced, uint64_t charged_before,
+void Mutator::require_writable(const Transaction& tx, Admission admission) const {
+  parts_.health.require_working(EROFS);
+  if (!writable_) {
+    fail(EROFS);
+  }
+  if ((paused_ || tx.snapshots().receive_base() != nullptr) && admission != Admission::kSnapshot &&
+      admission != Admission::kReceiving) {
+    fail(EROFS, "the volume is receiving a snapshot");
+  }
+}
+
+void Mutator::require_logical_space(const Transaction& tx, Admission admission,
+                                    uint64_t charged_before, bool may_wait) const {
+  const Space& space = parts_.space;
+  const uint64_t charged = space.charged(tx);
+  if (charged <= charged_before || admission == Admission::kSnapshot) {
+    return;
+  }
+  uint64_t overdraft = admission == Admission::kRenaming ? kRenamingOverdraftBlocks : 0;
+  if (admission == Admission::kFreeing) {
+    if (tx.snapshots().kept().empty()) {
+      return;
+    }
+    overdraft = space.overdraft_for_deletions(tx);
+  }
+  if (charged <= space.logical_limit(tx) + overdraft) {
+    return;
+  }
+  if (may_wait && tx.state().snapshots.held_blocks > 0) {
+    throw AwaitsFrees{};
+  }
+  fail(ENOSPC);
+}
+
+void Mutator::admit(const Transaction& tx, Admission admission, bool paced,
                     int64_t headroom_before) {
   const Space& space = parts_.space;
-  const bool freeing = admission == Admission::kFreeing || admission == Admission::kLastResort;
-  const uint64_t overdraft = admission == Admission::kRenaming ? kRenamingOverdraftBlocks : 0;
-  if (!freeing && space.charged(tx) > charged_before &&
-      space.charged(tx) > space.logical_limit(tx) + overdraft) {
-    fail(ENOSPC);
-  }
   const Space::Watermarks watermarks = space.watermarks(tx);
   const bool bulk = admission == Admission::kBulk;
   int64_t floor = bulk ? watermarks.bulk_reserve : watermarks.reserve;
@@ -207,7 +239,7 @@ void Mutator::announce_change(Irreversible& tx) {
   }
   if (timer_started || wants_cleaning || parts_.space.replay_is_large(tx) ||
       dirty.count(Content::kMetadata) > limits.dirty_metadata_blocks.soft ||
-      tx.usage_changes().size() > limits.usage_changes.soft || !DeferredFrees::is_empty(tx)) {
+      tx.usage_changes().size() > limits.usage_changes.soft || has_pending_frees(tx)) {
     parts_.signals.upkeep.ring();
   }
 }
@@ -246,34 +278,6 @@ void Mutator::throttle(const Overload& overload) {
   } else if (overload.records) {
     syncer_.commit();
   }
-}
-
-bool Mutator::free_deferred(uint64_t nodes) {
-  static constexpr uint64_t kNodesBetweenUpdates = 16;
-  for (uint64_t done = 1; done <= nodes; ++done) {
-    const bool more = parts_.store.transact([&](Irreversible& tx) {
-      if (DeferredFrees::is_empty(tx) || done % kNodesBetweenUpdates == 0) {
-        parts_.usage.apply_changes(tx);
-      }
-      if (DeferredFrees::is_empty(tx)) {
-        return false;
-      }
-      DeferredFrees(tx).free_one();
-      return true;
-    });
-    if (!more) {
-      return false;
-    }
-    // Freeing dirties the IFILE, which needs memory and room like anything else.
-    if (parts_.store.transact([&](const Transaction& tx) {
-          return parts_.space.cleaner_headroom(tx) < 0 && parts_.usage.waiting_blocks() > 0;
-        })) {
-      checkpointer_.run(CheckpointReason::kFreeSpace);
-    } else {
-      checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
-    }
-  }
-  return true;
 }
 
 }  // namespace tracklfs::lfs

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "lfs/sync/syncer.hpp"
+#include "lfs/upkeep/reaper.hpp"
 
 namespace tracklfs::lfs {
 
@@ -21,9 +22,23 @@ class Mutator {
     kOrdinary,
     kBulk,        // part of a heavy stream of writes, which waits first when space is short
     kRenaming,    // may overdraw the logical space a little
-    kFreeing,     // always has logical space
+    kFreeing,     // has logical space, unless snapshots keep too much of what it changes
+    kSnapshot,    // changes the snapshot table, and always has logical space
+    kReceiving,   // kOrdinary, but the only kind that may change the files during a receive
     kOptional,    // dropped rather than waited for
     kLastResort,  // kFreeing, where cleaning has failed: may use up the reserve
+  };
+
+  // While it lives, programs can change nothing, as during a receive.
+  class Pause {
+   public:
+    explicit Pause(Mutator& mutator) : paused_(mutator.paused_) { paused_ = true; }
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+    ~Pause() { paused_ = false; }
+
+   private:
+    std::atomic<bool>& paused_;
   };
 
   Mutator(Parts& parts, Checkpointer& checkpointer, Syncer& syncer);
@@ -37,8 +52,10 @@ class Mutator {
       Admission admission, const std::function<Operation(const Transaction&)>& draw_up,
       const std::function<void(Irreversible&, const Operation&)>& finish = {});
 
-  // Frees up to `nodes` index nodes of deleted files. False once none is left.
-  bool free_deferred(uint64_t nodes);
+  // Frees up to `nodes` index nodes of deleted files, or as much of deleted snapshots. False once
+  // nothing is left.
+  bool free_deferred(uint64_t nodes) { return reaper_.free_deferred(nodes); }
+  const Reaper& reaper() const { return reaper_; }
 
   void set_reclaimer(SpaceReclaimer* reclaimer) { reclaimer_ = reclaimer; }
   // Takes effect between transactions.
@@ -63,8 +80,13 @@ class Mutator {
     bool only_pacing;  // it has that, but is ahead of the cleaner
   };
 
-  void admit(const Transaction& tx, Admission admission, bool paced, uint64_t charged_before,
-             int64_t headroom_before);
+  // The operation would fit once the pending frees are done.
+  struct AwaitsFrees {};
+
+  void require_writable(const Transaction& tx, Admission admission) const;
+  void require_logical_space(const Transaction& tx, Admission admission, uint64_t charged_before,
+                             bool may_wait) const;
+  void admit(const Transaction& tx, Admission admission, bool paced, int64_t headroom_before);
   void announce_change(Irreversible& tx);
   Overload measure_load(const Transaction& tx, Admission admission) const;
   void throttle(const Overload& overload);
@@ -73,8 +95,10 @@ class Mutator {
   Parts& parts_;
   Checkpointer& checkpointer_;
   Syncer& syncer_;
+  Reaper reaper_{parts_, checkpointer_};
   std::atomic<SpaceReclaimer*> reclaimer_ = nullptr;
   std::atomic<bool> writable_ = false;
+  std::atomic<bool> paused_ = false;
   std::atomic<TimePoint> last_change_{};
 };
 

@@ -10,6 +10,48 @@ namespace {
 // Cookie 1 follows ".", and 2 follows "..". Any other resumes at the key that is 2 less.
 constexpr uint64_t kFirstKeyCookie = 2;
 
+// A directory's entries, and its parent, are in the same snapshot as itself.
+InodeNumber beside(InodeNumber directory, InodeNumber number) {
+  return in_snapshot(snapshot_of(directory), number);
+}
+
+InodeNumber parent_of(InodeNumber number, const Inode& inode) {
+  if (number == kSnapshotsInode) {
+    return kRootInode;
+  }
+  const bool is_snapshot_root = number != kRootInode && in_snapshot(0, number) == kRootInode;
+  return is_snapshot_root ? kSnapshotsInode : beside(number, {inode.parent});
+}
+
+InodeNumber root_of_snapshot(const Snapshot& snapshot) {
+  return in_snapshot(snapshot.record.number, kRootInode);
+}
+
+bool names_snapshots(const Transaction& tx, InodeNumber directory, std::string_view name) {
+  return directory == kRootInode && name == kSnapshotsName && tx.has_snapshots_directory();
+}
+
+const EntryName& require_changeable(const Transaction& tx, const EntryName& entry) {
+  if (names_snapshots(tx, entry.directory, entry.name)) {
+    fail(EPERM, "{} holds the volume's snapshots", kSnapshotsName);
+  }
+  return entry;
+}
+
+// Their generations serve as keys.
+void list_snapshots(const Transaction& tx, uint64_t key, size_t most,
+                    std::vector<DirectoryEntry>& listed) {
+  const SnapshotSet::ByGeneration& kept = tx.snapshots().kept();
+  for (auto each = kept.lower_bound(static_cast<Generation>(std::min<uint64_t>(key, UINT32_MAX)));
+       each != kept.end() && listed.size() < most; ++each) {
+    const auto& [generation, snapshot] = *each;
+    if (snapshot.record.state == SnapshotRecord::State::kKept) {
+      listed.push_back({std::string(snapshot.record.name_text()), root_of_snapshot(snapshot),
+                        S_IFDIR, generation + 1 + kFirstKeyCookie});
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<InodeNumber> Namespace::find(const Transaction& tx, InodeNumber directory,
@@ -17,11 +59,18 @@ std::optional<InodeNumber> Namespace::find(const Transaction& tx, InodeNumber di
   const Inode& inode = InodeReader(tx).get(directory);
   const DirectoryReader reader(tx, inode, parts_.super.hash_seed);
   if (name == "..") {
-    return inode.links > 0 ? std::optional(InodeNumber{inode.parent}) : std::nullopt;
+    return inode.links > 0 ? std::optional(parent_of(directory, inode)) : std::nullopt;
   }
   check_name(name);
+  if (names_snapshots(tx, directory, name)) {
+    return kSnapshotsInode;
+  }
+  if (directory == kSnapshotsInode) {
+    const Snapshot* snapshot = tx.snapshots().named(name);
+    return snapshot != nullptr ? std::optional(root_of_snapshot(*snapshot)) : std::nullopt;
+  }
   const std::optional<BucketEntry> entry = reader.find(name);
-  return entry ? std::optional(entry->inode) : std::nullopt;
+  return entry ? std::optional(beside(directory, entry->inode)) : std::nullopt;
 }
 
 std::optional<Stat> Namespace::lookup(InodeNumber directory, std::string_view name) {
@@ -50,17 +99,20 @@ std::vector<DirectoryEntry> Namespace::list(InodeNumber directory, uint64_t cook
       listed.push_back({".", directory, S_IFDIR, 1});
     }
     if (cookie < kFirstKeyCookie) {
-      listed.push_back({"..", {inode.parent}, S_IFDIR, kFirstKeyCookie});
+      listed.push_back({"..", parent_of(directory, inode), S_IFDIR, kFirstKeyCookie});
     }
-    for (uint64_t key = std::max(cookie, kFirstKeyCookie) - kFirstKeyCookie;
-         listed.size() < most;) {
+    uint64_t key = std::max(cookie, kFirstKeyCookie) - kFirstKeyCookie;
+    if (directory == kSnapshotsInode) {
+      list_snapshots(tx, key, most, listed);
+    }
+    while (listed.size() < most) {
       const auto entries = reader.read_on(key);
       if (!entries) {
         break;
       }
       for (const BucketEntry& entry : *entries) {
-        listed.push_back(
-            {std::string(entry.name), entry.inode, entry.type, entry.key + 1 + kFirstKeyCookie});
+        listed.push_back({std::string(entry.name), beside(directory, entry.inode), entry.type,
+                          entry.key + 1 + kFirstKeyCookie});
       }
     }
     return table.stat(directory);
@@ -76,7 +128,9 @@ Stat Namespace::create_entry(const EntryName& entry, const NewInode& inode) {
   Stat stat;
   mutator_.apply(
       Mutator::Admission::kOrdinary,
-      [&](const Transaction& tx) { return CreateRecord{entry, choose_free_inode(tx), inode}; },
+      [&](const Transaction& tx) {
+        return CreateRecord{require_changeable(tx, entry), choose_free_inode(tx), inode};
+      },
       [&](Irreversible& tx, const Operation& operation) {
         stat = InodeReader(tx).stat(std::get<CreateRecord>(operation).file.inode);
         inodes_.add_reference(tx, stat.inode);
@@ -98,7 +152,11 @@ Stat Namespace::link(InodeNumber inode, InodeNumber directory, std::string_view 
   mutator_.apply(
       Mutator::Admission::kOrdinary,
       [&](const Transaction& tx) {
-        return LinkRecord{{directory, std::string(name)}, InodeReader(tx).id_of(inode)};
+        if (snapshot_of(inode) != snapshot_of(directory)) {
+          fail(EXDEV);
+        }
+        return LinkRecord{require_changeable(tx, {directory, std::string(name)}),
+                          InodeReader(tx).id_of(inode)};
       },
       [&](Irreversible& tx, const Operation&) {
         stat = InodeReader(tx).stat(inode);
@@ -108,8 +166,16 @@ Stat Namespace::link(InodeNumber inode, InodeNumber directory, std::string_view 
 }
 
 void Namespace::remove(Mutator::Admission admission, const Operation& operation) {
-  if (const std::optional<InodeNumber> orphan =
-          mutator_.apply(admission, [&](const Transaction&) { return operation; })) {
+  const auto draw_up = [&](const Transaction& tx) {
+    if (const auto* rename = std::get_if<RenameRecord>(&operation)) {
+      require_changeable(tx, rename->from);
+      require_changeable(tx, rename->to);
+    } else {
+      require_changeable(tx, std::get<UnlinkRecord>(operation).entry);
+    }
+    return operation;
+  };
+  if (const std::optional<InodeNumber> orphan = mutator_.apply(admission, draw_up)) {
     inodes_.free_if_unused(*orphan);
   }
 }
@@ -142,13 +208,20 @@ void Namespace::rename(InodeNumber from_directory, std::string_view from, InodeN
 }
 
 std::optional<std::string> Namespace::name_in(InodeNumber directory, InodeNumber inode) {
+  if (inode == kSnapshotsInode) {
+    return std::string(kSnapshotsName);
+  }
   std::optional<std::string> name;
   uint64_t key = 0;
   const auto search_bucket = [&](const Transaction& tx) {
+    if (const Snapshot* snapshot = tx.snapshots().numbered(snapshot_of(inode));
+        snapshot != nullptr && directory == kSnapshotsInode) {
+      name = snapshot->record.name_text();
+    }
     const DirectoryReader reader(tx, InodeReader(tx).get(directory), parts_.super.hash_seed);
     const auto entries = reader.read_on(key);
     for (const BucketEntry& entry : entries.value_or(std::vector<BucketEntry>())) {
-      if (entry.inode == inode) {
+      if (beside(directory, entry.inode) == inode) {
         name = entry.name;
       }
     }
@@ -166,8 +239,8 @@ std::string Namespace::path_of(InodeNumber inode) {
     std::optional<std::string> name;
     InodeNumber parent;
     try {
-      parent = {parts_.store.transact(
-          [&](const Transaction& tx) { return InodeReader(tx).get(inode).parent; })};
+      parent = parts_.store.transact(
+          [&](const Transaction& tx) { return parent_of(inode, InodeReader(tx).get(inode)); });
       name = name_in(parent, inode);
     } catch (const Error&) {
       name.reset();

@@ -3,11 +3,22 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "lfs/store/forwards.hpp"
 
 namespace tracklfs::lfs {
 
 Location Transaction::locate(const Pointer& pointer) const {
-  return pointer.is_stored() ? Location{pointer.extent(), pointer.checksum} : Location{};
+  if (!pointer.is_stored()) {
+    return {};
+  }
+  Location location{pointer.extent(), pointer.checksum};
+  try {
+    location.extent.start =
+        ForwardReader(*this).find(BlockName::of(pointer)).value_or(pointer.sector());
+  } catch (const Error&) {
+    return location;  // most blocks have never moved, and the checksum tells of the others
+  }
+  return location;
 }
 
 const Block& Transaction::read(const Pointer& pointer, Content content) const {
@@ -42,13 +53,13 @@ void Transaction::will_change(MutableBytes bytes) {
   saved_bytes_.insert(saved_bytes_.end(), bytes.begin(), bytes.end());
 }
 
-Block& Transaction::make_dirty(Pointer& pointer, bool twinned) {
+Block& Transaction::make_dirty(Pointer& pointer, BlockTraits traits) {
   if (!pointer.is_dirty()) {
     auto block =
         pointer.is_hole() ? std::make_shared<Block>() : std::make_shared<Block>(read(pointer));
-    release(pointer);
+    release(pointer, traits);
     const Pointer dirty =
-        add_dirty({.block = std::move(block), .replaced = pointer, .twinned = twinned});
+        add_dirty({.block = std::move(block), .replaced = pointer, .twinned = traits.twinned});
     change(pointer) = dirty;
   }
   return *dirty_.at(pointer).block;
@@ -58,13 +69,23 @@ Pointer Transaction::add_dirty(DirtyBlock block) {
   return added_.emplace_back(dirty_.add(std::move(block)));
 }
 
-void Transaction::release(const Pointer& pointer) {
+void Transaction::release(const Pointer& pointer, BlockTraits traits) {
   if (pointer.is_dirty()) {
     dirty_.at(pointer);  // refuses a forged one now, while the transaction can still be undone
     released_.push_back(pointer);
-  } else if (const Location location = locate(pointer); location.has_valid_length()) {
-    // A damaged length could free other blocks. Its own is left for fsck.lfs to find.
-    release(location.extent);
+    return;
+  }
+  // A damaged length could free other blocks. Its own is left for fsck.lfs to find.
+  if (!pointer.is_stored() || !Location{pointer.extent()}.has_valid_length()) {
+    return;
+  }
+  if (traits.versioned &&
+      (is_shared(pointer) || ForwardReader(*this).may_have(BlockName::of(pointer)))) {
+    usage_changes_.push_back(
+        {UsageChange::Kind::kDeath, 0, pointer.extent(), pointer.birth, traits.twinned});
+    count_as_held(usage_changes_.back().run().charge());
+  } else {
+    release(pointer.extent());
   }
 }
 
@@ -79,6 +100,18 @@ void Transaction::claim(Extent extent, uint8_t temperature) {
 
 void Transaction::note_segment_closed(Sector segment) {
   usage_changes_.push_back({.kind = UsageChange::Kind::kSegmentClosed, .extent = {segment, 0}});
+}
+
+void Transaction::count_as_held(uint64_t blocks) {
+  if (blocks > 0) {
+    change(state_.snapshots.held_blocks) += blocks;
+  }
+}
+
+void Transaction::count_as_not_held(uint64_t blocks) {
+  if (le64& held = state_.snapshots.held_blocks; blocks > 0) {
+    change(held) -= std::min<uint64_t>(held, blocks);
+  }
 }
 
 // Adjacent blocks are in one segment, since each segment begins with a summary.

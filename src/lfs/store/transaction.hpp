@@ -14,17 +14,27 @@
 #include "lfs/format/checkpoint.hpp"
 #include "lfs/store/dirty_blocks.hpp"
 #include "lfs/store/readers.hpp"
+#include "lfs/store/snapshot_set.hpp"
 
 namespace tracklfs::lfs {
 
 // A change that the usage table has yet to take in. Deferring these keeps its pages out of the way
 // of ordinary operations.
 struct UsageChange {
-  enum class Kind : uint8_t { kClaim, kRelease, kSegmentClosed };
+  enum class Kind : uint8_t {
+    kClaim,
+    kRelease,
+    kSegmentClosed,
+    kDeath,  // of one block that may be shared or forwarded, so that `extent` is only its name
+  };
 
   Kind kind = Kind::kClaim;
   uint8_t temperature = 0;  // of a claim
   Extent extent;
+  Generation birth = 0;  // this and the next of a block that died
+  bool twinned = false;
+
+  BlockRun run() const { return BlockRun::of({birth, extent.start}, extent.sectors, twinned); }
 };
 
 // Thrown inside a transaction, to run it again once these are in memory.
@@ -39,6 +49,17 @@ struct View {
   const WideRoot& inode_table;
   const WideRoot& inode_bitmap;
   const WideRoot& orphans;
+
+  static View of(const Snapshot& snapshot) {
+    const SnapshotRecord& record = snapshot.record;
+    return {record.inode_table, record.inode_bitmap, record.orphans_bitmap};
+  }
+};
+
+// What a block's place in its tree implies for it.
+struct BlockTraits {
+  bool twinned = true;    // see twinning.hpp
+  bool versioned = true;  // snapshots may hold it
 };
 
 class Transaction {
@@ -52,10 +73,25 @@ class Transaction {
   Generation generation() const { return state_.generation + 1; }
   View live() const { return {state_.inode_table, state_.inode_bitmap, state_.orphans}; }
 
+  // The live version, except while a snapshot is being received into that.
+  View visible() const {
+    const Snapshot* base = snapshots_.receive_base();
+    return base != nullptr ? View::of(*base) : live();
+  }
+  const SnapshotSet& snapshots() const { return snapshots_; }
+  // From the first snapshot on, the root's entry kSnapshotsName is spoken for.
+  bool has_snapshots_directory() const { return state_.snapshots.last_number != 0; }
+  // Whether a snapshot holds this block of the live files too.
+  bool is_shared(const Pointer& pointer) const {
+    return pointer.is_stored() && pointer.birth != kBirthOfSnapshotTables &&
+           pointer.birth <= snapshots_.newest();
+  }
+
   // How many deferred frees, at the bottom of their stack, could not be read. Never stored.
   uint64_t unreadable_frees() const { return unreadable_frees_; }
 
-  // Where the block behind `pointer` lies. Nowhere, unless the pointer is a stored one.
+  // Where the block behind `pointer` lies. Nowhere, unless the pointer is a stored one. It may
+  // miss, once snapshots have shared blocks.
   Location locate(const Pointer& pointer) const;
   // The block behind a stored or dirty pointer. Throws EIO if it is damaged.
   const Block& read(const Pointer& pointer, Content content = Content::kMetadata) const;
@@ -81,14 +117,17 @@ class Transaction {
 
   // Makes `pointer` dirty, with a copy of its block, or with zeros for a hole. The caller has
   // already made the pointer's own block dirty.
-  Block& make_dirty(Pointer& pointer, bool twinned = true);
+  Block& make_dirty(Pointer& pointer, BlockTraits traits);
   Pointer add_dirty(DirtyBlock block);
 
-  // Gives up the block behind `pointer`, of whatever kind.
-  void release(const Pointer& pointer);
+  // Gives up the block behind `pointer`, of whatever kind. It never misses.
+  void release(const Pointer& pointer, BlockTraits traits);
   void release(Extent extent);
   void claim(Extent extent, uint8_t temperature);
   void note_segment_closed(Sector segment);
+
+  void count_as_held(uint64_t blocks);
+  void count_as_not_held(uint64_t blocks);
 
  private:
   friend class Irreversible;
@@ -110,6 +149,7 @@ class Transaction {
   CheckpointRecord state_;
   mutable BlockCache cache_;
   DirtyBlocks dirty_;
+  SnapshotSet snapshots_;
   std::deque<UsageChange> usage_changes_;
   uint64_t unreadable_frees_ = 0;
 
@@ -137,6 +177,7 @@ class Irreversible final : public Transaction {
   // For a block that is being given its address.
   DirtyBlock take_dirty(const Pointer& pointer) { return dirty_.remove(pointer); }
   std::deque<UsageChange>& edit_usage_changes() { return usage_changes_; }
+  SnapshotSet& edit_snapshots() { return snapshots_; }
 
  private:
   friend class Store;

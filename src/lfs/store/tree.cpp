@@ -86,6 +86,10 @@ MutableEntries TreeWriter::root() const {
   return {entries_, checked_level(level_)};
 }
 
+BlockTraits TreeWriter::traits_at(unsigned level) const {
+  return {is_twinned(content_, level), versioned_};
+}
+
 le64& TreeWriter::total_blocks() {
   Totals& totals = tx_.edit_totals();
   return content_ == Content::kData ? totals.data_blocks : totals.metadata_blocks;
@@ -129,8 +133,7 @@ TreeWriter::Path TreeWriter::descend(BlockIndex index, unsigned level) {
       count_in(path, {.index_nodes = 1});
     }
     offset %= entries.blocks_each();
-    entries = {tx_.make_dirty(branch.pointer, is_twinned(content_, entries.level)),
-               entries.level - 1};
+    entries = {tx_.make_dirty(branch.pointer, traits_at(entries.level)), entries.level - 1};
   }
   path.pointer = &entries.pointer(offset / entries.blocks_each());
   return path;
@@ -141,14 +144,14 @@ Block& TreeWriter::edit(BlockIndex index) {
   if (path.pointer->is_hole()) {
     count_in(path, {.blocks = 1});
   }
-  return tx_.make_dirty(*path.pointer);
+  return tx_.make_dirty(*path.pointer, traits_at(0));
 }
 
 void TreeWriter::replace(const Path& path, const Pointer& pointer) {
   if (path.pointer->is_hole()) {
     count_in(path, {.blocks = 1});
   }
-  tx_.release(*path.pointer);
+  tx_.release(*path.pointer, traits_at(0));
   tx_.change(*path.pointer) = pointer;
 }
 
@@ -184,7 +187,7 @@ void TreeWriter::reserve(BlockIndex first, BlockIndex end) {
 
 DirtyBlock& TreeWriter::touch(BlockIndex index, unsigned level) {
   Pointer& pointer = *descend(index, level).pointer;
-  tx_.make_dirty(pointer, is_twinned(content_, level));
+  tx_.make_dirty(pointer, traits_at(level));
   return tx_.dirty_block(pointer);
 }
 
@@ -214,7 +217,7 @@ BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint6
       continue;
     }
     if (entries.level == 0) {
-      tx_.release(pointer);
+      tx_.release(pointer, traits_at(entries.level));
       tx_.change(pointer) = {};
       ++removed.blocks;
       continue;
@@ -222,8 +225,9 @@ BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint6
     Branch& branch = tx_.change(entries.branch(slot));
     const uint64_t base = slot * each;
     if (first > base || end < base + each) {
-      const BlockCounts inner = erase_from({tx_.make_dirty(pointer), entries.level - 1},
-                                           std::max(first, base) - base, end - base, detach);
+      const BlockCounts inner =
+          erase_from({tx_.make_dirty(pointer, traits_at(entries.level)), entries.level - 1},
+                     std::max(first, base) - base, end - base, detach);
       if (inner.blocks < branch.blocks) {
         branch.blocks -= inner.blocks;
         branch.index_nodes -= inner.index_nodes;
@@ -231,9 +235,9 @@ BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint6
         removed.index_nodes += inner.index_nodes;
         continue;
       }
-      tx_.release(pointer);
+      tx_.release(pointer, traits_at(entries.level));
     } else {
-      discard(pointer, entries.level, detach);
+      discard(branch, entries.level, detach);
     }
     removed.blocks += branch.blocks;
     removed.index_nodes += branch.index_nodes;
@@ -243,18 +247,22 @@ BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint6
 }
 
 // Frees what is in memory now, and leaves the rest to be read and freed later.
-void TreeWriter::discard(const Pointer& pointer, unsigned level, const Detach& detach) {
-  if (level > 0 && pointer.is_stored()) {
-    detach(pointer, level);
+void TreeWriter::discard(const Branch& branch, unsigned level, const Detach& detach) {
+  if (branch.pointer.is_stored()) {
+    detach(branch, level);
     return;
   }
-  if (level > 0 && pointer.is_dirty()) {
-    const Entries children{tx_.read(pointer), level - 1};
+  if (branch.pointer.is_dirty()) {
+    const Entries children{tx_.read(branch.pointer), level - 1};
     for (size_t slot = 0; slot < children.size(); ++slot) {
-      discard(children.pointer(slot), level - 1, detach);
+      if (children.level == 0) {
+        tx_.release(children.pointer(slot), traits_at(0));
+      } else {
+        discard(children.branch(slot), children.level, detach);
+      }
     }
   }
-  tx_.release(pointer);
+  tx_.release(branch.pointer, traits_at(level));
 }
 
 }  // namespace tracklfs::lfs

@@ -67,11 +67,17 @@ class TreeReader {
 class TreeWriter {
  public:
   // Takes over a stored index node and everything under it.
-  using Detach = std::function<void(const Pointer& node, unsigned level)>;
+  using Detach = std::function<void(const Branch& node, unsigned level)>;
 
   // `root` is not inline, and lies in a dirty block or in the transaction's state.
   TreeWriter(Transaction& tx, MutableRoot root)
-      : tx_(tx), level_(root.level), entries_(root.bytes), content_(root.content) {}
+      : tx_(tx),
+        level_(root.level),
+        entries_(root.bytes),
+        content_(root.content),
+        versioned_(!tx.state().is_unversioned_root(root.level)) {}
+
+  Content leaves() const { return content_; }
 
   // A dirty block of metadata; zeros where there was a hole. Tell the transaction before changing
   // it.
@@ -96,6 +102,7 @@ class TreeWriter {
   };
 
   MutableEntries root() const;
+  BlockTraits traits_at(unsigned level) const;
   TreeReader reader() const { return {tx_, {level_, entries_, content_}}; }
   void grow_to_reach(BlockIndex index);
   Path descend(BlockIndex index, unsigned level);
@@ -103,13 +110,14 @@ class TreeWriter {
   void replace(const Path& path, const Pointer& pointer);
   BlockCounts erase_from(MutableEntries entries, uint64_t first, uint64_t end,
                          const Detach& detach);
-  void discard(const Pointer& pointer, unsigned level, const Detach& detach);
+  void discard(const Branch& branch, unsigned level, const Detach& detach);
   le64& total_blocks();
 
   Transaction& tx_;
   le8& level_;
   MutableBytes entries_;
   Content content_;
+  bool versioned_;
 };
 
 }  // namespace tracklfs::lfs

@@ -4,6 +4,7 @@
 
 #include "lfs/format/checksum.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/tables/snapshot_table.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -19,6 +20,15 @@ void Checkpointer::run(CheckpointReason reason) {
   if (begun_ == begun_before || reason == CheckpointReason::kClose) {
     write(reason);
   }
+  parts_.health.require_working(EIO);
+}
+
+void Checkpointer::take_snapshot(Snapshot& snapshot) {
+  const std::lock_guard lock(running_);
+  finish();
+  snapshot_to_take_ = &snapshot;
+  write(CheckpointReason::kSnapshot);
+  snapshot_to_take_ = nullptr;
   parts_.health.require_working(EIO);
 }
 
@@ -122,7 +132,12 @@ void Checkpointer::release() {
 }
 
 Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
-  const Log::Slot log_copy = parts_.placer.place_everything(tx);
+  const Log::Slot log_copy = parts_.placer.place_everything(tx, [&] {
+    if (snapshot_to_take_ != nullptr) {
+      capture_files(tx, snapshot_to_take_->record);
+      write_snapshot(tx, *snapshot_to_take_);
+    }
+  });
   const uint64_t last_partial = parts_.log.close_partials(tx);
   parts_.meter.add(&CostTotals::metadata_bytes, kCheckpointSectors.size() * kBlockBytes);
 
@@ -141,6 +156,10 @@ Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
   state.drive_errors = parts_.health.drive_errors().counts();
   state.cost = parts_.meter.totals();
   ++state.generation;
+  if (snapshot_to_take_ != nullptr) {
+    publish_snapshot(tx, *snapshot_to_take_, parts_.clock.calendar());
+    tx.edit_snapshots().expect_one(false);
+  }
   parts_.space.checkpoint_frozen(tx);
 
   const std::shared_ptr<Block> block = allocate_block();

@@ -15,6 +15,7 @@ enum class CheckpointReason {
   kSync,       // an fsync has more to record than the journal should take
   kFreeSpace,  // segments that were emptied are wanted
   kUpkeep,     // blocks were moved or segments recut, which no journal record says
+  kSnapshot,   // a snapshot is taken, deleted or returned to
   kRequest,    // someone needs a state that does not depend on the journal
 };
 
@@ -26,6 +27,8 @@ class Checkpointer {
 
   // Returns once a checkpoint that began after the call is complete.
   void run(CheckpointReason reason);
+  // Runs one, whose files become those of `snapshot`. That checkpoint holds the record too.
+  void take_snapshot(Snapshot& snapshot);
   // Runs one if more than `limit` blocks of metadata are dirty.
   void limit_dirty_metadata(uint64_t limit);
   // Returns once the one under way, if any, is complete.
@@ -66,6 +69,7 @@ class Checkpointer {
   std::array<std::atomic<uint64_t>, static_cast<size_t>(CheckpointReason::kRequest) + 1> counts_{};
   std::atomic<Stage> stage_ = Stage::kFreeze;  // the next one
   std::optional<Frozen> frozen_;
+  Snapshot* snapshot_to_take_ = nullptr;
   std::atomic<uint64_t> begun_ = 0;
   std::atomic<bool> gate_closed_ = false;
 };

@@ -18,13 +18,19 @@ class DeferredFrees {
 
   // Erases the blocks in [first, end) of `tree`, without reading the nodes wholly within.
   void erase(TreeWriter tree, BlockIndex first = {}, BlockIndex end = {UINT64_MAX});
+  // For a rollback: gives up what `files` has gained since generation `kept_births`.
+  void abandon(View files, Generation kept_births);
+
   // Frees one index node and the blocks directly under it. A node that cannot be read is set aside:
   // it stays until retry_unreadable() or the next mount.
   void free_one();
   void retry_unreadable() { tx_.edit_unreadable_frees() = 0; }
 
  private:
-  void push(const Pointer& node, unsigned level);
+  void push(const DeferredFree& entry);
+  // Frees the blocks among `entries`, and leaves the nodes for later, on the terms of `parent`.
+  void free_entries(Entries entries, const DeferredFree& parent);
+  void free_node(const Block& node, const DeferredFree& entry);
   void pop();
   void set_aside(uint64_t position);
   DeferredFree& edit(uint64_t position);

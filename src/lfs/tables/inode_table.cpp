@@ -5,7 +5,7 @@
 namespace tracklfs::lfs {
 namespace {
 
-constexpr InodeNumber kInodeLimit{uint64_t{1} << 48};
+constexpr InodeNumber kInodeLimit{uint64_t{1} << kInodeBits};
 
 BlockIndex block_of_inode(InodeNumber number) {
   return {number.value / kInodesPerBlock};
@@ -18,6 +18,14 @@ size_t offset_of_inode(InodeNumber number) {
 }  // namespace
 
 const Inode* InodeReader::find(InodeNumber number) const {
+  if (number == kSnapshotsInode) {
+    return &tx_.snapshots().directory();
+  }
+  if (snapshot_of(number) != 0) {
+    const Snapshot* snapshot = tx_.snapshots().numbered(snapshot_of(number));
+    return snapshot != nullptr ? InodeReader(tx_, View::of(*snapshot)).find(in_snapshot(0, number))
+                               : nullptr;
+  }
   const Block* block = TreeReader(tx_, view_.inode_table).read(block_of_inode(number));
   if (block == nullptr) {
     return nullptr;
@@ -43,6 +51,9 @@ const Inode& InodeReader::get(FileId file) const {
 }
 
 Inode& InodeTable::edit_slot(InodeNumber number) {
+  if (snapshot_of(number) != 0) {
+    fail(EROFS);
+  }
   Block& block = TreeWriter(tx_, tx_.state().inode_table).edit(block_of_inode(number));
   return tx_.change(edit_as<Inode>(std::span(block).subspan(offset_of_inode(number))));
 }

@@ -14,7 +14,8 @@ inline Content content_of(const Inode& inode) {
 class InodeReader {
  public:
   InodeReader(const Transaction& tx, View view) : tx_(tx), view_(view) {}
-  explicit InodeReader(const Transaction& tx) : InodeReader(tx, tx.live()) {}
+  // As programs see them. Those of a snapshot are found by their numbers, whatever the view.
+  explicit InodeReader(const Transaction& tx) : InodeReader(tx, tx.visible()) {}
 
   // Null if it is free. After an edit, get it again: the earlier reference is to the old copy.
   const Inode* find(InodeNumber number) const;
@@ -36,9 +37,9 @@ class InodeReader {
 // The live version, which alone can change.
 class InodeTable : public InodeReader {
  public:
-  explicit InodeTable(Transaction& tx) : InodeReader(tx), tx_(tx) {}
+  explicit InodeTable(Transaction& tx) : InodeReader(tx, tx.live()), tx_(tx) {}
 
-  // These throw as get() does.
+  // These throw as get() does, and EROFS for an inode of a snapshot.
   Inode& edit(InodeNumber number);
   Inode& edit(FileId file);
 

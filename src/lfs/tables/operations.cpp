@@ -191,7 +191,11 @@ class Applier {
           indirect.pointer.stored_sectors != kSectorsPerBlock) {
         fail(EIO, "a data record is malformed");
       }
-      tx_.claim(tx_.locate(indirect.pointer).extent, static_cast<uint8_t>(HeadId::kFirstData));
+      // A commit made during a checkpoint may repeat what that holds, and a snapshot then shares.
+      if (TreeReader(tx_, inode.contents).find(indirect.index) == indirect.pointer) {
+        continue;
+      }
+      tx_.claim(indirect.pointer.extent(), static_cast<uint8_t>(HeadId::kFirstData));
       contents.set(indirect.index, indirect.pointer);
     }
   }

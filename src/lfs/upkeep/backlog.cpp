@@ -50,13 +50,15 @@ std::optional<CheckpointReason> Backlog::checkpoint_due() {
 
 bool Backlog::has_deferred_work() {
   return parts_.store.transact([&](const Transaction& tx) {
-    return !DeferredFrees::is_empty(tx) ||
+    return mutator_.reaper().has_work(tx) ||
            tx.usage_changes().size() > parts_.limits.usage_changes.soft;
   });
 }
 
 bool Backlog::has_unreadable_frees() {
-  return parts_.store.transact([](const Transaction& tx) { return tx.unreadable_frees() > 0; });
+  return parts_.store.transact([](const Transaction& tx) {
+    return tx.unreadable_frees() > 0 || tx.snapshots().has_unreadable_lists();
+  });
 }
 
 void Backlog::clear_stuck_marks(Irreversible& tx, uint64_t page_number) {
@@ -90,7 +92,10 @@ void Backlog::retry_stuck_space(uint64_t first_page, uint64_t pages) {
     checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
   }
   if (first_page == 0) {
-    parts_.store.transact([](Transaction& tx) { DeferredFrees(tx).retry_unreadable(); });
+    parts_.store.transact([](Irreversible& tx) {
+      DeferredFrees(tx).retry_unreadable();
+      tx.edit_snapshots().set_unreadable_lists(false);
+    });
   }
   parts_.signals.upkeep.ring();
 }

@@ -1,7 +1,10 @@
 #include "lfs/upkeep/live_block.hpp"
 
-#include "base/error.hpp"
-#include "lfs/format/inode.hpp"
+#include <algorithm>
+
+#include "lfs/store/forwards.hpp"
+#include "lfs/store/twinning.hpp"
+#include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
 
 namespace tracklfs::lfs {
@@ -18,26 +21,92 @@ void add_clean_nodes(const Transaction& tx, const Owner& owner, unsigned lowest,
   }
 }
 
-}  // namespace
+bool is_versioned(TreeKind tree) {
+  return std::ranges::count(kUnversionedTrees, tree) == 0;
+}
 
-LiveBlock look_up(const Transaction& tx, View view, const Owner& owner) {
+// Whether the summary knows the owner's incarnation.
+enum class Incarnation { kAsGiven, kAny };
+
+// None if the way is damaged, which the store has then reported.
+std::optional<LiveBlock> try_look_up(const Transaction& tx, View view, Owner owner,
+                                     Incarnation incarnation) {
   try {
+    if (incarnation == Incarnation::kAny && owner.belongs_to_inode()) {
+      const Inode* inode = InodeReader(tx, view).find(owner.inode);
+      owner.incarnation = inode != nullptr ? inode->incarnation.value() : 0;
+    }
     const std::optional<Root> root = find_root(tx, view, owner);
     if (!root) {
-      return {owner};
+      return LiveBlock{owner};
     }
     const Pointer pointer = TreeReader(tx, *root).find(owner.index, owner.level);
-    return {owner, pointer, tx.locate(pointer), root->content_at(owner.level)};
+    return LiveBlock{owner,
+                     pointer,
+                     tx.locate(pointer),
+                     root->content_at(owner.level),
+                     nullptr,
+                     is_twinned(root->content, owner.level)};
   } catch (const Error&) {
-    return {owner};  // the store has reported the damage
+    return std::nullopt;
   }
 }
 
-bool is_live(const Transaction& tx, const LiveBlock& block) {
-  return look_up(tx, tx.live(), block.owner).pointer == block.pointer;
+// A block's life is an interval. So if any snapshot holds one that was there in generation `since`,
+// the first from then on does; only damage is a reason to ask the next.
+std::optional<LiveBlock> find_at(const Transaction& tx, const Owner& owner, Incarnation incarnation,
+                                 Extent extent, Generation since) {
+  std::optional<LiveBlock> block = try_look_up(tx, tx.live(), owner, incarnation);
+  const auto is_it = [&] {
+    return block && block->pointer.is_stored() && block->location.extent == extent;
+  };
+  if (is_it() || !is_versioned(owner.tree)) {
+    return is_it() ? block : std::nullopt;
+  }
+  const Snapshot* snapshot = tx.snapshots().first_from(since);
+  if (snapshot != nullptr && block && block->pointer.is_stored() &&
+      block->pointer.birth <= snapshot->generation()) {
+    return std::nullopt;  // the snapshot has the live files' block there
+  }
+  for (block.reset(); snapshot != nullptr && !block;
+       snapshot = tx.snapshots().first_from(snapshot->generation() + 1)) {
+    block = try_look_up(tx, View::of(*snapshot), owner, incarnation);
+  }
+  return is_it() ? block : std::nullopt;
 }
 
-void add_clean_ancestors(const Transaction& tx, const Owner& owner, std::set<Sector>& ancestors) {
+}  // namespace
+
+LiveBlock look_up(const Transaction& tx, View view, const Owner& owner) {
+  return try_look_up(tx, view, owner, Incarnation::kAsGiven).value_or(LiveBlock{owner});
+}
+
+std::optional<LiveBlock> find_listed(const Transaction& tx, const Summary::Entry& entry,
+                                     Generation generation) {
+  return entry.forwarded_birth != 0
+             ? find_at(tx, entry.owner, Incarnation::kAny, entry.extent, entry.forwarded_birth)
+             : find_at(tx, entry.owner, Incarnation::kAsGiven, entry.extent, generation);
+}
+
+bool is_live(const Transaction& tx, const LiveBlock& block) {
+  const std::optional<LiveBlock> now =
+      find_at(tx, block.owner, Incarnation::kAsGiven, block.location.extent, block.pointer.birth);
+  return now && now->pointer == block.pointer;
+}
+
+bool is_shared(const Transaction& tx, const LiveBlock& block) {
+  return tx.is_shared(block.pointer) && is_versioned(block.owner.tree);
+}
+
+void add_clean_ancestors(const Transaction& tx, const LiveBlock& block,
+                         std::set<Sector>& ancestors) {
+  const Owner& owner = block.owner;
+  if (is_shared(tx, block)) {
+    for (const BlockIndex index : ForwardReader(tx).way_to(BlockName::of(block.pointer))) {
+      add_clean_nodes(tx, {.tree = TreeKind::kForwards, .index = index}, 0, ancestors);
+    }
+    return;
+  }
   add_clean_nodes(tx, owner, owner.level + 1, ancestors);
   if (owner.belongs_to_inode()) {
     const Owner holder{.tree = TreeKind::kInodeTable,

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "lfs/format/summary.hpp"
 #include "lfs/store/transaction.hpp"
 
 namespace tracklfs::lfs {
@@ -12,17 +13,26 @@ struct LiveBlock {
   Pointer pointer{};
   Location location;
   Content content = Content::kMetadata;
-  BlockRef contents;  // null until it has been read, and if it is damaged
+  BlockRef contents;    // null until it has been read, and if it is damaged
+  bool twinned = true;  // of metadata
 };
 
 // What `owner` names now, without reading the block itself. The pointer is a hole if there is no
 // such place, or if the way to it is damaged.
 LiveBlock look_up(const Transaction& tx, View view, const Owner& owner);
 
-// Whether the block is still the one that its owner names.
+// The block that a summary written in `generation` lists, if the live files or a snapshot hold it.
+std::optional<LiveBlock> find_listed(const Transaction& tx, const Summary::Entry& entry,
+                                     Generation generation);
+
+// Whether the live files or a snapshot still hold the block, and at that place.
 bool is_live(const Transaction& tx, const LiveBlock& block);
 
+// Whether it can move only by a forward.
+bool is_shared(const Transaction& tx, const LiveBlock& block);
+
 // Adds the stored nodes that moving the block would make dirty.
-void add_clean_ancestors(const Transaction& tx, const Owner& owner, std::set<Sector>& ancestors);
+void add_clean_ancestors(const Transaction& tx, const LiveBlock& block,
+                         std::set<Sector>& ancestors);
 
 }  // namespace tracklfs::lfs

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "lfs/tables/deferred_frees.hpp"
+#include "lfs/store/forwards.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
+#include "lfs/upkeep/reaper.hpp"
 
 namespace tracklfs::lfs {
 
@@ -39,7 +40,7 @@ uint64_t Relocator::cost_of_moving(std::span<const LiveBlock> blocks) {
   for (const LiveBlock& block : blocks) {
     parts_.store.transact([&](const Transaction& tx) {
       if (is_live(tx, block)) {
-        add_clean_ancestors(tx, block.owner, rewritten);
+        add_clean_ancestors(tx, block, rewritten);
         rewritten.insert(block.location.start());
       }
     });
@@ -65,6 +66,26 @@ HeadId Relocator::head_for(Irreversible& tx, const LiveBlock& block, Destination
   return parts_.placer.head_for(tx, {Arrival::Cause::kSurvivor, age});
 }
 
+// No tree changes. The forward is first set to where the block is, which may miss or fail; setting
+// it again then cannot.
+void Relocator::forward_one(Irreversible& tx, const LiveBlock& block,
+                            const Chooser& destination_of) {
+  parts_.log.prepare(tx, 1);
+  const HeadId head = block.content == Content::kData ? head_for(tx, block, destination_of(block))
+                                                      : parts_.log.metadata_head(tx, block.twinned);
+  const BlockName name = BlockName::of(block.pointer);
+  ForwardWriter(tx).set(name, block.location.start());
+  parts_.health.run_or_fail([&] {
+    const Log::Slot slot = parts_.log.reserve(tx, head, &CostTotals::cleaner_written_bytes,
+                                              block.location.extent.sectors);
+    parts_.log.fill(tx, slot, block.owner, block.contents, block.content, name.birth);
+    Log::mark_forwarded(slot, name.birth);
+    ForwardWriter(tx).set(name, slot.extent().start);
+    tx.release(block.location.extent);
+  });
+  tx.keep();
+}
+
 // is_live() has just brought the way to the block into memory, so nothing misses after prepare().
 void Relocator::move_one(Irreversible& tx, const LiveBlock& block, const Chooser& destination_of) {
   const Owner& owner = block.owner;
@@ -80,8 +101,11 @@ void Relocator::move_one(Irreversible& tx, const LiveBlock& block, const Chooser
       const Log::Slot slot =
           parts_.log.reserve(tx, head_for(tx, block, destination_of(block)),
                              &CostTotals::cleaner_written_bytes, block.location.extent.sectors);
-      tree.set(owner.index, parts_.log.fill(tx, slot, owner, block.contents, block.content,
-                                            block.pointer.birth));
+      // A birth so early, at this address, might be the name of a block that was forwarded.
+      const Generation birth = ForwardReader(tx).may_have(BlockName::of(block.pointer))
+                                   ? tx.generation()
+                                   : block.pointer.birth.value();
+      tree.set(owner.index, parts_.log.fill(tx, slot, owner, block.contents, block.content, birth));
     });
   }
   tx.keep();
@@ -99,7 +123,8 @@ uint64_t Relocator::move(std::span<const LiveBlock> blocks, const Chooser& desti
       parts_.health.require_working(EIO);
       for (; next < end && (has_room = parts_.space.cleaner_headroom(tx) > floor); ++next) {
         if (blocks[next].contents && is_live(tx, blocks[next])) {
-          move_one(tx, blocks[next], destination_of);
+          is_shared(tx, blocks[next]) ? forward_one(tx, blocks[next], destination_of)
+                                      : move_one(tx, blocks[next], destination_of);
           ++moved;
         }
       }
@@ -121,7 +146,7 @@ Relocator::Outcome Relocator::note_outcome(const SegmentEntry& victim, bool offe
       parts_.meter.add(&CostTotals::cleaned_segments, 1);
       return Outcome::kEmptied;
     }
-    if (offered_blocks || now.live_sectors != victim.live_sectors || !DeferredFrees::is_empty(tx)) {
+    if (offered_blocks || now.live_sectors != victim.live_sectors || has_pending_frees(tx)) {
       return Outcome::kInUse;
     }
     parts_.usage.set_stuck(tx, victim.extent().start, true);

@@ -47,6 +47,7 @@ class Relocator {
 
  private:
   HeadId head_for(Irreversible& tx, const LiveBlock& block, Destination destination);
+  void forward_one(Irreversible& tx, const LiveBlock& block, const Chooser& destination_of);
   void move_one(Irreversible& tx, const LiveBlock& block, const Chooser& destination_of);
 
   Parts& parts_;

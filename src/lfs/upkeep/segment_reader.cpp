@@ -95,9 +95,8 @@ void SegmentReader::add_live_blocks(const Summary& summary, std::vector<LiveBloc
     const size_t end = std::min(slot + kLookupsPerTransaction, summary.entries.size());
     parts_.store.transact([&](const Transaction& tx) {
       for (; slot < end; ++slot) {
-        LiveBlock block = look_up(tx, tx.live(), summary.entries[slot].owner);
-        if (block.pointer.is_stored() && block.location.extent == summary.entries[slot].extent) {
-          live.push_back(std::move(block));
+        if (auto block = find_listed(tx, summary.entries[slot], summary.generation)) {
+          live.push_back(std::move(*block));
         }
       }
     });

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <mutex>
+
+#include "lfs/ops/mutator.hpp"
+
+namespace tracklfs::lfs {
+
+struct SnapshotInfo {
+  std::string name;
+  Uuid identity{};
+  int64_t created_seconds = 0;
+  bool automatic = false;
+  Generation generation = 0;
+  InodeNumber root;  // its root directory, which Namespace, Inodes and Files can read
+};
+
+struct NewSnapshot {
+  std::string name;
+  bool automatic = false;
+  // A received snapshot keeps those of its original.
+  std::optional<Uuid> identity;
+  std::optional<int64_t> created_seconds;
+};
+
+// Throws EINVAL, with the reason, unless `name` can be a snapshot's.
+void check_snapshot_name(std::string_view name);
+
+// Takes and deletes snapshots. Each change is durable when its call returns. Safe from any thread.
+class Snapshots {
+ public:
+  Snapshots(Parts& parts, Checkpointer& checkpointer, Mutator& mutator)
+      : parts_(parts), checkpointer_(checkpointer), mutator_(mutator) {}
+
+  // The oldest first.
+  std::vector<SnapshotInfo> list();
+  // Throws ENOENT.
+  SnapshotInfo find(std::string_view name);
+  // How many blocks deleting it alone would free. It reads the snapshot's held list.
+  uint64_t exclusive_blocks(std::string_view name);
+
+  // Of the files at one instant, with every write that has returned. It costs one checkpoint.
+  SnapshotInfo create(const NewSnapshot& wanted);
+  // It works on a full volume. The space comes back as deferred frees do.
+  void remove(std::string_view name);
+  // Deletes the later snapshots, and makes its files the live ones. Nothing may be using those.
+  void roll_back(std::string_view name);
+
+  // From begin_receive() until one of the other two, programs see the files as they were, and can
+  // change nothing. Changes with Admission::kReceiving go on beneath, and a crash takes them back.
+  void begin_receive();
+  SnapshotInfo finish_receive(const NewSnapshot& wanted);
+  // Does nothing unless a receive has begun.
+  void abandon_receive();
+
+ private:
+  Snapshot get(std::string_view name);
+  std::optional<Snapshot> receive_base();
+  void require_no_receive();
+  Snapshot take(const NewSnapshot& wanted, SnapshotRecord::State state);
+  Snapshot claim_place(const NewSnapshot& wanted, SnapshotRecord::State state);
+  void set_feature();
+  void mark_deleted(Snapshot snapshot);
+  void return_to(const Snapshot& target, bool keep);
+
+  Parts& parts_;
+  Checkpointer& checkpointer_;
+  Mutator& mutator_;
+  std::mutex changing_;  // taken before the checkpointer's lock
+};
+
+}  // namespace tracklfs::lfs

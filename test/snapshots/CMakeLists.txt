@@ -1,0 +1,1 @@
+tracklfs_test(snapshots lfs_check lfs_maintenance lfs_open lfs_test_support)
