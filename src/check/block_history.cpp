@@ -24,7 +24,7 @@ void BlockHistory::search(std::span<const Extent> segments, bool may_hold_live) 
     for (const lfs::Summary& summary :
          find_summaries(volume_.device(), volume_.superblock(), segments[done])) {
       newest = std::max(newest, summary.sequence);
-      for (const auto& [owner, extent] : summary.entries) {
+      for (const auto& [owner, extent, forwarded_birth] : summary.entries) {
         if (summary.sequence < next_sequence_ && extent.sectors == kSectorsPerBlock &&
             is_wanted_(owner)) {
           add(owner, {extent, summary.sequence, summary.generation, segments[done].start,

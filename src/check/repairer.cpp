@@ -62,7 +62,7 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
       }
       return;
     case Fix::Kind::kRestore:
-      tx.release(pointer);
+      tx.release(pointer, {});
       pointer = tx.add_dirty({std::make_shared<lfs::Block>(*fix.contents)});
       return;
     case Fix::Kind::kCut:

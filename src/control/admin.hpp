@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "base/units.hpp"
 #include "control/socket/commands.hpp"
 
 namespace tracklfs::device {
@@ -20,6 +21,15 @@ class Volume;
 
 namespace tracklfs::control {
 
+// Tells the kernel of changes that it has not made itself. Never from within a FUSE request.
+struct KernelCache {
+  // What the name leads to, and all below it that nothing is using; or that it leads nowhere.
+  std::function<void(InodeNumber directory, std::string_view name)> drop_entry =
+      [](InodeNumber, std::string_view) {};
+  // Its attributes, and its contents or listing.
+  std::function<void(InodeNumber)> drop_inode = [](InodeNumber) {};
+};
+
 // What the commands work on. An unmounted volume is opened on first use, so that the commands
 // which need only the device also work on one that is too damaged to open.
 struct Subject {
@@ -27,6 +37,7 @@ struct Subject {
   bool mounted = false;
   std::function<lfs::Volume&()> volume;
   std::function<maintenance::Housekeeper&()> housekeeper;
+  KernelCache kernel_cache;
 };
 
 ControlCommands admin_commands(const Subject& subject);

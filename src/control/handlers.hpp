@@ -31,6 +31,9 @@ Json handle_rebuild(const AdminRequest& request);
 Json handle_replace(const AdminRequest& request);
 Json handle_add_place(const AdminRequest& request);
 
+Json handle_snapshot_diff(const AdminRequest& request);
+Json handle_send(const AdminRequest& request);
+Json handle_receive(const AdminRequest& request);
 Json handle_dump_superblock(const AdminRequest& request);
 Json handle_dump_checkpoint(const AdminRequest& request);
 Json handle_dump_segment(const AdminRequest& request);

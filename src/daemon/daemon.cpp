@@ -127,7 +127,11 @@ void Daemon::add_commands() {
       {.device = *device_,
        .mounted = true,
        .volume = [this]() -> lfs::Volume& { return *volume_; },
-       .housekeeper = [this]() -> maintenance::Housekeeper& { return *housekeeper_; }});
+       .housekeeper = [this]() -> maintenance::Housekeeper& { return *housekeeper_; },
+       .kernel_cache = {[this](InodeNumber directory, std::string_view name) {
+                          session_->drop_entry(directory, name);
+                        },
+                        [this](InodeNumber inode) { session_->drop_inode(inode); }}});
   commands_["is_mounted"] = [this](const nlohmann::json&, const Progress&) -> nlohmann::json {
     return session_->is_connected();
   };

@@ -8,6 +8,7 @@
 
 #include "base/aligned_buffer.hpp"
 #include "base/buffer_pool.hpp"
+#include "fuse/operations/kernel_cache.hpp"
 
 namespace tracklfs::fuse {
 namespace {
@@ -90,6 +91,15 @@ void Session::stop() {
   if (backend_.sync_trap) {
     backend_.sync_trap->stop();
   }
+}
+
+void Session::drop_entry(InodeNumber directory, std::string_view name) const {
+  fuse_lowlevel_notify_inval_entry(session_.get(), directory.value, std::string(name).c_str(),
+                                   name.size());
+}
+
+void Session::drop_inode(InodeNumber inode) const {
+  drop_pages(backend_, inode);
 }
 
 bool Session::is_connected() const {

@@ -26,6 +26,10 @@ class Session {
   int unmounted_event() const { return receiver_->stopped_event(); }
   bool is_connected() const;
 
+  // These are safe from any thread that is serving no request.
+  void drop_entry(InodeNumber directory, std::string_view name) const;
+  void drop_inode(InodeNumber inode) const;
+
   // When it returns, no request is using the volume, and none will.
   void stop();
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lfs/ops/files.hpp"
+#include "lfs/stream/streams.hpp"
 #include "lfs/sync/recovery.hpp"
 #include "lfs/upkeep/backlog.hpp"
 #include "lfs/upkeep/relocator.hpp"
@@ -37,6 +38,7 @@ class Volume {
   Files& files() { return files_; }
   Syncer& syncer() { return syncer_; }
   Snapshots& snapshots() { return snapshots_; }
+  Streams& streams() { return streams_; }
   SpaceUsage space();
 
   // What background work uses.
@@ -115,6 +117,7 @@ class Volume {
   Namespace names_{parts_, mutator_, syncer_, inodes_};
   Files files_{parts_, mutator_, inodes_, names_};
   Snapshots snapshots_{parts_, checkpointer_, mutator_};
+  Streams streams_{parts_, mutator_, snapshots_, names_};
   Segments segments_{parts_};
   Relocator relocator_{parts_, checkpointer_};
   Backlog backlog_{parts_, checkpointer_, syncer_, mutator_};

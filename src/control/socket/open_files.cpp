@@ -21,8 +21,12 @@ void attach_files(nlohmann::json& arguments, const OpenFiles& files) {
   }
 }
 
+int attached_descriptor(const nlohmann::json& arguments, const std::string& name) {
+  return arguments.value(kDescriptorsKey, nlohmann::json::object()).value(name, -1);
+}
+
 std::string attached_path(const nlohmann::json& arguments, const std::string& name, bool to_write) {
-  const int descriptor = arguments.value(kDescriptorsKey, nlohmann::json::object()).value(name, -1);
+  const int descriptor = attached_descriptor(arguments, name);
   const int flags = fcntl(descriptor, F_GETFL);
   const int access = flags & (O_ACCMODE | O_PATH);
   if (flags < 0 || (access != O_RDWR && (to_write || access != O_RDONLY))) {

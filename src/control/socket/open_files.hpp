@@ -19,6 +19,9 @@ using OpenFiles = std::map<std::string, FileDescriptor>;
 // Records the files in a command's arguments, in place of any that those claim to have.
 void attach_files(nlohmann::json& arguments, const OpenFiles& files);
 
+// The attached file itself, or -1.
+int attached_descriptor(const nlohmann::json& arguments, const std::string& name);
+
 // A path that opens the attached file again. Throws EACCES unless there is one, and it is open for
 // reading and, if that is wanted, for writing.
 std::string attached_path(const nlohmann::json& arguments, const std::string& name, bool to_write);

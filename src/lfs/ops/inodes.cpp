@@ -19,6 +19,10 @@ bool access_time_is_due(const Stat& stat, AtimeMode mode, Timestamp now) {
          stat.atime.seconds <= now.seconds - kDaySeconds;
 }
 
+bool is_live_file(InodeNumber number) {
+  return snapshot_of(number) == 0 && number != kRootInode;
+}
+
 }  // namespace
 
 Stat Inodes::stat(InodeNumber number) {
@@ -139,6 +143,24 @@ std::vector<InodeNumber> Inodes::orphans(size_t most) {
 bool Inodes::is_referenced(InodeNumber number) {
   return parts_.store.transact(
       [&](const Transaction& tx) { return references_.in(tx).contains(number.value); });
+}
+
+std::optional<InodeNumber> Inodes::any_referenced() {
+  return parts_.store.transact([&](const Transaction& tx) -> std::optional<InodeNumber> {
+    for (const auto& [number, references] : references_.in(tx)) {
+      if (is_live_file({number})) {
+        return InodeNumber{number};
+      }
+    }
+    return std::nullopt;
+  });
+}
+
+void Inodes::add_reference(Irreversible& tx, InodeNumber number) {
+  if (tx.snapshots().receive_base() != nullptr && is_live_file(number) && mutator_.is_writable()) {
+    fail(EBUSY, "the volume is receiving a snapshot");
+  }
+  ++references_.edit(tx)[number.value].count;
 }
 
 bool Inodes::note_read(InodeNumber number) {

@@ -30,14 +30,15 @@ class Inodes {
   // Up to `most` of them. None while they cannot be freed.
   std::vector<InodeNumber> orphans(size_t most);
   bool is_referenced(InodeNumber number);
+  // One of the live files that is, but for the root.
+  std::optional<InodeNumber> any_referenced();
   // Whoever holds the references may have a copy of the contents, until the last is given back.
   // True if that is news.
   bool note_read(InodeNumber number);
   bool was_read(InodeNumber number);
 
-  void add_reference(Irreversible& tx, InodeNumber number) {
-    ++references_.edit(tx)[number.value].count;
-  }
+  // Throws EBUSY for a live file during a receive, which may give its number to another.
+  void add_reference(Irreversible& tx, InodeNumber number);
   // Frees the inode if it has neither name nor reference. Never fails.
   void free_if_unused(InodeNumber number);
   // For mounting and unmounting, when no reference counts.

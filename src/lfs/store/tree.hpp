@@ -44,6 +44,7 @@ using MutableRoot = BasicRoot<std::byte>;
 class TreeReader {
  public:
   TreeReader(const Transaction& tx, Root root);
+  TreeReader(const Transaction& tx, Entries root) : tx_(tx), root_(root) {}
 
   // The pointer to the node of `level` above block `index`.
   Pointer find(BlockIndex index, unsigned level = 0) const;

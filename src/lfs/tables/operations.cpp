@@ -14,9 +14,7 @@ namespace {
 constexpr uint32_t kPermissionBits = 07777;
 
 void check_new_inode(const NewInode& inode) {
-  static constexpr std::array<uint32_t, 7> kTypes{S_IFREG, S_IFDIR, S_IFLNK, S_IFCHR,
-                                                  S_IFBLK, S_IFIFO, S_IFSOCK};
-  if (std::ranges::count(kTypes, inode.mode & ~kPermissionBits) == 0) {
+  if (!is_valid_mode(inode.mode)) {
     fail(EINVAL);
   }
   if (S_ISLNK(inode.mode) && inode.symlink_target.empty()) {
@@ -291,13 +289,20 @@ class Applier {
 
 }  // namespace
 
+bool is_valid_mode(uint32_t mode) {
+  static constexpr std::array<uint32_t, 7> kTypes{S_IFREG, S_IFDIR, S_IFLNK, S_IFCHR,
+                                                  S_IFBLK, S_IFIFO, S_IFSOCK};
+  return std::ranges::count(kTypes, mode & ~kPermissionBits) > 0;
+}
+
+bool is_valid_name(std::string_view name) {
+  return !name.empty() && name.size() <= kMaxNameBytes && name != "." && name != ".." &&
+         name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
+}
+
 void check_name(std::string_view name) {
-  if (name.size() > kMaxNameBytes) {
-    fail(ENAMETOOLONG);
-  }
-  if (name.empty() || name == "." || name == ".." ||
-      name.find_first_of(std::string_view("/\0", 2)) != std::string_view::npos) {
-    fail(EINVAL);
+  if (!is_valid_name(name)) {
+    fail(name.size() > kMaxNameBytes ? ENAMETOOLONG : EINVAL);
   }
 }
 

@@ -5,6 +5,9 @@
 
 namespace tracklfs::lfs {
 
+// Of a known type, and with no bits but those and the permissions.
+bool is_valid_mode(uint32_t mode);
+bool is_valid_name(std::string_view name);
 // Throws unless `name` may stand in a directory.
 void check_name(std::string_view name);
 

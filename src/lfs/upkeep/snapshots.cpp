@@ -21,6 +21,7 @@ SnapshotInfo info_of(const Snapshot& snapshot) {
           .created_seconds = record.created_seconds,
           .automatic = record.is_automatic(),
           .generation = record.generation,
+          .data_blocks = record.data_blocks,
           .root = in_snapshot(record.number, kRootInode)};
 }
 

@@ -12,6 +12,7 @@ struct SnapshotInfo {
   int64_t created_seconds = 0;
   bool automatic = false;
   Generation generation = 0;
+  uint64_t data_blocks = 0;
   InodeNumber root;  // its root directory, which Namespace, Inodes and Files can read
 };
 
@@ -46,8 +47,8 @@ class Snapshots {
   // Deletes the later snapshots, and makes its files the live ones. Nothing may be using those.
   void roll_back(std::string_view name);
 
-  // From begin_receive() until one of the other two, programs see the files as they were, and can
-  // change nothing. Changes with Admission::kReceiving go on beneath, and a crash takes them back.
+  // From begin_receive() until one of the other two, programs can look up no live file, and change
+  // nothing. Changes with Admission::kReceiving go on beneath, and a crash takes them back.
   void begin_receive();
   SnapshotInfo finish_receive(const NewSnapshot& wanted);
   // Does nothing unless a receive has begun.

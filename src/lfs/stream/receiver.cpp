@@ -1,0 +1,247 @@
+#include "lfs/stream/receiver.hpp"
+
+#include <algorithm>
+
+#include "lfs/tables/contents.hpp"
+#include "lfs/tables/directory.hpp"
+#include "lfs/tables/inode_table.hpp"
+#include "lfs/tables/operations.hpp"
+#include "lfs/tables/xattrs.hpp"
+
+namespace tracklfs::lfs {
+namespace {
+
+constexpr uint64_t kBlocksOfLargestFile = divide_up(kMaxFileBytes, kBlockBytes);
+
+bool is_valid_time(const DiskTime& time) {
+  return time.nanoseconds < 1'000'000'000;
+}
+
+void set_attributes(Inode& inode, const InodeFrame& frame) {
+  inode.mode = frame.mode;
+  inode.uid = frame.uid;
+  inode.gid = frame.gid;
+  inode.device = frame.device;
+  inode.parent = frame.parent;
+  inode.atime = frame.atime;
+  inode.mtime = frame.mtime;
+  inode.ctime = frame.ctime;
+  // A directory's count follows from its entries.
+  inode.links = inode.is_directory() ? std::max<uint32_t>(inode.links, 2) : frame.links.value();
+}
+
+}  // namespace
+
+void Receiver::change(const std::function<void(Transaction&)>& body) {
+  mutator_.run(Mutator::Admission::kReceiving, body, [](Irreversible&) {});
+}
+
+void Receiver::apply(FrameType type) {
+  switch (type) {
+    case FrameType::kFree:
+      return free_inode(next_inode(stream_.take<FreeFrame>().inode));
+    case FrameType::kInode:
+      return receive_inode();
+    case FrameType::kXattrs:
+      return receive_xattrs();
+    case FrameType::kData:
+      return receive_data();
+    case FrameType::kHole:
+    case FrameType::kReservation:
+      return receive_range(type == FrameType::kReservation);
+    case FrameType::kRemoveEntry:
+    case FrameType::kAddEntry:
+      return receive_entry(type == FrameType::kAddEntry);
+    default:
+      stream_.require(false, "a frame is of no known type");
+  }
+}
+
+InodeNumber Receiver::next_inode(uint64_t number) {
+  stream_.require(number > number_.value && snapshot_of({number}) == 0, "inodes are out of order");
+  type_ = 0;
+  return number_ = {number};
+}
+
+Inode Receiver::stored_inode(InodeNumber number) {
+  return parts_.store.transact([&](const Transaction& tx) {
+    const Inode* inode = InodeReader(tx, tx.live()).find(number);
+    return inode != nullptr ? *inode : Inode{};
+  });
+}
+
+// A directory goes with its entries.
+void Receiver::free_inode(InodeNumber number) {
+  stream_.require(number != kRootInode, "it deletes the root");
+  const Inode old = stored_inode(number);
+  if (old.is_free()) {
+    return;
+  }
+  uint64_t key = 0;
+  const auto note_next_bucket = [&](const Transaction& tx) {
+    const Inode& directory = InodeReader(tx, tx.live()).get(number);
+    const auto entries = DirectoryReader(tx, directory, parts_.super.hash_seed).read_on(key);
+    for (const BucketEntry& entry : entries.value_or(std::vector<BucketEntry>())) {
+      ledger_.note_entry(number, entry.inode, entry.type, -1);
+    }
+    return entries.has_value();
+  };
+  while (old.is_directory() && parts_.store.transact(note_next_bucket)) {
+  }
+  ledger_.note_inode(number, old, -1);
+  change([&](Transaction& tx) {
+    InodeTable(tx).edit(number).links = 0;
+    apply_record(tx, parts_.super.hash_seed, {{}, DeleteRecord{{number, old.incarnation}}});
+  });
+}
+
+void Receiver::check_inode(const InodeFrame& frame, const Inode& old) const {
+  const uint32_t type = frame.mode & S_IFMT;
+  const bool is_root = number_ == kRootInode;
+  stream_.require(is_valid_mode(frame.mode) && frame.flags <= InodeFrame::kNew && frame.links > 0 &&
+                      frame.links <= kMaxLinks && frame.size <= kMaxFileBytes &&
+                      snapshot_of({frame.parent}) == 0 && is_valid_time(frame.atime) &&
+                      is_valid_time(frame.mtime) && is_valid_time(frame.ctime) &&
+                      (!is_root || frame.parent == old.parent),
+                  "an inode is malformed");
+  if (frame.flags == InodeFrame::kNew && !is_root) {
+    const std::string_view target = as_text(stream_.rest());
+    stream_.require(S_ISLNK(type) != target.empty() && target.size() <= kMaxSymlinkBytes,
+                    "a symbolic link is malformed");
+  } else {
+    stream_.require(old.links > 0 && (old.mode & S_IFMT) == type &&
+                        (is_root || old.incarnation == frame.incarnation),
+                    "it changes a file that its base lacks");
+  }
+}
+
+// The root stays the volume's own, even in a full stream.
+void Receiver::receive_inode() {
+  const auto& frame = stream_.take<InodeFrame>();
+  Inode old = stored_inode(next_inode(frame.inode));
+  check_inode(frame, old);
+  if (frame.flags == InodeFrame::kNew && number_ != kRootInode) {
+    free_inode(number_);
+    old = {};
+  }
+  Inode received{};
+  change([&](Transaction& tx) {
+    const uint32_t next_incarnation = tx.totals().next_incarnation;
+    Inode& inode = old.is_free() ? InodeTable(tx).allocate({number_, frame.incarnation})
+                                 : InodeTable(tx).edit(number_);
+    tx.edit_totals().next_incarnation =
+        std::max<uint32_t>(next_incarnation, tx.totals().next_incarnation);
+    set_attributes(inode, frame);
+    if (inode.is_file() && inode.size != frame.size) {
+      ContentsWriter(tx, inode).resize(frame.size);
+    } else if (inode.is_symlink() && old.is_free()) {
+      inode.size = stream_.rest().size();
+      ContentsWriter(tx, inode).patch(0, stream_.rest());
+    } else if (number_ == kRootInode && frame.flags == InodeFrame::kNew) {
+      write_xattrs(tx, inode, {});
+    }
+    received = inode;
+  });
+  ledger_.note_inode(number_, old, -1);
+  ledger_.note_inode(number_, received, 1);
+  if (received.is_directory() && (old.is_free() || old.parent != received.parent)) {
+    placed_directories_.push_back(number_);
+  }
+  type_ = received.mode & S_IFMT;
+  size_ = received.size;
+}
+
+void Receiver::receive_xattrs() {
+  std::vector<Xattr> xattrs;
+  try {
+    xattrs = decode_xattrs(stream_.rest());
+  } catch (const Error&) {
+    stream_.require(false, "extended attributes are malformed");
+  }
+  stream_.require(type_ != 0 && stream_.rest().size() <= kMaxXattrTotalBytes,
+                  "extended attributes are malformed");
+  change([&](Transaction& tx) { write_xattrs(tx, InodeTable(tx).edit(number_), xattrs); });
+}
+
+void Receiver::receive_data() {
+  const BlockIndex first{stream_.take<DataFrame>().first_block};
+  const Bytes bytes = stream_.rest();
+  stream_.require(S_ISREG(type_) && !bytes.empty() && first <= block_at(size_) &&
+                      bytes.size() <= size_ - byte_offset(first),
+                  "data lies outside its file");
+  std::vector<std::shared_ptr<Block>> blocks;
+  for (size_t offset = 0; offset < bytes.size(); offset += kBlockBytes) {
+    copy_bytes(*blocks.emplace_back(std::make_shared<Block>()),
+               bytes.subspan(offset, std::min(kBlockBytes, bytes.size() - offset)));
+  }
+  change([&](Transaction& tx) {
+    ContentsWriter contents(tx, InodeTable(tx).edit(number_));
+    for (size_t index = 0; index < blocks.size(); ++index) {
+      contents.put(first + index, blocks[index]);
+    }
+  });
+  parts_.meter.add(&CostTotals::user_bytes, bytes.size());
+}
+
+void Receiver::receive_range(bool reserve) {
+  const auto& range = stream_.take<RangeFrame>();
+  stream_.require(S_ISREG(type_) && range.first_block < kBlocksOfLargestFile && range.blocks > 0 &&
+                      range.blocks <= kBlocksOfLargestFile - range.first_block &&
+                      (!reserve || range.blocks <= kMaxFrameBlocks),
+                  "a range lies outside its file");
+  const BlockIndex first{range.first_block};
+  change([&](Transaction& tx) {
+    ContentsWriter contents(tx, InodeTable(tx).edit(number_));
+    contents.punch(byte_offset(first), byte_offset(first + range.blocks));
+    if (reserve) {
+      contents.reserve(first, first + range.blocks);
+    }
+  });
+}
+
+void Receiver::receive_entry(bool add) {
+  const auto& entry = stream_.take<EntryFrame>();
+  const InodeNumber inode{entry.inode};
+  const std::string_view name = as_text(stream_.rest());
+  stream_.require(
+      S_ISDIR(type_) && is_valid_name(name) && (number_ != kRootInode || name != kSnapshotsName),
+      "a name is malformed");
+  change([&](Transaction& tx) {
+    Inode& directory = InodeTable(tx).edit(number_);
+    DirectoryWriter entries(tx, directory, parts_.super.hash_seed);
+    const std::optional<BucketEntry> found = entries.find(name);
+    stream_.require(add ? !found : found && found->inode == inode && found->type == entry.type,
+                    "a name does not fit its base");
+    add ? entries.insert(name, inode, entry.type) : entries.erase(name);
+    if (S_ISDIR(entry.type)) {
+      add ? ++directory.links : --directory.links;
+    }
+  });
+  ledger_.note_entry(number_, inode, entry.type, add ? 1 : -1);
+}
+
+// A cycle would have to include a directory that was placed. Each of those is passed once.
+void Receiver::require_no_cycle() {
+  const std::vector<InodeNumber>& placed = placed_directories_;
+  std::vector<size_t> passed_by(placed.size(), SIZE_MAX);
+  for (size_t walk = 0; walk < placed.size(); ++walk) {
+    uint64_t steps_left =
+        parts_.store.transact([](const Transaction& tx) { return tx.totals().inodes.value(); });
+    for (InodeNumber at = placed[walk]; at != kRootInode; at = {stored_inode(at).parent}) {
+      const auto found = std::ranges::lower_bound(placed, at);
+      if (found != placed.end() && *found == at &&
+          std::exchange(passed_by[found - placed.begin()],
+                        std::min(passed_by[found - placed.begin()], walk)) < walk) {
+        break;
+      }
+      stream_.require(steps_left-- > 0, "a directory lies within itself");
+    }
+  }
+}
+
+void Receiver::finish() {
+  stream_.require(ledger_.is_balanced(), "its names and link counts disagree");
+  require_no_cycle();
+}
+
+}  // namespace tracklfs::lfs
