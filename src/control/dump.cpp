@@ -81,7 +81,7 @@ Json list_copies(const std::array<std::optional<Structure>, 2>& copies,
 
 Json partial_fields(const lfs::Summary& summary) {
   Json blocks = Json::array();
-  for (const auto& [owner, extent] : summary.entries) {
+  for (const auto& [owner, extent, forwarded_birth] : summary.entries) {
     blocks.push_back({{"offset", byte_offset(extent.start)},
                       {"tree", tree_name(owner.tree)},
                       {"inode", owner.inode.value},

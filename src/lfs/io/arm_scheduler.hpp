@@ -50,6 +50,7 @@ class ArmScheduler final : public device::BlockDevice {
 
   // For a journal on this device. It outlives every later call, and is told where the head is.
   void attach(journal::Journal& journal) { journal_ = &journal; }
+  void detach() { journal_ = nullptr; }
 
   // A program waits for a small commit, so more are likely.
   void note_fsync();

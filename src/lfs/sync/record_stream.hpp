@@ -20,6 +20,7 @@ namespace tracklfs::lfs {
 class RecordStream {
  public:
   RecordStream(ArmScheduler& arm, CostMeter& meter, Health& health);
+  ~RecordStream() { arm_.detach(); }
 
   // Before anything else: the records up to `last_record` are already in effect.
   void start_after(uint64_t last_record);
