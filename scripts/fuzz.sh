@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-all_targets=(superblock checkpoint summary journal satellite directory profile)
+all_targets=(superblock checkpoint summary journal satellite directory profile stream)
 folder=${BUILD_DIR:-build}-fuzz
 usage="Usage: ./run fuzz [--seconds N] [TARGET...]
 The targets are: ${all_targets[*]}. Each runs for 600 seconds by default.

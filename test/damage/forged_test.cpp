@@ -67,7 +67,7 @@ TEST(ForgedSize, OfASegmentInASummaryDoesNotSwallowItsNeighbours) {
 
 INSTANTIATE_TEST_SUITE_P(Of, ForgedInput,
                          testing::Values("superblock", "checkpoint", "summary", "journal",
-                                         "satellite", "directory", "profile"),
+                                         "satellite", "directory", "profile", "stream"),
                          [](const auto& target) { return target.param; });
 
 }  // namespace

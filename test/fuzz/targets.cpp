@@ -5,6 +5,7 @@
 #include "base/crc32c.hpp"
 #include "check/repair.hpp"
 #include "check/scrub.hpp"
+#include "fuzz/stream_target.hpp"
 #include "geom/profile.hpp"
 #include "journal/region_format.hpp"
 #include "lfs/format/checksum.hpp"
@@ -272,6 +273,7 @@ const FuzzTarget& fuzz_target(std::string_view name) {
       {"satellite", satellite_seeds, fuzz_satellite},
       {"directory", directory_seeds, fuzz_directory},
       {"profile", profile_seeds, fuzz_profile},
+      {"stream", stream_seeds, fuzz_stream},
   });
   const auto found = std::ranges::find(kTargets, name, &FuzzTarget::name);
   if (found == kTargets.end()) {
