@@ -1,11 +1,13 @@
 #pragma once
 
 #include "lfs/ops/files.hpp"
+#include "lfs/stream/streams.hpp"
 #include "lfs/sync/recovery.hpp"
 #include "lfs/upkeep/backlog.hpp"
 #include "lfs/upkeep/relocator.hpp"
 #include "lfs/upkeep/segments.hpp"
 #include "lfs/upkeep/single_finder.hpp"
+#include "lfs/upkeep/snapshots.hpp"
 #include "lfs/upkeep/twins.hpp"
 
 namespace tracklfs::lfs {
@@ -36,6 +38,8 @@ class Volume {
   Inodes& inodes() { return inodes_; }
   Files& files() { return files_; }
   Syncer& syncer() { return syncer_; }
+  Snapshots& snapshots() { return snapshots_; }
+  Streams& streams() { return streams_; }
   SpaceUsage space();
 
   // What background work uses.
@@ -103,6 +107,7 @@ class Volume {
 
   void require_whole_journal() const;
   void prepare_first_checkpoint();
+  void abandon_receive();
   void stop_writing();
 
   Parts parts_;
@@ -114,9 +119,12 @@ class Volume {
   Inodes inodes_{parts_, mutator_};
   Namespace names_{parts_, mutator_, syncer_, inodes_};
   Files files_{parts_, mutator_, inodes_, names_};
+  Snapshots snapshots_{parts_, checkpointer_, mutator_};
+  Streams streams_{parts_, mutator_, snapshots_, names_};
   Segments segments_{parts_};
   Relocator relocator_{parts_, checkpointer_};
   Backlog backlog_{parts_, checkpointer_, syncer_, mutator_};
+  bool has_whole_snapshot_table_ = true;
   Replay replayed_;
   std::mutex remounting_;
   std::mutex upkeep_mutex_;

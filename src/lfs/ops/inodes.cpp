@@ -19,6 +19,10 @@ bool access_time_is_due(const Stat& stat, AtimeMode mode, Timestamp now) {
          stat.atime.seconds <= now.seconds - kDaySeconds;
 }
 
+bool is_live_file(InodeNumber number) {
+  return snapshot_of(number) == 0 && number != kRootInode;
+}
+
 }  // namespace
 
 Stat Inodes::stat(InodeNumber number) {
@@ -73,7 +77,8 @@ void Inodes::set_atime_mode(AtimeMode mode, bool of_directories) {
 }
 
 void Inodes::note_access(const Stat& stat) {
-  if (!mutator_.is_writable() || (S_ISDIR(stat.mode) && !directory_atime_) ||
+  if (!mutator_.is_writable() || snapshot_of(stat.inode) != 0 ||
+      (S_ISDIR(stat.mode) && !directory_atime_) ||
       !access_time_is_due(stat, atime_, parts_.clock.calendar())) {
     return;
   }
@@ -140,6 +145,24 @@ bool Inodes::is_referenced(InodeNumber number) {
       [&](const Transaction& tx) { return references_.in(tx).contains(number.value); });
 }
 
+std::optional<InodeNumber> Inodes::any_referenced() {
+  return parts_.store.transact([&](const Transaction& tx) -> std::optional<InodeNumber> {
+    for (const auto& [number, references] : references_.in(tx)) {
+      if (is_live_file({number})) {
+        return InodeNumber{number};
+      }
+    }
+    return std::nullopt;
+  });
+}
+
+void Inodes::add_reference(Irreversible& tx, InodeNumber number) {
+  if (tx.snapshots().receive_base() != nullptr && is_live_file(number) && mutator_.is_writable()) {
+    fail(EBUSY, "the volume is receiving a snapshot");
+  }
+  ++references_.edit(tx)[number.value].count;
+}
+
 bool Inodes::note_read(InodeNumber number) {
   return parts_.store.transact([&](Irreversible& tx) {
     auto& references = references_.edit(tx);
@@ -180,7 +203,7 @@ void Inodes::free_if_unused(InodeNumber number) {
           parts_.unsynced.edit(tx).forget_through(number, UINT64_MAX);
         });
   } catch (const Error& error) {
-    if (error.code() != ESTALE) {
+    if (error.code() != ESTALE && error.code() != EROFS) {
       log(Severity::kWarning, "cannot free inode {} yet: {}", number.value, error.what());
     }
   }
