@@ -31,6 +31,29 @@ uint64_t metadata_halves(const Totals& totals, bool with_twins) {
   return once + (with_twins ? minus(once, 2 * totals.data_blocks / blocks_under(1)) : 0);
 }
 
+// Each copy of metadata counts twice: it is rewritten so often that it needs slack of its own.
+uint64_t charge_of(const Totals& totals, bool with_twins) {
+  return totals.data_blocks + metadata_halves(totals, with_twins);
+}
+
+// Enough for every block to be both listed and forwarded, so that upkeep never raises the charge.
+uint64_t set_aside_for(const Totals& totals, uint64_t snapshots) {
+  static constexpr uint64_t kShare = 80;
+  return snapshots == 0 ? 0 : totals.capacity_blocks / kShare + 2 * snapshots;
+}
+
+uint64_t charge_with(const Transaction& tx, uint64_t snapshots, bool with_twins) {
+  const SnapshotTotals& sharing = tx.state().snapshots;
+  if (snapshots == 0 && sharing.forwarded_through == 0) {
+    return charge_of(tx.totals(), with_twins) + sharing.held_blocks;
+  }
+  const uint64_t tables = sharing_table_blocks(tx);
+  Totals others = tx.totals();
+  others.metadata_blocks = minus(others.metadata_blocks, tables);
+  return charge_of(others, with_twins) + sharing.held_blocks +
+         (with_twins ? 2 : 1) * std::max(tables, set_aside_for(others, snapshots));
+}
+
 }  // namespace
 
 uint64_t Space::segment_blocks(const Transaction& tx) const {
@@ -45,26 +68,8 @@ uint64_t Space::slack(const Transaction& tx, uint64_t segment_blocks) const {
                    kMinSlackSegments * segment_blocks, kMinSlackBlocks});
 }
 
-uint64_t Space::charge(const Totals& totals, bool with_twins) {
-  return totals.data_blocks + metadata_halves(totals, with_twins);
-}
-
-// Enough for every block to be both listed and forwarded, so that upkeep never raises the charge.
-uint64_t Space::set_aside_for(const Transaction& tx, uint64_t snapshots) const {
-  static constexpr uint64_t kShare = 80;
-  return snapshots == 0 ? 0 : copies() * (tx.totals().capacity_blocks / kShare + 2 * snapshots);
-}
-
-uint64_t Space::charged_with(const Transaction& tx, uint64_t snapshots) const {
-  const SnapshotTotals& sharing = tx.state().snapshots;
-  if (snapshots == 0 && sharing.forwarded_through == 0) {
-    return charge(tx.totals(), shape_.has_twins()) + sharing.held_blocks;
-  }
-  const uint64_t tables = sharing_table_blocks(tx);
-  Totals others = tx.totals();
-  others.metadata_blocks = minus(others.metadata_blocks, tables);
-  return charge(others, shape_.has_twins()) + sharing.held_blocks +
-         std::max(copies() * tables, set_aside_for(tx, snapshots));
+uint64_t Space::charged(const Transaction& tx) const {
+  return charge_with(tx, tx.snapshots().size(), shape_.has_twins());
 }
 
 uint64_t Space::overdraft_for_deletions(const Transaction& tx) const {
@@ -72,7 +77,11 @@ uint64_t Space::overdraft_for_deletions(const Transaction& tx) const {
 }
 
 uint64_t Space::lacking_for_snapshot(const Transaction& tx) const {
-  return minus(charged_with(tx, tx.snapshots().size() + 1), logical_limit(tx));
+  return minus(charge_with(tx, tx.snapshots().size() + 1, shape_.has_twins()), logical_limit(tx));
+}
+
+uint64_t Space::lacking_for_twins(const Transaction& tx) const {
+  return minus(charge_with(tx, tx.snapshots().size(), true), logical_limit(tx));
 }
 
 uint64_t Space::logical_limit(const Transaction& tx) const {
@@ -92,7 +101,7 @@ SpaceUsage Space::usage(const Transaction& tx) const {
           .available_blocks = available,
           .used_inodes = tx.totals().inodes,
           .available_inodes = available * kInodesPerBlock / (3 * copies()),
-          .snapshot_blocks = minus(charged(tx), charge(tx.totals(), shape_.has_twins()))};
+          .snapshot_blocks = minus(charged(tx), charge_of(tx.totals(), shape_.has_twins()))};
 }
 
 int64_t Space::headroom(const Transaction& tx) const {

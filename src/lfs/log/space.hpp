@@ -45,14 +45,13 @@ class Space {
         const Limits& limits)
       : usage_(usage), log_(log), super_(super), shape_(shape), limits_(limits) {}
 
-  // Each copy of metadata counts twice: it is rewritten so often that it needs slack of its own.
-  static uint64_t charge(const Totals& totals, bool with_twins);
-  uint64_t charged(const Transaction& tx) const { return charged_with(tx, tx.snapshots().size()); }
+  uint64_t charged(const Transaction& tx) const;
   uint64_t logical_limit(const Transaction& tx) const;
   SpaceUsage usage(const Transaction& tx) const;
   // With snapshots even a deletion takes space, so it may go this far beyond the limit.
   uint64_t overdraft_for_deletions(const Transaction& tx) const;
   uint64_t lacking_for_snapshot(const Transaction& tx) const;
+  uint64_t lacking_for_twins(const Transaction& tx) const;
   // Whether the volume would keep its slack with segments this long.
   bool allows_segments_of(const Transaction& tx, uint64_t sectors) const;
 
@@ -99,8 +98,6 @@ class Space {
   uint64_t copies() const { return shape_.has_twins() ? 2 : 1; }
   uint64_t replay_blocks(uint64_t more_immediate = 0, bool has_indirect = false) const;
   bool has_room_to_replay(const Transaction& tx, uint64_t blocks) const;
-  uint64_t set_aside_for(const Transaction& tx, uint64_t snapshots) const;
-  uint64_t charged_with(const Transaction& tx, uint64_t snapshots) const;
   uint64_t slack(const Transaction& tx, uint64_t segment_blocks) const;
 
   UsageTable& usage_;

@@ -17,17 +17,19 @@ constexpr unsigned kPoliteTries = 4;
 void Checkpointer::run(CheckpointReason reason) {
   const uint64_t begun_before = begun_;
   const std::lock_guard lock(running_);
+  finish();
   if (begun_ == begun_before || reason == CheckpointReason::kClose) {
-    write(reason);
+    run_stage(reason);
+    finish();
   }
   parts_.health.require_working(EIO);
 }
 
-void Checkpointer::take_snapshot(Snapshot& snapshot) {
+void Checkpointer::begin_snapshot(Snapshot& snapshot) {
   const std::lock_guard lock(running_);
   finish();
   snapshot_to_take_ = &snapshot;
-  write(CheckpointReason::kSnapshot);
+  run_stage(CheckpointReason::kSnapshot);
   snapshot_to_take_ = nullptr;
   parts_.health.require_working(EIO);
 }
@@ -53,12 +55,6 @@ void Checkpointer::advance() {
 void Checkpointer::open_gate() {
   gate_closed_ = false;
   gate_closed_.notify_all();
-}
-
-void Checkpointer::write(CheckpointReason reason) {
-  finish();
-  run_stage(reason);
-  finish();
 }
 
 void Checkpointer::finish() {

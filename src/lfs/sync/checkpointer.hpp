@@ -27,8 +27,8 @@ class Checkpointer {
 
   // Returns once a checkpoint that began after the call is complete.
   void run(CheckpointReason reason);
-  // Runs one, whose files become those of `snapshot`. That checkpoint holds the record too.
-  void take_snapshot(Snapshot& snapshot);
+  // Begins one, whose files become those of `snapshot`. That checkpoint holds the record too.
+  void begin_snapshot(Snapshot& snapshot);
   // Runs one if more than `limit` blocks of metadata are dirty.
   void limit_dirty_metadata(uint64_t limit);
   // Returns once the one under way, if any, is complete.
@@ -55,7 +55,6 @@ class Checkpointer {
   enum class Stage { kFreeze, kPartials, kFirstSlot, kSecondSlot, kRelease };
 
   // With running_ held.
-  void write(CheckpointReason reason);
   void finish();
   void run_stage(CheckpointReason reason = CheckpointReason::kRequest);
   void begin(CheckpointReason reason);

@@ -15,6 +15,10 @@ std::optional<LiveBlock> Relocator::find(const Owner& owner) {
   return block.pointer.is_stored() ? std::optional(std::move(block)) : std::nullopt;
 }
 
+bool Relocator::is_in_place(const LiveBlock& block) {
+  return parts_.store.transact([&](const Transaction& tx) { return is_live(tx, block); });
+}
+
 std::vector<LiveBlock> Relocator::find_in_file(FileId file, std::optional<BlockIndex>& next,
                                                uint64_t most) {
   std::vector<LiveBlock> blocks;

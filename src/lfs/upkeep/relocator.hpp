@@ -28,6 +28,8 @@ class Relocator {
 
   // What `owner` names now, if that is stored. Its contents are not read.
   std::optional<LiveBlock> find(const Owner& owner);
+  // Whether the live files or a snapshot still have it where it was found.
+  bool is_in_place(const LiveBlock& block);
   // The stored ones among a file's next `most` blocks. Moves `next` past them, or to nothing at the
   // end of the file.
   std::vector<LiveBlock> find_in_file(FileId file, std::optional<BlockIndex>& next, uint64_t most);

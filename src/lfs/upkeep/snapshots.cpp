@@ -150,18 +150,29 @@ void Snapshots::set_feature() {
   }
 }
 
-Snapshot Snapshots::take(const NewSnapshot& wanted, SnapshotState state) {
+Snapshot Snapshots::begin_taking(const NewSnapshot& wanted, SnapshotState state) {
   Snapshot snapshot = claim_place(wanted, state);
   parts_.health.run_or_fail([this] { set_feature(); });
-  checkpointer_.take_snapshot(snapshot);
+  checkpointer_.begin_snapshot(snapshot);
   return snapshot;
 }
 
+void Snapshots::await_checkpoint() {
+  checkpointer_.wait();
+  parts_.health.require_working(EIO);
+}
+
 SnapshotInfo Snapshots::create(const NewSnapshot& wanted) {
+  SnapshotInfo snapshot = begin_create(wanted);
+  await_checkpoint();
+  return snapshot;
+}
+
+SnapshotInfo Snapshots::begin_create(const NewSnapshot& wanted) {
   check_snapshot_name(wanted.name);
   const std::lock_guard lock(changing_);
   require_no_receive();
-  return info_of(take(wanted, SnapshotState::kKept));
+  return info_of(begin_taking(wanted, SnapshotState::kKept));
 }
 
 void Snapshots::mark_deleted(Snapshot snapshot) {
@@ -237,14 +248,16 @@ void Snapshots::require_no_receive() {
 void Snapshots::begin_receive() {
   const std::lock_guard lock(changing_);
   require_no_receive();
-  take({}, SnapshotState::kReceiveBase);
+  begin_taking({}, SnapshotState::kReceiveBase);
+  await_checkpoint();
 }
 
 // No commit may follow until the base is gone from the disk too, or a crash would take it back.
 SnapshotInfo Snapshots::finish_receive(const NewSnapshot& wanted) {
   check_snapshot_name(wanted.name);
   const std::lock_guard lock(changing_);
-  const Snapshot snapshot = take(wanted, SnapshotState::kKept);
+  const Snapshot snapshot = begin_taking(wanted, SnapshotState::kKept);
+  await_checkpoint();
   const Mutator::Pause pause(mutator_);
   mark_deleted(*receive_base());
   checkpointer_.run(CheckpointReason::kSnapshot);

@@ -42,6 +42,8 @@ class Snapshots {
 
   // Of the files at one instant, with every write that has returned. It costs one checkpoint.
   SnapshotInfo create(const NewSnapshot& wanted);
+  // For a caller with one thread: the same, but it leaves that checkpoint under way.
+  SnapshotInfo begin_create(const NewSnapshot& wanted);
   // It works on a full volume. The space comes back as deferred frees do.
   void remove(std::string_view name);
   // Deletes the later snapshots, and makes its files the live ones. Nothing may be using those.
@@ -58,9 +60,10 @@ class Snapshots {
   Snapshot get(std::string_view name);
   std::optional<Snapshot> receive_base();
   void require_no_receive();
-  Snapshot take(const NewSnapshot& wanted, SnapshotRecord::State state);
+  Snapshot begin_taking(const NewSnapshot& wanted, SnapshotRecord::State state);
   Snapshot claim_place(const NewSnapshot& wanted, SnapshotRecord::State state);
   void set_feature();
+  void await_checkpoint();
   void mark_deleted(Snapshot snapshot);
   void return_to(const Snapshot& target, bool keep);
 

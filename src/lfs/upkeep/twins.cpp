@@ -17,10 +17,8 @@ bool Twins::has_singles() {
 }
 
 uint64_t Twins::room_lacking() {
-  return parts_.store.transact([&](const Transaction& tx) {
-    const uint64_t charge = Space::charge(tx.totals(), true);
-    return charge - std::min(charge, parts_.space.logical_limit(tx));
-  });
+  return parts_.store.transact(
+      [&](const Transaction& tx) { return parts_.space.lacking_for_twins(tx); });
 }
 
 std::optional<Sector> Twins::twin_of(Sector original) {
