@@ -59,7 +59,7 @@ class StampedFile {
   Sector place_of(uint64_t index) {
     Store& store = disk_.parts().store;
     return store.transact([&](const Transaction& tx) {
-      return TreeReader(tx, InodeReader(tx).get(inode_).contents).find({index}).sector();
+      return tx.locate(TreeReader(tx, InodeReader(tx).get(inode_).contents).find({index})).start();
     });
   }
 

@@ -60,6 +60,11 @@ TEST(JournalDeviceCrash, LosesNothingWhicheverDriveLosesPowerFirst) {
                    "after the journal device failed"});
 }
 
+TEST(JournalDeviceCrash, LeavesEachSnapshotWholeOrAbsent) {
+  expect_survival({.journal_drive = kJournalDrive, .snapshots = true}, 100,
+                  {"commit during a snapshot", "with forwards", "journal device lost"});
+}
+
 TEST(JournalDeviceCrash, LosesNothingWhenTheDataDriveFailsAndTheJournalGoesOn) {
   expect_survival({.journal_drive = kJournalDrive, .failing_drive = true}, 100, {"failure"});
 }

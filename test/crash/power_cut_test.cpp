@@ -58,6 +58,19 @@ TEST(PowerCut, LosesNothingWithTheSkippingJournalOnARotatingDisk) {
            "torn commit"});
 }
 
+TEST(PowerCut, LeavesEachSnapshotWholeOrAbsent) {
+  survive({.snapshots = true}, 500,
+          {"create snapshot", "commit during a snapshot", "delete snapshot", "roll back",
+           "superblock", "cleaning", "recovery", "repair", "with forwards", "with a list to drain",
+           "refused write", "snapshot deleted from a full volume"});
+}
+
+TEST(PowerCut, LeavesSnapshotsWholeOnADriveThatFailsAndIsCutAnew) {
+  CrashRig rig{.failing_drive = true, .snapshots = true};
+  rig.later_tracks.append(TrackRun{Sector{0}, 136, rig.drives[0].whole().sectors / 136});
+  survive(rig, 100, {"failure", "with forwards"});
+}
+
 TEST(PowerCut, LosesNothingAfterAWriteOrFlushHasFailed) {
   survive({.failing_drive = true}, 200, {"failure"});
 }

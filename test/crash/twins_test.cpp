@@ -24,5 +24,14 @@ TEST(PowerCut, LosesNothingDuringAnUpgrade) {
   expect_to_reach(rig, 200, {"upgrade", "upgraded"});
 }
 
+TEST(PowerCut, LeavesSnapshotsWholeWhileTheirTwinsAreMadeAndRestored) {
+  CrashRig rig{.spoils_twins = true, .snapshots = true};
+  expect_to_reach(rig, 100, {"restoring twins", "with forwards"});
+  rig = {.upgrades = true, .snapshots = true};
+  rig.format.far_superblocks = false;
+  rig.format.twins = false;
+  expect_to_reach(rig, 100, {"upgrade", "upgraded", "with forwards"});
+}
+
 }  // namespace
 }  // namespace tracklfs::test

@@ -124,10 +124,10 @@ class Looker {
   std::vector<std::byte> buffer_ = std::vector<std::byte>(kReadBytes);
 };
 
-Sightings look_from_root(Volume& volume, Looker::Manner manner) {
+Sightings look_from_root(Volume& volume, Looker::Manner manner, InodeNumber root = kRootInode) {
   Sightings seen;
   Looker looker(volume, manner);
-  looker.attempt([&] { looker.look("", volume.inodes().stat(kRootInode), seen); });
+  looker.attempt([&] { looker.look("", volume.inodes().stat(root), seen); });
   return seen;
 }
 
@@ -139,6 +139,20 @@ Sightings look_at(Volume& volume, bool tolerant) {
 
 Sightings look_at_checksums(Volume& volume) {
   return look_from_root(volume, Looker::Manner::kByChecksum);
+}
+
+Sightings look_at_snapshot(Volume& volume, std::string_view name, bool tolerant) {
+  return look_from_root(volume, tolerant ? Looker::Manner::kTolerant : Looker::Manner::kStrict,
+                        volume.snapshots().find(name).root);
+}
+
+SnapshotSightings look_at_snapshots(Volume& volume, bool by_checksums) {
+  const auto manner = by_checksums ? Looker::Manner::kByChecksum : Looker::Manner::kStrict;
+  SnapshotSightings seen;
+  for (const SnapshotInfo& snapshot : volume.snapshots().list()) {
+    seen[snapshot.name] = look_from_root(volume, manner, snapshot.root);
+  }
+  return seen;
 }
 
 }  // namespace tracklfs::test

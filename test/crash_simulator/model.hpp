@@ -69,6 +69,7 @@ struct Sighting {
   bool whole = true;  // false if some of it gave an error
 };
 using Sightings = std::map<std::string, Sighting>;
+using SnapshotSightings = std::map<std::string, Sightings>;  // by the snapshot's name
 
 // Zeros have the digest 0.
 uint32_t digest_of(Bytes block);
@@ -83,6 +84,8 @@ inline constexpr uint32_t kUnreadable = 1;
 // The same, but it takes the checksums in the pointers for the blocks. It is quicker, and as good
 // once the checker has compared the two.
 Sightings look_at_checksums(Volume& volume);
+Sightings look_at_snapshot(Volume& volume, std::string_view name, bool tolerant = false);
+SnapshotSightings look_at_snapshots(Volume& volume, bool by_checksums = false);
 
 // Cheap to copy: copies share their names and nodes until one changes. The root's path is "".
 class Model {

@@ -134,11 +134,10 @@ class Simulation {
   Drives live_one_life(Drives drives, bool first, uint64_t states) {
     Machine machine(rig_, std::move(drives));
     Volume volume(machine.device(), machine.clock, draw_options());
-    oracle_.restart_from(look_at(volume));
-    Workload workload(volume, oracle_, random_, tally_, rig_.later_tracks);
+    oracle_.restart_from(look_at(volume), look_at_snapshots(volume));
+    Workload workload(volume, oracle_, random_, tally_, rig_);
     if (first) {
-      workload.fill(kSpareBlocksAfterFilling);
-      workload.sync_all();
+      workload.fill((rig_.snapshots ? 2 : 1) * kSpareBlocksAfterFilling);
     }
 
     std::optional<std::pair<Drives, Oracle>> ending;
@@ -154,15 +153,19 @@ class Simulation {
       cut(machine,
           {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : "",
            overlaps ? "commit during a checkpoint" : "",
+           overlaps && oracle_.is_taking_a_snapshot() ? "commit during a snapshot" : "",
            volume.journal_failure().empty() ? "" : "after the journal device failed"},
           1);
-      if (random_.chance(0.04) || tally_.states >= states) {
+      // The next life would begin with a repair.
+      if (phase != "superblock" && (random_.chance(0.04) || tally_.states >= states)) {
         ending.emplace(machine.crash(random_, random_.chance(0.4)), oracle_);
       }
     };
     machine.observe_writes([&](const IoRequest& write) {
       const Sector start = in_volume(write.start);
-      if (std::ranges::count(kCheckpointSectors, start) > 0) {
+      if (workload.doing() == "create snapshot" && is_superblock(start)) {
+        maybe_cut("superblock", 0.5);
+      } else if (std::ranges::count(kCheckpointSectors, start) > 0) {
         maybe_cut("checkpoint", 0.1);
         saved = start == kCheckpointSectors.back() ? volume.meter().totals() : saved;
       } else if (super_.journal_region().extent.contains(start)) {
@@ -231,6 +234,11 @@ class Simulation {
 
   Sector in_volume(Sector on_drive) const {
     return {std::max(on_drive, rig_.volume_start) - rig_.volume_start};
+  }
+
+  bool is_superblock(Sector sector) const {
+    return std::ranges::count(kSuperblockSectors, sector) > 0 ||
+           std::ranges::count(super_.far_sectors(), sector) > 0;
   }
 
   // Their map is left out, as the skip model is.
@@ -354,7 +362,7 @@ class Simulation {
       if (repairing || (mid_run && random_.chance(0.03))) {
         repair(after, !repairing, depth);
       }
-      if (*phases.begin() == "upgrade") {
+      if (*phases.begin() == "upgrade" || *phases.begin() == "superblock") {
         mend_torn_superblock(after);
       }
       if (*phases.begin() == "restoring twins" ||
@@ -437,7 +445,8 @@ class Simulation {
     housekeeper.rest();
   }
 
-  // An upgrade rewrites the superblocks, so a cut may spoil one. It may do no other harm.
+  // An upgrade and the first snapshot rewrite the superblocks, so a cut may spoil one. It may do no
+  // other harm.
   void mend_torn_superblock(Machine& machine) {
     const CheckReport report = check_volume(machine.device(), machine.clock, kSmallCheck);
     if (report.findings.size() == 1 && report.text().starts_with("the superblock at offset")) {
@@ -474,6 +483,14 @@ class Simulation {
         fail(EIO, "some metadata has no twin, though the checkpoint says that all has");
       }
     }
+  }
+
+  void note_sharing(Volume& volume) {
+    parts_for_testing(volume).store.transact([&](const Transaction& tx) {
+      tally_.during["with snapshots"] += tx.snapshots().kept().empty() ? 0 : 1;
+      tally_.during["with forwards"] += tx.state().snapshots.forwarded_through > 0 ? 1 : 0;
+      tally_.during["with a list to drain"] += tx.snapshots().draining().empty() ? 0 : 1;
+    });
   }
 
   static void require_clean(Machine& machine, std::string_view when) {
@@ -513,6 +530,10 @@ class Simulation {
     }
     Volume volume(machine.device(), machine.clock, options);
     oracle_.explain(random_.chance(0.1) ? look_at(volume) : look_at_checksums(volume));
+    if (rig_.snapshots) {
+      oracle_.explain(look_at_snapshots(volume, random_.chance(0.9)));
+      note_sharing(volume);
+    }
     if (rig_.spoils_twins || rig_.upgrades) {
       require_twins(volume);
     }
@@ -589,7 +610,8 @@ uint64_t crash_scale() {
   return number_in_environment("TRACKLFS_CRASH_SCALE").value_or(1);
 }
 
-CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states) {
+CrashTally simulate_many_crashes(CrashRig rig, uint64_t states) {
+  rig.snapshots |= number_in_environment("TRACKLFS_CRASH_SNAPSHOTS").value_or(0) != 0;
   const std::optional<uint64_t> first = number_in_environment("TRACKLFS_CRASH_SEED");
   const std::optional<uint64_t> scale = number_in_environment("TRACKLFS_CRASH_SCALE");
   if (first && !scale) {

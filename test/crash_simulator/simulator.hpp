@@ -44,6 +44,7 @@ struct CrashRig {
   bool passing_read_errors = false;  // now and then a few reads in a row fail
   bool spoils_twins = false;  // now and then a crash is followed by the loss of half of each pair
   bool upgrades = false;      // now and then a crash is followed by an upgrade
+  bool snapshots = false;     // the workload takes them, deletes them and rolls back to them
 };
 
 struct CrashTally {
@@ -64,8 +65,8 @@ CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states)
 
 // Runs seed after seed for `states` states. The environment may ask for more or for one seed:
 // TRACKLFS_CRASH_SCALE multiplies `states`, and TRACKLFS_CRASH_SEED replays a failure. With both,
-// that seed is the first.
-CrashTally simulate_many_crashes(const CrashRig& rig, uint64_t states);
+// that seed is the first. TRACKLFS_CRASH_SNAPSHOTS=1 gives snapshots to a rig that has none.
+CrashTally simulate_many_crashes(CrashRig rig, uint64_t states);
 // TRACKLFS_CRASH_SCALE, or 1. Other seeded tests lengthen by it too.
 uint64_t crash_scale();
 

@@ -52,6 +52,23 @@ TEST_P(GoldenImage, OpensWholeAndStaysSoOnAWritableMount) {
   EXPECT_TRUE(fsck_is_clean());
 }
 
+TEST_P(GoldenImage, ComesBackFromASnapshotAfterADeletionAndAnUpgrade) {
+  REQUIRE(installed({"getfattr"}));
+  unpack();
+  mount();
+  EXPECT_TRUE(succeeds(shell("lfsctl snapshot create $MNT whole && find . -mindepth 1 -delete")));
+  EXPECT_TRUE(succeeds(run_program({"lfsctl", "clean", mount_point})));
+  unmount();
+  EXPECT_TRUE(succeeds(run_program({"lfsctl", "upgrade", device})));
+  EXPECT_TRUE(fsck_is_clean());
+
+  EXPECT_TRUE(succeeds(run_program({"lfsctl", "snapshot", "rollback", device, "whole"})));
+  mount();
+  EXPECT_TRUE(is_whole());
+  unmount();
+  EXPECT_TRUE(fsck_is_clean());
+}
+
 INSTANTIATE_TEST_SUITE_P(Of, GoldenImage,
                          testing::Values("format-1/clean", "format-1/crashed",
                                          "format-1/array-clean", "format-1/array-crashed"),

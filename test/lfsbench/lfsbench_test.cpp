@@ -100,5 +100,16 @@ TEST_F(Lfsbench, CompareTimesCommitsBesideEachNeighbour) {
            and has("neighbour_keeps_percent") and has("neighbour_keeps_percent_spaced")))"));
 }
 
+TEST_F(Lfsbench, CompareTakesAndSendsSnapshotsWherePeersHaveThem) {
+  REQUIRE(loop_access() + fuse_access());
+  EXPECT_TRUE(prints_json(
+      "lfsbench compare --scratch . --size 320M --peers lfs,ext4 --rounds 1 --time 50ms"
+      " --workloads snapshot,snapshot-commit,snapshot-mount,send,send-change --scale 0.004"
+      " --geometry none --json",
+      R"([.workloads[].results[].peer] == ["lfs", "lfs", "lfs", "lfs", "raw", "lfs"]
+         and all(.workloads[].results[]; .median > 0)
+         and (.workloads[4].results[0] | .stream_bytes > 4096 and .stream_bytes < 8192))"));
+}
+
 }  // namespace
 }  // namespace tracklfs::test

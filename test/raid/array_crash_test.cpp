@@ -122,6 +122,14 @@ TEST_P(ArrayCrash, ACutLosesNothingWhateverBecomesOfOneMember) {
   }
 }
 
+TEST_P(ArrayCrash, SnapshotsSurviveTheLossAndRebuildingOfAMember) {
+  static constexpr uint64_t kStates = 60;
+  CrashRig with_snapshots = rig();
+  with_snapshots.snapshots = true;
+  const CrashTally tally = simulate_many_crashes(with_snapshots, kStates);
+  EXPECT_TRUE(tally.states < kStates || std::min(rebuilds, tally.count("with snapshots")) > 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(Members, ArrayCrash, testing::Values(3, 5));
 
 }  // namespace

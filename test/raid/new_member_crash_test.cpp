@@ -85,7 +85,7 @@ class NewMemberCrash : public testing::Test {
     }
   }
 
-  void survive_replacing(Level level, size_t members, uint64_t bytes) {
+  void survive_replacing(Level level, size_t members, uint64_t bytes, bool snapshots = false) {
     const auto tracks_of = [bytes](uint64_t track_sectors) {
       TrackMap tracks;
       tracks.append(TrackRun{{}, track_sectors, bytes / kSectorBytes / track_sectors});
@@ -93,6 +93,7 @@ class NewMemberCrash : public testing::Test {
     };
     CrashRig rig = rig_of(members + 1, bytes);
     rig.volume_start = sector_at(4 * kMiB);
+    rig.snapshots = snapshots;
     rig.assemble = [&](std::span<BlockDevice* const> drives, Clock&, bool fresh) {
       if (!fresh) {
         return assemble_after_cut(borrow(drives), 0.5);
@@ -128,6 +129,10 @@ class NewMemberCrash : public testing::Test {
 
 TEST_F(NewMemberCrash, AMirrorStaysRedundantThroughoutAReplacement) {
   survive_replacing(Level::kMirror, 2, 22 * kMiB);
+}
+
+TEST_F(NewMemberCrash, SnapshotsStayRedundantThroughoutAReplacement) {
+  survive_replacing(Level::kMirror, 2, 22 * kMiB, true);
 }
 
 TEST_F(NewMemberCrash, Raid5StaysRedundantThroughoutAReplacement) {

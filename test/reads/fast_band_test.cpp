@@ -85,6 +85,19 @@ TEST_F(TheFastBand, TakesNeitherBulkDataNorWhatIsScanned) {
   EXPECT_LE(disk.cost().migrated_bytes, 256 * kKiB);  // the start, before a scan is recognised
 }
 
+TEST_F(TheFastBand, TakesHotDataThatASnapshotSharesWithoutCopyingIt) {
+  disk->snapshots().create({"before"});
+  const uint64_t available = disk->space().available_blocks;
+  read_and_rest(0, 3);
+  EXPECT_GE(share_in_band(0), 0.9);
+  EXPECT_EQ(disk->space().available_blocks, available);
+  const uint64_t migrated = disk.cost().migrated_bytes;
+  read_and_rest(0, 2);
+  EXPECT_EQ(disk.cost().migrated_bytes, migrated);
+  disk.mount();
+  EXPECT_TRUE(file.is_all_right());
+}
+
 TEST_F(TheFastBand, GathersHotDataOnlyWhenIdleAndThenComesToRest) {
   read_set(0, 4);
   disk.catch_up();

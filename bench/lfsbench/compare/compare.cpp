@@ -17,7 +17,7 @@ namespace {
 std::vector<CompareWorkload> all_compare_workloads() {
   std::vector<CompareWorkload> all;
   for (const auto& group : {commit_workloads(), busy_workloads(), pgbench_workloads(),
-                            small_file_workloads(), bulk_workloads()}) {
+                            small_file_workloads(), bulk_workloads(), snapshot_workloads()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
@@ -136,14 +136,17 @@ class Comparison {
   // The peers take turns within each round, so that a slow spell falls on them all.
   std::vector<Standing> run_rounds(BenchDrive& drive, const CompareWorkload& workload) {
     cli::ProgressBar progress(workload.name);
-    std::vector<Standing> standings(peers_.size());
+    std::vector<Peer> peers = peers_;
+    std::erase_if(
+        peers, [&](const Peer& peer) { return workload.needs_snapshots && !peer.has_snapshots(); });
+    std::vector<Standing> standings(peers.size());
     Standing raw{"raw"};
     for (uint64_t round = 0; round < settings_.rounds; ++round) {
-      for (size_t index = 0; index < peers_.size(); ++index) {
-        progress.update(round * peers_.size() + index, settings_.rounds * peers_.size());
-        standings[index].name = peers_[index].name;
+      for (size_t index = 0; index < peers.size(); ++index) {
+        progress.update(round * peers.size() + index, settings_.rounds * peers.size());
+        standings[index].name = peers[index].name;
         if (standings[index].failure.empty()) {
-          run_trial(drive, workload, peers_[index], standings[index]);
+          run_trial(drive, workload, peers[index], standings[index]);
         }
       }
       if (workload.raw_limit) {

@@ -14,6 +14,7 @@ class Trial {
 
   const CompareSettings& settings() const { return settings_; }
   const BenchDrive& drive() const { return drive_; }
+  const Peer& peer() const { return peer_; }
   const std::string& root() const { return root_; }
   std::string at(const std::string& name) const { return root_ + "/" + name; }
 

@@ -36,6 +36,7 @@ struct CompareWorkload {
   std::function<double(device::BlockDevice&, const CompareSettings&)> raw_limit;  // may be empty
   std::string needs;   // a program; may be empty
   std::string legend;  // printed below the table; may be empty
+  bool needs_snapshots = false;
 
   bool is_rate() const { return unit.ends_with("/s"); }
 };
@@ -45,5 +46,6 @@ std::vector<CompareWorkload> busy_workloads();
 std::vector<CompareWorkload> pgbench_workloads();
 std::vector<CompareWorkload> small_file_workloads();
 std::vector<CompareWorkload> bulk_workloads();
+std::vector<CompareWorkload> snapshot_workloads();
 
 }  // namespace tracklfs::bench
