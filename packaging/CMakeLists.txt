@@ -31,6 +31,14 @@ install(CODE "
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/61-tracklfs.rules DESTINATION lib/udev/rules.d)
 install(PROGRAMS tracklfs-generator DESTINATION lib/systemd/system-generators)
 
+install(CODE "
+  set(bin \"${CMAKE_INSTALL_BINDIR}\")
+  cmake_path(ABSOLUTE_PATH bin BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/tracklfs-snapshot@.service.in\"
+                 \"${CMAKE_CURRENT_BINARY_DIR}/tracklfs-snapshot@.service\" @ONLY)")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tracklfs-snapshot@.service tracklfs-snapshot@.timer
+        DESTINATION lib/systemd/system)
+
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -31,6 +31,11 @@ Json handle_rebuild(const AdminRequest& request);
 Json handle_replace(const AdminRequest& request);
 Json handle_add_place(const AdminRequest& request);
 
+Json handle_snapshot_create(const AdminRequest& request);
+Json handle_snapshot_delete(const AdminRequest& request);
+Json handle_snapshot_list(const AdminRequest& request);
+Json handle_snapshot_prune(const AdminRequest& request);
+Json handle_snapshot_rollback(const AdminRequest& request);
 Json handle_snapshot_diff(const AdminRequest& request);
 Json handle_send(const AdminRequest& request);
 Json handle_receive(const AdminRequest& request);

@@ -126,6 +126,8 @@ Json handle_stat(const AdminRequest& request) {
       {"volume_bytes", volume.shape().volume_sectors * kSectorBytes},
       {"total_bytes", space.total_blocks * kBlockBytes},
       {"available_bytes", space.available_blocks * kBlockBytes},
+      {"snapshot_count", volume.snapshots().list().size()},
+      {"snapshot_bytes", space.snapshot_blocks * kBlockBytes},
       {"inodes", space.used_inodes},
       {"segment_count", totals.segments.value()},
       {"segment_bytes", totals.segment_sectors * kSectorBytes},

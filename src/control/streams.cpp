@@ -129,8 +129,6 @@ Json handle_receive(const AdminRequest& request) {
       std::bind_front(&StreamSocket::report, &socket), [&] { require_unused_files(request); });
   drop_root_entries(request);
   request.kernel_cache.drop_inode(lfs::kSnapshotsInode);
-  request.kernel_cache.drop_entry(lfs::kRootInode, lfs::kSnapshotsName);
-  request.kernel_cache.drop_entry(lfs::kSnapshotsInode, received.snapshot.name);
   return {{"name", received.snapshot.name}, {"stream_bytes", received.bytes}};
 }
 

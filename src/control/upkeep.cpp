@@ -15,8 +15,13 @@ Json handle_clean(const AdminRequest& request) {
 }
 
 Json handle_defrag(const AdminRequest& request) {
+  const InodeNumber top = requested_file(request);
+  if (lfs::snapshot_of(top) != 0) {
+    fail(EROFS, "{}: snapshots are read-only; defragment the live file, or copy this one",
+         request.volume().names().path_of(top));
+  }
   const maintenance::DefragmentResult result = maintenance::defragment(
-      request.volume(), request.housekeeper().cleaner(), requested_file(request), request.progress);
+      request.volume(), request.housekeeper().cleaner(), top, request.progress);
   return {{"files", result.files}, {"moved_bytes", result.moved_bytes}};
 }
 

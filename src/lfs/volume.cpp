@@ -177,6 +177,11 @@ SpaceUsage Volume::space() {
   return parts_.store.transact([&](const Transaction& tx) { return parts_.space.usage(tx); });
 }
 
+bool Volume::has_snapshots() {
+  return parts_.store.transact(
+      [](const Transaction& tx) { return !tx.snapshots().kept().empty(); });
+}
+
 Totals Volume::totals() {
   return parts_.store.transact([](const Transaction& tx) { return tx.totals(); });
 }

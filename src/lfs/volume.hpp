@@ -38,6 +38,7 @@ class Volume {
   Snapshots& snapshots() { return snapshots_; }
   Streams& streams() { return streams_; }
   SpaceUsage space();
+  bool has_snapshots();
 
   // What background work uses.
   Segments& segments() { return segments_; }

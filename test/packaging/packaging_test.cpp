@@ -68,6 +68,7 @@ TEST(Completion, OffersSubcommandsAndTheirOptions) {
   EXPECT_EQ(complete("lfsctl stat --j"), (Names{"--journal-device", "--json"}));
   EXPECT_EQ(complete("lfsctl journal d"), Names{"drop"});
   EXPECT_EQ(complete("lfsctl journal drop --f"), Names{"--force"});
+  EXPECT_EQ(complete("lfsctl snapshot d"), (Names{"delete", "diff"}));
   EXPECT_EQ(complete("mount.lfs --ve"), (Names{"--verbose", "--version"}));
 }
 
@@ -90,6 +91,9 @@ TEST(Install, PutsEveryCommandWithItsPageAndCompletionInThePrefix) {
   }
   EXPECT_NE(read_whole_file(prefix / "lib/udev/rules.d/61-tracklfs.rules")
                 .find(prefix / "sbin/mount.lfs"),
+            std::string::npos);
+  EXPECT_NE(read_whole_file(prefix / "lib/systemd/system/tracklfs-snapshot@.service")
+                .find("ExecStart=" + prefix / "bin/lfsctl"),
             std::string::npos);
 }
 

@@ -17,6 +17,12 @@ std::string state_text(const Json& stat) {
   return stat.at("read_only") == true ? "mounted read-only" : "mounted";
 }
 
+std::string snapshots_text(const Json& stat) {
+  const uint64_t count = stat.value("snapshot_count", uint64_t{0});
+  const uint64_t bytes = stat.value("snapshot_bytes", uint64_t{0});
+  return count == 0 && bytes == 0 ? "none" : fmt::format("{}, holding {}", count, size_text(bytes));
+}
+
 // An older daemon says none of this.
 void add_skipping_rows(const Json& stat, Rows& rows) {
   if (const Json reason = stat.value("skipping_off_because", Json()); !reason.is_null()) {
@@ -143,6 +149,7 @@ Rows stat_rows(const Json& stat) {
       {"Size", size_text(stat.at("volume_bytes"))},
       {"Available to files", fmt::format("{} of {}", size_text(stat.at("available_bytes")),
                                          size_text(stat.at("total_bytes")))},
+      {"Snapshots", snapshots_text(stat)},
       {"Inodes", json_text(stat.at("inodes"))},
       {"Segments", fmt::format("{}, holding {}", json_text(stat.at("segment_count")),
                                size_text(segment_bytes))},

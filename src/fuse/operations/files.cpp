@@ -13,8 +13,22 @@ constexpr size_t kMaxCopyBytes = 128 * kMiB;
 
 // No state is kept for an open file. Told so once, the kernel sends no more opens or releases,
 // and keeps its cache from one open to the next.
-void on_open(Request& request, fuse_ino_t /*inode*/, fuse_file_info* file) {
+void on_opendir(Request& request, fuse_ino_t /*inode*/, fuse_file_info* file) {
   if (request.backend().reread_on_open) {
+    fuse_reply_open(request.handle(), file);
+  } else {
+    request.reply_error(ENOSYS);
+  }
+}
+
+// Only here can a snapshot's file be kept from being opened for writing, so with snapshots the
+// opens are worth their round trips. If the kernel has stopped sending them, the writes fail.
+void on_open(Request& request, fuse_ino_t inode, fuse_file_info* file) {
+  const Backend& backend = request.backend();
+  if (lfs::snapshot_of({inode}) != 0 && (file->flags & O_ACCMODE) != O_RDONLY) {
+    request.reply_error(EROFS);
+  } else if (backend.reread_on_open || backend.volume.has_snapshots()) {
+    file->keep_cache = backend.reread_on_open ? 0 : 1;
     fuse_reply_open(request.handle(), file);
   } else {
     request.reply_error(ENOSYS);
@@ -94,7 +108,7 @@ void on_copy_file_range(Request& request, fuse_ino_t from, off_t from_offset,
 
 void add_file_operations(fuse_lowlevel_ops& operations) {
   operations.open = guarded<on_open>;
-  operations.opendir = guarded<on_open>;
+  operations.opendir = guarded<on_opendir>;
   operations.read = guarded<on_read>;
   add_write_operations(operations);
   operations.fallocate = guarded<on_fallocate>;

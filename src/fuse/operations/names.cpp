@@ -27,9 +27,17 @@ void reply_new_name(const Request& request, fuse_ino_t directory, const lfs::Sta
   request.reply_entry(stat);
 }
 
+// Snapshots are taken without the kernel's knowledge.
+bool may_appear_unseen(InodeNumber directory, std::string_view name) {
+  return directory == lfs::kSnapshotsInode ||
+         (directory == lfs::kRootInode && name == lfs::kSnapshotsName);
+}
+
 void on_lookup(Request& request, fuse_ino_t parent, const char* name) {
   if (const std::optional<lfs::Stat> stat = request.names().lookup({parent}, name)) {
     request.reply_entry(*stat);
+  } else if (may_appear_unseen({parent}, name)) {
+    request.reply_error(ENOENT);  // which the kernel does not remember
   } else {
     request.reply_absent();
   }
