@@ -1,17 +1,30 @@
 #include "check/block_history.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "check/salvage.hpp"
+#include "check/sharing_tables.hpp"
 
 namespace tracklfs::check {
+namespace {
 
-BlockHistory::BlockHistory(lfs::Volume& volume, Filter is_wanted, const Progress& progress)
+Sector target_of(const lfs::Forward& forward) {
+  return {forward.target};
+}
+
+}  // namespace
+
+BlockHistory::BlockHistory(lfs::Volume& volume, Filter is_wanted, std::map<InodeNumber, uint32_t> files, const Progress& progress)
     : volume_(volume),
       is_wanted_(std::move(is_wanted)),
+      incarnations_(std::move(files)),
       progress_(progress),
       next_sequence_(lfs::RawAccess(volume).store.transact(
-          [](const lfs::Transaction& tx) { return tx.state().next_partial_sequence.value(); })) {}
+          [](const lfs::Transaction& tx) { return tx.state().next_partial_sequence.value(); })) {
+  visit_forwards(volume, [this](const lfs::Forward& forward) { forwards_.push_back(forward); });
+  std::ranges::sort(forwards_, {}, target_of);
+}
 
 void BlockHistory::search(std::span<const Extent> segments, bool may_hold_live) {
   for (size_t done = 0; done < segments.size(); ++done) {
@@ -24,20 +37,40 @@ void BlockHistory::search(std::span<const Extent> segments, bool may_hold_live) 
     for (const lfs::Summary& summary :
          find_summaries(volume_.device(), volume_.superblock(), segments[done])) {
       newest = std::max(newest, summary.sequence);
-      for (const auto& [owner, extent, forwarded_birth] : summary.entries) {
-        if (summary.sequence < next_sequence_ && extent.sectors == kSectorsPerBlock &&
-            is_wanted_(owner)) {
-          add(owner, {extent, summary.sequence, summary.generation, segments[done].start,
-                      summary.partial.start, may_hold_live && summary.sequence == newest});
+      for (const lfs::Summary::Entry& entry : summary.entries) {
+        if (summary.sequence < next_sequence_ && entry.extent.sectors == kSectorsPerBlock) {
+          take_in(entry, {entry.extent, summary.sequence, summary.generation, segments[done].start,
+                          summary.partial.start, may_hold_live && summary.sequence == newest,
+                          entry.extent.start});
         }
       }
     }
   }
 }
 
+void BlockHistory::take_in(const lfs::Summary::Entry& entry, Version version) {
+  lfs::Owner owner = entry.owner;
+  if (entry.forwarded_birth != 0) {
+    const auto forwards = std::ranges::equal_range(forwards_, version.place, {}, target_of);
+    const auto forward = std::ranges::find_if(
+        forwards, [&](const lfs::Forward& each) { return each.birth == entry.forwarded_birth; });
+    if (forward == forwards.end()) {
+      return;  // it has moved on, or has been freed
+    }
+    version.extent.start = forward->name().address;
+    version.written = entry.forwarded_birth;
+    if (const auto file = incarnations_.find(owner.inode); file != incarnations_.end()) {
+      owner.incarnation = file->second;
+    }
+  }
+  if (is_wanted_(owner)) {
+    add(owner, version);
+  }
+}
+
 void BlockHistory::add(const lfs::Owner& owner, const Version& version) {
   static constexpr size_t kMaxVersions = 16;
-  const auto age = [](const Version& each) { return std::pair(each.sequence, each.extent.start); };
+  const auto age = [](const Version& each) { return std::tuple(each.written, each.sequence, each.place); };
   std::vector<Version>& versions = versions_[owner];
   versions.insert(std::ranges::upper_bound(versions, age(version), std::greater(), age), version);
   versions.resize(std::min(versions.size(), kMaxVersions));

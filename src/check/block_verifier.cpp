@@ -11,14 +11,21 @@ namespace {
 bool lists(const lfs::Summary& summary, const BlockVerifier::Item& item) {
   const auto entry = std::ranges::lower_bound(summary.entries, item.location.extent, {},
                                               &lfs::Summary::Entry::extent);
-  return entry != summary.entries.end() && entry->extent == item.location.extent &&
-         entry->owner == item.owner;
+  if (entry == summary.entries.end() || entry->extent != item.location.extent) {
+    return false;
+  }
+  if (entry->forwarded_birth == 0) {
+    return entry->owner == item.owner;
+  }
+  lfs::Owner owner = item.owner;
+  owner.incarnation = 0;
+  return entry->owner == owner && entry->forwarded_birth == item.pointer.birth;
 }
 
 }  // namespace
 
-void BlockVerifier::add(const lfs::Location& location, const lfs::Owner& owner) {
-  items_.push_back({location, owner});
+void BlockVerifier::add(const Item& item) {
+  items_.push_back(item);
   if (items_.size() >= batch_blocks_) {
     finish();
   }

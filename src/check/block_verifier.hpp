@@ -23,6 +23,8 @@ class BlockVerifier {
   struct Item {
     lfs::Location location;
     lfs::Owner owner;
+    lfs::Pointer pointer{};
+    lfs::Generation snapshot = 0;  // in which it was found; 0 for the live files
   };
   struct Hooks {
     std::function<std::optional<Extent>(Extent block)> segment_of;
@@ -34,7 +36,7 @@ class BlockVerifier {
   BlockVerifier(lfs::Volume& volume, size_t batch_blocks, Hooks hooks)
       : volume_(volume), batch_blocks_(batch_blocks), hooks_(std::move(hooks)) {}
 
-  void add(const lfs::Location& location, const lfs::Owner& owner);
+  void add(const Item& item);
   void finish();
 
  private:

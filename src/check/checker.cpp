@@ -2,13 +2,20 @@
 
 #include <algorithm>
 
+#include "check/owners.hpp"
 #include "check/repairer.hpp"
 #include "check/salvage.hpp"
+#include "check/sharing_repair.hpp"
+#include "check/snapshot_damage.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/tables/owner.hpp"
+#include "lfs/tables/snapshot_table.hpp"
 
 namespace tracklfs::check {
 namespace {
+
+constexpr std::string_view kRebuiltNode =
+    "an index node is damaged; the one rebuilt from the log has its checksum";
 
 CheckOptions metadata_only(CheckOptions options) {
   options.verify_data = false;
@@ -34,12 +41,27 @@ Checker::Checker(device::BlockDevice& device, Clock& clock, const CheckOptions& 
               true}});
   }
   const CheckReport so_far = report_;
-  examine();
-  if (has_lost_nodes_) {
-    salvage_lost_nodes();
+  const auto examine_again = [&] {
     report_ = so_far;
     reported_ = {so_far.findings.begin(), so_far.findings.end()};
+    has_lost_nodes_ = false;
     examine();
+  };
+  examine();
+  if (!diagnosis_->sharing.sound_forwards) {
+    salvage_lost_forwards();
+    examine_again();
+  }
+  // A repair is then for the files that the volume would return to.
+  if (!report_.clean() && lfs::RawAccess(*volume_).store.transact([](const lfs::Transaction& tx) {
+        return tx.snapshots().receive_base() != nullptr;
+      })) {
+    undoes_receive_ = true;
+    examine_again();
+  }
+  if (has_lost_nodes_) {
+    salvage_lost_nodes();
+    examine_again();
   }
 }
 
@@ -47,12 +69,23 @@ void Checker::examine() {
   const lfs::Replay replayed = replay();
   std::vector<InodeNumber> of_interest = salvaged_inodes();
   std::ranges::copy(replayed.outdated, std::back_inserter(of_interest));
-  diagnosis_.emplace(diagnose(*volume_, *segments_, options_, of_interest));
+  std::set<lfs::BlockName> restored;
+  for (const SalvagedNode& node : restored_in_snapshots()) {
+    restored.insert(lfs::BlockName::of(node.pointer));
+  }
+  diagnosis_.emplace(diagnose(*volume_, *segments_, options_, of_interest, restored));
   has_lost_nodes_ = has_lost_nodes_ || !diagnosis_->lost_nodes.empty();
   take_in(diagnosis_->findings);
   report_salvage();
+  report_restored_in_snapshots();
+  if (salvaged_forwards_) {
+    take_in({{"", fmt::format("{} is damaged", describe(lfs::TreeKind::kForwards))}});
+  }
+  if (undoes_receive_) {
+    take_in({{"", "a receive was interrupted, and a repair takes it back"}});
+  }
   // After other damage, wrong counts are no news.
-  if (diagnosis_->findings.empty() && !fixed_for_replay_ && salvaged_.empty()) {
+  if (diagnosis_->findings.empty() && !fixed_for_replay_ && salvaged_.empty() && !salvaged_forwards_ && !undoes_receive_) {
     take_in(diagnosis_->miscounts);
   }
   for (const std::string& problem : replayed.problems) {
@@ -91,6 +124,13 @@ void Checker::open(const lfs::CheckpointRecord& checkpoint) {
                                    .journal = journal::JournalMode::kSequential};
   segments_.reset();
   volume_.emplace(device_, clock_, options, fixed_blocks_.super, checkpoint);
+  lfs::RawAccess(*volume_).store.transact(lfs::load_snapshots);
+  if (salvaged_forwards_) {
+    install_forwards(*volume_, *salvaged_forwards_);
+  }
+  if (undoes_receive_) {
+    undo_receive(*volume_);
+  }
   for (const SalvagedNode& node : salvaged_) {
     graft(*volume_, node);
   }
@@ -149,21 +189,58 @@ lfs::Replay Checker::replay() {
   return volume_->replay();
 }
 
+void Checker::salvage_lost_forwards() {
+  open(*fixed_blocks_.checkpoint);
+  std::vector<Finding> reported_later;
+  const SegmentMap segments(*volume_, options_.progress, reported_later);
+  salvaged_forwards_ = salvage_forwards(*volume_, segments, options_.progress);
+}
+
 // Each round may bring to light lost nodes under those that it has salvaged.
 void Checker::salvage_lost_nodes() {
   open(*fixed_blocks_.checkpoint);
   std::vector<Finding> reported_later;
   SegmentMap segments(*volume_, options_.progress, reported_later);
-  std::set<lfs::Owner> tried;
+  std::set<std::pair<lfs::Owner, Sector>> tried;
   for (;;) {
     std::vector<LostNode> lost = diagnose(*volume_, segments, metadata_only(options_)).lost_nodes;
-    std::erase_if(lost, [&](const LostNode& node) { return !tried.insert(node.owner).second; });
+    std::erase_if(lost, [&](const LostNode& node) {
+      return !tried.emplace(node.owner, node.branch.pointer.sector()).second;
+    });
     if (lost.empty()) {
       return;
     }
-    for (SalvagedNode& node : salvage_nodes(*volume_, segments, lost, options_.progress)) {
-      graft(*volume_, node);
-      salvaged_.push_back(std::move(node));
+    std::map<lfs::Generation, std::vector<LostNode>> by_version;
+    for (const LostNode& node : lost) {
+      by_version[node.snapshot].push_back(node);
+    }
+    for (const auto& [version, nodes] : by_version) {
+      for (SalvagedNode& node : salvage_nodes(*volume_, segments, nodes, options_.progress)) {
+        graft(*volume_, node);
+        salvaged_.push_back(std::move(node));
+      }
+    }
+  }
+}
+
+std::vector<SalvagedNode> Checker::restored_in_snapshots() {
+  std::vector<SalvagedNode> nodes;
+  lfs::RawAccess(*volume_).store.transact([&](const lfs::Transaction& tx) {
+    std::ranges::copy_if(salvaged_, std::back_inserter(nodes), [&](const SalvagedNode& node) {
+      return node.verified && tx.is_shared(node.pointer);
+    });
+  });
+  return nodes;
+}
+
+void Checker::report_restored_in_snapshots() {
+  SnapshotDamage damage(*volume_, [] {});
+  for (const SalvagedNode& node : restored_in_snapshots()) {
+    damage.add(node.owner, node.pointer);
+  }
+  for (const Finding& finding : damage.findings()) {
+    if (finding.what != kDamagedInode) {
+      take_in({{finding.path, std::string(kRebuiltNode)}});
     }
   }
 }
@@ -200,10 +277,12 @@ void Checker::report_salvage() {
     }
   };
   for (const SalvagedNode& node : salvaged_) {
+    if (node.snapshot != 0) {
+      continue;
+    }
     const bool in_table = node.owner.tree == lfs::TreeKind::kInodeTable;
     if (node.verified) {
-      const std::string what =
-          "an index node is damaged; the one rebuilt from the log has its checksum";
+      const std::string what(kRebuiltNode);
       take_in({in_table ? Finding{"", "the inode table: " + what}
                         : Finding{graph.path_of(node.owner.inode), what}});
     } else if (in_table) {
@@ -226,7 +305,7 @@ void Checker::report_salvage() {
   }
 }
 
-std::vector<lfs::Owner> Checker::repair() {
+std::vector<Misplaced> Checker::repair() {
   lfs::require_writable_layout(fixed_blocks_.super, device_.info());
   Repairer repairer(*volume_, *diagnosis_);
   repairer.fix_structures();
@@ -235,18 +314,25 @@ std::vector<lfs::Owner> Checker::repair() {
     repairer.keep_unverified(number, nodes);
   }
   repairer.move_strays();
+  rebuild_sharing(*volume_, *diagnosis_, options_.progress);
 
   repairer.drop_usage_table();
-  const lfs::Totals counted = diagnose(*volume_, *segments_, metadata_only(options_)).totals;
+  const Diagnosis counted = diagnose(*volume_, *segments_, metadata_only(options_));
   lfs::RawAccess(*volume_).store.transact([&](lfs::Transaction& tx) {
     for (const auto field : {&lfs::Totals::data_blocks, &lfs::Totals::metadata_blocks,
                              &lfs::Totals::inodes, &lfs::Totals::orphans}) {
-      tx.edit_totals().*field = counted.*field;
+      tx.edit_totals().*field = counted.totals.*field;
     }
+    tx.state().snapshots.held_blocks = counted.sharing.held_blocks;
   });
   segments_->install();
   write_checkpoint();
-  return std::move(diagnosis_->unlisted);
+  std::vector<Misplaced> misplaced;
+  for (const SalvagedNode& node : restored_in_snapshots()) {
+    misplaced.push_back({node.owner, node.pointer.birth, node.verified});
+  }
+  std::ranges::move(diagnosis_->unlisted, std::back_inserter(misplaced));
+  return misplaced;
 }
 
 void Checker::forget_old_damage() {

@@ -17,8 +17,8 @@ class Checker {
   const CheckReport& report() const { return report_; }
 
   // Writes all its fixes as one checkpoint, after which the volume mounts. Returns the blocks that
-  // no summary lists, which are still to be moved.
-  std::vector<lfs::Owner> repair();
+  // are still to be written anew.
+  std::vector<Misplaced> repair();
   // For a clean volume: clears the count of the damage that mounts have met and the marks on stuck
   // segments, and rewrites what a power cut left unreadable.
   void forget_old_damage();
@@ -29,9 +29,12 @@ class Checker {
   bool is_flawless(const lfs::CheckpointRecord& checkpoint);
   void examine();
   lfs::Replay replay();
+  void salvage_lost_forwards();
   void salvage_lost_nodes();
+  std::vector<SalvagedNode> restored_in_snapshots();
   std::vector<InodeNumber> salvaged_inodes() const;
   void report_salvage();
+  void report_restored_in_snapshots();
   std::map<InodeNumber, std::vector<SalvagedNode>> unverified_files();
   void take_in(const std::vector<Finding>& findings);
   void write_checkpoint();
@@ -47,6 +50,8 @@ class Checker {
   std::optional<Diagnosis> diagnosis_;
   std::vector<journal::UnreadableExtent> unreadable_;  // in the journal
   std::vector<SalvagedNode> salvaged_;                 // parents before children
+  std::optional<std::vector<lfs::Forward>> salvaged_forwards_;
+  bool undoes_receive_ = false;
   bool fixed_for_replay_ = false;
   bool has_lost_nodes_ = false;
 };

@@ -5,6 +5,7 @@
 
 #include "base/crc32c.hpp"
 #include "check/owners.hpp"
+#include "check/snapshot_damage.hpp"
 #include "lfs/format/checksum.hpp"
 #include "lfs/format/records.hpp"
 
@@ -42,33 +43,36 @@ class Diagnoser {
         options_(options),
         state_(raw_.store.transact([&](const lfs::Transaction& tx) { return tx.state(); })) {}
 
-  Diagnosis run(const std::vector<InodeNumber>& of_interest) {
+  Diagnosis run(const std::vector<InodeNumber>& of_interest, const std::set<lfs::BlockName>& restored) {
     for (const InodeNumber number : of_interest) {
       diagnosis_.graph.want_path(number);
     }
     segments_.start_counting();
     check_inode_table();
     verifier_.finish();  // now, so that the graph can keep the names of damaged files
+    std::vector<Finding> of_unfinished_tree;
     diagnosis_.graph.trace(
         [this](InodeNumber number, const lfs::Inode& inode,
                const InodeGraph::BucketVisitor& visit) {
           return walk_metadata(inode.contents, owner_in(lfs::TreeKind::kContents, number, inode),
                                visit);
         },
-        diagnosis_.findings);
+        is_receiving() ? of_unfinished_tree : diagnosis_.findings);
     check_bitmap(lfs::TreeKind::kInodeBitmap, [](const InodeGraph::Member&) { return true; });
     check_bitmap(lfs::TreeKind::kOrphans, &InodeGraph::Member::is_orphan);
     check_deferred_frees();
     check_usage_trees();
+    check_snapshots(restored);
     if (state_.log_copy != 0) {
       // Replay has changed the state since, but all blocks that end in their own checksum have the
       // same checksum.
       lfs::Block checksummed{};
       lfs::set_checksum(checksummed);
-      note_stored({state_.log_copy_extent(), crc32c(checksummed)}, 0, {lfs::TreeKind::kCheckpoint});
+      note_stored({{state_.log_copy_extent(), crc32c(checksummed)}, {lfs::TreeKind::kCheckpoint}});
     }
     verifier_.finish();
     report_files();
+    report_snapshots();
     report_totals();
     return std::move(diagnosis_);
   }
@@ -85,6 +89,12 @@ class Diagnoser {
     return {tree, number, inode.incarnation};
   }
 
+  // A receive joins its files to their names only bit by bit, and a mount will take it all back.
+  bool is_receiving() {
+    return raw_.store.transact(
+        [](const lfs::Transaction& tx) { return tx.snapshots().receive_base() != nullptr; });
+  }
+
   void report(std::string what, bool loss = false) {
     diagnosis_.findings.push_back({"", std::move(what), loss});
   }
@@ -96,31 +106,55 @@ class Diagnoser {
     }
   }
 
-  void note_stored(const lfs::Location& location, lfs::Generation birth, const lfs::Owner& owner) {
-    segments_.count(location.extent, birth);
+  void note_stored(const BlockVerifier::Item& item) {
+    segments_.count(item.location.extent, item.pointer.birth);
+    verify(item);
+  }
+
+  void verify(const BlockVerifier::Item& item) {
     if (++diagnosis_.stored_blocks % lfs::kInodesPerBlock == 0) {
       show_progress(options_.verify_data ? verified_blocks_ : diagnosis_.stored_blocks);
     }
     if (options_.verify_data) {
-      verifier_.add(location, owner);
-    } else if (!segments_.segment_of(location.extent)) {
-      note_fault({location, owner}, BlockVerifier::Fault::kUnlisted);
+      verifier_.add(item);
+    } else if (!segments_.segment_of(item.location.extent)) {
+      note_fault(item, BlockVerifier::Fault::kUnlisted);
     }
+  }
+
+  void note_lost_shared(const lfs::Owner& owner, const lfs::Pointer& pointer) {
+    if (pointer.birth != 0 && snapshot_damage_.add(owner, pointer)) {
+      diagnosis_.lost_shared.insert(lfs::BlockName::of(pointer));
+    }
+  }
+
+  // The live files can take a copy of a block that lies in no segment. A snapshot cannot.
+  void note_unlisted(const BlockVerifier::Item& item) {
+    if (segments_.segment_of(item.location.extent)) {
+      diagnosis_.unlisted.push_back({item.owner, item.snapshot});
+      return;
+    }
+    if (item.snapshot == 0) {
+      diagnosis_.strays.push_back(item.owner);
+    }
+    note_lost_shared(item.owner, item.pointer);
   }
 
   void note_fault(const BlockVerifier::Item& item, BlockVerifier::Fault fault) {
     const lfs::Owner& owner = item.owner;
     if (fault == BlockVerifier::Fault::kUnlisted) {
-      const bool in_segment = segments_.segment_of(item.location.extent).has_value();
-      (in_segment ? diagnosis_.unlisted : diagnosis_.strays).push_back(owner);
+      note_unlisted(item);
     } else if (fault != BlockVerifier::Fault::kDamaged) {
-      diagnosis_.unlisted.push_back(owner);  // moving it gives it two good copies
+      diagnosis_.unlisted.push_back({owner, item.snapshot});  // moving it gives it two good copies
       ++bad_copies_;
+    } else if (item.snapshot != 0) {
+      note_lost_shared(owner, item.pointer);
     } else if (const InodeGraph::Member* member = std::as_const(diagnosis_.graph).find(owner.inode);
                member != nullptr && member->type == S_IFREG &&
                owner.tree == lfs::TreeKind::kContents && owner.level == 0) {
       diagnosis_.file_fixes.push_back({Fix::Kind::kLose, owner});
       note_lost(owner, 1);
+      note_lost_shared(owner, item.pointer);
     } else {
       // Other metadata could be read a moment ago, so the next look will tell.
       report(fmt::format("{} is damaged", describe(owner.tree)));
@@ -142,9 +176,13 @@ class Diagnoser {
                           InodeGraph::BucketVisitor read, BlockIndex end = {UINT64_MAX}) {
     const auto stored = [this](const lfs::Pointer& pointer, const lfs::Location& location,
                                const lfs::Owner& its_owner) {
-      note_stored(location, pointer.birth, its_owner);
+      audit_.note_live(pointer, location);
+      note_stored({location, its_owner, pointer});
     };
     TreeWalker::Result result = walker_.walk(root, owner, {stored, std::move(read), end});
+    for (const auto& [its_owner, pointer] : result.damaged) {
+      note_lost_shared(its_owner, pointer);
+    }
     if (owner.belongs_to_inode() || owner.tree == lfs::TreeKind::kInodeTable) {
       std::ranges::copy(result.lost_nodes, std::back_inserter(diagnosis_.lost_nodes));
     }
@@ -268,17 +306,13 @@ class Diagnoser {
     const uint64_t wanted = std::ranges::count_if(graph.members(), belongs);
     (kind == lfs::TreeKind::kOrphans ? diagnosis_.totals.orphans : diagnosis_.totals.inodes) =
         wanted;
-    if (!whole || !right || found != wanted) {
+    if (!whole || ((!right || found != wanted) && !is_receiving())) {
       report(fmt::format("{} is {}", describe(kind), whole ? "wrong" : "damaged"));
     }
   }
 
-  // What waits to be freed has no owner, and no one will read it. It only takes up space.
+  // What waits to be freed has no owner, unless a snapshot holds it. It only takes up space.
   void check_deferred_frees() {
-    const TreeWalker::Visitor count_only{
-        [this](const lfs::Pointer& pointer, const lfs::Location& location, const lfs::Owner&) {
-          segments_.count(location.extent, pointer.birth);
-        }};
     uint64_t seen = 0;
     bool sound = true;
     const auto read = [&](BlockIndex index, const lfs::Block& block) {
@@ -289,12 +323,7 @@ class Diagnoser {
           break;
         }
         ++seen;
-        const lfs::Branch top{entry.pointer};
-        sound =
-            sound && entry.pointer.is_stored() && entry.level > 0 &&
-            entry.level <= lfs::kMaxLevel &&
-            std::ranges::all_of(walker_.walk({bytes_of(top), entry.level}, {}, count_only).fixes,
-                                [](const Fix& fix) { return fix.kind == Fix::Kind::kRecount; });
+        sound = audit_.note_deferred(entry) && sound;
       }
     };
     if (!walk_metadata(state_.deferred_frees, {lfs::TreeKind::kDeferredFrees}, read) || !sound ||
@@ -308,6 +337,58 @@ class Diagnoser {
       if (!walk_metadata(*state_.root_of(kind), {kind}, [](BlockIndex, const lfs::Block&) {})) {
         report(fmt::format("{} is damaged", describe(kind)));
       }
+    }
+  }
+
+  void check_snapshot(const lfs::Snapshot& snapshot, const std::set<lfs::BlockName>& restored) {
+    const lfs::Generation generation = snapshot.generation();
+    version_walker_.walk_held(snapshot, [&](const VersionWalker::Reached& block) {
+      audit_.note_held(snapshot, block);
+      if (block.pointer().birth == 0 || block.pointer().birth > generation) {
+        diagnosis_.malformed_snapshots.insert(generation);
+      } else if (block.is_given_up()) {
+        given_up_.add(block.owner, block.pointer());
+      } else if (block.damaged) {
+        note_lost_shared(block.owner, block.pointer());
+        if (block.owner.level > 0 && block.location.has_valid_length()) {
+          diagnosis_.lost_nodes.push_back({block.owner, block.branch, generation});
+        }
+      } else if (!restored.contains(block.name())) {
+        verify({block.location, block.owner, block.pointer(), generation});
+      }
+    });
+    if (diagnosis_.malformed_snapshots.contains(generation)) {
+      diagnosis_.findings.push_back(
+          {path_of_snapshot(snapshot), "the snapshot is malformed, and a repair deletes it", true});
+    }
+  }
+
+  void check_snapshots(const std::set<lfs::BlockName>& restored) {
+    for (const lfs::Snapshot& snapshot : kept_snapshots(volume_)) {
+      check_snapshot(snapshot, restored);
+    }
+    SharingAudit::Verdict& verdict = diagnosis_.sharing = audit_.finish(diagnosis_.miscounts);
+    for (const auto& [kind, sound] : {std::pair(lfs::TreeKind::kSnapshotTable, &verdict.whole_table),
+                                      std::pair(lfs::TreeKind::kRunLists, &verdict.sound_lists),
+                                      std::pair(lfs::TreeKind::kForwards, &verdict.sound_forwards)}) {
+      *sound = walk_metadata(*state_.root_of(kind), {kind}, [](BlockIndex, const lfs::Block&) {}) &&
+               *sound;
+    }
+  }
+
+  void report_snapshots() {
+    std::ranges::copy(snapshot_damage_.findings(), std::back_inserter(diagnosis_.findings));
+    std::ranges::copy(given_up_.notes(), std::back_inserter(diagnosis_.notes));
+    if (!diagnosis_.sharing.whole_table) {
+      report("the snapshot table is damaged, and the snapshots in its damaged part are lost", true);
+    } else if (!diagnosis_.sharing.sound_lists) {
+      report(fmt::format("{} are damaged", describe(lfs::TreeKind::kRunLists)));
+    }
+    if (!diagnosis_.sharing.sound_forwards) {
+      report(fmt::format("{} is damaged", describe(lfs::TreeKind::kForwards)));
+    }
+    if (is_receiving()) {
+      diagnosis_.notes.emplace_back("a receive was interrupted; the next mount takes it back");
     }
   }
 
@@ -357,7 +438,9 @@ class Diagnoser {
     compare(&lfs::Totals::data_blocks, "blocks of data");
     compare(&lfs::Totals::metadata_blocks, "blocks of metadata");
     compare(&lfs::Totals::inodes, "inodes");
-    compare(&lfs::Totals::orphans, "orphans");
+    if (!is_receiving()) {
+      compare(&lfs::Totals::orphans, "orphans");
+    }
     segments_.compare(diagnosis_.miscounts);
   }
 
@@ -371,6 +454,10 @@ class Diagnoser {
   uint64_t verified_blocks_ = 0;
   uint64_t bad_copies_ = 0;
   TreeWalker walker_{volume_};
+  VersionWalker version_walker_{volume_};
+  SharingAudit audit_{volume_, segments_};
+  SnapshotDamage snapshot_damage_{volume_, [this] { show_progress(verified_blocks_); }};
+  SnapshotDamage given_up_{volume_, [this] { show_progress(verified_blocks_); }};
   BlockVerifier verifier_{volume_,
                           options_.cache_bytes / 2 / sizeof(BlockVerifier::Item),
                           {[this](Extent block) { return segments_.segment_of(block); },
@@ -384,8 +471,8 @@ class Diagnoser {
 }  // namespace
 
 Diagnosis diagnose(lfs::Volume& volume, SegmentMap& segments, const CheckOptions& options,
-                   const std::vector<InodeNumber>& of_interest) {
-  return Diagnoser(volume, segments, options).run(of_interest);
+                   const std::vector<InodeNumber>& of_interest, const std::set<lfs::BlockName>& restored) {
+  return Diagnoser(volume, segments, options).run(of_interest, restored);
 }
 
 }  // namespace tracklfs::check

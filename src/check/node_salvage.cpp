@@ -6,6 +6,7 @@
 #include "check/block_history.hpp"
 #include "check/node_guesser.hpp"
 #include "check/salvage.hpp"
+#include "check/version_walker.hpp"
 #include "lfs/format/bucket.hpp"
 #include "lfs/tables/bitmap.hpp"
 #include "lfs/tables/inode_table.hpp"
@@ -52,11 +53,23 @@ lfs::Branch branch_to(const Version& version, const lfs::Block& block, unsigned 
   return branch;
 }
 
+std::map<InodeNumber, uint32_t> files_of(std::span<const LostNode> lost) {
+  std::map<InodeNumber, uint32_t> files;
+  for (const LostNode& node : lost) {
+    files[node.owner.inode] = node.owner.incarnation;
+  }
+  return files;
+}
+
 class NodeSalvager {
  public:
   NodeSalvager(lfs::Volume& volume, const SegmentMap& segments, std::span<const LostNode> lost,
                const Progress& progress)
-      : volume_(volume), progress_(progress), segments_(segments.sort_for_salvage()) {
+      : volume_(volume), progress_(progress), snapshot_(lost.front().snapshot), files_(files_of(lost)), segments_(segments.sort_for_salvage()) {
+    // What snapshots hold is counted by their lists, whether it can be reached or not.
+    if (!kept_snapshots(volume).empty()) {
+      segments_ = {.with_unreached = segments.in_use()};
+    }
     for (const LostNode& node : lost) {
       lost_.emplace(node.owner, node);
     }
@@ -70,7 +83,9 @@ class NodeSalvager {
       history_.search(segments_.others, false);
       rebuild_what_verifies();
     }
-    gather_unverified();
+    if (snapshot_ == 0) {
+      gather_unverified();
+    }
     return std::move(salvaged_);
   }
 
@@ -88,7 +103,7 @@ class NodeSalvager {
       const std::optional<lfs::Block> block =
           guess_node(evidence_for(node.owner, node.branch.pointer.birth), node.branch);
       if (block) {
-        salvaged_.push_back({node.owner, std::make_shared<lfs::Block>(*block)});
+        salvaged_.push_back({node.owner, std::make_shared<lfs::Block>(*block), {}, node.branch.pointer, snapshot_});
       }
       return block.has_value();
     });
@@ -162,7 +177,7 @@ class NodeSalvager {
     const auto node_above = [&](const lfs::Owner& block) {
       return block.level == 0 ? lost_above(wanted, block, lfs::kMaxLevel) : nullptr;
     };
-    BlockHistory leaves(volume_, node_above, progress_);
+    BlockHistory leaves(volume_, node_above, files_, progress_);
     leaves.search(segments_.with_unreached, true);
     const LostNode* last = nullptr;
     for (const auto& [owner, versions] : leaves.all()) {
@@ -173,22 +188,54 @@ class NodeSalvager {
       if (newest == versions.end() || !may_exist(owner)) {
         continue;
       }
-      if (const lfs::Block block = read(*newest); !all_zero(block)) {
+      const lfs::Block block = read(*newest);
+      if (const std::optional<lfs::Pointer> pointer = adopt(owner, *newest, block)) {
         if (std::exchange(last, node) != node) {
           salvaged_.push_back({node->owner});
         }
-        salvaged_.back().unverified.emplace_back(owner.index, branch_to(*newest, block, 0).pointer);
+        salvaged_.back().unverified.emplace_back(owner.index, *pointer);
       }
     }
   }
 
+  // The live files may share a block only at its own place, and only with the newest snapshot. An
+  // inode block keeps its place. File data goes to another file, so it must be no snapshot's.
+  std::optional<lfs::Pointer> adopt(const lfs::Owner& owner, const Version& version,
+                                    const lfs::Block& block) {
+    if (all_zero(block)) {
+      return std::nullopt;
+    }
+    const lfs::Pointer pointer = branch_to(version, block, 0).pointer;
+    return raw_.store.transact([&](const lfs::Transaction& tx) -> std::optional<lfs::Pointer> {
+      std::optional<bool> in_newest;
+      bool in_any = false;
+      for (const auto& [generation, snapshot] : tx.snapshots().kept()) {
+        if (const auto theirs = pointer_in(tx, lfs::View::of(snapshot), owner)) {
+          const bool same = theirs->is_stored() && tx.locate(*theirs).start() == version.place;
+          in_any = in_any || same;
+          in_newest = generation >= pointer.birth ? std::optional(same) : std::nullopt;
+        }
+      }
+      if (owner.tree == lfs::TreeKind::kInodeTable) {
+        return in_newest.value_or(true) ? std::optional(pointer) : std::nullopt;
+      }
+      return in_any ? std::nullopt
+                    : std::optional(lfs::Pointer::stored({version.place, kSectorsPerBlock},
+                                                         pointer.checksum, tx.generation()));
+    });
+  }
+
   lfs::Block read(const Version& version) const {
-    return read_unverified(volume_.device(), version.extent.start);
+    return read_unverified(volume_.device(), version.place);
+  }
+
+  lfs::View view_in(const lfs::Transaction& tx) const {
+    return snapshot_ == 0 ? tx.live() : lfs::View::of(tx.snapshots().kept().at(snapshot_));
   }
 
   lfs::Inode inode_of(const lfs::Owner& owner) {
     return raw_.store.transact(
-        [&](const lfs::Transaction& tx) { return lfs::InodeReader(tx).get(owner.inode); });
+        [&](const lfs::Transaction& tx) { return lfs::InodeReader(tx, view_in(tx)).get(owner.inode); });
   }
 
   Leaves leaves_of(const lfs::Owner& owner) {
@@ -224,7 +271,7 @@ class NodeSalvager {
   bool has_used_inodes(const lfs::Owner& block) {
     const InodeNumber first{block.index.value * lfs::kInodesPerBlock};
     const std::optional<InodeNumber> used = raw_.store.transact([&](const lfs::Transaction& tx) {
-      return lfs::BitmapReader(tx, tx.state().inode_bitmap).next_member(first);
+      return lfs::BitmapReader(tx, view_in(tx).inode_bitmap).next_member(first);
     });
     return used && (*used - first) / lfs::kInodesPerBlock < lfs::blocks_under(block.level);
   }
@@ -253,7 +300,7 @@ class NodeSalvager {
       known->second = all_zero(block) ? known->second : lfs::Bucket(block).depth();
     } else {
       known->second = raw_.store.transact([&](const lfs::Transaction& tx) {
-        return lfs::Bucket(tx.read(lfs::find_pointer(tx, tx.live(), bucket))).depth();
+        return lfs::Bucket(tx.read(lfs::find_pointer(tx, view_in(tx), bucket))).depth();
       });
     }
     return known->second;
@@ -262,11 +309,13 @@ class NodeSalvager {
   lfs::Volume& volume_;
   lfs::RawAccess raw_{volume_};
   const Progress& progress_;
-  const SegmentMap::SalvageOrder segments_;
+  const lfs::Generation snapshot_;
+  const std::map<InodeNumber, uint32_t> files_;
+  SegmentMap::SalvageOrder segments_;
   LostNodes lost_;
   BlockHistory history_{
       volume_, [this](const lfs::Owner& block) { return lost_above(lost_, block, 2) != nullptr; },
-      progress_};
+      files_, progress_};
   std::map<lfs::Owner, unsigned> depths_;
   std::vector<SalvagedNode> salvaged_;
 };

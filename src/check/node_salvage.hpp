@@ -16,13 +16,16 @@ struct SalvagedNode {
   // Otherwise the newest blocks of level 0 that the log holds for it. They may be out of date, or
   // damaged.
   std::vector<std::pair<BlockIndex, lfs::Pointer>> unverified;
+  lfs::Pointer pointer{};        // to a node that is verified
+  lfs::Generation snapshot = 0;  // as in LostNode
 
   // The file that it belongs to, or the numbers that unverified blocks of the inode table cover.
   std::vector<InodeNumber> inodes_concerned() const;
 };
 
 // For a volume whose journal is yet to be replayed, with a fresh count in `segments`. A node of
-// which nothing can be had is left out. Changes nothing.
+// which nothing can be had is left out. All of `lost` are of one version of the files. Changes
+// nothing.
 std::vector<SalvagedNode> salvage_nodes(lfs::Volume& volume, const SegmentMap& segments,
                                         std::span<const LostNode> lost, const Progress& progress);
 

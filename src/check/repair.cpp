@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/crc32c.hpp"
 #include "check/checker.hpp"
 #include "cleaner/cleaner.hpp"
 
@@ -9,12 +10,12 @@ namespace tracklfs::check {
 namespace {
 
 // False if there was no room for all of them.
-bool rehouse(lfs::Volume& volume, cleaner::Cleaner& cleaner, std::span<const lfs::Owner> owners) {
+bool rehouse(lfs::Volume& volume, cleaner::Cleaner& cleaner, std::span<const Misplaced> misplaced) {
   // A block of a sparse file may take index nodes and an inode's block with it.
   static constexpr uint64_t kRoomPerBlock = 4;
   std::unique_lock<std::mutex> lock;
   try {
-    lock = cleaner.lock_with_room(owners.size() * kRoomPerBlock);
+    lock = cleaner.lock_with_room(misplaced.size() * kRoomPerBlock);
   } catch (const Error& error) {
     if (error.code() != ENOSPC) {
       throw;
@@ -22,9 +23,19 @@ bool rehouse(lfs::Volume& volume, cleaner::Cleaner& cleaner, std::span<const lfs
     return false;
   }
   std::vector<lfs::LiveBlock> blocks;
-  for (const lfs::Owner& owner : owners) {
-    if (std::optional<lfs::LiveBlock> block = volume.relocator().find(owner)) {
-      blocks.push_back(std::move(*block));
+  for (const Misplaced& each : misplaced) {
+    lfs::LiveBlock block = lfs::RawAccess(volume).store.transact([&](const lfs::Transaction& tx) {
+      const lfs::Snapshot* holder =
+          each.snapshot != 0 ? tx.snapshots().first_from(each.snapshot) : nullptr;
+      lfs::LiveBlock found =
+          lfs::look_up(tx, holder != nullptr ? lfs::View::of(*holder) : tx.live(), each.owner);
+      if (each.contents && crc32c(*each.contents) == found.location.checksum) {
+        tx.cache(found.location, each.contents, found.content);
+      }
+      return found;
+    });
+    if (block.location.has_valid_length()) {
+      blocks.push_back(std::move(block));
     }
   }
   volume.relocator().reader().read_blocks(blocks);
@@ -35,17 +46,17 @@ bool rehouse(lfs::Volume& volume, cleaner::Cleaner& cleaner, std::span<const lfs
 
 // The cleaner finds blocks by their summaries, so those that none lists would stay for ever.
 void move_unlisted(device::BlockDevice& device, Clock& clock, const CheckOptions& options,
-                   std::span<const lfs::Owner> owners) {
+                   std::span<const Misplaced> misplaced) {
   static constexpr size_t kMovedAtOnce = 16;
   lfs::Volume volume(
       device, clock,
       {.cache_bytes = options.cache_bytes, .journal = journal::JournalMode::kSequential});
   const std::unique_ptr<cleaner::Policy> policy = cleaner::make_greedy_policy(1);
   cleaner::Cleaner cleaner(volume, *policy);
-  for (size_t done = 0; done < owners.size(); done += kMovedAtOnce) {
-    if (!carry_on(options.progress, done, owners.size()) ||
+  for (size_t done = 0; done < misplaced.size(); done += kMovedAtOnce) {
+    if (!carry_on(options.progress, done, misplaced.size()) ||
         !rehouse(volume, cleaner,
-                 owners.subspan(done, std::min(kMovedAtOnce, owners.size() - done)))) {
+                 misplaced.subspan(done, std::min(kMovedAtOnce, misplaced.size() - done)))) {
       break;
     }
   }
@@ -67,7 +78,7 @@ RepairReport repair_volume(device::BlockDevice& device, Clock& clock, const Chec
   // A failing drive may show more damage each time that it is read.
   static constexpr unsigned kMaxRounds = 6;
   RepairReport result;
-  std::vector<lfs::Owner> unlisted;
+  std::vector<Misplaced> unlisted;
   for (unsigned round = 0;; ++round) {
     if (!unlisted.empty()) {
       move_unlisted(device, clock, options, unlisted);

@@ -10,6 +10,10 @@
 namespace tracklfs::check {
 namespace {
 
+// No release that a repair makes takes effect, and the lists are rebuilt from the trees. So what a
+// block is does not matter, and a snapshot keeps one that the live files give up.
+constexpr lfs::BlockTraits kUnaccounted{.versioned = false};
+
 void drop_dirty(lfs::Transaction& tx, const lfs::Pointer& pointer, unsigned level) {
   if (!tx.dirty().holds(pointer)) {
     return;
@@ -20,7 +24,7 @@ void drop_dirty(lfs::Transaction& tx, const lfs::Pointer& pointer, unsigned leve
       drop_dirty(tx, children.pointer(slot), children.level);
     }
   }
-  tx.release(pointer, {});
+  tx.release(pointer, kUnaccounted);
 }
 
 template <size_t kBytes>
@@ -46,7 +50,7 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
       return;
     }
     offset %= entries.blocks_each();
-    entries = {tx.make_dirty(pointer, {}), entries.level - 1};
+    entries = {tx.make_dirty(pointer, kUnaccounted), entries.level - 1};
   }
   const size_t slot = offset / entries.blocks_each();
   const MutableBytes entry = entries.bytes.subspan(slot * entries.stride(), entries.stride());
@@ -57,12 +61,12 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
       if (pointer.is_stored()) {
         const lfs::Content content = root->content_at(fix.owner.level);
         auto block = std::make_shared<lfs::Block>(tx.read(pointer, content));
-        tx.release(pointer, {});
+        tx.release(pointer, kUnaccounted);
         pointer = tx.add_dirty({std::move(block), content});
       }
       return;
     case Fix::Kind::kRestore:
-      tx.release(pointer, {});
+      tx.release(pointer, kUnaccounted);
       pointer = tx.add_dirty({std::make_shared<lfs::Block>(*fix.contents)});
       return;
     case Fix::Kind::kCut:
@@ -83,8 +87,18 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
 
 }  // namespace
 
+void clear_table(lfs::Transaction& tx, lfs::WideRoot& root) {
+  clear_tree(tx, root);
+}
+
 void graft(lfs::Volume& volume, const SalvagedNode& node) {
   lfs::RawAccess(volume).store.transact([&](lfs::Transaction& tx) {
+    if (node.verified && tx.is_shared(node.pointer)) {
+      tx.cache(tx.locate(node.pointer), node.verified, lfs::Content::kMetadata);
+    }
+    if (node.snapshot != 0) {
+      return;
+    }
     if (node.verified) {
       apply_fix(tx, {.kind = Fix::Kind::kRestore, .owner = node.owner, .contents = node.verified});
     } else if (node.owner.tree == lfs::TreeKind::kInodeTable) {
@@ -198,7 +212,7 @@ void Repairer::rebuild_directory(InodeNumber number,
 
 std::string Repairer::unused_name(const lfs::Transaction& tx, InodeNumber directory,
                                   std::string name) {
-  const lfs::DirectoryReader reader(tx, lfs::InodeReader(tx).get(directory),
+  const lfs::DirectoryReader reader(tx, lfs::InodeReader(tx, tx.live()).get(directory),
                                     volume_.superblock().hash_seed);
   const std::string stem = name;
   for (uint64_t suffix = 1; reader.find(name); ++suffix) {
@@ -210,7 +224,7 @@ std::string Repairer::unused_name(const lfs::Transaction& tx, InodeNumber direct
 // Only the root's owner may look in it, since its files have lost the directories that guarded
 // them.
 InodeNumber Repairer::lost_and_found(lfs::Transaction& tx) {
-  const lfs::InodeReader table(tx);
+  const lfs::InodeReader table(tx, tx.live());
   const uint64_t hash_seed = volume_.superblock().hash_seed;
   const lfs::Inode root = table.get(lfs::kRootInode);
   const auto entry = lfs::DirectoryReader(tx, root, hash_seed).find(InodeGraph::kLostAndFound);
@@ -247,7 +261,7 @@ void Repairer::fill_lost_and_found() {
 
 void Repairer::keep_unverified(InodeNumber number, std::span<const SalvagedNode> nodes) {
   raw_.store.transact([&](lfs::Transaction& tx) {
-    const lfs::Inode original = lfs::InodeReader(tx).get(number);
+    const lfs::Inode original = lfs::InodeReader(tx, tx.live()).get(number);
     const InodeNumber home = lost_and_found(tx);
     const lfs::CreateRecord create{{home, unused_name(tx, home, unverified_name(number))},
                                    lfs::choose_free_inode(tx),

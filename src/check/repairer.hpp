@@ -6,11 +6,15 @@
 namespace tracklfs::check {
 
 // Puts in its place, in memory, a node that is verified, or the blocks of the inode table that
-// stand for one. A file's unverified blocks stay lost.
+// stand for one. A file's unverified blocks stay lost. Snapshots find a verified node in the
+// cache, for as long as `node` lives.
 void graft(lfs::Volume& volume, const SalvagedNode& node);
 
+// Empties a table without reading it, and keeps no account of its space.
+void clear_table(lfs::Transaction& tx, lfs::WideRoot& root);
+
 // Sets right, in memory, what a diagnosis found. It keeps no account of space: the totals and the
-// usage table have to be counted anew afterwards.
+// usage table have to be counted anew afterwards, and the snapshots' lists rebuilt.
 class Repairer {
  public:
   Repairer(lfs::Volume& volume, const Diagnosis& diagnosis)

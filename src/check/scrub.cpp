@@ -7,7 +7,8 @@
 #include "check/block_verifier.hpp"
 #include "check/fixed_blocks.hpp"
 #include "check/owners.hpp"
-#include "lfs/tables/directory.hpp"
+#include "check/snapshot_damage.hpp"
+#include "check/version_walker.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
 
@@ -29,13 +30,9 @@ class Scrubber {
       volume_.checkpoint(lfs::CheckpointReason::kRequest);
     }
     state_ = raw_.store.transact([&](const lfs::Transaction& tx) { return tx.state(); });
-    for (const lfs::TreeKind kind :
-         {lfs::TreeKind::kInodeTable, lfs::TreeKind::kInodeBitmap, lfs::TreeKind::kOrphans,
-          lfs::TreeKind::kDeferredFrees, lfs::TreeKind::kUsageTable, lfs::TreeKind::kUsageIndex}) {
-      const lfs::WideRoot root = raw_.store.transact(
-          [&](const lfs::Transaction& tx) { return *tx.state().root_of(kind); });
-      walk_root(root, {kind});
-    }
+    walk_snapshots();
+    walk_trees(kTreesOfFiles);
+    walk_trees(lfs::kUnversionedTrees);
     verifier_.finish();
     confirm_suspects();
     name_damage();
@@ -61,6 +58,9 @@ class Scrubber {
   };
 
   static constexpr size_t kSuspectsAtOnce = 64;
+
+  static constexpr std::array kTreesOfFiles{lfs::TreeKind::kInodeTable, lfs::TreeKind::kInodeBitmap,
+                                            lfs::TreeKind::kOrphans};
 
   void show_progress() const {
     const uint64_t total = state_.totals.live_sectors / kSectorsPerBlock;
@@ -110,6 +110,44 @@ class Scrubber {
     return locations;
   }
 
+  // The version that is being walked. It throws if that was a snapshot which has been deleted.
+  lfs::View view_in(const lfs::Transaction& tx) const {
+    const auto snapshot = tx.snapshots().kept().find(snapshot_);
+    if (snapshot_ != 0 && snapshot == tx.snapshots().kept().end()) {
+      fail(ESTALE);
+    }
+    return snapshot_ != 0 ? lfs::View::of(snapshot->second) : tx.live();
+  }
+
+  void walk_trees(std::span<const lfs::TreeKind> kinds) {
+    for (const lfs::TreeKind kind : kinds) {
+      const std::optional<lfs::WideRoot> copy = look([&](const lfs::Transaction& tx) {
+        const lfs::Root root = *lfs::find_root(tx, view_in(tx), {kind});
+        lfs::WideRoot wide{root.level};
+        copy_bytes(wide.bytes, root.bytes);
+        return wide;
+      });
+      walked_whole_ = walked_whole_ && copy;
+      walk_root(copy.value_or(lfs::WideRoot{}), {kind});
+    }
+  }
+
+  // From the oldest on. One that is deleted on the way, or has a node that cannot be read, leaves
+  // its blocks to the next.
+  void walk_snapshots() {
+    const auto next = [this](const lfs::Transaction& tx) {
+      const lfs::Snapshot* snapshot = tx.snapshots().first_from(snapshot_ + 1);
+      return snapshot != nullptr ? snapshot->generation() : 0;
+    };
+    while ((snapshot_ = raw_.store.transact(next)) != 0) {
+      walked_whole_ = true;
+      walk_trees(kTreesOfFiles);
+      if (walked_whole_) {
+        walked_through_ = snapshot_;
+      }
+    }
+  }
+
   void walk_root(lfs::Root root, const lfs::Owner& owner) { walk(root.entries(), owner); }
 
   void walk(lfs::Entries entries, const lfs::Owner& parent) {
@@ -120,14 +158,38 @@ class Scrubber {
       owner.level = entries.level;
       owner.index += slot * entries.blocks_each();
       if (pointer.is_lost()) {
-        lost_earlier_.insert(owner.inode);
-      } else if (pointer.has_contents()) {
-        if (pointer.is_stored()) {
-          verifier_.add(locations[slot], owner);
+        if (snapshot_ == 0) {
+          lost_earlier_.insert(owner.inode);
         }
+        continue;
+      }
+      const bool is_new = pointer.is_stored() &&
+                          (pointer.birth > walked_through_ || !is_versioned_tree(owner.tree));
+      if (is_new && locations[slot] == lfs::Location{}) {
+        note_given_up(owner, pointer);
+      } else if (is_new) {
+        verifier_.add({locations[slot], owner, pointer, snapshot_});
+      }
+      // The live files' inodes are all counted, and their lost blocks noted.
+      if (snapshot_ == 0 ? pointer.has_contents() : is_new) {
         visit(owner);
       }
     }
+  }
+
+  void note_given_up(const lfs::Owner& owner, const lfs::Pointer& pointer) {
+    if (given_up_names_.insert(lfs::BlockName::of(pointer)).second) {
+      given_up_.add(owner, pointer);
+      if (is_in_live_files({{}, owner, pointer})) {
+        note_live_damage(owner);  // a rollback has brought it back
+      }
+    }
+  }
+
+  bool is_in_live_files(const Item& item) {
+    return raw_.store.transact([&](const lfs::Transaction& tx) {
+      return pointer_in(tx, tx.live(), item.owner) == item.pointer;
+    });
   }
 
   void visit(const lfs::Owner& owner) {
@@ -137,8 +199,9 @@ class Scrubber {
     }
     show_progress();
     const std::optional<lfs::Block> block = look([&](const lfs::Transaction& tx) {
-      return tx.read(lfs::find_pointer(tx, tx.live(), owner));
+      return tx.read(lfs::find_pointer(tx, view_in(tx), owner));
     });
+    walked_whole_ = walked_whole_ && block;
     if (block && owner.level > 0) {
       walk({*block, owner.level - 1}, owner);
     } else if (block && owner.tree == lfs::TreeKind::kDeferredFrees) {
@@ -150,8 +213,8 @@ class Scrubber {
       InodeNumber number{owner.index.value * lfs::kInodesPerBlock};
       for (const lfs::Inode& inode :
            view_as<std::array<lfs::Inode, lfs::kInodesPerBlock>>(*block)) {
-        report_.inodes += inode.is_free() ? 0 : 1;
-        report_.directories += inode.is_directory() ? 1 : 0;
+        report_.inodes += snapshot_ == 0 && !inode.is_free() ? 1 : 0;
+        report_.directories += snapshot_ == 0 && inode.is_directory() ? 1 : 0;
         walk_root(inode.contents, {lfs::TreeKind::kContents, number, inode.incarnation});
         walk_root(inode.xattrs, {lfs::TreeKind::kXattrs, number, inode.incarnation});
         ++number;
@@ -203,9 +266,9 @@ class Scrubber {
                          [this](uint64_t) { show_progress(); }});
     for (const Item& item : std::exchange(suspects_, {})) {
       if (look([&](const lfs::Transaction& tx) {
-            return tx.locate(lfs::find_pointer(tx, tx.live(), item.owner));
-          }) == item.location) {
-        again.add(item.location, item.owner);
+            return lfs::is_live(tx, {item.owner, item.pointer, item.location});
+          }).value_or(false)) {
+        again.add(item);
       }
     }
     if (!volume_.health().failed()) {
@@ -235,8 +298,16 @@ class Scrubber {
       }
       return;
     }
-    const lfs::Owner& owner = item.owner;
-    damaged_sectors_.insert(item.location.start());
+    // A block comes more than once if a snapshot could not be walked whole.
+    if (damaged_blocks_.insert(item.location.start()).second) {
+      damaged_sectors_.insert(item.location.start());
+      if (!snapshot_damage_.add(item.owner, item.pointer) || is_in_live_files(item)) {
+        note_live_damage(item.owner);
+      }
+    }
+  }
+
+  void note_live_damage(const lfs::Owner& owner) {
     Damage& damage = damage_[{owner.inode, owner.tree}];
     damage.blocks += 1;
     damage.first = std::min(damage.first, owner.index);
@@ -252,37 +323,9 @@ class Scrubber {
     });
   }
 
-  // Searches the whole tree for the names of the inodes that are wanted.
-  template <typename IsWanted>
-  std::multimap<InodeNumber, std::string> find_paths(const IsWanted& is_wanted) {
-    std::multimap<InodeNumber, std::string> paths;
-    std::set<InodeNumber> seen;
-    std::vector<lfs::DirectoryEntry> pending{{"", lfs::kRootInode, S_IFDIR}};
-    while (!pending.empty()) {
-      const lfs::DirectoryEntry entry = std::move(pending.back());
-      pending.pop_back();
-      if (is_wanted(entry.inode)) {
-        paths.emplace(entry.inode, entry.name.empty() ? "/" : entry.name);
-        continue;
-      }
-      uint64_t key = 0;
-      const auto list_bucket = [&](const lfs::Transaction& tx) {
-        const auto entries = lfs::DirectoryReader(tx, lfs::InodeReader(tx).get(entry.inode),
-                                                  volume_.superblock().hash_seed)
-                                 .read_on(key);
-        for (const lfs::BucketEntry& child : entries.value_or(std::vector<lfs::BucketEntry>())) {
-          if (is_wanted(child.inode) ||
-              (child.type == S_IFDIR && seen.insert(child.inode).second)) {
-            pending.push_back({fmt::format("{}/{}", entry.name, child.name), child.inode});
-          }
-        }
-        return entries.has_value();
-      };
-      while (look(list_bucket).value_or(false)) {
-        show_progress();
-      }
-    }
-    return paths;
+  std::multimap<InodeNumber, std::string> find_paths(
+      const std::function<bool(InodeNumber)>& is_wanted) {
+    return check::find_paths(volume_, lfs::kRootInode, is_wanted, [this] { show_progress(); });
   }
 
   // An inode knows only one of its directories, so the other names take a search.
@@ -328,8 +371,7 @@ class Scrubber {
     for (const auto& [place, damage] : damage_) {
       const auto [inode, tree] = place;
       if (tree == lfs::TreeKind::kContents) {
-        report_loss(inode, fmt::format("damaged blocks: {}, the first at byte {}", damage.blocks,
-                                       byte_offset(damage.first)));
+        report_loss(inode, describe_damaged_blocks(damage.blocks, damage.first));
       } else if (tree == lfs::TreeKind::kXattrs) {
         report_loss(inode, "its extended attributes are damaged");
       } else {
@@ -340,9 +382,11 @@ class Scrubber {
     if (!lost_inodes_.empty()) {
       for (const auto& [inode, path] :
            find_paths([this](InodeNumber number) { return is_lost(number); })) {
-        report_.findings.push_back({path, "its inode is damaged", true});
+        report_.findings.push_back({path, std::string(kDamagedInode), true});
       }
     }
+    std::ranges::copy(snapshot_damage_.findings(), std::back_inserter(report_.findings));
+    std::ranges::copy(given_up_.notes(), std::back_inserter(report_.notes));
     if (!unlisted_segments_.empty()) {
       report_.findings.push_back(
           {"", fmt::format("segments with a damaged summary: {}", unlisted_segments_.size())});
@@ -361,7 +405,15 @@ class Scrubber {
   lfs::CheckpointRecord state_{};
   CheckReport report_;
 
+  lfs::Generation snapshot_ = 0;        // that is being walked; 0 for the live files
+  lfs::Generation walked_through_ = 0;  // the files' blocks that were born by then have been seen
+  bool walked_whole_ = true;
+
+  SnapshotDamage snapshot_damage_{volume_, [this] { show_progress(); }};
+  SnapshotDamage given_up_{volume_, [this] { show_progress(); }};
+  std::set<lfs::BlockName> given_up_names_;
   std::vector<Item> suspects_;
+  std::set<Sector> damaged_blocks_;
   std::set<Sector> damaged_sectors_;
   std::set<Sector> unlisted_segments_;
   std::set<Sector> bad_copies_;

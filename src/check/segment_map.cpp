@@ -180,6 +180,16 @@ bool SegmentMap::has_stuck() const {
   return std::ranges::any_of(segments_, &lfs::SegmentEntry::is_stuck, &Segment::entry);
 }
 
+std::vector<Extent> SegmentMap::in_use() const {
+  std::vector<Extent> extents;
+  for (const Segment& segment : segments_) {
+    if (segment.salvaged || (!segment.entry.is_empty() && !segment.entry.is_copy())) {
+      extents.push_back(segment.entry.extent());
+    }
+  }
+  return extents;
+}
+
 void SegmentMap::pin(Extent extent) {
   for (size_t index = index_from(extent.start);
        index < segments_.size() && segments_[index].entry.extent().overlaps(extent); ++index) {
@@ -194,7 +204,9 @@ void SegmentMap::start_counting() {
   }
   raw_.store.transact([&](const lfs::Transaction& tx) {
     for (const lfs::UsageChange& change : tx.usage_changes()) {
-      pin(change.extent);
+      if (change.kind != lfs::UsageChange::Kind::kDeath) {
+        pin(change.extent);
+      }
     }
   });
 }
@@ -221,6 +233,9 @@ std::map<size_t, int64_t> SegmentMap::pending_changes() const {
   std::map<size_t, int64_t> pending;
   raw_.store.transact([&](const lfs::Transaction& tx) {
     for (const lfs::UsageChange& change : tx.usage_changes()) {
+      if (change.kind == lfs::UsageChange::Kind::kDeath) {
+        continue;  // its block counts until it has been judged
+      }
       const auto sectors = static_cast<int64_t>(change.extent.sectors);
       const size_t index = index_from(change.extent.start);
       pending[index] += change.kind == lfs::UsageChange::Kind::kClaim ? sectors : -sectors;

@@ -17,8 +17,11 @@ class SegmentMap {
   // The segment that holds all of `extent`.
   std::optional<Extent> segment_of(Extent extent) const;
   bool has_stuck() const;
+  // Those in which something may be live, without their twins.
+  std::vector<Extent> in_use() const;
 
   void start_counting();
+  void pin(Extent extent);
   // Also pins it.
   void count(Extent block, lfs::Generation birth);
   // Compares the table, and the changes that it has yet to take in, with the count.
@@ -53,7 +56,6 @@ class SegmentMap {
   // The first segment that ends after `sector`.
   size_t index_from(Sector sector) const;
   std::optional<size_t> index_of(Extent extent) const;
-  void pin(Extent extent);
 
   lfs::Volume& volume_;
   lfs::RawAccess raw_{volume_};

@@ -87,6 +87,9 @@ lfs::BlockCounts TreeWalker::visit(lfs::Entries entries, size_t slot, const Chil
     if (entries.level > 0 && child.sound && pointer.is_stored()) {
       result.lost_nodes.push_back({owner, entries.branch(slot)});
     }
+    if (pointer.is_stored()) {
+      result.damaged.emplace_back(owner, pointer);
+    }
     const bool matters = in_file && owner.index < visitor.end;
     result.fixes.push_back({matters ? Fix::Kind::kLose : Fix::Kind::kCut, owner, counts});
     return matters ? counts : lfs::BlockCounts{};

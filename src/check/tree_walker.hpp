@@ -28,6 +28,7 @@ struct Fix {
 struct LostNode {
   lfs::Owner owner;
   lfs::Branch branch;  // what its parent says of it
+  lfs::Generation snapshot = 0;  // that holds it; 0 for the live files
 };
 
 // Walks the trees of a volume that nothing is changing, and trusts nothing in them.
@@ -45,6 +46,7 @@ class TreeWalker {
     lfs::BlockCounts counts;  // as they will be after the fixes
     std::vector<Fix> fixes;   // children before parents
     std::vector<LostNode> lost_nodes;
+    std::vector<std::pair<lfs::Owner, lfs::Pointer>> damaged;  // stored blocks of any level
     bool lost_earlier = false;
   };
 

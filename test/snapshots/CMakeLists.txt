@@ -1,1 +1,1 @@
-tracklfs_test(snapshots lfs_check lfs_maintenance lfs_open lfs_fallible_drive lfs_test_support)
+tracklfs_test(snapshots lfs_check lfs_maintenance lfs_open lfs_specimen lfs_fallible_drive lfs_test_support)

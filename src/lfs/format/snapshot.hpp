@@ -121,6 +121,9 @@ struct Forward {
 };
 static_assert(sizeof(Forward) == 16);
 
+// The target of a block that fsck.lfs has given up. It takes no space, and reading it fails.
+inline constexpr Sector kGivenUp{0};
+
 // A node of the forwarding table, a B+ tree whose root is block 0.
 struct ForwardNode {
   le16 count;

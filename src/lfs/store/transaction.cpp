@@ -18,7 +18,7 @@ Location Transaction::locate(const Pointer& pointer) const {
   } catch (const Error&) {
     return location;  // most blocks have never moved, and the checksum tells of the others
   }
-  return location;
+  return location.start() == kGivenUp ? Location{} : location;
 }
 
 const Block& Transaction::read(const Pointer& pointer, Content content) const {
@@ -29,7 +29,7 @@ const Block& Transaction::read(const Pointer& pointer, Content content) const {
   if (const BlockRef* cached = cache_.find(location)) {
     return **cached;
   }
-  if (!pointer.is_stored() || std::ranges::count(*damaged_, location) > 0) {
+  if (location == Location{} || std::ranges::count(*damaged_, location) > 0) {
     fail(EIO, "the block at offset {} is damaged", byte_offset(pointer.sector()));
   }
   throw Miss{{location}, content};

@@ -16,7 +16,7 @@ void free_named_block(Transaction& tx, BlockName name, uint64_t sectors) {
   }
   // A damaged length could free other blocks. Its own is left for fsck.lfs to find.
   if (const Location location{{forward.value_or(name.address), sectors}};
-      location.has_valid_length()) {
+      location.has_valid_length() && location.start() != kGivenUp) {
     tx.release(location.extent);
   }
 }
