@@ -44,7 +44,7 @@ std::vector<std::string> recall_unverified_lists(lfs::Volume& volume) {
   uint64_t key = 0;  // a miss resumes here
   try {
     lfs::RawAccess(volume).store.transact([&](const lfs::Transaction& tx) {
-      const lfs::InodeReader table(tx);
+      const lfs::InodeReader table(tx, tx.live());
       const lfs::Inode root = table.get(lfs::kRootInode);
       const auto home = lfs::DirectoryReader(tx, root, seed).find(InodeGraph::kLostAndFound);
       if (!home) {
