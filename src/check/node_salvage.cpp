@@ -333,7 +333,7 @@ std::vector<InodeNumber> SalvagedNode::inodes_concerned() const {
     return {owner.inode};
   }
   std::vector<InodeNumber> numbers;
-  for (const auto& [index, pointer] : unverified) {
+  for (const auto& [index, guess] : unverified) {
     for (uint64_t slot = 0; slot < lfs::kInodesPerBlock; ++slot) {
       numbers.push_back({index.value * lfs::kInodesPerBlock + slot});
     }

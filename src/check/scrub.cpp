@@ -128,7 +128,9 @@ class Scrubber {
         return wide;
       });
       walked_whole_ = walked_whole_ && copy;
-      walk_root(copy.value_or(lfs::WideRoot{}), {kind});
+      if (copy) {
+        walk_root(*copy, {kind});
+      }
     }
   }
 

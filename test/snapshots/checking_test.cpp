@@ -1,5 +1,6 @@
 // Checking, scrubbing and repairing volumes that have snapshots.
 #include "check/scrub.hpp"
+#include "cleaner/cleaner.hpp"
 #include "damage/live_damage.hpp"
 #include "lfs/store/forwards.hpp"
 #include "lfs/tables/inode_table.hpp"
@@ -141,7 +142,7 @@ TEST_F(SnapshotCheck, VerifiesEachBlockOnce) {
   make_history();
   const uint64_t blocks = live_blocks_without_twins(disk);
   EXPECT_EQ(check().stored_blocks, blocks);
-  EXPECT_NEAR(scrub_volume(*disk.volume).stored_blocks, blocks, 2);
+  EXPECT_NEAR(ratio(scrub_volume(*disk.volume).stored_blocks, blocks), 1, ratio(2, blocks));
 }
 
 TEST_F(SnapshotCheck, FindsABlockOnTheWrongList) {
