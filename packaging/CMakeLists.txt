@@ -39,6 +39,18 @@ install(CODE "
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tracklfs-snapshot@.service tracklfs-snapshot@.timer
         DESTINATION lib/systemd/system)
 
+install(CODE "
+  set(libexec \"${CMAKE_INSTALL_LIBEXECDIR}\")
+  cmake_path(ABSOLUTE_PATH libexec BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
+  foreach(unit tracklfs-watch@.service tracklfs-recover@.service)
+    configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/\${unit}.in\"
+                   \"${CMAKE_CURRENT_BINARY_DIR}/\${unit}\" @ONLY)
+  endforeach()")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tracklfs-watch@.service
+              ${CMAKE_CURRENT_BINARY_DIR}/tracklfs-recover@.service DESTINATION lib/systemd/system)
+install(PROGRAMS tracklfs-recover DESTINATION ${CMAKE_INSTALL_LIBEXECDIR})
+install(SCRIPT link_helpers.cmake)
+
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${CMAKE_INSTALL_DOCDIR})

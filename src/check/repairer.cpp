@@ -235,7 +235,7 @@ InodeNumber Repairer::lost_and_found(lfs::Transaction& tx) {
       {lfs::kRootInode, unused_name(tx, lfs::kRootInode, std::string(InodeGraph::kLostAndFound))},
       lfs::choose_free_inode(tx),
       {S_IFDIR | 0700, root.uid, root.gid}};
-  lfs::apply_record(tx, hash_seed, {volume_.clock().calendar(), create});
+  lfs::apply_record(tx, volume_.superblock(), {volume_.clock().calendar(), create});
   return create.file.inode;
 }
 
@@ -266,7 +266,7 @@ lfs::Inode& Repairer::add_found_file(lfs::Transaction& tx, std::string name,
   const lfs::CreateRecord create{{home, unused_name(tx, home, std::move(name))},
                                  lfs::choose_free_inode(tx),
                                  {S_IFREG | 0600, model.uid, model.gid}};
-  lfs::apply_record(tx, volume_.superblock().hash_seed, {volume_.clock().calendar(), create});
+  lfs::apply_record(tx, volume_.superblock(), {volume_.clock().calendar(), create});
   lfs::Inode& file = lfs::InodeTable(tx).edit(create.file.inode);
   file.contents = {};
   return file;

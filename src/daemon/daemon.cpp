@@ -111,6 +111,12 @@ void Daemon::start(const std::string& directory) {
     fail(ENOENT, "{}: the new mount is missing from {}", directory, device::kMountTablePath);
   }
   mount_ = *entry;
+  try {
+    abort_guard_.emplace(mount_);
+  } catch (const Error& error) {
+    log(Severity::kInfo, "{}; if the daemon is killed, the mount may need 'umount -f'",
+        error.what());
+  }
   session_.emplace(
       std::move(channel),
       fuse::Backend{.volume = *volume_,
@@ -121,7 +127,8 @@ void Daemon::start(const std::string& directory) {
                     .reread_on_open = options_.volume.atime == lfs::AtimeMode::kStrict,
                     .catch_up_with_remount = [this] { return try_to_follow_kernel(); },
                     .trim = std::bind_front(&Daemon::trim, this),
-                    .sync_trap = make_up_for_sync(mount_, options_, *volume_, *housekeeper_)});
+                    .sync_trap = make_up_for_sync(mount_, options_, *volume_, *housekeeper_),
+                    .wire = fuse::Wire(options_.idmap)});
   raise_read_ahead(mount_);
   if (const std::lock_guard lock(remount_mutex_); !read_only_) {
     catch_up_in_background();

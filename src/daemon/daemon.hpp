@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "control/socket/server.hpp"
+#include "daemon/abort_guard.hpp"
 #include "daemon/options.hpp"
 #include "fuse/session.hpp"
 #include "maintenance/housekeeper.hpp"
@@ -53,6 +54,7 @@ class Daemon {
   int stop_signal_ = -1;
   device::MountEntry mount_;
   control::ControlCommands commands_;
+  std::optional<AbortGuard> abort_guard_;
   std::optional<fuse::Session> session_;
   std::optional<control::ControlServer> control_;
   std::future<void> unmounter_;

@@ -10,6 +10,7 @@
 
 #include "base/quantity.hpp"
 #include "cli/arguments.hpp"
+#include "open/journal_search.hpp"
 
 namespace tracklfs::daemon {
 namespace {
@@ -166,6 +167,10 @@ bool apply_switch(const std::string& word, MountOptions& options) {
     options.foreground = true;
   } else if (word == "degraded") {
     options.degraded = true;
+  } else if (word == "norecovery" || word == "noload") {
+    options.volume.recover = false;
+  } else if (word == "noidmap") {
+    options.idmap = false;
   } else {
     return word == "errors=remount-ro";
   }
@@ -207,6 +212,12 @@ MountOptions parse_mount_options(std::string_view list, bool sloppy, MountOption
       throw cli::UsageError(fmt::format("option '{}': {}", trimmed(item), error.what()));
     }
   }
+  if (!options.volume.recover && !options.has(MS_RDONLY | MS_REMOUNT)) {
+    throw cli::UsageError("option 'norecovery': writing would lose what the journal holds; add ro");
+  }
+  if (!options.volume.recover) {
+    options.journal_device = open::kNoJournalDevice;
+  }
   options.volume.read_only = options.has(MS_RDONLY);
   options.volume.atime = atime_mode_of(options);
   options.volume.directory_atime = !options.has(MS_NODIRATIME);
@@ -219,7 +230,7 @@ bool same_tuning(const MountOptions& one, const MountOptions& other) {
     const maintenance::CleanerOptions& cleaner = options.cleaner;
     return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, cleaner.policy,
                       cleaner.heads, cleaner.fast_band, options.has(MS_SYNCHRONOUS | MS_DIRSYNC),
-                      options.sync_nfs, options.journal_device);
+                      options.sync_nfs, options.idmap, volume.recover, options.journal_device);
   };
   return tuning(one) == tuning(other);
 }

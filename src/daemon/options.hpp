@@ -21,6 +21,7 @@ struct MountOptions {
   bool degraded = false;
   bool commit_given = false;  // then the daemon does not commit sooner of its own accord
   bool sync_nfs = true;
+  bool idmap = true;
   std::string journal_device;  // empty if it is to be searched for
   Duration wait{};             // for drives to appear
 

@@ -1,5 +1,7 @@
 #include "device/mount_table.hpp"
 
+#include <sys/vfs.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -43,6 +45,13 @@ MountEntry tracklfs_mount_at(const std::string& directory) {
          directory);
   }
   return *entry;
+}
+
+// A dead mount's attributes may still be cached, but never its free space.
+bool daemon_is_dead(const MountEntry& mount) {
+  struct statfs space{};
+  return statfs(mount.directory.c_str(), &space) != 0 &&
+         (errno == ENOTCONN || errno == ECONNABORTED);
 }
 
 std::string file_behind(const MountEntry& mount) {

@@ -19,6 +19,9 @@ std::optional<MountEntry> mount_at(const std::string& directory);
 // The same, but it throws unless that is a trackLFS mount.
 MountEntry tracklfs_mount_at(const std::string& directory);
 
+// Asks the daemon, and so waits for one that is stopped.
+bool daemon_is_dead(const MountEntry& mount);
+
 // Root's mount of an image or an array shows a loop device as its source. This is the file behind
 // that device, and empty for any other mount.
 std::string file_behind(const MountEntry& mount);

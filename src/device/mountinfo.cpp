@@ -29,6 +29,9 @@ MountEntry mount_entry_of(libmnt_fs* mount) {
                    .type = text(mnt_fs_get_fstype(mount)),
                    .source = text(mnt_fs_get_source(mount)),
                    .read_only = mnt_optstr_get_option(options, "ro", nullptr, nullptr) == 0};
+  entry.is_plain =
+      std::string_view(text(mnt_fs_get_root(mount))) == "/" &&
+      mnt_optstr_get_option(text(mnt_fs_get_vfs_options(mount)), "idmapped", nullptr, nullptr) != 0;
   char* owner = nullptr;
   size_t length = 0;
   if (mnt_optstr_get_option(options, "user_id", &owner, &length) == 0) {

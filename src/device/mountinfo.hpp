@@ -19,6 +19,7 @@ struct MountEntry {
   std::string source;
   bool read_only = false;  // the volume, not just this view of it
   uint32_t owner = 0;      // who mounted it
+  bool is_plain = true;    // it shows the whole volume, with its own owners
 
   bool is_tracklfs() const { return type == "fuse.lfs" || type == "fuseblk.lfs"; }
 };

@@ -43,6 +43,7 @@ fuse_session* new_fuse_session(FileDescriptor channel, Backend& backend) {
   add_xattr_operations(operations);
   add_file_operations(operations);
   add_hole_operations(operations);
+  add_block_map_operations(operations);
   add_volume_operations(operations);
 
   fuse_args arguments{};

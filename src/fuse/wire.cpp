@@ -5,8 +5,10 @@
 namespace tracklfs::fuse {
 namespace {
 
-// Older kernel headers have no name for it.
+// Older kernel headers have no names for these.
 constexpr uint32_t kTmpfileOpcode = 51;
+constexpr uint32_t kStatxOpcode = 52;
+constexpr uint32_t kAllowIdmap = 1U << (40 - 32);  // in flags2
 
 constexpr uint32_t kExtraFeatures =
     FUSE_PARALLEL_DIROPS | FUSE_HANDLE_KILLPRIV_V2 | FUSE_SETXATTR_EXT;
@@ -45,9 +47,12 @@ bool is_destroy_request(Bytes request) {
 RequestExtras Wire::translate(MutableBytes& request) {
   RequestExtras extras;
   switch (header_of(request).opcode) {
-    case FUSE_INIT:
-      extra_features_ = body_of<fuse_init_in>(request).flags & kExtraFeatures;
+    case FUSE_INIT: {
+      const auto& offer = body_of<fuse_init_in>(request);
+      extra_features_ = offer.flags & kExtraFeatures;
+      idmap_ = idmap_ && (offer.flags & FUSE_INIT_EXT) != 0 && (offer.flags2 & kAllowIdmap) != 0;
       break;
+    }
     case FUSE_WRITE:
       extras.clear_set_id =
           (body_of<fuse_write_in>(request).write_flags & FUSE_WRITE_KILL_SUIDGID) != 0;
@@ -70,6 +75,10 @@ RequestExtras Wire::translate(MutableBytes& request) {
       extras.unnamed = true;
       header_of(request).opcode = FUSE_CREATE;
       break;
+    case kStatxOpcode:  // which begins as a getattr does
+      extras.statx = true;
+      header_of(request).opcode = FUSE_GETATTR;
+      break;
     default:
       break;
   }
@@ -77,8 +86,13 @@ RequestExtras Wire::translate(MutableBytes& request) {
 }
 
 void Wire::amend_init_reply(MutableBytes body) const {
+  auto* reply = reinterpret_cast<fuse_init_out*>(body.data());
   if (body.size() >= FUSE_COMPAT_22_INIT_OUT_SIZE) {
-    reinterpret_cast<fuse_init_out*>(body.data())->flags |= extra_features_;
+    reply->flags |= extra_features_;
+  }
+  if (idmap_ && body.size() >= sizeof *reply) {
+    reply->flags |= FUSE_INIT_EXT;
+    reply->flags2 |= kAllowIdmap;
   }
 }
 

@@ -86,6 +86,7 @@ Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
       round_down(std::min(info.whole().sectors, kMaxVolumeSectors), unit_sectors);
   super.fixed_segment_sectors = static_cast<uint32_t>(round_down(segment, unit) / kSectorBytes);
   std::ranges::copy(options.label, super.label.begin());
+  super.compatible_features |= kFeatureBirthTimes;
   // An array keeps its fixed area away from the start of its members.
   if (options.far_superblocks && info.mirrored_bytes == 0) {
     super.read_only_features |= kFeatureFarSuperblocks;
@@ -173,6 +174,7 @@ void make_root(Volume& volume, const FormatOptions& options) {
     root.gid = options.gid;
     root.parent = kRootInode.value;
     root.atime = root.mtime = root.ctime = DiskTime::of(volume.clock().calendar());
+    root.btime = ShortTime::of(root.ctime.value());
   });
 }
 

@@ -14,6 +14,7 @@ inline constexpr uint64_t kMinCacheBytes = kMiB;
 
 struct VolumeOptions {
   bool read_only = false;
+  bool recover = true;  // else it shows the last checkpoint, and stays read-only
   uint64_t cache_bytes = 128 * kMiB;
   Duration commit_interval = std::chrono::seconds(5);
   journal::JournalMode journal = journal::JournalMode::kSkip;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "lfs/io/arm_scheduler.hpp"
 #include "lfs/limits.hpp"
 #include "lfs/log/placer.hpp"
@@ -43,6 +45,7 @@ struct Parts {
   const VolumeOptions options;
   const Superblock super;  // but for its shape
   Shape shape = super.shape();
+  std::mutex superblock_mutex;  // held while the superblocks are rewritten
   const Limits limits;
 
   Health health;

@@ -36,6 +36,15 @@ inline constexpr size_t kMaxXattrTotalBytes = 128 * kKiB;  // of one inode, name
 inline constexpr uint64_t kMaxFileBytes = INT64_MAX;
 inline constexpr uint32_t kMaxLinks = INT32_MAX;
 
+// What chattr sets. The values are part of the format.
+inline constexpr uint8_t kImmutable = 1;
+inline constexpr uint8_t kAppendOnly = 2;
+inline constexpr uint8_t kNoDump = 4;
+inline constexpr uint8_t kNoAccessTime = 8;
+inline constexpr uint8_t kProtectingFlags = kImmutable | kAppendOnly;
+inline constexpr uint8_t kInheritedFlags = kNoDump | kNoAccessTime;
+inline constexpr uint8_t kKnownFlags = kProtectingFlags | kInheritedFlags;
+
 struct Stat {
   InodeNumber inode;
   uint32_t incarnation = 0;
@@ -49,6 +58,8 @@ struct Stat {
   Timestamp atime;
   Timestamp mtime;
   Timestamp ctime;
+  std::optional<Timestamp> btime;  // when it was created, if the volume noted that
+  uint8_t flags = 0;
   bool has_xattrs = false;
 };
 
@@ -86,9 +97,17 @@ struct InodeChange {
   std::optional<Timestamp> atime;
   std::optional<Timestamp> mtime;
   std::vector<XattrEdit> xattrs;
+  // It does no more than appending would, so an append-only file allows it. Not journalled.
+  bool like_a_write = false;
 };
 
 enum class RenameMode : uint8_t { kReplace, kNoReplace, kExchange };
+
+// The owners of a whiteout: the character device 0:0, with which overlayfs hides a name.
+struct Whiteout {
+  uint32_t uid = 0;
+  uint32_t gid = 0;
+};
 
 struct DirectoryEntry {
   std::string name;

@@ -57,9 +57,11 @@ Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& o
 
 const Replay& Volume::replay() {
   has_whole_snapshot_table_ = parts_.store.transact(load_snapshots);
-  parts_.store.resize_cache(parts_.limits.replay_cache_bytes);
-  replayed_ = replay_journal(parts_, journal_home_);
-  parts_.store.resize_cache(parts_.limits.block_cache_bytes);
+  if (parts_.options.recover) {
+    parts_.store.resize_cache(parts_.limits.replay_cache_bytes);
+    replayed_ = replay_journal(parts_, journal_home_);
+    parts_.store.resize_cache(parts_.limits.block_cache_bytes);
+  }
   return replayed_;
 }
 
@@ -73,6 +75,10 @@ void Volume::abandon_receive() {
 }
 
 void Volume::require_whole_journal() const {
+  if (!parts_.options.recover) {
+    fail(EROFS, "{}: with norecovery it cannot be written; unmount it, and mount it without",
+         parts_.device.info().name);
+  }
   if (!has_whole_snapshot_table_) {
     fail(EUCLEAN,
          "{}: the snapshot table is damaged; mount it with -o ro to copy files off, or run "

@@ -2,6 +2,7 @@
 
 #include "lfs/io/fixed_area.hpp"
 #include "maintenance/add_twins.hpp"
+#include "maintenance/birth_times.hpp"
 #include "maintenance/far_labels.hpp"
 #include "maintenance/late_speeds.hpp"
 #include "maintenance/reserve.hpp"
@@ -21,6 +22,8 @@ std::vector<UpgradeStep> all_upgrade_steps() {
       {"satellites", "satellites of the journal, for commits near the head", lacks_satellites,
        add_satellites},
       {"twins", "a second copy of metadata", lacks_twins, add_twins},
+      {"birth_times", "birth times, for files that are made from now on", lacks_birth_times,
+       add_birth_times},
   };
 }
 

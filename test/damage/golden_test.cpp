@@ -74,7 +74,9 @@ TEST_P(GoldenImage, ComesBackFromASnapshotAfterADeletionAndAnUpgrade) {
   REQUIRE(installed({"getfattr"}));
   unpack();
   mount();
-  EXPECT_TRUE(succeeds(shell("lfsctl snapshot create $MNT whole && find . -mindepth 1 -delete")));
+  EXPECT_TRUE(succeeds(shell(R"(lfsctl snapshot create $MNT whole
+                                find . -type f -exec chattr -ia {} +
+                                find . -mindepth 1 -delete)")));
   EXPECT_TRUE(succeeds(run_program({"lfsctl", "clean", mount_point})));
   unmount();
   EXPECT_TRUE(succeeds(run_program({"lfsctl", "upgrade", device})));

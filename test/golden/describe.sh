@@ -13,3 +13,4 @@ sorted -type c | xargs -0 stat --printf '%n: device %t:%T\n'
 sorted -type l | xargs -0 readlink
 sorted -type f | xargs -0 cksum
 sorted | xargs -0 getfattr --no-dereference --dump --match=- --encoding=hex
+sorted -type f | xargs -0 lsattr -l | sed '/ ---$/d'

@@ -114,6 +114,26 @@ image_twins() {
   end crashed
 }
 
+# Flags and a whiteout, both in the checkpoint and in the journal.
+protect() {
+  mkdir -p "$1"/{lower,upper,work,merged}
+  touch "$1"/{lower/hidden,sealed,log}
+  chattr +i "$1/sealed"
+  chattr +adA "$1/log"
+  mount -t overlay overlay -o "lowerdir=$1/lower,upperdir=$1/upper,workdir=$1/work" "$1/merged"
+  mv "$1"/merged/{hidden,moved}
+  umount "$1/merged"
+}
+
+image_flags() {
+  format 1.img --size 16M
+  start_daemon
+  (cd "$work/mnt" && protect checkpointed)
+  stop_daemon
+  start_daemon
+  end crashed protect journalled
+}
+
 image_upgraded() {
   unpack format-1/clean disk.img
   lfsctl upgrade "$device"

@@ -38,7 +38,8 @@ set_up_machine() {
 # Only what a scenario does may make its data durable.
 sysctl -q vm.dirty_writeback_centisecs=0
 
-mapfile -t scenarios </tests/chosen
+# usr_local replaces the package, so it comes last.
+mapfile -t scenarios < <(grep -vx usr_local /tests/chosen; grep -x usr_local /tests/chosen)
 for scenario in "${scenarios[@]}"; do
   run_scenario "$scenario"
 done

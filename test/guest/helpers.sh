@@ -52,6 +52,10 @@ wait_for_mount() {
   eventually systemctl --quiet is-active "$(mount_unit "$1")"
 }
 
+is_unmounted() {
+  ! findmnt "$1"
+}
+
 # logged UNIT PATTERN, in this boot
 logged() {
   journalctl --boot --output=cat "_SYSTEMD_UNIT=$1" | grep -e "$2"

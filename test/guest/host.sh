@@ -14,7 +14,8 @@ usage() {
   cat <<END
 Usage: ./run guest [--package FILE.deb] [SCENARIO...]
 
-Without --package it builds one. The logs stay in $work.
+Without --package it builds one. With it, the install under /usr/local is of the build folder.
+The logs stay in $work.
 The scenarios, all by default: $(all_scenarios | xargs)
 END
 }
@@ -55,6 +56,9 @@ make_root() {
   mkdir "$work/tests"
   cp -r "$here"/{guest.sh,helpers.sh,scenarios} "$work/tests"
   cp "$package" "$work/tests/tracklfs.deb"
+  if [[ " ${scenarios[*]} " == *" usr_local "* ]]; then
+    DESTDIR=$work/tests/local cmake --install "$built" --prefix /usr/local --strip >/dev/null
+  fi
   cp "$here/guest-test.service" "$work"
   printf '%s\n' "${scenarios[@]}" >"$work/tests/chosen"
   tar -cf "$work/tests.tar" -C "$work" tests
@@ -112,7 +116,11 @@ done
 ((EUID == 0)) || refuse "making the guest's image needs root"
 
 image=$("$here/make_image.sh")
-package=${package:-$(scripts/package.sh)}
+built=${BUILD_DIR:-build}
+if [[ -z $package ]]; then
+  package=$(scripts/package.sh)
+  built+=/package
+fi
 rm -rf "$work"
 mkdir -p "$work"
 trap 'rm -f "$work"/*.img' EXIT

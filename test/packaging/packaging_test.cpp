@@ -97,5 +97,18 @@ TEST(Install, PutsEveryCommandWithItsPageAndCompletionInThePrefix) {
             std::string::npos);
 }
 
+TEST(Install, UnderUsrLocalTheHelpersAreLinkedWhereMountLooks) {
+  const ScratchFolder root;
+  EXPECT_TRUE(succeeds(run_shell("export DESTDIR=" + root.path() + R"sh(
+    cmake --install ')sh" TRACKLFS_BUILD_FOLDER R"sh(' --prefix /usr/local
+    cd $DESTDIR
+    for name in mount.lfs mount.fuse.lfs mount.fuseblk.lfs fsck.lfs; do
+      test -x .$(readlink .$(realpath /sbin)/$name)
+    done
+    for program in $(sed -n 's/^ExecStart=\([^ ]*tracklfs[^ ]*\|[^ ]*lfsctl\).*/\1/p' usr/local/lib/systemd/system/*); do
+      test -x .$program
+    done)sh")));
+}
+
 }  // namespace
 }  // namespace tracklfs::test

@@ -123,7 +123,8 @@ TEST_F(ArrayMount, OneMemberTheLabelOrTheUuidFindsTheRest) {
   }
   run("cd /; lfsctl health uuid=" + uuid);
   EXPECT_HOLDS(refused(0, "mount.lfs $M1 $MNT"), "already mounted");
-  EXPECT_HOLDS(refused(32, "mkdir $SCRATCH/other; mount.lfs $M1 $SCRATCH/other"), "in use");
+  run("cd $SCRATCH; mkdir other; mount.lfs $M1 other; trap 'umount other' EXIT; test other -ef "
+      "$MNT");
   unmount();
   run("fsck.lfs -n $M4; lfsctl health UUID=" + uuid);
 }

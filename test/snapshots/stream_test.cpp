@@ -11,6 +11,8 @@ void describe_tree(TestVolume& disk, InodeNumber inode, const std::string& path,
       fmt::format("{} {:o} {} {}:{} {} {}.{} {}.{}", in_snapshot(0, inode).value, stat.mode,
                   stat.links, stat.uid, stat.gid, stat.device, stat.mtime.seconds,
                   stat.mtime.nanoseconds, stat.ctime.seconds, stat.ctime.nanoseconds);
+  text += fmt::format(" {} {}.{}", stat.flags, stat.btime.value().seconds,
+                      stat.btime.value().nanoseconds);
   if (S_ISLNK(stat.mode)) {
     text += disk->inodes().read_link(inode);
   } else if (S_ISREG(stat.mode)) {
@@ -60,6 +62,30 @@ TEST(Streams, ACopyFollowsRandomChangesOnAVolumeOfAnotherShape) {
     EXPECT_TRUE(read_tree(source) == read_tree(backup));
     backup.write(backup.create("its own"), 0, "still a volume");
   }
+}
+
+TEST(Streams, CarryFlagsAndChangeFilesThatAreProtected) {
+  TestVolume source;
+  TestVolume backup({.format = {.seed = 9}});
+  const InodeNumber log = source.create("log");
+  const InodeNumber sealed = source.create("sealed");
+  source->inodes().set_flags(log, kAppendOnly | kNoDump);
+  source->inodes().set_flags(sealed, kImmutable);
+  source->snapshots().create({"one"});
+  receive_stream(backup, send_stream(source, "one", {}));
+  expect_same_snapshot(source, backup, "one");
+  backup.mount();
+  EXPECT_EQ(error_from([&] { backup->names().unlink(kRootInode, "sealed"); }), EPERM);
+
+  source.write(log, 0, "more");
+  source->inodes().set_flags(log, 0);
+  source->inodes().set_flags(sealed, 0);
+  source->names().unlink(kRootInode, "sealed");
+  source->inodes().set_flags(kRootInode, kImmutable);
+  source->snapshots().create({"two"});
+  receive_stream(backup, send_stream(source, "two", "one"));
+  expect_same_snapshot(source, backup, "two");
+  expect_same_snapshot(source, backup, "one");
 }
 
 TEST(Streams, CarryLinksMovedDirectoriesSplitBucketsAndReusedNumbers) {

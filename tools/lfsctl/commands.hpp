@@ -26,6 +26,7 @@ cli::Command receive_command();
 cli::Command upgrade_command();
 cli::Command journal_command();
 cli::Command umount_command();
+cli::Command wait_command();
 
 // The report shows these too.
 Rows stat_rows(const Json& stat);

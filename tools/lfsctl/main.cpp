@@ -15,7 +15,7 @@ int main(int argc, char** argv) {
               tracklfs::lfsctl::replace_command(),  tracklfs::lfsctl::attach_command(),
               tracklfs::lfsctl::snapshot_command(), tracklfs::lfsctl::send_command(),
               tracklfs::lfsctl::receive_command(),  tracklfs::lfsctl::upgrade_command(),
-              tracklfs::lfsctl::umount_command(),
+              tracklfs::lfsctl::umount_command(),   tracklfs::lfsctl::wait_command(),
           },
       .details = "A TARGET is a mount point or an unmounted device.",
   };

@@ -10,6 +10,7 @@
 #include "control/admin.hpp"
 #include "lfs/volume.hpp"
 #include "maintenance/housekeeper.hpp"
+#include "open/mount_search.hpp"
 #include "open/open_device.hpp"
 #include "open/open_drive.hpp"
 
@@ -19,45 +20,6 @@ namespace {
 std::string& named_journal_device() {
   static std::string name;
   return name;
-}
-
-bool is_one_file(const std::string& first, const std::string& second) {
-  struct stat one{};
-  struct stat other{};
-  return stat(first.c_str(), &one) == 0 && stat(second.c_str(), &other) == 0 &&
-         one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
-// A copy of an array has the same tag, so none is chosen where there is doubt.
-std::optional<device::MountEntry> mount_of_member(const std::string& drive) {
-  const std::optional<raid::MemberLabel> label = open::peek_at_label(drive);
-  std::optional<device::MountEntry> found;
-  for (const device::MountEntry& mount : device::read_mount_table()) {
-    if (!label || device::file_behind(mount).find(label->array.mount_tag()) == std::string::npos) {
-      continue;
-    }
-    if (found && found->device_number != mount.device_number) {
-      return std::nullopt;
-    }
-    found = found.value_or(mount);
-  }
-  return found && open::is_in_use(drive) ? found : std::nullopt;
-}
-
-std::optional<device::MountEntry> mount_of_device(const std::string& name) {
-  for (const std::string& drive : open::resolve_drives(name)) {
-    if (std::optional<device::MountEntry> mount = mount_of_member(drive)) {
-      return mount;
-    }
-    const std::string path = open::image_path(drive);
-    for (const device::MountEntry& mount : device::read_mount_table()) {
-      if (mount.is_tracklfs() &&
-          (is_one_file(mount.source, path) || is_one_file(device::file_behind(mount), path))) {
-        return mount;
-      }
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -80,7 +42,7 @@ std::optional<device::MountEntry> mount_named(const std::string& name) {
     return mount;
   }
   if (std::error_code error; !std::filesystem::is_directory(name, error)) {
-    return mount_of_device(name);
+    return open::mount_of_device(name);
   }
   const std::optional<device::MountEntry> mount = mount_holding(name);
   return mount ? mount : device::tracklfs_mount_at(name);

@@ -4,6 +4,7 @@
 #include "daemon/kernel_mount.hpp"
 #include "daemon/late_drives.hpp"
 #include "daemon/process.hpp"
+#include "daemon/second_mount.hpp"
 #include "open/identify.hpp"
 
 namespace tracklfs::mount {
@@ -11,6 +12,8 @@ namespace {
 
 // As in mount(8).
 constexpr cli::ExitCodes kMountExitCodes{.failure = 32, .usage = 1, .interrupted = 8};
+
+constexpr Duration kBusyRetryInterval = std::chrono::milliseconds(100);
 
 constexpr const char* kMountDetails =
     R"(DEVICE is a block device, an image, sim:MODEL:IMAGE, LABEL=name, UUID=uuid, or the members of an
@@ -23,6 +26,9 @@ array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...
   heads=N           log heads that data is sorted into by lifetime (5)
   fastband=on|off   move often-read data to the outer tracks (off)
   degraded          mount an array that lacks a member
+  norecovery        with ro: leave the journal alone, and show the last checkpoint
+  noidmap           refuse idmapped mounts, so that the kernel names every caller
+  x-tracklfs.restart  in fstab: have systemd mount it again if its daemon dies
   wait=DURATION     how long to wait for drives that are missing (0; at boot 90s)
   nfs=sync|async    whether what an NFS server changes is durable at once (sync)
   allow_other       let other users into an ordinary user's mount
@@ -46,7 +52,22 @@ void mount_and_serve(const std::string& device, const std::string& directory,
     log(Severity::kInfo, "{}: already mounted on {}", device, directory);
     return;
   }
-  daemon::Daemon(resolved, options).serve(mount_point, ready);
+  // At boot, another line of fstab may be recovering the same volume.
+  const TimePoint deadline = system_clock().now() + options.wait;
+  std::optional<daemon::Daemon> server;
+  while (!server && !daemon::bind_to_first_mount(resolved, mount_point, options)) {
+    try {
+      server.emplace(resolved, options);
+    } catch (const Error& error) {
+      if (error.code() != EBUSY || system_clock().now() >= deadline) {
+        throw;
+      }
+      system_clock().sleep_for(kBusyRetryInterval);
+    }
+  }
+  if (server) {
+    server->serve(mount_point, ready);
+  }
 }
 
 int run_mount(const cli::Arguments& arguments) {

@@ -48,6 +48,14 @@ void ControlClient::unmount() {
   }
 }
 
+void ControlClient::wait_for_end() {
+  for (nlohmann::json message; socket_.receive(message);) {
+    if (message.contains("error") && !message.contains("closed")) {
+      throw Error(message["error"], message.at("message"));
+    }
+  }
+}
+
 nlohmann::json ControlClient::next_answer(const Progress& progress) {
   uint64_t done = 0;
   uint64_t total = 0;

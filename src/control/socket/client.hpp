@@ -22,6 +22,8 @@ class ControlClient {
   // Unmounts, and returns once the daemon has closed the volume and let go of the device. Throws
   // if the volume is busy, stays mounted somewhere else, or could not be closed cleanly.
   void unmount();
+  // Returns once the daemon has ended, in whatever way.
+  void wait_for_end();
 
  private:
   nlohmann::json next_answer(const Progress& progress);

@@ -21,13 +21,25 @@ void on_opendir(Request& request, fuse_ino_t /*inode*/, fuse_file_info* file) {
   }
 }
 
-// Only here can a snapshot's file be kept from being opened for writing, so with snapshots the
-// opens are worth their round trips. If the kernel has stopped sending them, the writes fail.
+void require_openable_for_writing(const Request& request, InodeNumber inode, bool appending) {
+  if (lfs::snapshot_of(inode) != 0) {
+    fail(EROFS);
+  }
+  const uint8_t forbidding = appending ? lfs::kImmutable : lfs::kProtectingFlags;
+  if (request.inodes().may_have_flags() && (request.inodes().stat(inode).flags & forbidding) != 0) {
+    fail(EPERM);
+  }
+}
+
+// Only here can a file be kept from being opened for writing, so with snapshots or flags the opens
+// are worth their round trips. If the kernel has stopped sending them, the writes fail.
 void on_open(Request& request, fuse_ino_t inode, fuse_file_info* file) {
   const Backend& backend = request.backend();
-  if (lfs::snapshot_of({inode}) != 0 && (file->flags & O_ACCMODE) != O_RDONLY) {
-    request.reply_error(EROFS);
-  } else if (backend.reread_on_open || backend.volume.has_snapshots()) {
+  if ((file->flags & O_ACCMODE) != O_RDONLY) {
+    require_openable_for_writing(request, {inode}, (file->flags & O_APPEND) != 0);
+  }
+  if (backend.reread_on_open || backend.volume.has_snapshots() ||
+      request.inodes().may_have_flags()) {
     file->keep_cache = backend.reread_on_open ? 0 : 1;
     fuse_reply_open(request.handle(), file);
   } else {

@@ -17,7 +17,8 @@ void on_forget_multi(Request& request, size_t count, fuse_forget_data* forgets) 
 }
 
 void on_getattr(Request& request, fuse_ino_t inode, fuse_file_info* /*file*/) {
-  request.reply_attributes(request.inodes().stat({inode}));
+  const lfs::Stat stat = request.inodes().stat({inode});
+  current_extras().statx ? request.reply_statx(stat) : request.reply_attributes(stat);
 }
 
 void on_readlink(Request& request, fuse_ino_t inode) {
@@ -50,17 +51,20 @@ lfs::InodeChange requested_change(const struct stat& wanted, int fields, Timesta
   if (has(FUSE_SET_ATTR_MTIME)) {
     change.mtime = has(FUSE_SET_ATTR_MTIME_NOW) ? now : to_timestamp(wanted.st_mtim);
   }
+  change.like_a_write = !change.permissions && !change.uid && !change.gid && !change.size &&
+                        has(FUSE_SET_ATTR_ATIME) == has(FUSE_SET_ATTR_ATIME_NOW) &&
+                        has(FUSE_SET_ATTR_MTIME) == has(FUSE_SET_ATTR_MTIME_NOW);
   return change;
 }
 
 // A request to change nothing comes from chown(-1, -1), and before a write to a privileged file.
 // The kernel checks no right for it, so it counts only from those who could chmod the file.
-bool asks_to_clear_set_id(const lfs::InodeChange& change, const Caller& caller,
+bool asks_to_clear_set_id(const lfs::InodeChange& change, const Request& request,
                           const lfs::Stat& stat) {
   const bool changes_nothing = !change.permissions && !change.uid && !change.gid && !change.size &&
                                !change.atime && !change.mtime;
   return current_extras().clear_set_id ||
-         (changes_nothing && (caller.is_root() || caller.uid == stat.uid));
+         (changes_nothing && (request.caller().is_root() || request.caller().uid == stat.uid));
 }
 
 // A store through a mapping moves the modification time when it is written back, so that must come
@@ -84,7 +88,7 @@ void on_setattr(Request& request, fuse_ino_t inode, struct stat* wanted, int fie
   lfs::InodeChange change = requested_change(*wanted, fields, request.backend().clock.calendar());
   keep_acl_in_step(xattrs, change);
   if (!S_ISDIR(stat.mode)) {
-    if (asks_to_clear_set_id(change, request.caller(), stat)) {
+    if (asks_to_clear_set_id(change, request, stat)) {
       change.permissions = without_set_id(change.permissions.value_or(stat.mode),
                                           [&] { return request.caller_is_in_group(stat.gid); });
     }

@@ -88,7 +88,7 @@ void on_rmdir(Request& request, fuse_ino_t parent, const char* name) {
 }
 
 lfs::RenameMode rename_mode_for(unsigned flags) {
-  switch (flags) {
+  switch (flags & ~RENAME_WHITEOUT) {
     case 0:
       return lfs::RenameMode::kReplace;
     case RENAME_NOREPLACE:
@@ -112,7 +112,12 @@ void drop_listing(const Request& request, fuse_ino_t parent, const char* name) {
 
 void on_rename(Request& request, fuse_ino_t from_parent, const char* from, fuse_ino_t to_parent,
                const char* to, unsigned flags) {
-  request.names().rename({from_parent}, from, {to_parent}, to, rename_mode_for(flags));
+  std::optional<lfs::Whiteout> whiteout;
+  if ((flags & RENAME_WHITEOUT) != 0) {
+    const lfs::NewInode inode = new_inode_in(request, from_parent, S_IFCHR);
+    whiteout = {inode.uid, inode.gid};
+  }
+  request.names().rename({from_parent}, from, {to_parent}, to, rename_mode_for(flags), whiteout);
   if (from_parent != to_parent) {
     drop_listing(request, to_parent, to);
     drop_listing(request, from_parent, from);  // after an exchange

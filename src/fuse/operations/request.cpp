@@ -1,5 +1,7 @@
 #include "fuse/operations/request.hpp"
 
+#include <sys/sysmacros.h>
+
 #include <algorithm>
 #include <climits>
 #include <thread>
@@ -21,6 +23,19 @@ constexpr unsigned kMaxSpaceRetries = 8;
 
 timespec to_timespec(Timestamp time) {
   return {.tv_sec = time.seconds, .tv_nsec = time.nanoseconds};
+}
+
+statx_timestamp to_statx_time(Timestamp time) {
+  return {.tv_sec = time.seconds, .tv_nsec = time.nanoseconds};
+}
+
+// A thread that this process cannot see has no rights, nor has one that acts for NFS clients.
+Caller owner_of_thread(pid_t thread) {
+  struct stat folder{};
+  if (stat(fmt::format("/proc/{}", thread).c_str(), &folder) != 0 || is_nfs_server(thread)) {
+    return {.uid = kUnnamedCaller, .gid = kUnnamedCaller};
+  }
+  return {.uid = folder.st_uid, .gid = folder.st_gid};
 }
 
 int code_of_current_exception() {
@@ -76,11 +91,14 @@ fuse_entry_param Request::entry_for(const lfs::Stat& stat) const {
 
 Caller Request::caller() const {
   const fuse_ctx* context = fuse_req_ctx(handle_);
+  if (context->uid == kUnnamedCaller) {
+    return owner_of_thread(context->pid);
+  }
   return {.uid = context->uid, .gid = context->gid, .umask = context->umask};
 }
 
 bool Request::caller_is_in_group(uint32_t gid) const {
-  if (caller().is_root() || caller().gid == gid) {
+  if (const Caller who = caller(); who.is_root() || who.gid == gid) {
     return true;
   }
   std::vector<gid_t> groups(NGROUPS_MAX);
@@ -94,7 +112,7 @@ std::vector<lfs::Xattr> Request::xattrs_of(const lfs::Stat& stat) const {
 
 void Request::drop_privileges(InodeNumber inode, bool clear_set_id) const {
   const lfs::Stat stat = inodes().stat(inode);
-  lfs::InodeChange change;
+  lfs::InodeChange change{.like_a_write = true};
   drop_capabilities(xattrs_of(stat), change);
   if (clear_set_id) {
     const uint32_t kept = without_set_id(stat.mode, [&] { return caller_is_in_group(stat.gid); });
@@ -131,6 +149,28 @@ bool Request::reply_bytes(std::string_view bytes) const {
 void Request::reply_attributes(const lfs::Stat& stat) const {
   const struct stat attributes = attributes_for(stat);
   fuse_reply_attr(handle_, &attributes, kCacheSeconds);
+}
+
+void Request::reply_statx(const lfs::Stat& stat) const {
+  const struct stat basic = attributes_for(stat);
+  StatxReply reply{.valid_seconds = static_cast<uint64_t>(kCacheSeconds)};
+  struct statx& attributes = reply.attributes;
+  attributes.stx_mask = STATX_BASIC_STATS | (stat.btime ? STATX_BTIME : 0);
+  attributes.stx_ino = basic.st_ino;
+  attributes.stx_mode = static_cast<uint16_t>(stat.mode);
+  attributes.stx_nlink = stat.links;
+  attributes.stx_uid = stat.uid;
+  attributes.stx_gid = stat.gid;
+  attributes.stx_rdev_major = major(basic.st_rdev);
+  attributes.stx_rdev_minor = minor(basic.st_rdev);
+  attributes.stx_size = stat.size;
+  attributes.stx_blksize = kPreferredTransferBytes;
+  attributes.stx_blocks = basic.st_blocks;
+  attributes.stx_atime = to_statx_time(stat.atime);
+  attributes.stx_mtime = to_statx_time(stat.mtime);
+  attributes.stx_ctime = to_statx_time(stat.ctime);
+  attributes.stx_btime = to_statx_time(stat.btime.value_or(Timestamp{}));
+  reply_bytes(as_text(std::as_bytes(std::span(&reply, 1))));
 }
 
 void Request::reply_absent() const {

@@ -33,7 +33,7 @@ struct Backend {
   // Discards free space within a range of the device, and says how much.
   std::function<uint64_t(Extent range, uint64_t min_bytes, const Progress& progress)> trim;
   std::unique_ptr<SyncTrap> sync_trap;  // only where the kernel does not pass sync on
-  Wire wire;
+  Wire wire{false};
   fuse_session* session = nullptr;
   std::unique_ptr<Cookies> cookies = std::make_unique<Cookies>();
   std::unique_ptr<Errands> errands = std::make_unique<Errands>();
@@ -57,6 +57,7 @@ class Request {
   lfs::Inodes& inodes() const { return backend_.volume.inodes(); }
   lfs::Files& files() const { return backend_.volume.files(); }
 
+  // It may have to be looked up, which takes microseconds.
   Caller caller() const;
   uint32_t thread_id() const { return fuse_req_ctx(handle_)->pid; }
   bool caller_is_in_group(uint32_t gid) const;
@@ -75,6 +76,7 @@ class Request {
   void reply_error(int code) const { fuse_reply_err(handle_, code); }
   bool reply_bytes(std::string_view bytes) const;  // false if the kernel did not take them
   void reply_attributes(const lfs::Stat& stat) const;
+  void reply_statx(const lfs::Stat& stat) const;
   void reply_absent() const;
   // These pass a reference to the inode on to the kernel.
   void reply_entry(const lfs::Stat& stat) const;
@@ -123,6 +125,10 @@ void add_xattr_operations(fuse_lowlevel_ops& operations);
 void add_file_operations(fuse_lowlevel_ops& operations);
 void add_write_operations(fuse_lowlevel_ops& operations);
 void add_hole_operations(fuse_lowlevel_ops& operations);
+void add_block_map_operations(fuse_lowlevel_ops& operations);
 void add_volume_operations(fuse_lowlevel_ops& operations);
+
+// False if `command` is none of chattr's and lsattr's.
+bool serve_flags_ioctl(const Request& request, InodeNumber inode, unsigned command, Bytes input);
 
 }  // namespace tracklfs::fuse

@@ -79,9 +79,13 @@ void on_fsync(Request& request, fuse_ino_t inode, int /*data_only*/, fuse_file_i
   }
 }
 
-void on_ioctl(Request& request, fuse_ino_t /*inode*/, unsigned command, void* /*address*/,
+void on_ioctl(Request& request, fuse_ino_t inode, unsigned command, void* /*address*/,
               fuse_file_info* /*file*/, unsigned /*flags*/, const void* input, size_t input_size,
               size_t /*output_size*/) {
+  if (serve_flags_ioctl(request, {inode}, command,
+                        {static_cast<const std::byte*>(input), input_size})) {
+    return;
+  }
   if (command != kTrimIoctl || input_size != sizeof(TrimRange)) {
     request.reply_error(ENOTTY);
     return;

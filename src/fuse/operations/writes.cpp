@@ -145,12 +145,13 @@ void report_loss(const Request& request, InodeNumber inode, std::span<const Bloc
 // The pages of a mapping. The kernel will not offer them again, so each block that can be written
 // is, and a short write would pass for a whole one.
 void write_back(Request& request, InodeNumber inode, uint64_t offset, Bytes data) {
-  if (lfs::snapshot_of(inode) != 0) {
-    refuse_then_drop_pages(request, EROFS, inode, offset, data.size());  // the volume lost nothing
-    return;
-  }
   const WriteResult result =
       write_until_refused(request, inode, offset, data, lfs::Files::Shortage::kWritePart);
+  if (lfs::snapshot_of(inode) != 0 || result.code == EPERM) {
+    // The store was forbidden, so the volume has lost nothing.
+    refuse_then_drop_pages(request, result.code, inode, offset, data.size());
+    return;
+  }
   std::vector<BlockIndex> lost;
   for (size_t done = result.written; done < data.size(); done += kBlockBytes) {
     const Bytes block = data.subspan(done, std::min(data.size() - done, kBlockBytes));

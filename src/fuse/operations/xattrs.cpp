@@ -49,7 +49,7 @@ void on_getxattr(Request& request, fuse_ino_t inode, const char* name, size_t ro
 void on_listxattr(Request& request, fuse_ino_t inode, size_t room) {
   std::string names;
   for (const lfs::Xattr& xattr : request.inodes().xattrs({inode})) {
-    if (request.caller().is_root() || !xattr.name.starts_with("trusted.")) {
+    if (!xattr.name.starts_with("trusted.") || request.caller().is_root()) {
       names += xattr.name;
       names += '\0';
     }

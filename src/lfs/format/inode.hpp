@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <optional>
+
 #include "base/clock.hpp"
 #include "lfs/format/pointer.hpp"
 
@@ -13,6 +15,24 @@ struct DiskTime {
 
   static DiskTime of(Timestamp time) { return {time.seconds, time.nanoseconds}; }
   Timestamp value() const { return {seconds, nanoseconds}; }
+};
+
+// Nanoseconds since 1970, which last until 2554. Zero if it is unknown.
+struct ShortTime {
+  static constexpr uint64_t kPerSecond = 1'000'000'000;
+
+  le64 nanoseconds;
+
+  static ShortTime of(Timestamp time) {
+    return {time.seconds < 0 ? 0 : time.seconds * kPerSecond + time.nanoseconds};
+  }
+  std::optional<Timestamp> value() const {
+    if (nanoseconds == 0) {
+      return std::nullopt;
+    }
+    return Timestamp{static_cast<int64_t>(nanoseconds / kPerSecond),
+                     static_cast<uint32_t>(nanoseconds % kPerSecond)};
+  }
 };
 
 struct Inode {
@@ -29,7 +49,9 @@ struct Inode {
   le64 parent;  // of a directory; for others a hint, for naming them in messages
   le32 xattr_bytes;
   le8 directory_depth;  // of its deepest bucket, ever since it was last empty
-  std::array<std::byte, 13> spare;
+  std::array<std::byte, 4> spare;
+  le8 flags;
+  ShortTime btime;
   NarrowRoot xattrs;
   WideRoot contents;
 

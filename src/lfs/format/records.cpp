@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "lfs/format/superblock.hpp"
+
 namespace tracklfs::lfs {
 namespace {
 
@@ -46,6 +48,10 @@ auto fields_of(T& value) {
                     value.keep_size);
   } else if constexpr (std::is_same_v<Plain, DataRecord>) {
     return std::tie(value.file, value.size, value.mtime, value.immediate, value.indirect);
+  } else if constexpr (std::is_same_v<Plain, FlagsRecord>) {
+    return std::tie(value.file, value.flags);
+  } else if constexpr (std::is_same_v<Plain, WhiteoutRecord>) {
+    return std::tie(value.rename, value.file, value.owners.uid, value.owners.gid);
   } else {
     return std::tie(value.time, value.operation);
   }
@@ -196,9 +202,22 @@ struct Describer {
     return fmt::format("write inode {}: {} blocks carried, {} in segments", data.file.inode.value,
                        data.immediate.size(), data.indirect.size());
   }
+  std::string operator()(const FlagsRecord& flags) const {
+    return fmt::format("set the flags of inode {}", flags.file.inode.value);
+  }
+  std::string operator()(const WhiteoutRecord& whiteout) const {
+    return (*this)(whiteout.rename) + ", leaving a whiteout";
+  }
 };
 
 }  // namespace
+
+uint64_t feature_needed_by(const Operation& operation) {
+  if (std::holds_alternative<FlagsRecord>(operation)) {
+    return kFeatureFileFlags;
+  }
+  return std::holds_alternative<WhiteoutRecord>(operation) ? kFeatureWhiteouts : 0;
+}
 
 std::string encode_record(const Record& record) {
   return Encoder::encode(record);

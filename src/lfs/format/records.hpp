@@ -87,9 +87,22 @@ struct DataRecord {
   std::vector<IndirectWrite> indirect;
 };
 
+struct FlagsRecord {
+  FileId file;
+  uint8_t flags = 0;
+};
+
+// A rename that leaves a new file, the whiteout, under the old name.
+struct WhiteoutRecord {
+  RenameRecord rename;
+  FileId file;
+  Whiteout owners;
+};
+
 // The order is part of the format.
-using Operation = std::variant<CreateRecord, LinkRecord, UnlinkRecord, RenameRecord, DeleteRecord,
-                               ChangeRecord, AccessRecord, RangeRecord, DataRecord>;
+using Operation =
+    std::variant<CreateRecord, LinkRecord, UnlinkRecord, RenameRecord, DeleteRecord, ChangeRecord,
+                 AccessRecord, RangeRecord, DataRecord, FlagsRecord, WhiteoutRecord>;
 
 struct Record {
   Timestamp time;
@@ -101,6 +114,9 @@ struct RecordBatch {
   uint64_t first_number = 0;
   std::vector<Record> records;
 };
+
+// The incompatible feature that a volume must have before its journal may hold this, or 0.
+uint64_t feature_needed_by(const Operation& operation);
 
 std::string encode_record(const Record& record);
 std::string encode_batch_header(uint64_t first_number);

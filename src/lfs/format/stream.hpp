@@ -12,7 +12,7 @@ namespace tracklfs::lfs {
 inline constexpr uint32_t kStreamVersion = 1;
 inline constexpr uint64_t kMaxFrameBlocks = 256;
 
-// All from kXattrs to kAddEntry concern the inode of the last kInode.
+// All from kXattrs to kAddEntry, and kExtras, concern the inode of the last kInode.
 enum class FrameType : uint32_t {
   kBegin = 1,
   kFree = 2,
@@ -24,6 +24,7 @@ enum class FrameType : uint32_t {
   kRemoveEntry = 8,
   kAddEntry = 9,
   kEnd = 10,
+  kExtras = 11,
 };
 
 struct BeginFrame {
@@ -56,6 +57,12 @@ struct InodeFrame {
   DiskTime atime;
   DiskTime mtime;
   DiskTime ctime;
+};
+
+// Sent where it has changed. A new inode starts with zeros.
+struct ExtrasFrame {
+  le32 flags;
+  ShortTime btime;
 };
 
 // The bytes follow. The rest of their last block is zeros.

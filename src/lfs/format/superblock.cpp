@@ -104,9 +104,7 @@ std::optional<Superblock> parse_superblock(Bytes block) {
          "use a newer trackLFS",
          super.version.value(), kFormatVersion);
   }
-  if (const uint64_t unknown =
-          super.incompatible_features &
-          ~(kFeatureArray | kFeatureSatellites | kFeatureJournalDevice | kFeatureSnapshots);
+  if (const uint64_t unknown = super.incompatible_features & ~kKnownIncompatibleFeatures;
       unknown != 0) {
     fail(ENOTSUP, "the volume uses the unknown incompatible feature {:#x}; use a newer trackLFS",
          unknown);

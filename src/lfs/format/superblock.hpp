@@ -33,11 +33,19 @@ inline constexpr uint64_t kFeatureArray = 1;
 inline constexpr uint64_t kFeatureSatellites = 8;
 inline constexpr uint64_t kFeatureJournalDevice = 16;
 inline constexpr uint64_t kFeatureSnapshots = 64;
+inline constexpr uint64_t kFeatureFileFlags = 1024;
+inline constexpr uint64_t kFeatureWhiteouts = 2048;
+inline constexpr uint64_t kKnownIncompatibleFeatures = kFeatureArray | kFeatureSatellites |
+                                                       kFeatureJournalDevice | kFeatureSnapshots |
+                                                       kFeatureFileFlags | kFeatureWhiteouts;
 
 // Read-only features.
 inline constexpr uint64_t kFeatureTwins = 2;
 inline constexpr uint64_t kFeatureFarSuperblocks = 4;
 inline constexpr uint64_t kKnownReadOnlyFeatures = kFeatureTwins | kFeatureFarSuperblocks;
+
+// Compatible features.
+inline constexpr uint64_t kFeatureBirthTimes = 256;
 
 // The size and features of a volume, which alone in its superblock may change during its life. An
 // open volume keeps its own, and does not look at those in the superblock that it was opened with.
@@ -85,6 +93,7 @@ struct Superblock {
   // The volume's own, which lies idle while it has a journal device.
   journal::JournalRegion journal_region() const;
   bool has_journal_device() const { return (incompatible_features & kFeatureJournalDevice) != 0; }
+  bool notes_birth_times() const { return (compatible_features & kFeatureBirthTimes) != 0; }
   Shape shape() const;
   // Where its far copies lie: the first and the last possible place in the segment area.
   std::vector<Sector> far_sectors() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "lfs/ops/protection.hpp"
 #include "lfs/tables/inode_table.hpp"
 
 namespace tracklfs::lfs {
@@ -155,6 +156,7 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
   const auto change = [&](Transaction& tx) {
     Inode& inode = InodeTable(tx).edit(number);
     require_file(inode);
+    require_flags_allow_write(inode, offset);
     displaces_inline_bytes = inode.contents.is_inline() && range.first.value > 0;
     inode.size = std::max<uint64_t>(inode.size, offset + data.size());
     inode.mtime = inode.ctime = DiskTime::of(parts_.clock.calendar());

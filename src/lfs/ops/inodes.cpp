@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "lfs/features.hpp"
 #include "lfs/tables/contents.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/xattrs.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 bool access_time_is_due(const Stat& stat, AtimeMode mode, Timestamp now) {
   static constexpr int64_t kDaySeconds = 86400;
-  if (mode == AtimeMode::kNever) {
+  if (mode == AtimeMode::kNever || (stat.flags & kNoAccessTime) != 0) {
     return false;
   }
   return mode == AtimeMode::kStrict || stat.atime <= stat.mtime || stat.atime <= stat.ctime ||
@@ -45,6 +46,17 @@ Stat Inodes::change(InodeNumber number, const InodeChange& change) {
         result = InodeReader(tx).stat(number);
       });
   return result;
+}
+
+void Inodes::set_flags(InodeNumber number, uint8_t flags) {
+  mutator_.apply(Mutator::Admission::kFreeing, [&](const Transaction& tx) {
+    return FlagsRecord{InodeReader(tx).id_of(number), flags};
+  });
+}
+
+bool Inodes::may_have_flags() {
+  return parts_.store.transact(
+      [&](const Transaction& tx) { return has_feature(tx, parts_, kFeatureFileFlags); });
 }
 
 std::vector<Xattr> Inodes::xattrs(InodeNumber number) {

@@ -14,6 +14,9 @@ class Inodes {
 
   Stat stat(InodeNumber number);
   Stat change(InodeNumber number, const InodeChange& change);
+  void set_flags(InodeNumber number, uint8_t flags);
+  // Whether any inode of the volume has ever had one.
+  bool may_have_flags();
   std::vector<Xattr> xattrs(InodeNumber number);
   std::string read_link(InodeNumber number);
   // Moves the access time on, if the mount's options ask for it. Never fails, nor waits for space.

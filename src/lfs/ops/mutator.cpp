@@ -1,6 +1,8 @@
 #include "lfs/ops/mutator.hpp"
 
+#include "lfs/features.hpp"
 #include "lfs/log/stall_detector.hpp"
+#include "lfs/ops/protection.hpp"
 #include "lfs/sync/edge_blocks.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
@@ -32,6 +34,9 @@ std::optional<InodeNumber> file_changed_by(const Operation& operation) {
   }
   if (const auto* range = std::get_if<RangeRecord>(&operation)) {
     return range->file.inode;
+  }
+  if (const auto* flags = std::get_if<FlagsRecord>(&operation)) {
+    return flags->file.inode;
   }
   return std::nullopt;
 }
@@ -102,6 +107,8 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
         return admission == Admission::kOptional ? Overload{} : measure_load(tx, admission);
       });
       break;
+    } catch (const LacksFeature& lack) {
+      enable_feature(parts_, lack.feature);
     } catch (const AwaitsFrees&) {
       may_wait_for_frees = free_deferred(kStepsFreedForAnOperation);
     } catch (const NoRoom& shortage) {
@@ -135,9 +142,16 @@ std::optional<InodeNumber> Mutator::apply(
   std::optional<InodeNumber> orphaned;
   const auto change = [&](Transaction& tx) {
     record = {parts_.clock.calendar(), draw_up(tx)};
+    if (has_feature(tx, parts_, kFeatureFileFlags)) {
+      require_flags_allow(tx, parts_.super.hash_seed, record.operation);
+    }
     size = size_needed_by(tx, record, parts_);
     edges = edge_blocks_of(tx, record);
-    orphaned = apply_record(tx, parts_.super.hash_seed, record);
+    orphaned = apply_record(tx, parts_.super, record);
+    if (const uint64_t feature = feature_needed_by(record.operation);
+        !has_feature(tx, parts_, feature)) {
+      throw LacksFeature{feature};
+    }
   };
   run(admission, change, [&](Irreversible& tx) {
     if (size) {

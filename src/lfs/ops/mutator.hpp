@@ -82,6 +82,10 @@ class Mutator {
 
   // The operation would fit once the pending frees are done.
   struct AwaitsFrees {};
+  // It would succeed, but is the first use of a feature.
+  struct LacksFeature {
+    uint64_t feature;
+  };
 
   void require_writable(const Transaction& tx, Admission admission) const;
   void require_logical_space(const Transaction& tx, Admission admission, uint64_t charged_before,

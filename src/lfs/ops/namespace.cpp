@@ -165,31 +165,30 @@ Stat Namespace::link(InodeNumber inode, InodeNumber directory, std::string_view 
   return stat;
 }
 
-void Namespace::remove(Mutator::Admission admission, const Operation& operation) {
-  const auto draw_up = [&](const Transaction& tx) {
-    if (const auto* rename = std::get_if<RenameRecord>(&operation)) {
-      require_changeable(tx, rename->from);
-      require_changeable(tx, rename->to);
-    } else {
-      require_changeable(tx, std::get<UnlinkRecord>(operation).entry);
-    }
-    return operation;
-  };
+void Namespace::apply_and_free(Mutator::Admission admission,
+                               const std::function<Operation(const Transaction&)>& draw_up) {
   if (const std::optional<InodeNumber> orphan = mutator_.apply(admission, draw_up)) {
     inodes_.free_if_unused(*orphan);
   }
 }
 
+void Namespace::remove(const UnlinkRecord& unlink) {
+  apply_and_free(Mutator::Admission::kFreeing, [&](const Transaction& tx) {
+    require_changeable(tx, unlink.entry);
+    return unlink;
+  });
+}
+
 void Namespace::unlink(InodeNumber directory, std::string_view name) {
-  remove(Mutator::Admission::kFreeing, UnlinkRecord{{directory, std::string(name)}, false});
+  remove({{directory, std::string(name)}, false});
 }
 
 void Namespace::remove_directory(InodeNumber directory, std::string_view name) {
-  remove(Mutator::Admission::kFreeing, UnlinkRecord{{directory, std::string(name)}, true});
+  remove({{directory, std::string(name)}, true});
 }
 
 void Namespace::rename(InodeNumber from_directory, std::string_view from, InodeNumber to_directory,
-                       std::string_view to, RenameMode mode) {
+                       std::string_view to, RenameMode mode, std::optional<Whiteout> whiteout) {
   // Programs replace a file by renaming over it, often without fsync. A crash must not leave the
   // name with neither the old contents nor the new.
   if (mode != RenameMode::kNoReplace && mutator_.is_writable()) {
@@ -203,8 +202,16 @@ void Namespace::rename(InodeNumber from_directory, std::string_view from, InodeN
       }
     }
   }
-  remove(Mutator::Admission::kRenaming,
-         RenameRecord{{from_directory, std::string(from)}, {to_directory, std::string(to)}, mode});
+  const RenameRecord record{
+      {from_directory, std::string(from)}, {to_directory, std::string(to)}, mode};
+  apply_and_free(Mutator::Admission::kRenaming, [&](const Transaction& tx) -> Operation {
+    require_changeable(tx, record.from);
+    require_changeable(tx, record.to);
+    if (whiteout) {
+      return WhiteoutRecord{record, choose_free_inode(tx), *whiteout};
+    }
+    return record;
+  });
 }
 
 std::optional<std::string> Namespace::name_in(InodeNumber directory, InodeNumber inode) {

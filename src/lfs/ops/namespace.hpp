@@ -22,7 +22,8 @@ class Namespace {
   void unlink(InodeNumber directory, std::string_view name);
   void remove_directory(InodeNumber directory, std::string_view name);
   void rename(InodeNumber from_directory, std::string_view from, InodeNumber to_directory,
-              std::string_view to, RenameMode mode = RenameMode::kReplace);
+              std::string_view to, RenameMode mode = RenameMode::kReplace,
+              std::optional<Whiteout> whiteout = {});
 
   // A path from the root, for messages; "inode N" stands for what cannot be found. It searches
   // directories, so it is slow.
@@ -30,7 +31,9 @@ class Namespace {
 
  private:
   Stat create_entry(const EntryName& entry, const NewInode& inode);
-  void remove(Mutator::Admission admission, const Operation& operation);
+  void remove(const UnlinkRecord& unlink);
+  void apply_and_free(Mutator::Admission admission,
+                      const std::function<Operation(const Transaction&)>& draw_up);
   std::optional<InodeNumber> find(const Transaction& tx, InodeNumber directory,
                                   std::string_view name);
   std::optional<std::string> name_in(InodeNumber directory, InodeNumber inode);

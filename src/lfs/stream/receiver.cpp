@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lfs/features.hpp"
 #include "lfs/tables/contents.hpp"
 #include "lfs/tables/directory.hpp"
 #include "lfs/tables/inode_table.hpp"
@@ -42,6 +43,8 @@ void Receiver::apply(FrameType type) {
       return free_inode(next_inode(stream_.take<FreeFrame>().inode));
     case FrameType::kInode:
       return receive_inode();
+    case FrameType::kExtras:
+      return receive_extras();
     case FrameType::kXattrs:
       return receive_xattrs();
     case FrameType::kData:
@@ -91,7 +94,7 @@ void Receiver::free_inode(InodeNumber number) {
   ledger_.note_inode(number, old, -1);
   change([&](Transaction& tx) {
     InodeTable(tx).edit(number).links = 0;
-    apply_record(tx, parts_.super.hash_seed, {{}, DeleteRecord{{number, old.incarnation}}});
+    apply_record(tx, parts_.super, {{}, DeleteRecord{{number, old.incarnation}}});
   });
 }
 
@@ -139,6 +142,8 @@ void Receiver::receive_inode() {
       ContentsWriter(tx, inode).patch(0, stream_.rest());
     } else if (number_ == kRootInode && frame.flags == InodeFrame::kNew) {
       write_xattrs(tx, inode, {});
+      inode.flags = 0;
+      inode.btime = {};
     }
     received = inode;
   });
@@ -149,6 +154,19 @@ void Receiver::receive_inode() {
   }
   type_ = received.mode & S_IFMT;
   size_ = received.size;
+}
+
+void Receiver::receive_extras() {
+  const auto& extras = stream_.take<ExtrasFrame>();
+  stream_.require(type_ != 0 && extras.flags <= kKnownFlags, "an inode's flags are malformed");
+  if (extras.flags != 0) {
+    enable_feature(parts_, kFeatureFileFlags);
+  }
+  change([&](Transaction& tx) {
+    Inode& inode = InodeTable(tx).edit(number_);
+    inode.flags = static_cast<uint8_t>(extras.flags.value());
+    inode.btime = extras.btime;
+  });
 }
 
 void Receiver::receive_xattrs() {

@@ -24,6 +24,7 @@ class Receiver {
   void free_inode(InodeNumber number);
   void receive_inode();
   void check_inode(const InodeFrame& frame, const Inode& old) const;
+  void receive_extras();
   void receive_xattrs();
   void receive_data();
   void receive_range(bool reserve);

@@ -59,6 +59,10 @@ void Sender::send(const InodePair& pair) {
   }
   const Inode before = pair.is_same_file() ? pair.before : Inode{};
   send_attributes(pair, before.is_free());
+  if (before.flags != pair.after.flags || !has_same_bytes(before.btime, pair.after.btime)) {
+    queue_.push(FrameType::kExtras,
+                bytes_of(ExtrasFrame{pair.after.flags.value(), pair.after.btime}));
+  }
   if (!has_same_bytes(before.xattrs, pair.after.xattrs)) {
     const std::vector<Xattr> xattrs =
         comparison_.transact([&](const Transaction& tx) { return read_xattrs(tx, pair.after); });

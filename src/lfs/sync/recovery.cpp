@@ -11,6 +11,7 @@ struct SubjectOfRecord {
   InodeNumber operator()(const LinkRecord& link) const { return link.entry.directory; }
   InodeNumber operator()(const UnlinkRecord& unlink) const { return unlink.entry.directory; }
   InodeNumber operator()(const RenameRecord& rename) const { return rename.to.directory; }
+  InodeNumber operator()(const WhiteoutRecord& whiteout) const { return (*this)(whiteout.rename); }
   InodeNumber operator()(const auto& record) const { return record.file.inode; }
 };
 
@@ -55,8 +56,7 @@ void replay_commit(Parts& parts, const journal::RecoveredCommit& commit, uint64_
     ++last;
     ++replay.records;
     try {
-      parts.store.transact(
-          [&](Transaction& tx) { apply_record(tx, parts.super.hash_seed, record); });
+      parts.store.transact([&](Transaction& tx) { apply_record(tx, parts.super, record); });
     } catch (const Error& error) {
       replay.problems.push_back(fmt::format("cannot {}: {}", describe(record), error.what()));
       replay.outdated.push_back(std::visit(SubjectOfRecord{}, record.operation));

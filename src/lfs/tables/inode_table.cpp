@@ -89,6 +89,8 @@ Stat InodeReader::stat(InodeNumber number) const {
           .atime = inode.atime.value(),
           .mtime = inode.mtime.value(),
           .ctime = inode.ctime.value(),
+          .btime = inode.btime.value(),
+          .flags = inode.flags,
           .has_xattrs = inode.xattr_bytes > 0};
 }
 

@@ -33,20 +33,25 @@ void check_range(uint64_t offset, uint64_t length) {
 
 class Applier {
  public:
-  Applier(Transaction& tx, uint64_t hash_seed, Timestamp time)
-      : tx_(tx), inodes_(tx), hash_seed_(hash_seed), time_(DiskTime::of(time)) {}
+  Applier(Transaction& tx, const Superblock& super, Timestamp time)
+      : tx_(tx), inodes_(tx), super_(super), time_(DiskTime::of(time)) {}
 
   std::optional<InodeNumber> orphaned() const { return orphaned_; }
 
   void operator()(const CreateRecord& create) {
     const NewInode& wanted = create.inode;
     check_new_inode(wanted);
+    const uint8_t flags = flags_inherited_from(create.entry.directory);
     Inode& inode = inodes_.allocate(create.file);
+    inode.flags = flags;
     inode.mode = wanted.mode;
     inode.uid = wanted.uid;
     inode.gid = wanted.gid;
     inode.device = wanted.device;
     inode.atime = inode.mtime = inode.ctime = time_;
+    if (super_.notes_birth_times()) {
+      inode.btime = ShortTime::of(time_.value());
+    }
     if (inode.is_symlink()) {
       inode.size = wanted.symlink_target.size();
       ContentsWriter(tx_, inode).patch(0, text_bytes(wanted.symlink_target));
@@ -198,7 +203,27 @@ class Applier {
     }
   }
 
+  void operator()(const FlagsRecord& record) {
+    if ((record.flags & ~kKnownFlags) != 0) {
+      fail(EOPNOTSUPP);
+    }
+    Inode& inode = inodes_.edit(record.file);
+    inode.flags = record.flags;
+    inode.ctime = time_;
+  }
+
+  void operator()(const WhiteoutRecord& whiteout) {
+    (*this)(whiteout.rename);
+    (*this)(CreateRecord{
+        whiteout.rename.from, whiteout.file, {S_IFCHR, whiteout.owners.uid, whiteout.owners.gid}});
+  }
+
  private:
+  uint8_t flags_inherited_from(InodeNumber parent) const {
+    const Inode* inode = inodes_.find(parent);
+    return static_cast<uint8_t>(inode != nullptr ? inode->flags & kInheritedFlags : 0);
+  }
+
   Inode& edit_file(FileId file) {
     Inode& inode = inodes_.edit(file);
     require_file(inode);
@@ -209,7 +234,7 @@ class Applier {
   DirectoryWriter directory(const EntryName& entry) {
     check_name(entry.name);
     Inode& inode = inodes_.edit(entry.directory);
-    const DirectoryWriter writer(tx_, inode, hash_seed_);
+    const DirectoryWriter writer(tx_, inode, super_.hash_seed);
     if (inode.links == 0) {
       fail(ENOENT);
     }
@@ -282,7 +307,7 @@ class Applier {
 
   Transaction& tx_;
   InodeTable inodes_;
-  const uint64_t hash_seed_;
+  const Superblock& super_;
   const DiskTime time_;
   std::optional<InodeNumber> orphaned_;
 };
@@ -306,8 +331,9 @@ void check_name(std::string_view name) {
   }
 }
 
-std::optional<InodeNumber> apply_record(Transaction& tx, uint64_t hash_seed, const Record& record) {
-  Applier applier(tx, hash_seed, record.time);
+std::optional<InodeNumber> apply_record(Transaction& tx, const Superblock& super,
+                                        const Record& record) {
+  Applier applier(tx, super, record.time);
   std::visit(applier, record.operation);
   return applier.orphaned();
 }

@@ -14,6 +14,7 @@ void check_name(std::string_view name);
 // Makes the change that `record` describes, or throws the errno that a caller
 // should see. Live operations and replay both go through here, so they cannot differ.
 // Returns the inode that lost its last name, if any.
-std::optional<InodeNumber> apply_record(Transaction& tx, uint64_t hash_seed, const Record& record);
+std::optional<InodeNumber> apply_record(Transaction& tx, const Superblock& super,
+                                        const Record& record);
 
 }  // namespace tracklfs::lfs

@@ -3,7 +3,7 @@
 #include "base/printable.hpp"
 #include "base/quantity.hpp"
 #include "base/random.hpp"
-#include "lfs/io/fixed_area.hpp"
+#include "lfs/features.hpp"
 #include "lfs/tables/directory.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/run_lists.hpp"
@@ -140,19 +140,9 @@ Snapshot Snapshots::claim_place(const NewSnapshot& wanted, SnapshotState state) 
   return snapshot;
 }
 
-void Snapshots::set_feature() {
-  if ((parts_.shape.incompatible_features & kFeatureSnapshots) == 0) {
-    const ArmScheduler::Turn turn = parts_.arm.background_turn();
-    Superblock super = load_superblock(parts_.device, true);
-    super.incompatible_features |= kFeatureSnapshots;
-    update_superblocks(parts_.device, super);
-    parts_.shape.incompatible_features |= kFeatureSnapshots;
-  }
-}
-
 Snapshot Snapshots::begin_taking(const NewSnapshot& wanted, SnapshotState state) {
   Snapshot snapshot = claim_place(wanted, state);
-  parts_.health.run_or_fail([this] { set_feature(); });
+  enable_feature(parts_, kFeatureSnapshots);
   checkpointer_.begin_snapshot(snapshot);
   return snapshot;
 }

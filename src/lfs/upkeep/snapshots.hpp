@@ -62,7 +62,6 @@ class Snapshots {
   void require_no_receive();
   Snapshot begin_taking(const NewSnapshot& wanted, SnapshotRecord::State state);
   Snapshot claim_place(const NewSnapshot& wanted, SnapshotRecord::State state);
-  void set_feature();
   void await_checkpoint();
   void mark_deleted(Snapshot snapshot);
   void return_to(const Snapshot& target, bool keep);

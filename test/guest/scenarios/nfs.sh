@@ -6,6 +6,7 @@ disks=(export)
 prepare() {
   format "$(disk export)" -L export
   add_to_fstab LABEL=export /srv/export commit=1h 2
+  systemctl mask --no-reload tracklfs-watch@srv-export.service # this remounts by itself
   mkdir -p /mnt/nfs /etc/nfs.conf.d
   # The server would otherwise spend 90 s waiting for clients of an earlier boot.
   printf '[nfsd]\ngrace-time=10\n' >/etc/nfs.conf.d/quick.conf

@@ -21,7 +21,7 @@ on_strict_kernel() {
   write_files /srv/strict 20
   sync
   kill_daemon /srv/strict
-  umount /srv/strict
+  eventually is_unmounted /srv/strict
   mount -o ro /srv/strict
   check_files /srv/strict 20
   mount -o remount,rw /srv/strict && false

@@ -1,0 +1,108 @@
+// The flags of chattr and lsattr, which come in two encodings. The kernel has checked that the
+// caller may set them, and lfs/ops/protection.hpp enforces them.
+#include <sys/ioctl.h>
+
+#include <array>
+#include <cstring>
+
+#include "fuse/operations/kernel_cache.hpp"
+
+namespace tracklfs::fuse {
+namespace {
+
+// As struct fsxattr in linux/fs.h, whose other names clash with the C library's.
+struct ExtendedFlags {
+  uint32_t flags;
+  uint32_t extent_size;
+  uint32_t extents;
+  uint32_t project;
+  uint32_t copy_extent_size;
+  std::array<uint32_t, 2> unused;
+};
+
+// These two carry 32 bits, whatever their numbers say. Only the kernel's own request does that: a
+// program that gets past its checks, with the number for another word size, is not answered.
+constexpr unsigned kGetFlagsIoctl = _IOR('f', 1, uint64_t);
+constexpr unsigned kSetFlagsIoctl = _IOW('f', 2, uint64_t);
+constexpr unsigned kGetExtendedFlagsIoctl = _IOR('X', 31, ExtendedFlags);
+constexpr unsigned kSetExtendedFlagsIoctl = _IOW('X', 32, ExtendedFlags);
+
+// Linux's bits for kImmutable, kAppendOnly, kNoDump and kNoAccessTime.
+using FlagEncoding = std::array<uint32_t, 4>;
+constexpr FlagEncoding kPlainEncoding{0x10, 0x20, 0x40, 0x80};
+constexpr FlagEncoding kExtendedEncoding{0x08, 0x10, 0x80, 0x40};
+
+uint32_t encoded_flags(const Request& request, InodeNumber inode, const FlagEncoding& encoding) {
+  const unsigned flags = request.inodes().stat(inode).flags;
+  uint32_t encoded = 0;
+  for (size_t bit = 0; bit < encoding.size(); ++bit) {
+    encoded |= (flags >> bit & 1) * encoding[bit];
+  }
+  return encoded;
+}
+
+uint8_t decode_flags(uint32_t encoded, const FlagEncoding& encoding) {
+  unsigned flags = 0;
+  for (size_t bit = 0; bit < encoding.size(); ++bit) {
+    flags |= (encoded & encoding[bit]) != 0 ? 1U << bit : 0;
+    encoded &= ~encoding[bit];
+  }
+  if (encoded != 0) {
+    fail(EOPNOTSUPP);
+  }
+  return static_cast<uint8_t>(flags);
+}
+
+void set_flags(const Request& request, InodeNumber inode, uint8_t flags) {
+  const lfs::Stat stat = request.inodes().stat(inode);
+  if (flags != stat.flags) {
+    if (S_ISREG(stat.mode) && (flags & ~stat.flags & lfs::kProtectingFlags) != 0) {
+      drop_pages(request.backend(), inode);  // what mappings have stored so far is allowed
+    }
+    request.inodes().set_flags(inode, flags);
+    drop_attributes(request.backend(), inode);  // the change time has moved
+    request.commit_inode_if_promised(inode);
+  }
+  fuse_reply_ioctl(request.handle(), 0, nullptr, 0);
+}
+
+template <typename Argument>
+Argument ioctl_argument(Bytes input) {
+  Argument argument{};
+  if (input.size() != sizeof argument) {
+    fail(ENOTTY);
+  }
+  std::memcpy(&argument, input.data(), sizeof argument);
+  return argument;
+}
+
+}  // namespace
+
+bool serve_flags_ioctl(const Request& request, InodeNumber inode, unsigned command, Bytes input) {
+  const auto reply = [&](const auto& result) {
+    fuse_reply_ioctl(request.handle(), 0, &result, sizeof result);
+  };
+  switch (command) {
+    case kGetFlagsIoctl:
+      reply(encoded_flags(request, inode, kPlainEncoding));
+      return true;
+    case kGetExtendedFlagsIoctl:
+      reply(ExtendedFlags{.flags = encoded_flags(request, inode, kExtendedEncoding)});
+      return true;
+    case kSetFlagsIoctl:
+      set_flags(request, inode, decode_flags(ioctl_argument<uint32_t>(input), kPlainEncoding));
+      return true;
+    case kSetExtendedFlagsIoctl: {
+      const auto wanted = ioctl_argument<ExtendedFlags>(input);
+      if ((wanted.extent_size | wanted.project | wanted.copy_extent_size) != 0) {
+        fail(EOPNOTSUPP);
+      }
+      set_flags(request, inode, decode_flags(wanted.flags, kExtendedEncoding));
+      return true;
+    }
+    default:
+      return false;
+  }
+}
+
+}  // namespace tracklfs::fuse

@@ -1,0 +1,197 @@
+// What containers and Linux's own tools ask of a file system.
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/utsname.h>
+
+#include <csignal>
+#include <cstring>
+#include <future>
+#include <thread>
+
+#include "posix/posix_fixture.hpp"
+
+namespace tracklfs::test {
+namespace {
+
+using LinuxTest = PosixTest;
+
+// For REQUIRE.
+std::string linux_since(const char* release) {
+  utsname system{};
+  uname(&system);
+  return strverscmp(system.release, release) >= 0 ? "" : fmt::format("it needs Linux {}", release);
+}
+
+TEST_F(LinuxTest, ItServesAsTheUpperLayerOfAnOverlay) {
+  REQUIRE(loop_access());
+  const std::string overlay = R"sh(
+    cd $SCRATCH
+    mkdir -p merged mnt/{upper,work}
+    mount -t overlay overlay -o lowerdir=lower,upperdir=mnt/upper,workdir=mnt/work merged
+    trap 'cd $SCRATCH; umount merged' EXIT
+    cd merged
+    )sh";
+  ASSERT_TRUE(passes(R"sh(
+    mkdir -p $SCRATCH/lower/folder
+    cd $SCRATCH/lower
+    for name in moved removed changed folder/file; do echo $name >$name; done)sh" +
+                     overlay + R"sh(
+    mv moved renamed
+    rm -r removed folder
+    mkdir folder
+    echo more >>changed
+    sync changed
+    same "$(stat -c '%F %t:%T' ../mnt/upper/moved)" 'character special file 0:0')sh"));
+  crash_and_mount();
+  EXPECT_TRUE(passes(overlay + R"sh(
+    same "$(find . -mindepth 1 | sort | xargs)" './changed ./folder ./renamed'
+    same "$(cat changed renamed | xargs)" 'changed more moved')sh"));
+}
+
+TEST_F(LinuxTest, ABirthTimeStaysWhateverHappensToTheFile) {
+  if (const std::string lack = linux_since("6.6"); !lack.empty()) {
+    GTEST_SKIP() << lack;
+  }
+  ASSERT_TRUE(passes(R"sh(
+    mkfifo file
+    same $(stat -c %.9W file) $(stat -c %.9Z file)
+    stat -c %.9W file >birth
+    touch -d 2001-01-01 file
+    mv file moved
+    sync birth)sh"));
+  crash_and_mount();
+  EXPECT_TRUE(passes("same $(stat -c %.9W moved) $(<birth); (($(stat -c %W .) > 0))"));
+}
+
+TEST_F(LinuxTest, AnIdmappedMountShiftsOwners) {
+  REQUIRE(loop_access());
+  if (const std::string lack = linux_since("6.12"); !lack.empty()) {
+    GTEST_SKIP() << lack;
+  }
+  Process holder({"unshare", "--user", "--map-user=1000", "--map-group=1000", "bash", "-c",
+                  "echo $$ >" + scratch / "pid" + "; exec sleep 60"});
+  const std::string pid = shell("until grep . $SCRATCH/pid; do sleep 0.01; done").output;
+  const FileDescriptor users =
+      FileDescriptor::open(fmt::format("/proc/{}/ns/user", std::stoi(pid)), O_RDONLY);
+  holder.signal(SIGKILL);
+  mount_attr attributes{.attr_set = MOUNT_ATTR_IDMAP,
+                        .userns_fd = static_cast<uint64_t>(users.get())};
+  const auto clone = [&] {
+    return FileDescriptor(
+        open_tree(AT_FDCWD, mount_point.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
+  };
+  const auto shift = [&](const FileDescriptor& tree) {
+    return errno_of(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes));
+  };
+  ASSERT_TRUE(passes("chown 1000:1000 ."));
+  {
+    const FileDescriptor tree = clone();
+    ASSERT_EQ(shift(tree), 0);
+    ASSERT_EQ(mkdirat(tree.get(), "made", 0755), 0);
+    struct stat seen{};
+    ASSERT_EQ(fstatat(tree.get(), "made", &seen, 0), 0);
+    EXPECT_EQ(seen.st_uid, 0U);
+    EXPECT_EQ(status_of("made").st_uid, 1000U);
+    EXPECT_EQ(status_of("made").st_gid, 1000U);
+  }
+  remount("noidmap");
+  EXPECT_EQ(shift(clone()), EINVAL);
+}
+
+TEST_F(LinuxTest, FilefragCountsExtentsButTheKernelCannotSwapToAFile) {
+  REQUIRE(loop_access());
+  ASSERT_TRUE(passes(R"sh(
+    echo tiny >tiny
+    seq 9000 >plain
+    truncate -s 1M hole
+    head -c 64K /dev/zero >swap
+    mkswap swap
+    same "$(filefrag tiny plain hole | xargs)" 'tiny: 1 extent found plain: 1 extent found hole: 0 extents found')sh"));
+  remount();
+  EXPECT_TRUE(passes(R"sh(
+    first_extent() { filefrag -e -b4096 $1 | awk '$1 == "0:" { print $2 + 0, $4 + 0 }'; }
+    read -r index place < <(first_extent plain)
+    cmp -n 4096 plain $IMAGE 0 $((place * 4096))
+    read -r index place < <(first_extent swap)
+    same $index 1)sh"));
+}
+
+TEST_F(LinuxTest, NorecoveryShowsTheLastCheckpointAndWritesNothing) {
+  REQUIRE(loop_access());
+  ASSERT_TRUE(passes("touch early"));
+  remount();
+  ASSERT_TRUE(passes("touch late; sync late"));
+  crash();
+  EXPECT_TRUE(passes(R"sh(
+    touch -r image before
+    refuses 'add ro' mount.lfs image mnt -o norecovery
+    mount.lfs image mnt -o ro,norecovery
+    trap 'umount mnt' EXIT
+    same "$(ls mnt)" early
+    refuses norecovery mount.lfs mnt -o remount,rw
+    refuses Read-only touch mnt/new)sh"));
+  EXPECT_TRUE(passes("test ! image -nt before"));
+  mount();
+  EXPECT_TRUE(passes("ls early late"));
+}
+
+TEST_F(LinuxTest, ASecondMountIsABindWithItsOwnFlags) {
+  REQUIRE(loop_access());
+  EXPECT_TRUE(passes(R"sh(
+    cd $SCRATCH
+    mkdir second third
+    trap 'umount -q second third || true' EXIT
+    refuses 'already mounted' mount.lfs image mnt
+    mount.lfs image second -o ro,noexec
+    mount.lfs image third
+    echo text >third/file
+    same $(<second/file) text
+    refuses Read-only touch second/file
+    findmnt -O noexec second
+    umount third
+    mount.lfs mnt -o remount,ro
+    refuses 'mounted read-only' mount.lfs image third)sh"));
+}
+
+TEST_F(LinuxTest, WaitingEndsWithTheDaemonAndFailsIfThatDied) {
+  Process waiting({"lfsctl", "wait", mount_point});
+  EXPECT_FALSE(waiting.ends_within(std::chrono::milliseconds(100)));
+  daemon().signal(SIGKILL);
+  ASSERT_TRUE(waiting.ends_within(std::chrono::seconds(30)));
+  EXPECT_EQ(waiting.result().status, 1);
+  EXPECT_TRUE(waiting.result().errors.ends_with("mount it again\n")) << waiting.result().errors;
+  crash();
+}
+
+// The daemon's thread waits in the kernel for the write-back of a page, which it will never serve.
+TEST_F(LinuxTest, AKillWhilePagesAreBeingDroppedHangsNobody) {
+  REQUIRE(loop_access());
+  constexpr size_t kBytes = 32 * kMiB;
+  {
+    const FileDescriptor file = create("file");
+    ASSERT_EQ(ftruncate(file.get(), kBytes), 0);
+    void* bytes = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    ASSERT_NE(bytes, MAP_FAILED);
+    std::memset(bytes, 'x', kBytes);
+    const auto written = [&] {
+      struct statx status{};
+      statx(file.get(), "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BLOCKS, &status);
+      return status.stx_blocks * kSectorBytes;
+    };
+    const auto seeking = std::async(std::launch::async, [&] { lseek(file.get(), 0, SEEK_DATA); });
+    while (written() <= kBlockBytes &&
+           seeking.wait_for(Duration::zero()) != std::future_status::ready) {
+    }
+    daemon().signal(SIGKILL);
+    const bool ended = daemon().ends_within(std::chrono::seconds(10));
+    EXPECT_TRUE(ended);
+    if (!ended) {
+      umount2(mount_point.c_str(), MNT_FORCE);
+    }
+    munmap(bytes, kBytes);
+  }
+  crash_and_mount();
+}
+
+}  // namespace
+}  // namespace tracklfs::test
