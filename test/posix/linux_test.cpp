@@ -2,11 +2,11 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
-#include <future>
-#include <thread>
 
 #include "posix/posix_fixture.hpp"
 
@@ -163,33 +163,36 @@ TEST_F(LinuxTest, WaitingEndsWithTheDaemonAndFailsIfThatDied) {
   crash();
 }
 
-// The daemon's thread waits in the kernel for the write-back of a page, which it will never serve.
+// Until the mount dies, has the daemon drop pages that it must first write back.
+[[noreturn]] void seek_through_dirty_pages(int file) {
+  constexpr size_t kBytes = 256 * kKiB;
+  std::signal(SIGBUS, _exit);
+  void* bytes = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  while (ftruncate(file, 0) == 0 && ftruncate(file, kBytes) == 0) {
+    std::memset(bytes, 'x', kBytes);
+    lseek(file, 0, SEEK_DATA);
+  }
+  _exit(0);
+}
+
 TEST_F(LinuxTest, AKillWhilePagesAreBeingDroppedHangsNobody) {
   REQUIRE(loop_access());
-  constexpr size_t kBytes = 32 * kMiB;
-  {
-    const FileDescriptor file = create("file");
-    ASSERT_EQ(ftruncate(file.get(), kBytes), 0);
-    void* bytes = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-    ASSERT_NE(bytes, MAP_FAILED);
-    std::memset(bytes, 'x', kBytes);
-    const auto written = [&] {
-      struct statx status{};
-      statx(file.get(), "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BLOCKS, &status);
-      return status.stx_blocks * kSectorBytes;
-    };
-    const auto seeking = std::async(std::launch::async, [&] { lseek(file.get(), 0, SEEK_DATA); });
-    while (written() <= kBlockBytes &&
-           seeking.wait_for(Duration::zero()) != std::future_status::ready) {
-    }
-    daemon().signal(SIGKILL);
-    const bool ended = daemon().ends_within(std::chrono::seconds(10));
-    EXPECT_TRUE(ended);
-    if (!ended) {
-      umount2(mount_point.c_str(), MNT_FORCE);
-    }
-    munmap(bytes, kBytes);
+  const pid_t seeker = fork();
+  if (seeker == 0) {
+    seek_through_dirty_pages(create("file").release());
   }
+  // Only the thread that waits in the kernel does not stop.
+  EXPECT_TRUE(passes(fmt::format("cd /; pid={}", daemon().id()) + R"sh(
+    until kill -STOP $pid; sleep 0.02; grep -qs '^State:.D' /proc/$pid/task/*/status; do
+      kill -CONT $pid
+      sleep 0.01
+    done)sh"));
+  daemon().signal(SIGKILL);
+  if (!daemon().ends_within(std::chrono::seconds(10))) {
+    ADD_FAILURE() << "the daemon cannot be killed";
+    umount2(mount_point.c_str(), MNT_FORCE);
+  }
+  waitpid(seeker, nullptr, 0);
   crash_and_mount();
 }
 
