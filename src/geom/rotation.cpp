@@ -252,11 +252,18 @@ std::optional<bool> find_zero_latency(TimedReader& reader, const Rotation& rotat
     return std::nullopt;
   }
   std::vector<double> endings;
+  size_t steady = 0;
   for (const Extent& track : trials) {
     const Extent body{track.start, round_down(track.sectors, reader.unit()) - reader.unit()};
     const TimePoint track_end = reader.read_medium(body.end());
     reader.clock().sleep_for(rotation.period * endings.size() / kTrials);
     endings.push_back(rotation.turns(track_end, reader.read_medium(body)));
+    const double again = rotation.turns(track_end, reader.read_medium(body.end()));
+    steady += std::abs(off_whole(again)) < kAgreement ? 1 : 0;
+  }
+  // Noise scatters the endings too, and it alone moves a single sector.
+  if (steady < kTrials - 2) {
+    return std::nullopt;
   }
   return std::ranges::none_of(endings, [&](double ending) {
     const auto near = [&](double other) {

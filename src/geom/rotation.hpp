@@ -36,7 +36,8 @@ void refine_period(TimedReader& reader, Rotation& rotation);
 std::optional<uint64_t> sectors_per_revolution(TimedReader& reader, const Rotation& rotation,
                                                Sector place);
 
-// Whether the drive reads a track from wherever the head lands. Empty with too few known tracks.
+// Whether the drive reads a track from wherever the head lands. Empty with too few known tracks, or
+// too much noise.
 std::optional<bool> find_zero_latency(TimedReader& reader, const Rotation& rotation,
                                       const TrackMap& tracks);
 

@@ -74,6 +74,18 @@ TEST(ProbeDoubts, ABusyDriveIsNotCalledStill) {
   }
 }
 
+TEST(ProbeDoubts, NoiseDoesNotPassForZeroLatencyAccess) {
+  BlankDrive drive(load_model("x300+jitter"), 256 * kMiB);
+  DisturbedDrive device(drive.device, drive.clock);
+  TrackProber prober(device, device);
+  const TrackMap tracks = prober.probe(device.info().whole(), 1h).tracks;
+  EXPECT_EQ(prober.measure_zero_latency(tracks), false);
+  for (const Disturbance kind : kAllDisturbances) {
+    device.disturb(kind);
+    EXPECT_NE(prober.measure_zero_latency(tracks), true) << static_cast<int>(kind);
+  }
+}
+
 TEST(ProbeDoubts, ASleepingDriveIsWokenAndProbed) {
   for (const char* spec : {"x300+park+doze", "x300+park+park_wake_ms=15000"}) {
     BlankDrive drive(load_model(spec), kGiB);
