@@ -74,10 +74,13 @@ class Recalibration : public testing::Test {
 TEST_F(Recalibration, TheVolumeMeasuresByItselfOnceTheDriveIsQuietAndThenRests) {
   append();
   housekeeper->rest(clock.now() + 30s);
-  EXPECT_FALSE(skips());
+  // It may skip already, by a rough model that serves for the time being.
+  EXPECT_TRUE(volume->journal()->calibrations().at(0).noisy);
+  EXPECT_TRUE(housekeeper->next_due());
   host.calm();
   housekeeper->rest(clock.now() + 30s);
   EXPECT_TRUE(skips());
+  EXPECT_FALSE(volume->journal()->calibrations().at(0).noisy);
   EXPECT_FALSE(housekeeper->next_due());
   for (int count = 0; count < 100; ++count) {
     append();
