@@ -92,10 +92,8 @@ void clear_table(lfs::Transaction& tx, lfs::WideRoot& root) {
 }
 
 void graft(lfs::Volume& volume, const SalvagedNode& node) {
-  lfs::RawAccess(volume).store.transact([&](lfs::Transaction& tx) {
-    if (node.verified && tx.is_shared(node.pointer)) {
-      tx.cache(tx.locate(node.pointer), node.verified, lfs::Content::kMetadata);
-    }
+  lfs::Store& store = lfs::RawAccess(volume).store;
+  store.transact([&](lfs::Transaction& tx) {
     if (node.snapshot != 0) {
       return;
     }
@@ -106,6 +104,13 @@ void graft(lfs::Volume& volume, const SalvagedNode& node) {
       for (const auto& [index, pointer] : node.unverified) {
         lfs::TreeWriter(tx, tx.state().inode_table).set(index, pointer);
       }
+    }
+  });
+  // Snapshots find it in the cache, where it stays while `node` lasts. This comes second, since a
+  // block that the live files release leaves the cache.
+  store.transact([&](const lfs::Transaction& tx) {
+    if (node.verified && tx.is_shared(node.pointer)) {
+      tx.cache(tx.locate(node.pointer), node.verified, lfs::Content::kMetadata);
     }
   });
 }

@@ -52,11 +52,6 @@ class Scrubber {
   using Item = BlockVerifier::Item;
   using Fault = BlockVerifier::Fault;
 
-  struct Damage {
-    uint64_t blocks = 0;
-    BlockIndex first{UINT64_MAX};
-  };
-
   static constexpr size_t kSuspectsAtOnce = 64;
 
   static constexpr std::array kTreesOfFiles{lfs::TreeKind::kInodeTable, lfs::TreeKind::kInodeBitmap,
@@ -183,7 +178,7 @@ class Scrubber {
     if (given_up_names_.insert(lfs::BlockName::of(pointer)).second) {
       given_up_.add(owner, pointer);
       if (is_in_live_files({{}, owner, pointer})) {
-        note_live_damage(owner);  // a rollback has brought it back
+        damage_.add(owner);  // a rollback has brought it back
       }
     }
   }
@@ -304,25 +299,9 @@ class Scrubber {
     if (damaged_blocks_.insert(item.location.start()).second) {
       damaged_sectors_.insert(item.location.start());
       if (!snapshot_damage_.add(item.owner, item.pointer) || is_in_live_files(item)) {
-        note_live_damage(item.owner);
+        damage_.add(item.owner);
       }
     }
-  }
-
-  void note_live_damage(const lfs::Owner& owner) {
-    Damage& damage = damage_[{owner.inode, owner.tree}];
-    damage.blocks += 1;
-    damage.first = std::min(damage.first, owner.index);
-    if (owner.tree == lfs::TreeKind::kInodeTable) {
-      lost_inodes_.emplace(owner.index, owner.index + lfs::blocks_under(owner.level));
-    }
-  }
-
-  bool is_lost(InodeNumber number) const {
-    const BlockIndex block{number.value / lfs::kInodesPerBlock};
-    return std::ranges::any_of(lost_inodes_, [&](const auto& range) {
-      return range.first <= block && block < range.second;
-    });
   }
 
   std::multimap<InodeNumber, std::string> find_paths(
@@ -330,21 +309,16 @@ class Scrubber {
     return check::find_paths(volume_, lfs::kRootInode, is_wanted, [this] { show_progress(); });
   }
 
-  // An inode knows only one of its directories, so the other names take a search.
   void find_hard_links() {
     std::set<InodeNumber> linked;
     const auto consider = [&](InodeNumber number) {
-      const auto has_other_names = [&](const lfs::Transaction& tx) {
-        const lfs::Inode& inode = lfs::InodeReader(tx).get(number);
-        return !inode.is_directory() && inode.links > 1;
-      };
-      if (look(has_other_names).value_or(false)) {
+      if (has_other_names(volume_, number)) {
         linked.insert(number);
       }
     };
     std::ranges::for_each(lost_earlier_, consider);
-    for (const auto& [place, damage] : damage_) {
-      if (place.second == lfs::TreeKind::kContents || place.second == lfs::TreeKind::kXattrs) {
+    for (const auto& [place, blocks] : damage_.trees()) {
+      if (lfs::Owner{place.second}.belongs_to_inode()) {
         consider(place.first);
       }
     }
@@ -370,20 +344,18 @@ class Scrubber {
 
   void name_damage() {
     find_hard_links();
-    for (const auto& [place, damage] : damage_) {
+    for (const auto& [place, blocks] : damage_.trees()) {
       const auto [inode, tree] = place;
-      if (tree == lfs::TreeKind::kContents) {
-        report_loss(inode, describe_damaged_blocks(damage.blocks, damage.first));
-      } else if (tree == lfs::TreeKind::kXattrs) {
-        report_loss(inode, "its extended attributes are damaged");
+      if (lfs::Owner{tree}.belongs_to_inode()) {
+        report_loss(inode, describe_damage(tree, blocks));
       } else {
         report_.findings.push_back({"", fmt::format("{} is damaged", describe(tree))});
       }
     }
     // Only the directories still know the files whose inodes are damaged.
-    if (!lost_inodes_.empty()) {
+    if (damage_.has_lost_inodes()) {
       for (const auto& [inode, path] :
-           find_paths([this](InodeNumber number) { return is_lost(number); })) {
+           find_paths([this](InodeNumber number) { return damage_.has_lost(number); })) {
         report_.findings.push_back({path, std::string(kDamagedInode), true});
       }
     }
@@ -419,8 +391,7 @@ class Scrubber {
   std::set<Sector> damaged_sectors_;
   std::set<Sector> unlisted_segments_;
   std::set<Sector> bad_copies_;
-  std::map<std::pair<InodeNumber, lfs::TreeKind>, Damage> damage_;
-  std::set<std::pair<BlockIndex, BlockIndex>> lost_inodes_;  // ranges of the inode table
+  DamageTally damage_;  // in the live files
   std::set<InodeNumber> lost_earlier_;
   std::multimap<InodeNumber, std::string> hard_links_;  // of the files that are to be named
 

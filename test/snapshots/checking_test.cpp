@@ -99,9 +99,20 @@ class SnapshotCheck : public LiveDamage {
       EXPECT_EQ(check().text(), "");
     }
     disk->names().unlink(inode_at(disk, kRootInode, "db"), "table");
+    disk->names().remove_directory(kRootInode, "db");  // a live block keeps its forward
     expect_nothing_left_of_snapshots(disk);
     disk->close();
     EXPECT_EQ(check().text(), "");
+  }
+  void expect_lost_nodes_rebuilt() {
+    const TreeContents live = read_tree(disk);
+    destroy({{"", in_file(1, 256)}, {"", in_file(1, 0)}, {"one", in_file(1, 0)}});
+    const CheckReport found = repair_and_mount();
+    EXPECT_FALSE(found.has_losses()) << found.text();
+    EXPECT_TRUE(mentions(found.text(), "/.snapshots/two/db/table: an index node"));
+    EXPECT_TRUE(read_tree(disk) == live);
+    expect_snapshots_right();
+    expect_space_comes_back();
   }
   void tamper(const std::function<void(Irreversible&)>& change) {
     disk.parts().store.transact(change);
@@ -201,21 +212,14 @@ TEST_F(SnapshotCheck, RollingBackToWhatWasGivenUpLosesOnlyThat) {
 }
 
 TEST_F(SnapshotCheck, RebuildsLostIndexNodesForAllWhoShareThem) {
-  for (const bool forwarded : {false, true}) {
-    if (forwarded) {
-      forward_everything();
-    } else {
-      make_history();
-    }
-    const TreeContents live = read_tree(disk);
-    destroy({{"", in_file(1, 256)}, {"", in_file(1, 0)}, {"one", in_file(1, 0)}});
-    const CheckReport found = repair_and_mount();
-    EXPECT_FALSE(found.has_losses()) << found.text();
-    EXPECT_TRUE(mentions(found.text(), "/.snapshots/two/db/table: an index node"));
-    EXPECT_TRUE(read_tree(disk) == live);
-    expect_snapshots_right();
-  }
-  expect_space_comes_back();
+  make_history();
+  expect_lost_nodes_rebuilt();
+}
+
+TEST_F(SnapshotCheck, RebuildsLostIndexNodesOfBlocksThatHaveMoved) {
+  make_history();
+  forward_everything();
+  expect_lost_nodes_rebuilt();
 }
 
 TEST_F(SnapshotCheck, ASnapshotWithoutItsInodesCostsTheOthersNothing) {

@@ -95,7 +95,8 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
 }
 
 void Files::report_damage(InodeNumber number, BlockIndex index, const FoundBlock& found) {
-  if (!found.pointer.is_lost() && parts_.health.note_damage_in_file(found.location.start())) {
+  // A block that fsck.lfs has given up lies nowhere, and is no news.
+  if (found.location != Location{} && parts_.health.note_damage_in_file(found.location.start())) {
     log(Severity::kError, "{}: the block at byte {} is damaged (offset {} on the device)",
         names_.path_of(number), byte_offset(index), byte_offset(found.location.start()));
   }
