@@ -19,8 +19,9 @@ void DamageTally::add(const lfs::Owner& owner) {
 
 bool DamageTally::has_lost(InodeNumber number) const {
   const BlockIndex block{lfs::in_snapshot(0, number).value / lfs::kInodesPerBlock};
-  return std::ranges::any_of(
-      lost_inodes_, [&](const auto& range) { return range.first <= block && block < range.second; });
+  return std::ranges::any_of(lost_inodes_, [&](const auto& range) {
+    return range.first <= block && block < range.second;
+  });
 }
 
 std::string describe_damage(lfs::TreeKind tree, const DamageTally::Blocks& blocks) {

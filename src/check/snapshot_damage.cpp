@@ -37,7 +37,8 @@ void SnapshotDamage::name(const lfs::Snapshot& snapshot, const DamageTally& harm
   const std::string top = path_of_snapshot(snapshot);
   std::set<InodeNumber> linked;
   for (const auto& [place, blocks] : harm.trees()) {
-    if (const InodeNumber inode = lfs::in_snapshot(number, place.first); has_other_names(volume_, inode)) {
+    if (const InodeNumber inode = lfs::in_snapshot(number, place.first);
+        has_other_names(volume_, inode)) {
       linked.insert(inode);
     }
   }

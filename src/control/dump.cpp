@@ -19,9 +19,10 @@ std::string hexadecimal(uint64_t value) {
 }
 
 std::string tree_name(lfs::TreeKind kind) {
-  static constexpr std::array kNames{"unused",       "contents",  "xattrs",    "inode-table",
-                                     "inode-bitmap", "orphans",   "graveyard", "usage-table",
-                                     "usage-index",  "checkpoint"};
+  static constexpr std::array kNames{"unused",       "contents",   "xattrs",         "inode-table",
+                                     "inode-bitmap", "orphans",    "graveyard",      "usage-table",
+                                     "usage-index",  "checkpoint", "snapshot-table", "run-lists",
+                                     "forwards"};
   const auto index = static_cast<size_t>(kind);
   return index < kNames.size() ? kNames[index] : "unknown";
 }
@@ -66,6 +67,9 @@ Json checkpoint_fields(const lfs::CheckpointRecord& record) {
           {"inodes", totals.inodes.value()},
           {"orphans", totals.orphans.value()},
           {"graveyard_entries", totals.deferred_free_entries.value()},
+          {"held_blocks", record.snapshots.held_blocks.value()},
+          {"forwarded_through", record.snapshots.forwarded_through.value()},
+          {"last_snapshot_number", record.snapshots.last_number.value()},
           {"segment_count", totals.segments.value()},
           {"live_bytes", totals.live_sectors * kSectorBytes}};
 }
@@ -91,7 +95,8 @@ Json partial_fields(const lfs::Summary& summary) {
                       {"inode", owner.inode.value},
                       {"generation", owner.incarnation},
                       {"level", owner.level},
-                      {"index", owner.index.value}});
+                      {"index", owner.index.value},
+                      {"forwarded_birth", forwarded_birth != 0 ? Json(forwarded_birth) : Json()}});
   }
   return {{"offset", byte_offset(summary.partial.start)},
           {"length", summary.partial.bytes()},

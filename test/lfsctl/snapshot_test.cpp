@@ -182,6 +182,24 @@ TEST_F(LfsctlSnapshot, ItsFilesCanBeCopiedAndInspectedButNotDefragmented) {
   EXPECT_TRUE(says(1, "snapshots are read-only", {"defrag", at(".snapshots")}));
 }
 
+TEST_F(LfsctlSnapshot, DumpShowsWhatTheyHoldAndWhatHasMoved) {
+  scatter("file", kMiB, 50);
+  take("one");
+  write_whole_file(at("file"), "new");
+  take("two");
+  ask({"clean", mount_point});
+  unmount();
+  const Json checkpoint = ask({"dump", device, "checkpoint"}).at("checkpoints")[0];
+  EXPECT_GE(checkpoint.at("held_blocks"), kMiB / kBlockBytes);
+  EXPECT_EQ(checkpoint.at("last_snapshot_number"), 2);
+  const Json offset =
+      ask({"dump", device, "file", "/.snapshots/one/file"}).at("extents")[0].at("offset");
+  const Json segment = ask({"dump", device, "segment", offset.dump()});
+  const Json birth = segment.at("pieces")[0].at("blocks")[0].at("forwarded_birth");
+  EXPECT_GT(birth, 0);
+  EXPECT_LE(birth, checkpoint.at("forwarded_through"));
+}
+
 TEST_F(LfsctlSnapshot, HandlesLastUntilItIsDeleted) {
   REQUIRE(geteuid() == 0 ? "" : "it needs root");
   ASSERT_TRUE(succeeds(shell("mkdir folder; echo old >folder/file")));

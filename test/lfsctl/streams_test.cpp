@@ -53,7 +53,7 @@ TEST_F(LfsctlStreams, TheKernelForgetsWhatItKnewOfTheOldFiles) {
 
 TEST_F(LfsctlStreams, AFileInUseIsNamedAndKeepsItsContents) {
   run(full);
-  const ProcessResult refused = shell("exec 3<gone; " + incremental + "; cat <&3");
+  const ProcessResult refused = shell("exec 3<gone; " + incremental + " || cat <&3");
   EXPECT_EQ(refused.output, "old\n");
   EXPECT_NE(refused.errors.find("/gone is in use"), std::string::npos) << refused.errors;
   run(incremental);

@@ -58,8 +58,7 @@ class SnapshotCheck : public LiveDamage {
     std::vector<LiveBlock> blocks =
         disk->relocator().find_in_file({file, in_file(0, 0).incarnation}, next, kFileBlocks);
     for (const char* name : {"one", "two"}) {
-      for (const Owner& owner :
-           {in_file(0, 0), in_file(1, 0), Owner{TreeKind::kInodeTable}}) {
+      for (const Owner& owner : {in_file(0, 0), in_file(1, 0), Owner{TreeKind::kInodeTable}}) {
         blocks.push_back(block_of(name, owner));
       }
     }
@@ -273,8 +272,7 @@ TEST_F(SnapshotCheck, MovesHeldBlocksWhoseSummaryIsLost) {
   make_history();
   disk->names().unlink(inode_at(disk, kRootInode, "db"), "table");
   const Owner owner{TreeKind::kContents, file, 0, 0, {300}};
-  const Sector place =
-      disk->files().map(in_snapshot(1, file), owner.index, 1).front().extent.start;
+  const Sector place = disk->files().map(in_snapshot(1, file), owner.index, 1).front().extent.start;
   disk.create("table", S_IFREG, inode_at(disk, kRootInode, "db"));
   disk->close();
   for (const SegmentEntry& segment : disk.segments()) {

@@ -60,7 +60,8 @@ class SnapshotRepair : public LiveDamage {
   std::string repair_until_a_power_cut() {
     FallibleDrive drive(disk->memory);
     std::vector<std::unique_ptr<FallibleDrive>> states;
-    drive.observe_writes([&](const IoRequest&) { states.push_back(drive.after_power_cut(random)); });
+    drive.observe_writes(
+        [&](const IoRequest&) { states.push_back(drive.after_power_cut(random)); });
     const CheckReport found = repair(drive);
     const MemoryDevice& left = states.at(random.below(states.size()))->contents();
     disk->memory.discard(left.info().whole());

@@ -25,9 +25,13 @@ void print_fields(const Json& object) {
 
 using Columns = std::vector<std::string>;
 
+size_t width_of(const std::string& column) {
+  return std::max<size_t>(column.size(), 14);
+}
+
 void print_heading(const Columns& columns) {
   for (const std::string& column : columns) {
-    fmt::print(" {:>14}", column);
+    fmt::print(" {:>{}}", column, width_of(column));
   }
   fmt::print("\n");
 }
@@ -35,7 +39,7 @@ void print_heading(const Columns& columns) {
 void print_table(const Json& list, const Columns& columns) {
   for (const Json& element : list) {
     for (const std::string& column : columns) {
-      fmt::print(" {:>14}", field_text(element.at(column)));
+      fmt::print(" {:>{}}", field_text(element.value(column, Json())), width_of(column));
     }
     fmt::print("\n");
   }
@@ -57,7 +61,8 @@ void print_copies(const Json& dump) {
 }
 
 void print_pieces(const Json& segment) {
-  const Columns columns{"offset", "tree", "inode", "generation", "level", "index"};
+  const Columns columns{"offset", "tree",  "inode",          "generation",
+                        "level",  "index", "forwarded_birth"};
   print_fields(segment);
   for (const Json& piece : segment.at("pieces")) {
     fmt::print("\nPiece {} of checkpoint {}, {} bytes at offset {}:\n",
