@@ -100,10 +100,12 @@ raid::RebuildResult rebuild_member(lfs::Volume& volume, const raid::Drive& drive
   raid::begin_rebuild(array, drive);
   skip_the_journal(volume, array);
   const lfs::Generation since = array.member_set().label().changed_since;
+  const bool can_checkpoint = volume.is_writable() && !volume.health().failed();
   const raid::RebuildResult result =
-      raid::rebuild(array, extents_in_use(volume, since), progress, copying_pace(volume));
+      raid::rebuild(array, extents_in_use(volume, since), progress, copying_pace(volume),
+                    {.copy_again = array.is_mirror() && !can_checkpoint,
+                     .before_joining = [&] { outdate_commits(volume); }});
   if (result.complete) {
-    outdate_commits(volume);
     volume.note_new_member();
   }
   return result;
