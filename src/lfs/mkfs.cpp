@@ -73,6 +73,16 @@ void shorten_pages_for_unknown_tracks(Superblock& super) {
       std::clamp<uint64_t>(page_sectors, super.fixed_segment_sectors, super.page_sectors);
 }
 
+// Satellites, with the tracks that they touch, take up to a 64th of a small volume. Its journal
+// gives that up, so that its files need not.
+uint64_t choose_journal_bytes(uint64_t device_bytes, const Superblock& super,
+                              const FormatOptions& options) {
+  const bool expects_satellites =
+      suits_satellites(super) && options.satellites.value_or(!options.tracks.empty());
+  return options.journal_bytes.value_or(
+      default_journal_bytes(expects_satellites ? device_bytes / 2 : device_bytes));
+}
+
 Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
                    const geom::TrackMap& cut_by) {
   const uint64_t unit = std::clamp(info.physical_sector_bytes, options.sector_bytes, kBlockBytes);
@@ -97,7 +107,7 @@ Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
     super.incompatible_features = kFeatureArray;
   } else {
     super.read_only_features |= options.twins ? kFeatureTwins : 0;
-    const uint64_t journal = options.journal_bytes.value_or(default_journal_bytes(info.size_bytes));
+    const uint64_t journal = choose_journal_bytes(info.size_bytes, super, options);
     start = boundary_from(start, options.tracks, unit_sectors);
     end = boundary_from(start + journal / kSectorBytes, options.tracks, unit_sectors);
   }

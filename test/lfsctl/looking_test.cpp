@@ -44,7 +44,8 @@ TEST_F(Lfsctl, ListsMoreSegmentsThanOneBatchHolds) {
   const Json listing = ask({"segments", device});
   uint64_t end = 0;
   for (const Json& segment : listing.at("segments")) {
-    ASSERT_TRUE(end == 0 || segment.at("offset") == end);
+    const bool at_far_superblock = end == 24 * kMiB || end == 504 * kMiB;
+    ASSERT_TRUE(end == 0 || segment.at("offset") == end + (at_far_superblock ? 32 * kKiB : 0));
     end = segment.at("offset").get<uint64_t>() + segment.at("length").get<uint64_t>();
   }
   EXPECT_EQ(end, 512 * kMiB);
