@@ -15,10 +15,9 @@
 namespace tracklfs::open {
 namespace {
 
-// Only the first copy counts: without it, the device may have been given to another use.
 std::optional<lfs::Superblock> peek_at_superblock(const std::string& path) {
   const auto device = device::open_file_device(path, {.read_only = true, .lock = false});
-  std::optional<lfs::Superblock> super = lfs::read_superblocks(*device)[0];
+  std::optional<lfs::Superblock> super = lfs::read_current_superblock(*device);
   if (super && (super->incompatible_features & lfs::kFeatureArray) != 0) {
     return std::nullopt;  // one member is not the volume
   }

@@ -32,8 +32,11 @@ void expect_sound_after_crash(TestVolume& disk) {
 }
 
 TEST(FullVolume, AnEmptyOneOffers85PercentOfTheDevice) {
-  for (const auto& [bytes, model] :
-       {std::pair(kGiB, "x300"), {4 * kGiB, "x300"}, {kGiB, ""}, {4 * kGiB, ""}, {100 * kGiB, ""}}) {
+  for (const auto& [bytes, model] : {std::pair(kGiB, "x300"),
+                                     {4 * kGiB, "x300"},
+                                     {kGiB, ""},
+                                     {4 * kGiB, ""},
+                                     {100 * kGiB, ""}}) {
     TestVolume disk({.device_bytes = bytes, .model = model});
     EXPECT_GE(ratio(disk->space().available_blocks * kBlockBytes, bytes), 0.85)
         << bytes << " bytes " << model;

@@ -123,6 +123,31 @@ TEST_F(FarSuperblocks, ADamagedOneIsFoundAndRestored) {
   }
 }
 
+TEST_F(FarSuperblocks, AWriterMendsABadSectorOfTheFirstButNotAnOverwrittenStart) {
+  TestVolume disk;
+  disk->close();
+  const auto error_after = [&](Extent extent, const std::string& text, bool zero_slot = false) {
+    MemoryDevice image(disk.memory);
+    AlignedBuffer sectors = AlignedBuffer::zeroed(extent.bytes());
+    copy_bytes(sectors.bytes(), text_bytes(text));
+    image.write(extent.start, sectors.bytes());
+    if (zero_slot) {
+      zero_sectors(image, {kCheckpointSectors[0], kSectorsPerBlock});
+    }
+    const bool is_found = read_current_superblock(image).has_value();
+    const int error = error_from([&] { Volume(image, clock, kForWriting).close(); });
+    EXPECT_EQ(is_found, error == 0);
+    EXPECT_EQ(read_superblocks(image)[0].has_value(), error == 0);
+    return error;
+  };
+  for (Sector sector; sector.value < kSectorsPerBlock; ++sector) {
+    EXPECT_EQ(error_after({sector, 1}, "rot"), 0) << sector.value;
+  }
+  EXPECT_EQ(error_after({Sector{0}, 1}, "rot", true), EUCLEAN);
+  EXPECT_EQ(error_after({Sector{0}, 1}, std::string(510, '\0') + "\x55\xAA"), EUCLEAN);
+  EXPECT_EQ(error_after({Sector{0}, kSectorsPerBlock}, ""), EUCLEAN);
+}
+
 TEST_F(FarSuperblocks, AligningAndRemakingTheUsageTableLeaveTheirPlacesOut) {
   TestVolume disk;
   TrackMap tracks;
@@ -251,6 +276,17 @@ TEST_F(LostStart, EveryToolPointsToFsckWhichBringsEverythingBack) {
     EXPECT_TRUE(command[0] == "mklfs" || !mentions(said, "mklfs"));
   }
   expect_repaired({"fsck.lfs", "-y", image});
+}
+
+TEST_F(LostStart, OneBadSectorThereNeedsNoFsck) {
+  format("64M");
+  write_files();
+  run_checked({"dd", "if=/dev/zero", "of=" + image, "bs=512", "count=1", "conv=notrunc"});
+  EXPECT_TRUE(mentions(run_checked({"mount.lfs", "--identify", image}), "ID_FS_TYPE=lfs\n"));
+  mount();
+  EXPECT_TRUE(succeeds(shell("seq 100000 | cmp numbers && touch new")));
+  unmount();
+  EXPECT_TRUE(fsck_is_clean());
 }
 
 TEST_F(LostStart, DumpShowsTheFarSuperblocks) {

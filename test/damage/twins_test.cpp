@@ -190,9 +190,7 @@ TEST_F(TwinnedVolume, LosesNoNameInodeOrAttributeToAnyOneSector) {
                                                       : flip_bit(sector);
       Volume volume(*drive, clock, kForReading);
       expect_at_most_a_mebibyte_lost(volume);
-      // Without its first superblock a device may have been put to another use, so it is not
-      // written.
-      if ((sector - extent.start) % stride == 0 && extent.start != kSuperblockSectors[0]) {
+      if ((sector - extent.start) % stride == 0) {
         work_on_it();
       }
     }

@@ -1,6 +1,9 @@
 #include "lfs/io/fixed_area.hpp"
 
+#include <algorithm>
+
 #include "base/aligned_buffer.hpp"
+#include "base/log.hpp"
 #include "lfs/format/checksum.hpp"
 #include "lfs/io/far_superblocks.hpp"
 
@@ -22,6 +25,33 @@ auto read_fixed_block(device::BlockDevice& device, Sector sector, const Parse& p
     return parse(buffer.bytes());
   }
   return std::nullopt;
+}
+
+// A partition table takes only one sector too.
+bool differs_by_a_bad_sector(Bytes block, const Superblock& intact) {
+  static constexpr std::string_view kBootSignature = "\x55\xAA";
+  unsigned differing = 0;
+  for (uint64_t offset = 0; offset < kBlockBytes; offset += kSectorBytes) {
+    const bool same = std::ranges::equal(block.subspan(offset, kSectorBytes),
+                                         bytes_of(intact).subspan(offset, kSectorBytes));
+    differing += same ? 0 : 1;
+  }
+  return differing <= 1 && !as_text(block.first(kSectorBytes)).ends_with(kBootSignature);
+}
+
+// Whether the first superblock is torn or has a bad sector, rather than having been overwritten.
+bool has_lost_first_by_accident(device::BlockDevice& device, const Superblock& second) {
+  const auto if_torn = [&](Bytes block) {
+    return is_torn_copy(block, second) ? std::optional(second) : std::nullopt;
+  };
+  if (read_fixed_block(device, kSuperblockSectors[0], if_torn)) {
+    return true;
+  }
+  AlignedBuffer block(kBlockBytes);
+  device::IoRequest request = device::IoRequest::read(kSuperblockSectors[0], block.bytes());
+  device.execute(request);
+  return (request.error != 0 || differs_by_a_bad_sector(block.bytes(), second)) &&
+         read_checkpoints(device, second)[0];
 }
 
 }  // namespace
@@ -75,6 +105,11 @@ SuperblockCopies read_superblocks(device::BlockDevice& device) {
           read_superblock(device, kSuperblockSectors[1])};
 }
 
+std::optional<Superblock> read_current_superblock(device::BlockDevice& device) {
+  const auto [first, second] = read_superblocks(device);
+  return !first && second && has_lost_first_by_accident(device, *second) ? second : first;
+}
+
 CheckpointCopies read_checkpoints(device::BlockDevice& device, const Superblock& super) {
   const auto parse = [&](Bytes block) { return parse_checkpoint(block, super); };
   return {read_fixed_block(device, kCheckpointSectors[0], parse),
@@ -96,11 +131,7 @@ void refuse_without_first_superblock(device::BlockDevice& device) {
 Superblock load_superblock(device::BlockDevice& device, bool for_writing) {
   const device::DeviceInfo& info = device.info();
   const auto [first, second] = read_superblocks(device);
-  const auto is_torn = [&intact = second](Bytes block) {
-    return is_torn_copy(block, *intact) ? intact : std::nullopt;
-  };
-  if (!first &&
-      (!second || (for_writing && !read_fixed_block(device, kSuperblockSectors[0], is_torn)))) {
+  if (!first && (!second || (for_writing && !has_lost_first_by_accident(device, *second)))) {
     refuse_without_first_superblock(device);
   }
   const Superblock& super = first ? *first : *second;
@@ -109,6 +140,7 @@ Superblock load_superblock(device::BlockDevice& device, bool for_writing) {
     require_writable_layout(super, info);
     if (!first) {
       write_fixed_block(device, kSuperblockSectors[0], bytes_of(super));
+      log(Severity::kWarning, "{}: rewrote its first superblock from the second", info.name);
     }
   }
   return super;

@@ -17,6 +17,9 @@ using CheckpointCopies = std::array<std::optional<CheckpointRecord>, 2>;
 std::optional<Superblock> read_superblock(device::BlockDevice& device, Sector place);
 // The two near the start.
 SuperblockCopies read_superblocks(device::BlockDevice& device);
+// The first, or the second if the first is merely torn or has a bad sector. None if the first has
+// been overwritten, since the device may have been given to another use.
+std::optional<Superblock> read_current_superblock(device::BlockDevice& device);
 CheckpointCopies read_checkpoints(device::BlockDevice& device, const Superblock& super);
 
 // A device may end before its volume does, as after a copy to a slightly smaller drive. What is
@@ -29,9 +32,9 @@ std::string describe_truncation(const Shape& shape, const device::DeviceInfo& in
 void require_writable_layout(const Superblock& super, const device::DeviceInfo& info);
 // Says whether the device holds a damaged volume, or none.
 [[noreturn]] void refuse_without_first_superblock(device::BlockDevice& device);
-// Throws unless the device holds a volume that can be used in the way asked. Only a reader
-// makes do with the second copy: without the first, the device may have been given to another use.
-// But a writer mends a first copy that is merely torn.
+// Throws unless the device holds a volume that can be used in the way asked. A reader makes do with
+// either near copy. A writer needs the current superblock, and rewrites a first copy that is not
+// it.
 Superblock load_superblock(device::BlockDevice& device, bool for_writing);
 // Throws unless the device is large enough for `super`, and of its kind.
 void require_matching_device(const Superblock& super, const device::DeviceInfo& info);
