@@ -4,10 +4,21 @@
 
 #include "base/crc32c.hpp"
 #include "check/checker.hpp"
+#include "check/version_walker.hpp"
 #include "cleaner/cleaner.hpp"
 
 namespace tracklfs::check {
 namespace {
+
+// The first snapshot that has the block may have lost the way to it.
+lfs::View holder_of(const lfs::Transaction& tx, const Misplaced& block) {
+  const lfs::Snapshot* holder =
+      block.snapshot != 0 ? tx.snapshots().first_from(block.snapshot) : nullptr;
+  while (holder != nullptr && !pointer_in(tx, lfs::View::of(*holder), block.owner)) {
+    holder = tx.snapshots().first_from(holder->generation() + 1);
+  }
+  return holder != nullptr ? lfs::View::of(*holder) : tx.live();
+}
 
 // False if there was no room for all of them.
 bool rehouse(lfs::Volume& volume, cleaner::Cleaner& cleaner, std::span<const Misplaced> misplaced) {
@@ -25,10 +36,7 @@ bool rehouse(lfs::Volume& volume, cleaner::Cleaner& cleaner, std::span<const Mis
   std::vector<lfs::LiveBlock> blocks;
   for (const Misplaced& each : misplaced) {
     lfs::LiveBlock block = lfs::RawAccess(volume).store.transact([&](const lfs::Transaction& tx) {
-      const lfs::Snapshot* holder =
-          each.snapshot != 0 ? tx.snapshots().first_from(each.snapshot) : nullptr;
-      lfs::LiveBlock found =
-          lfs::look_up(tx, holder != nullptr ? lfs::View::of(*holder) : tx.live(), each.owner);
+      lfs::LiveBlock found = lfs::look_up(tx, holder_of(tx, each), each.owner);
       if (each.contents && crc32c(*each.contents) == found.location.checksum) {
         tx.cache(found.location, each.contents, found.content);
       }

@@ -221,6 +221,15 @@ TEST_F(SnapshotCheck, RebuildsLostIndexNodesOfBlocksThatHaveMoved) {
   expect_lost_nodes_rebuilt();
 }
 
+TEST_F(SnapshotCheck, RebuildsANodeWhoseFirstHolderHasLostTheWayToIt) {
+  make_history();
+  destroy({{"one", {TreeKind::kInodeTable}}, {"two", in_file(1, 256)}});
+  repair_and_mount();
+  models.erase("one");
+  expect_snapshots_right();
+  expect_space_comes_back();
+}
+
 TEST_F(SnapshotCheck, ASnapshotWithoutItsInodesCostsTheOthersNothing) {
   make_history();
   take("three");

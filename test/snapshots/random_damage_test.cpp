@@ -29,7 +29,7 @@ class SnapshotRepair : public LiveDamage {
       (*disk)->snapshots().create({name});
     }
     churn();
-    disk->volume->close();
+    random.chance(0.3) ? (*disk)->syncer().sync_all() : (*disk)->close();
   }
 
   // Metadata is a small part of the volume, and the more interesting one.
@@ -60,6 +60,7 @@ class SnapshotRepair : public LiveDamage {
   std::string repair_until_a_power_cut() {
     FallibleDrive drive(disk->memory);
     std::vector<std::unique_ptr<FallibleDrive>> states;
+    states.push_back(drive.after_power_cut(random));
     drive.observe_writes(
         [&](const IoRequest&) { states.push_back(drive.after_power_cut(random)); });
     const CheckReport found = repair(drive);
