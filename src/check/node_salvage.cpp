@@ -212,17 +212,17 @@ class NodeSalvager {
     }
     const lfs::Pointer pointer = branch_to(version, block, 0).pointer;
     return raw_.store.transact([&](const lfs::Transaction& tx) -> std::optional<lfs::Pointer> {
-      std::optional<bool> in_newest;
+      bool suits_newest = true;
       bool in_any = false;
       for (const auto& [generation, snapshot] : tx.snapshots().kept()) {
         if (const auto theirs = pointer_in(tx, lfs::View::of(snapshot), owner)) {
           const bool same = theirs->is_stored() && tx.locate(*theirs).start() == version.place;
           in_any = in_any || same;
-          in_newest = generation >= pointer.birth ? std::optional(same) : std::nullopt;
+          suits_newest = same || generation < pointer.birth;
         }
       }
       if (owner.tree == lfs::TreeKind::kInodeTable) {
-        return in_newest.value_or(true) ? std::optional(pointer) : std::nullopt;
+        return suits_newest ? std::optional(pointer) : std::nullopt;
       }
       return in_any ? std::nullopt
                     : std::optional(lfs::Pointer::stored({version.place, kSectorsPerBlock},

@@ -79,9 +79,9 @@ void require_unused_files(const AdminRequest& request) {
   lfs::Volume& volume = request.volume();
   drop_root_entries(request);
   TimePoint deadline;
-  for (InodeNumber last; const std::optional<InodeNumber> held = volume.inodes().any_referenced();
-       last = *held) {
-    if (*held != last) {
+  InodeNumber last;
+  while (const std::optional<InodeNumber> held = volume.inodes().any_referenced()) {
+    if (std::exchange(last, *held) != *held) {
       deadline = volume.clock().now() + kPatience;
     } else if (volume.clock().now() > deadline) {
       fail(EBUSY,
