@@ -120,6 +120,17 @@ TEST_F(NewMembers, AFullDriveBecomesAMirrorOfTwoAndThenOfThree) {
   expect_files_on({"d"});
 }
 
+TEST_F(NewMembers, ADriveWithAJournalDeviceKeepsItAsAMirror) {
+  says(0, "truncate -s 24M a b j; mklfs a --journal-device j");
+  says(0, "lfsctl attach a b --journal-device j");
+  const std::string journal = "journal_device=" + scratch / "j";
+  mount_drives({"a", "b"}, journal);
+  says(0, "echo text > mnt/file; sync mnt/file");
+  crash();
+  mount_drives({"b"}, "degraded," + journal);
+  says(0, "grep -q text mnt/file");
+}
+
 TEST_F(NewMembers, AStripedMirrorGainsAThirdCopy) {
   says(0, "mklfs --size 24M --mirror a,b; truncate -s 24M c");
   mount_drives({"a", "b"});
