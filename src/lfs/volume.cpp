@@ -102,7 +102,7 @@ void Volume::prepare_first_checkpoint() {
            parts_.device.info().name);
     }
     equalise_checkpoints(parts_.device, copies);
-    settle_journal_choice(parts_.device, parts_.super);
+    settle_superblocks(parts_.device, parts_.super);
   }
 }
 

@@ -148,6 +148,19 @@ TEST_F(FarSuperblocks, AWriterMendsABadSectorOfTheFirstButNotAnOverwrittenStart)
   EXPECT_EQ(error_after({Sector{0}, kSectorsPerBlock}, ""), EUCLEAN);
 }
 
+TEST_F(FarSuperblocks, AChangeThatWasCutShortDoesNotComeBackWithABadSector) {
+  TestVolume disk;
+  disk->close();
+  Superblock changed = disk->superblock();
+  changed.incompatible_features |= kFeatureSatellites;
+  update_superblocks(disk.memory, changed);
+  write_superblock(disk.memory, kSuperblockSectors[0], disk->superblock());
+  Volume(disk.memory, clock, kForWriting).close();
+  EXPECT_EQ(check_volume(disk.memory, clock, kForChecking).notes, Words{});
+  zero_sectors(disk.memory, {kSuperblockSectors[0], 1});
+  EXPECT_TRUE(load_superblock(disk.memory, true).satellites().empty());
+}
+
 TEST_F(FarSuperblocks, AligningAndRemakingTheUsageTableLeaveTheirPlacesOut) {
   TestVolume disk;
   TrackMap tracks;

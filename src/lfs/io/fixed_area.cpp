@@ -164,6 +164,21 @@ void update_superblocks(device::BlockDevice& device, Superblock super) {
   write_superblock(device, kSuperblockSectors[0], super);
 }
 
+void settle_superblocks(device::BlockDevice& device, const Superblock& super) {
+  const auto disagrees = [&](const std::optional<Superblock>& copy) {
+    return copy && copy->identity == super.identity && copy->checksum != super.checksum;
+  };
+  // Of the far copies, the one that is changed first stands for all.
+  const std::vector<Sector> far = far_sectors_on(device.info(), super);
+  bool unsettled = !far.empty() && disagrees(read_superblock(device, far.front()));
+  for (device::BlockDevice* mirror : device.mirrors()) {
+    unsettled = unsettled || std::ranges::any_of(read_superblocks(*mirror), disagrees);
+  }
+  if (unsettled) {
+    update_superblocks(device, super);
+  }
+}
+
 const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,
                                           const device::BlockDevice& device) {
   const auto& [first, second] = copies;

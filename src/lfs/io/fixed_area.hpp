@@ -41,6 +41,9 @@ void require_matching_device(const Superblock& super, const device::DeviceInfo& 
 
 // Gives `super` its checksum, and writes every copy. The first is written last, and alone decides.
 void update_superblocks(device::BlockDevice& device, Superblock super);
+// A power cut during that leaves copies with a change that does not count. A writer first brings
+// them in line with `super`, since one of them may later have to stand in for it.
+void settle_superblocks(device::BlockDevice& device, const Superblock& super);
 
 // Throws if both are lost.
 const CheckpointRecord& newest_checkpoint(const CheckpointCopies& copies,

@@ -2,12 +2,10 @@
 
 #include <fmt/chrono.h>
 
-#include <algorithm>
 #include <ctime>
 
 #include "base/aligned_buffer.hpp"
 #include "lfs/format/checksum.hpp"
-#include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 
 namespace tracklfs::lfs {
@@ -73,22 +71,6 @@ std::optional<CheckpointRecord> read_newest_checkpoint(device::BlockDevice& devi
                                                        const Superblock& super) {
   const CheckpointCopies copies = read_checkpoints(device, super);
   return copies[0] || copies[1] ? std::optional(newest_checkpoint(copies, device)) : std::nullopt;
-}
-
-void settle_journal_choice(device::BlockDevice& device, const Superblock& super) {
-  const auto disagrees = [&](const std::optional<Superblock>& copy) {
-    return copy && copy->identity == super.identity &&
-           copy->journal_device_identity != super.journal_device_identity;
-  };
-  // Of the far copies, the one that is changed first stands for all.
-  const std::vector<Sector> far = far_sectors_on(device.info(), super);
-  bool unsettled = !far.empty() && disagrees(read_superblock(device, far.front()));
-  for (device::BlockDevice* mirror : device.mirrors()) {
-    unsettled = unsettled || std::ranges::any_of(read_superblocks(*mirror), disagrees);
-  }
-  if (unsettled) {
-    update_superblocks(device, super);
-  }
 }
 
 JournalMatch match_journal_device(device::BlockDevice* drive, const Superblock& super,

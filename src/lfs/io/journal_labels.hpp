@@ -22,10 +22,6 @@ void write_mount_stamp(device::BlockDevice& drive, const JournalLabel& label, si
 std::optional<CheckpointRecord> read_newest_checkpoint(device::BlockDevice& device,
                                                        const Superblock& super);
 
-// A power cut while a journal device is added or dropped can leave copies of the superblock that
-// name the other journal. This brings them in line with `super`, before any commit depends on it.
-void settle_journal_choice(device::BlockDevice& device, const Superblock& super);
-
 // What a drive is to a volume that has a journal device.
 struct JournalMatch {
   std::optional<JournalLabel> label;
