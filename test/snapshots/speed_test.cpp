@@ -85,6 +85,9 @@ TEST(SnapshotSpeed, CommitsToSharedBlocksKeepNineTenthsOfTheirRate) {
       commit();
       if (number < snapshots) {
         disk->snapshots().create({std::to_string(number)});
+      } else {
+        // Data is placed by its age in checkpoints, so both volumes must have had as many.
+        disk->checkpoint(CheckpointReason::kRequest);
       }
     }
     disk->checkpoint(CheckpointReason::kRequest);
