@@ -20,11 +20,13 @@ class DamagedImages : public DamageFixture, public testing::WithParamInterface<u
     Sightings before = look_at_damaged(*drive);
     before.erase("/recent/brief");  // damage can keep a read-only mount from replaying its removal
     expect_no_wrong_byte(before);
+    bool noticed_before_use = false;
     if (random.chance(0.25)) {
+      noticed_before_use = !check().clean();  // a mount mends what has a second copy
       use_volume(*drive);
     }
     const CheckReport found = repair();
-    noticed += found.clean() ? 0 : 1;
+    noticed += noticed_before_use || !found.clean() ? 1 : 0;
 
     Volume volume(*drive, clock, kForWriting);
     const Sightings after = look_at(volume, true);

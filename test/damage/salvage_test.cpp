@@ -249,7 +249,7 @@ TEST_F(Salvage, OnAnAgedVolumeEachNodeComesBackExactlyOrItsFileIsNamed) {
   while (files.size() < 30) {
     files.push_back(make_file(std::to_string(files.size()), kBlocks));
   }
-  for (uint64_t step = 0; step < 6000; ++step) {
+  for (uint64_t step = 0; step < 7000; ++step) {
     write_blocks(files[random.below(random.chance(0.8) ? 6 : files.size())], random.below(kBlocks),
                  1);
     if (step % 16 == 0) {
