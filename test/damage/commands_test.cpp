@@ -113,8 +113,8 @@ TEST_F(DamageCommands, AnUnknownVersionOrFeatureIsRefusedByName) {
   };
   save_with_superblock([](Superblock& super) { super.version = 2; });
   expect_all_to_refuse("format version 2");
-  save_with_superblock([](Superblock& super) { super.incompatible_features = 0x40; });
-  expect_all_to_refuse("incompatible feature 0x40");
+  save_with_superblock([](Superblock& super) { super.incompatible_features = 0x4000'0000; });
+  expect_all_to_refuse("incompatible feature 0x40000000");
 
   save_with_superblock([](Superblock& super) { super.read_only_features = 0x80; });
   expect_refusal({"mount.lfs", image, mount_point}, "feature 0x80");
