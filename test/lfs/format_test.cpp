@@ -71,7 +71,7 @@ TEST(Format, AnIntactSuperblockIsNeverTakenForATornOne) {
 TEST(Format, AWritableMountLeavesAFirstSuperblockThatSomethingElseHasOverwritten) {
   TestVolume disk;
   disk->close();
-  disk.memory.poke(1024, text_bytes("another file system"));
+  disk.memory.poke(1024, text_bytes(std::string(1024, 'x')));  // where ext4 has its superblock
   EXPECT_EQ(error_from([&] { disk.mount(); }), EUCLEAN);
   EXPECT_FALSE(read_superblocks(disk.memory)[0]);
 }

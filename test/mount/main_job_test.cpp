@@ -135,14 +135,18 @@ TEST_F(MainJob, OnAnEmulatedDriveEverySegmentIsOneTrackAndZonesDiffer) {
       lfsctl segments . --json >$SCRATCH/segments
       lfsctl stat . --json | jq -e '.journal_mode | IN("skip", "sequential")')")));
   unmount();
+  // The tracks of the far superblocks, at 8 and 56 MiB, are left out.
   EXPECT_TRUE(succeeds(shell(R"sh(
       lfsdisk probe $DEVICE --json >probe
       jq -e --slurpfile probe probe '
-        ($probe[0].track_starts | map(select(. >= $first))) as $tracks
+        def is_clear_of($mebibytes): ($mebibytes * 1048576) as $far
+          | .[1] <= $far or .[0] >= $far + 4096;
+        ($probe[0].track_starts | map(select(. >= $first)) | [., .[1:] + [infinite]] | transpose
+          | map(select(is_clear_of(8) and is_clear_of(56)))) as $tracks
         | .segments
         | all(.aligned) and (map(.length) | unique | length > 5)
-          and map(.offset) == $tracks[:length]
-          and (.[:-1] | map(.offset + .length)) == $tracks[1:length]
+          and map(.offset) == ($tracks[:length] | map(.[0]))
+          and (.[:-1] | map(.offset + .length)) == ($tracks[:length - 1] | map(.[1]))
         ' --argjson first "$(jq '.segments[0].offset' segments)" segments)sh")));
 }
 
@@ -154,10 +158,13 @@ TEST_F(MainJob, ByDefaultEachSegmentIsTheWholeBlocksOfOneTrackOfSmallSectors) {
       lfsctl segments $DEVICE --json >segments
       lfsdisk probe $DEVICE --json >probe
       jq -e --slurpfile probe probe '
-        ($probe[0].track_starts | map(select(. > $first - 4096))) as $tracks
+        def is_clear_of($mebibytes): ($mebibytes * 1048576) as $far | .[1] <= $far or .[0] > $far;
+        ($probe[0].track_starts | map(select(. > $first - 4096))
+          | [map(. / 4096 | ceil * 4096), (.[1:] | map(. - . % 4096)) + [infinite]] | transpose
+          | map(select(is_clear_of(8) and is_clear_of(56)))) as $tracks
         | .segments
-        | all(.aligned) and map(.offset) == ($tracks[:length] | map(. / 4096 | ceil * 4096))
-          and (.[:-1] | map(.offset + .length)) == ($tracks[1:length] | map(. - . % 4096))
+        | all(.aligned) and map(.offset) == ($tracks[:length] | map(.[0]))
+          and (.[:-1] | map(.offset + .length)) == ($tracks[:length - 1] | map(.[1]))
         ' --argjson first "$(jq '.segments[0].offset' segments)" segments)sh")));
 }
 

@@ -98,8 +98,9 @@ TEST_F(Scale, DeletingAHugeFileReadsNoneOfItsMapAndFreesItsSpaceAtOnce) {
 
   device->reset_counts();
   volume->names().unlink(kRootInode, "huge");
-  EXPECT_LT(device->read_bytes, 2 * kMiB);                     // the map has 32
-  EXPECT_EQ(volume->space().available_blocks, available - 2);  // but for the deferred frees's block
+  EXPECT_LT(device->read_bytes, 2 * kMiB);  // the map has 32
+  // But for the deferred frees's block and its twin, which each count twice.
+  EXPECT_EQ(volume->space().available_blocks, available - 4);
 }
 
 TEST_F(Scale, ConcurrentMissesSyncsAndWritersDoNotHoldUpAReaderOfCachedData) {
