@@ -8,7 +8,7 @@ namespace tracklfs::test {
 namespace {
 
 TEST(LargeFilesExperiment, AlignmentHelpsADiffAndCostsAScanLittle) {
-  const Findings findings = measure_large_files(48 * kMiB);
+  const Findings findings = measure_large_files(128 * kMiB);
   EXPECT_GE(measured(findings, "diff-saving"), 12);
   EXPECT_LE(measured(findings, "scan-loss"), 2);
 }

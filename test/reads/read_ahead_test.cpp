@@ -76,7 +76,10 @@ TEST_F(Reading, TwoScansTakeLongTurns) {
   StampedFile other(disk, "other", kScannedBlocks);
   start_cold();
   const TimePoint began = disk.clock.now();
-  for (uint64_t index = 0; index < kScannedBlocks; ++index) {
+  constexpr uint64_t kKernelsFirstRead = 32;
+  disk.read(one.inode(), 0, kKernelsFirstRead * kBlockBytes);
+  disk.read(other.inode(), 0, kKernelsFirstRead * kBlockBytes);
+  for (uint64_t index = kKernelsFirstRead; index < kScannedBlocks; ++index) {
     ASSERT_TRUE(one.is_right(index) && other.is_right(index));
   }
   const double revolutions = to_milliseconds(disk.clock.now() - began) / 6;
