@@ -16,7 +16,7 @@ std::string findings_on(TestVolume& disk) {
 }
 
 TEST(SnapshotUpkeep, DefragmentingASharedFileKeepsItShared) {
-  TestVolume disk;
+  TestVolume disk({.volume = {.cache_bytes = 4 * kMiB, .atime = AtimeMode::kNever, .seed = 1}});
   StampedFile file(disk, "table", 2000);
   file.overwrite_at_random(1);
   const InodeNumber root = disk->snapshots().create({"before"}).root;
@@ -57,10 +57,29 @@ TEST(SnapshotUpkeep, TrimmingSparesWhatASnapshotHoldsUntilItGoes) {
                               disk.device().info().whole(), 0);
   };
   const uint64_t trimmed = trim();
-  disk.mount();
+  disk.remount();
   EXPECT_TRUE(read_tree(disk, root) == before);
   disk->snapshots().remove("before");
   EXPECT_GE(trim(), trimmed + 3000 * kBlockBytes);
+  EXPECT_EQ(findings_on(disk), "");
+}
+
+// The punch journals the first block as it is, and the fsync then points to the shared one.
+TEST(SnapshotUpkeep, ReplayNeverRevivesABlockThatASnapshotHolds) {
+  TestVolume disk;
+  const InodeNumber file = disk.create("file");
+  const std::string contents = std::string(100, 'x') + std::string(kMiB - 100, '\0');
+  disk.write(file, 0, contents);
+  disk->snapshots().begin_create({"now"});
+  disk->files().punch_hole(file, 200, 100);
+  disk->syncer().sync_file(file);
+  for (unsigned stage = 0; stage < 3; ++stage) {
+    ASSERT_TRUE(disk->advance_checkpoint());
+  }
+  disk.mount();
+  ASSERT_EQ(disk->snapshots().list().size(), 1);
+  EXPECT_GT(disk->replayed().records, 2);
+  EXPECT_TRUE(disk.read(file) == contents);
   EXPECT_EQ(findings_on(disk), "");
 }
 

@@ -189,8 +189,10 @@ class Applier {
           indirect.pointer.stored_sectors != kSectorsPerBlock) {
         fail(EIO, "a data record is malformed");
       }
-      // A commit made during a checkpoint may repeat what that holds, and a snapshot then shares.
-      if (TreeReader(tx_, inode.contents).find(indirect.index) == indirect.pointer) {
+      // A commit made during a checkpoint may repeat what that holds. If a snapshot shares the
+      // block, an earlier record may have put an equal copy in its place, and it must stay dead.
+      if (tx_.is_shared(indirect.pointer) ||
+          TreeReader(tx_, inode.contents).find(indirect.index) == indirect.pointer) {
         continue;
       }
       tx_.claim(indirect.pointer.extent(), static_cast<uint8_t>(HeadId::kFirstData));
