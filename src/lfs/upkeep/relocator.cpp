@@ -12,7 +12,7 @@ namespace tracklfs::lfs {
 std::optional<LiveBlock> Relocator::find(const Owner& owner) {
   LiveBlock block =
       parts_.store.transact([&](const Transaction& tx) { return look_up(tx, tx.live(), owner); });
-  return block.pointer.is_stored() ? std::optional(std::move(block)) : std::nullopt;
+  return block.location != Location{} ? std::optional(std::move(block)) : std::nullopt;
 }
 
 bool Relocator::is_in_place(const LiveBlock& block) {
@@ -26,9 +26,10 @@ std::vector<LiveBlock> Relocator::find_in_file(FileId file, std::optional<BlockI
   parts_.store.transact([&](const Transaction& tx) {
     const TreeReader tree(tx, InodeReader(tx).get(file).contents);
     for (; seen < most && (next = tree.next_present(*next)); ++seen, ++*next) {
-      if (const Pointer pointer = tree.find(*next); pointer.is_stored()) {
+      const Pointer pointer = tree.find(*next);
+      if (const Location location = tx.locate(pointer); location != Location{}) {
         const Owner owner{TreeKind::kContents, file.inode, file.incarnation, 0, *next};
-        blocks.push_back({owner, pointer, tx.locate(pointer), Content::kData});
+        blocks.push_back({owner, pointer, location, Content::kData});
       }
     }
   });

@@ -95,8 +95,11 @@ bool SingleFinder::search(const Transaction& tx, Entries entries, Content leaves
     if (blocks_left_ == 0) {
       return false;
     }
-    if (const Location location = tx.locate(pointer);
-        pointer.is_stored() && !parts_.usage.segment_at(tx, location.start()).is_original()) {
+    const Location location = tx.locate(pointer);
+    if (pointer.is_stored() && location == Location{}) {
+      continue;  // fsck.lfs has given it up
+    }
+    if (pointer.is_stored() && !parts_.usage.segment_at(tx, location.start()).is_original()) {
       found_[location.start()] = {owner, pointer, location};
     }
     if (entries.level == 0 || !is_twinned(leaves, entries.level - 1)) {
