@@ -111,7 +111,7 @@ void SharingAudit::read_deaths() {
   for (const lfs::UsageChange& change :
        raw_.store.transact([](const lfs::Transaction& tx) { return tx.usage_changes(); })) {
     if (change.kind == lfs::UsageChange::Kind::kDeath) {
-      verdict_.held_blocks += change.run().charge();
+      verdict_.held_blocks += change.held_blocks();
       route(change.run(), now_);
       count(change.run());
     }

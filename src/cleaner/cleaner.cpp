@@ -13,6 +13,7 @@ namespace {
 // Writers that are being paced wait for one round, so a round is short.
 constexpr size_t kVictimsPerRound = 8;
 constexpr uint64_t kNodesFreedPerRound = 256;
+constexpr uint64_t kNodesFreedWithoutRoom = 4;
 constexpr size_t kVictimsTriedFromReserve = 32;
 
 // Emptying the first segment of a pair moves, and frees, the second too.
@@ -50,6 +51,7 @@ bool Cleaner::work_toward(int64_t headroom, double max_utilisation) {
   retrier_.retry_if_due(headroom);
   // What waits to be freed counts as live and cannot be moved, so that goes first.
   const bool freeing = volume_.backlog().free_deferred(kNodesFreedPerRound);
+  const bool frees_lack_room = freeing && volume_.backlog().frees_lack_room();
   const lfs::Space::Status space = volume_.segments().updated_space();
   const int64_t wanted = std::max(headroom, space.watermarks.bulk_reserve);
   const bool is_short = space.headroom < wanted;
@@ -60,15 +62,29 @@ bool Cleaner::work_toward(int64_t headroom, double max_utilisation) {
   bool gained = true;
   if (is_short && checkpoint_suffices) {
     volume_.checkpoint(lfs::CheckpointReason::kFreeSpace);
-  } else if (!freeing) {
-    gained = budget >= space.segment ? clean_batch(budget, max_utilisation) : clean_from_reserve();
+  } else if (!freeing || frees_lack_room) {
+    gained = budget >= space.segment ? clean_batch(budget, frees_lack_room ? 1 : max_utilisation) : clean_from_reserve();
+    // The victims may hold blocks that only freeing gets rid of.
+    if (frees_lack_room && volume_.segments().updated_space().reclaimable <= space.reclaimable) {
+      for (uint64_t node = 0; node < kNodesFreedWithoutRoom; ++node) {
+        volume_.backlog().free_deferred(1);
+      }
+    }
     if (!gained && is_short && (headroom > space.headroom || space.pending > 0)) {
       volume_.checkpoint(lfs::CheckpointReason::kFreeSpace);
       gained = space.pending > 0;
     }
   }
   ++rounds_;
-  return gained;
+  return gained || freeing;
+}
+
+bool Cleaner::free_deferred(uint64_t nodes) {
+  const bool more = volume_.backlog().free_deferred(nodes);
+  if (volume_.backlog().frees_lack_room()) {
+    work_toward(0);
+  }
+  return more;
 }
 
 bool Cleaner::clean_batch(int64_t budget, double max_utilisation) {

@@ -34,6 +34,8 @@ class Cleaner final : public lfs::SpaceReclaimer {
   // One round of whatever is due: freeing deleted files, cleaning, or a checkpoint. False if
   // that gained nothing.
   bool work_toward(int64_t headroom, double max_utilisation = 1);
+  // As Backlog::free_deferred(), with a round of cleaning where that lacks room.
+  bool free_deferred(uint64_t nodes);
   // Moves what `live` lists out of `victims`.
   void empty(std::span<const lfs::SegmentEntry> victims, std::vector<lfs::LiveBlock> live,
              int64_t floor);

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "control/handlers.hpp"
+#include "maintenance/housekeeper.hpp"
 #include "maintenance/retention.hpp"
 
 namespace tracklfs::control {
@@ -57,14 +58,15 @@ void delete_snapshot(const AdminRequest& request, const std::string& name) {
 void free_deleted_blocks(const AdminRequest& request) {
   static constexpr uint64_t kStepsAtOnce = 64;
   lfs::Volume& volume = request.volume();
+  cleaner::Cleaner& cleaner = request.housekeeper().cleaner();
   const uint64_t held = volume.space().snapshot_blocks;
   for (bool more = true; more;) {
     const uint64_t freed = held - std::min(held, volume.space().snapshot_blocks);
     if (!carry_on(request.progress, freed * kBlockBytes, 0)) {
       return;
     }
-    const std::lock_guard still_writable(volume.upkeep_mutex());
-    more = volume.is_writable() && volume.backlog().free_deferred(kStepsAtOnce);
+    const std::unique_lock still_writable = cleaner.lock_in_turn();
+    more = volume.is_writable() && cleaner.free_deferred(kStepsAtOnce);
   }
 }
 
@@ -152,6 +154,7 @@ Json handle_snapshot_rollback(const AdminRequest& request) {
     fail(ENOTEMPTY, "a rollback to {} deletes the later snapshots: {}; add --force to accept that",
          target.name, fmt::join(later.get<std::vector<std::string>>(), ", "));
   }
+  request.housekeeper();  // whose cleaner makes room for freeing the later snapshots
   changeable_snapshots(request).roll_back(target.name);
   free_deleted_blocks(request);
   return result;

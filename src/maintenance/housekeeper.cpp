@@ -176,7 +176,7 @@ bool Housekeeper::keep_up() {
     return true;
   }
   if (has_deferred_work) {
-    volume_.backlog().free_deferred(kNodesFreedPerStep);
+    cleaner_->free_deferred(kNodesFreedPerStep);
     return true;
   }
   if (upkeep_->twin_restorer->step()) {

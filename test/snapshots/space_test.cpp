@@ -1,4 +1,7 @@
+#include "cleaner/workloads.hpp"
 #include "lfs/store/forwards.hpp"
+#include "lfs/tables/deferred_frees.hpp"
+#include "maintenance/defragment.hpp"
 #include "snapshots/tree_model.hpp"
 
 namespace tracklfs::test {
@@ -94,6 +97,56 @@ TEST(SnapshotSpace, DeletionsOnAFullVolumeStopShortOfTheCleanersSlack) {
   disk->names().unlink(kRootInode, fmt::format("{:0>200}", 1));
   disk.catch_up();
   EXPECT_EQ(sharing_of(disk).held_blocks, 0);
+}
+
+TEST(SnapshotSpace, OverwritingOnAFullVolumeWorksAgainOnceTheyAreGone) {
+  TestVolume disk;
+  StampedFile file(disk, "table", 500);
+  file.overwrite_at_random(1);
+  disk->snapshots().create({"before"});
+  defragment(*disk.volume, disk.housekeeper->cleaner(), kRootInode);
+  disk->snapshots().remove("before");
+  disk.catch_up();
+  ASSERT_GT(sharing_of(disk).forwarded_through, 0);
+  const InodeNumber filler = disk.create("filler");
+  for (uint64_t size = 0; error_from([&] { size += disk.write(filler, size, kMebibyte); }) == 0;) {
+  }
+  EXPECT_EQ(error_from([&] { file.overwrite_at_random(1); }), 0);
+  EXPECT_TRUE(file.is_all_right());
+}
+
+// Only a vast volume has lists that outgrow its free segments, so this file's blocks are made up.
+TEST(SnapshotSpace, TheCleanerMakesRoomForTheListOfAScatteredFile) {
+  static constexpr uint64_t kBlocks = 150'000;
+  TestVolume disk;
+  StampedFile other(disk, "other", 2000);
+  const InodeNumber file = disk.create("scattered");
+  const auto count_data = [&](uint64_t blocks) {
+    disk.parts().store.transact([&](Transaction& tx) { tx.edit_totals().data_blocks = blocks; });
+  };
+  for (BlockIndex index; index.value < kBlocks; disk.catch_up()) {
+    disk.parts().store.transact([&](Irreversible& tx) {
+      TreeWriter tree(tx, {InodeTable(tx).edit(file).contents, Content::kData});
+      for (const BlockIndex end = index + kBlocks / 50; index < end; ++index) {
+        tree.set(index, Pointer::stored({{8}, kSectorsPerBlock}, 0, tx.generation()));
+      }
+    });
+    count_data(other.blocks());
+  }
+  count_data(other.blocks() + kBlocks);  // which leaves few segments free, as on a vast volume
+  other.overwrite_at_random(3);
+  count_data(other.blocks());
+  disk->snapshots().create({"before"});
+  count_data(other.blocks() + kBlocks);
+
+  disk.parts().store.transact([&](Transaction& tx) {
+    DeferredFrees(tx).erase({tx, {InodeTable(tx).edit(file).contents, Content::kData}});
+  });
+  disk.catch_up();
+  disk->checkpoint(CheckpointReason::kRequest);
+  EXPECT_GE(disk->snapshots().exclusive_blocks("before"), disk.totals().capacity_blocks);
+  EXPECT_EQ(disk.totals().deferred_free_entries, 0);
+  EXPECT_TRUE(other.is_all_right());
 }
 
 TEST(Forwards, AgreeWithAMapThroughSplitsAndMerges) {

@@ -112,9 +112,8 @@ int64_t Space::headroom(const Transaction& tx) const {
   // Ending a partial segment early costs a summary and some padding.
   const uint64_t partial_ends =
       (kMaxDataHeads + 2 * copies()) * (super_.write_granule_bytes / kBlockBytes + 1);
-  // Blocks that have died go on lists.
   const uint64_t list_blocks =
-      tx.state().snapshots.held_blocks == 0 ? 0 : copies() * (tx.usage_changes().size() / 128 + 8);
+      tx.lists_dead_blocks() ? copies() * (tx.usage_changes().size() / 128 + 8) : 0;
   const uint64_t needed =
       dirty + dirty / 16 + usage_blocks + list_blocks + partial_ends + replay_blocks();
   return static_cast<int64_t>(usage_.free_blocks()) - static_cast<int64_t>(needed);

@@ -178,7 +178,7 @@ SegmentEntry* UsageTable::edit_copy_of(Irreversible& tx, const SegmentEntry& seg
 
 void UsageTable::apply(Irreversible& tx, const UsageChange& change) {
   if (change.kind == UsageChange::Kind::kDeath) {
-    tx.count_as_not_held(change.run().charge());
+    tx.count_as_not_held(change.held_blocks());
     hold_or_free(tx, change.run(), tx.generation());
     return;
   }

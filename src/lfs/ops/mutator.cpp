@@ -103,7 +103,7 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
       });
       break;
     } catch (const AwaitsFrees&) {
-      may_wait_for_frees = free_deferred(kStepsFreedForAnOperation);
+      may_wait_for_frees = free_making_room(kStepsFreedForAnOperation);
     } catch (const NoRoom& shortage) {
       if (admission == Admission::kOptional) {
         return;
@@ -163,8 +163,9 @@ void Mutator::require_writable(const Transaction& tx, Admission admission) const
   if (!writable_) {
     fail(EROFS);
   }
-  if ((paused_ || tx.snapshots().receive_base() != nullptr) && admission != Admission::kSnapshot &&
-      admission != Admission::kReceiving) {
+  const bool is_hidden =
+      tx.snapshots().receive_base() != nullptr && admission != Admission::kReceiving;
+  if ((paused_ || is_hidden) && admission != Admission::kSnapshot) {
     fail(EROFS, "the volume is receiving a snapshot");
   }
 }
@@ -216,9 +217,22 @@ bool Mutator::reclaim_space(int64_t headroom) {
     return parts_.store.transact([&](const Transaction& tx) { return parts_.space.headroom(tx); });
   };
   const int64_t before = measure();
-  free_deferred(UINT64_MAX);
+  free_everything();
   checkpointer_.run(CheckpointReason::kFreeSpace);
   return measure() > before;
+}
+
+bool Mutator::free_making_room(uint64_t nodes) {
+  const bool more = free_deferred(nodes);
+  if (SpaceReclaimer* reclaimer = reclaimer_; reclaimer != nullptr && reaper_.lacks_room()) {
+    reclaimer->reclaim_space(0);
+  }
+  return more;
+}
+
+void Mutator::free_everything() {
+  while (free_making_room(UINT64_MAX)) {
+  }
 }
 
 // Wakes the background duties whose soft limits have been passed.

@@ -29,7 +29,7 @@ class Mutator {
     kLastResort,  // kFreeing, where cleaning has failed: may use up the reserve
   };
 
-  // While it lives, programs can change nothing, as during a receive.
+  // While it lives, neither programs nor a receive can change the files.
   class Pause {
    public:
     explicit Pause(Mutator& mutator) : paused_(mutator.paused_) { paused_ = true; }
@@ -55,6 +55,9 @@ class Mutator {
   // Frees up to `nodes` index nodes of deleted files, or as much of deleted snapshots. False once
   // nothing is left.
   bool free_deferred(uint64_t nodes) { return reaper_.free_deferred(nodes); }
+  // The same for a caller without the upkeep mutex. If it stops for lack of room, the cleaner makes some.
+  bool free_making_room(uint64_t nodes);
+  void free_everything();
   const Reaper& reaper() const { return reaper_; }
 
   void set_reclaimer(SpaceReclaimer* reclaimer) { reclaimer_ = reclaimer; }

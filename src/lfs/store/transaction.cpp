@@ -81,9 +81,9 @@ void Transaction::release(const Pointer& pointer, BlockTraits traits) {
   }
   if (traits.versioned &&
       (is_shared(pointer) || ForwardReader(*this).may_have(BlockName::of(pointer)))) {
-    usage_changes_.push_back(
-        {UsageChange::Kind::kDeath, 0, pointer.extent(), pointer.birth, traits.twinned});
-    count_as_held(usage_changes_.back().run().charge());
+    usage_changes_.push_back({UsageChange::Kind::kDeath, 0, pointer.extent(), pointer.birth,
+                              traits.twinned, is_shared(pointer)});
+    count_as_held(usage_changes_.back().held_blocks());
   } else {
     release(pointer.extent());
   }

@@ -31,10 +31,13 @@ struct UsageChange {
   Kind kind = Kind::kClaim;
   uint8_t temperature = 0;  // of a claim
   Extent extent;
-  Generation birth = 0;  // this and the next of a block that died
+  Generation birth = 0;  // this and the rest of a block that died
   bool twinned = false;
+  bool was_shared = false;
 
   BlockRun run() const { return BlockRun::of({birth, extent.start}, extent.sectors, twinned); }
+  // What it adds to SnapshotTotals::held_blocks until it is taken in.
+  uint64_t held_blocks() const { return was_shared ? run().charge() : 0; }
 };
 
 // Thrown inside a transaction, to run it again once these are in memory.
@@ -85,6 +88,10 @@ class Transaction {
   bool is_shared(const Pointer& pointer) const {
     return pointer.is_stored() && pointer.birth != kBirthOfSnapshotTables &&
            pointer.birth <= snapshots_.newest();
+  }
+  // Whether a block that dies may go on a list: a snapshot's, or that of stale forwards.
+  bool lists_dead_blocks() const {
+    return !snapshots_.kept().empty() || state_.snapshots.forwarded_through != 0;
   }
 
   // How many deferred frees, at the bottom of their stack, could not be read. Never stored.

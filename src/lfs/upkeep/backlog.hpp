@@ -24,6 +24,8 @@ class Backlog {
   bool has_deferred_work();
   // Frees the blocks under up to `nodes` index nodes of deleted files. False once none is left.
   bool free_deferred(uint64_t nodes) { return mutator_.free_deferred(nodes); }
+  // Whether that stops after one node, until cleaning has made room.
+  bool frees_lack_room() const { return mutator_.reaper().lacks_room(); }
 
   // A failed read can keep space from being freed: in a segment that the cleaner could not empty,
   // or under a deleted file's index node. Errors pass, so this gives both another try, looking at

@@ -32,6 +32,13 @@ bool Reaper::has_work(const Transaction& tx) const {
   return has_pending_frees(tx) || may_drop_forwards(tx);
 }
 
+bool Reaper::lacks_room() const {
+  return parts_.store.transact([&](const Transaction& tx) {
+    return tx.lists_dead_blocks() && has_pending_frees(tx) &&
+           parts_.space.headroom(tx) < parts_.space.watermarks(tx).bulk_reserve;
+  });
+}
+
 void Reaper::step_for_snapshots(Irreversible& tx) {
   if (tx.snapshots().draining().empty()) {
     drop_stale_forwards(tx);
@@ -85,6 +92,10 @@ bool Reaper::free_deferred(uint64_t steps) {
       checkpointer_.run(CheckpointReason::kFreeSpace);
     } else {
       checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.hard);
+    }
+    if (lacks_room()) {
+      parts_.store.transact([&](Irreversible& tx) { parts_.usage.apply_changes(tx); });
+      break;
     }
   }
   return true;

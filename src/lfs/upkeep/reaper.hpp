@@ -15,7 +15,11 @@ class Reaper {
   Reaper(Parts& parts, Checkpointer& checkpointer) : parts_(parts), checkpointer_(checkpointer) {}
 
   bool has_work(const Transaction& tx) const;
-  // A step frees about the blocks under one index node. False once nothing is left.
+  // With snapshots, freeing writes lists, and may empty no segment. Where this is true, cleaning
+  // must go on beside it.
+  bool lacks_room() const;
+  // A step frees about the blocks under one index node. False once nothing is left. It stops after
+  // any step that leaves it lacking room.
   bool free_deferred(uint64_t steps);
 
  private:
