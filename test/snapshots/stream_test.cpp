@@ -99,6 +99,25 @@ TEST(Streams, CarryLinksMovedDirectoriesSplitBucketsAndReusedNumbers) {
   EXPECT_EQ(backup->inodes().xattrs(kRootInode).size(), 1);
 }
 
+TEST(Streams, TellApartFilesThatCameFromDifferentVolumes) {
+  TestVolume middle;
+  TestVolume end;
+  std::optional<std::string> last;
+  for (const std::string name : {"one", "two"}) {
+    TestVolume source;
+    source->names().create(kRootInode, "link", {.mode = S_IFLNK, .symlink_target = name});
+    source.create("file", last ? S_IFREG : S_IFIFO);
+    source->snapshots().create({name});
+    if (last) {
+      middle->names().unlink(kRootInode, "link");
+      middle->names().unlink(kRootInode, "file");
+    }
+    receive_stream(middle, send_stream(source, name));
+    receive_stream(end, send_stream(middle, name, std::exchange(last, name)));
+    EXPECT_EQ(end->inodes().read_link(inode_at(end, kRootInode, "link")), name);
+  }
+}
+
 TEST(Streams, DiffNamesWhatChanged) {
   TestVolume disk;
   const InodeNumber folder = disk.create("folder", S_IFDIR);
@@ -224,6 +243,29 @@ TEST_F(BadStreams, NeedTheirBaseUnchanged) {
   before = read_tree(backup);
   EXPECT_EQ(error_of(stream), ETXTBSY);
   backup->snapshots().roll_back("first");
+  receive_stream(backup, stream);
+}
+
+TEST_F(BadStreams, AreRefusedByAVolumeInUseWithoutStoppingItsWriters) {
+  backup.write(backup.create("local"), 0, "not yet synced");
+  before = read_tree(backup);
+  const uint64_t checkpoints = backup->checkpoints_for(CheckpointReason::kSnapshot);
+  EXPECT_EQ(error_of(stream), ETXTBSY);
+  EXPECT_EQ(error_of(send_stream(source, "second")), ENOTEMPTY);
+  EXPECT_EQ(backup->checkpoints_for(CheckpointReason::kSnapshot), checkpoints);
+}
+
+TEST_F(BadStreams, OneThatOutlastsARemountChangesNothing) {
+  const auto remount_halfway = [&, done = false](uint64_t bytes, uint64_t) mutable {
+    if (bytes > stream.size() / 2 && !std::exchange(done, true)) {
+      backup->set_read_only(true);
+      backup->set_read_only(false);
+    }
+    return true;
+  };
+  EXPECT_EQ(error_from([&] { backup->streams().receive(source_of(stream), remount_halfway); }),
+            ESTALE);
+  EXPECT_TRUE(read_tree(backup) == before);
   receive_stream(backup, stream);
 }
 

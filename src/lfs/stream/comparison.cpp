@@ -70,6 +70,15 @@ std::optional<BlockIndex> next_difference(const Transaction& tx, Entries before,
   return found ? std::optional(BlockIndex{*found}) : std::nullopt;
 }
 
+// A full receive brings another volume's incarnations, so those alone do not decide. A change of
+// contents can be sent whatever its cause, but not one of type or of a link's target.
+bool InodePair::is_same_file() const {
+  return !before.is_free() && before.incarnation == after.incarnation &&
+         (before.mode & S_IFMT) == (after.mode & S_IFMT) &&
+         (!before.is_symlink() ||
+          std::ranges::equal(bytes_of(before.contents), bytes_of(after.contents)));
+}
+
 bool InodePair::differs_in_more_than_access_time() const {
   Inode aligned = after;
   aligned.atime = before.atime;
@@ -78,6 +87,9 @@ bool InodePair::differs_in_more_than_access_time() const {
 
 const WideRoot& Comparison::inode_table_of(const Transaction& tx, Generation generation) {
   static const WideRoot kNoFiles{};
+  if (generation == kVisibleFiles) {
+    return tx.visible().inode_table;
+  }
   const auto found = tx.snapshots().kept().find(generation);
   if (generation != 0 && found == tx.snapshots().kept().end()) {
     fail(ESTALE, "the snapshot has been deleted meanwhile");

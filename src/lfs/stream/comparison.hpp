@@ -18,9 +18,7 @@ struct InodePair {
   Inode before{};
   Inode after{};
 
-  bool is_same_file() const {
-    return !before.is_free() && !after.is_free() && before.incarnation == after.incarnation;
-  }
+  bool is_same_file() const;
   bool differs_in_more_than_access_time() const;
 };
 
@@ -30,6 +28,9 @@ class Comparison {
  public:
   using EntryVisitor =
       std::function<void(InodeNumber inode, uint32_t type, const std::string& name)>;
+
+  // Stands for the files that programs see, which may change meanwhile.
+  static constexpr Generation kVisibleFiles = UINT32_MAX;
 
   // Each is known by its generation. 0 for `before` compares with nothing.
   Comparison(Store& store, uint64_t hash_seed, Generation before, Generation after)

@@ -7,6 +7,7 @@
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/operations.hpp"
 #include "lfs/tables/xattrs.hpp"
+#include "lfs/upkeep/snapshots.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -33,7 +34,11 @@ void set_attributes(Inode& inode, const InodeFrame& frame) {
 }  // namespace
 
 void Receiver::change(const std::function<void(Transaction&)>& body) {
-  mutator_.run(Mutator::Admission::kReceiving, body, [](Irreversible&) {});
+  const auto unless_abandoned = [&](Transaction& tx) {
+    require_receive(tx, receive_);
+    body(tx);
+  };
+  mutator_.run(Mutator::Admission::kReceiving, unless_abandoned, [](Irreversible&) {});
 }
 
 void Receiver::apply(FrameType type) {
@@ -65,6 +70,7 @@ InodeNumber Receiver::next_inode(uint64_t number) {
 
 Inode Receiver::stored_inode(InodeNumber number) {
   return parts_.store.transact([&](const Transaction& tx) {
+    require_receive(tx, receive_);
     const Inode* inode = InodeReader(tx, tx.live()).find(number);
     return inode != nullptr ? *inode : Inode{};
   });

@@ -10,8 +10,8 @@ namespace tracklfs::lfs {
 // that gets through finish() has left a volume that fsck.lfs finds clean.
 class Receiver {
  public:
-  Receiver(Parts& parts, Mutator& mutator, FrameReader& stream)
-      : parts_(parts), mutator_(mutator), stream_(stream) {}
+  Receiver(Parts& parts, Mutator& mutator, FrameReader& stream, Generation receive)
+      : parts_(parts), mutator_(mutator), stream_(stream), receive_(receive) {}
 
   // Of the frame that the stream is at.
   void apply(FrameType type);
@@ -33,6 +33,7 @@ class Receiver {
   Parts& parts_;
   Mutator& mutator_;
   FrameReader& stream_;
+  const Generation receive_;
   InodeNumber number_;  // the one that the frames are about
   uint32_t type_ = 0;   // its S_IFMT bits; none after it was freed
   uint64_t size_ = 0;

@@ -5,6 +5,7 @@
 #include "base/printable.hpp"
 #include "lfs/stream/receiver.hpp"
 #include "lfs/stream/sender.hpp"
+#include "lfs/tables/inode_table.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -176,13 +177,14 @@ std::optional<SnapshotInfo> Streams::find_base(const BeginFrame& begin) {
 }
 
 void Streams::require_files_as_in(const std::optional<SnapshotInfo>& base) {
-  const Snapshot now =
-      parts_.store.transact([](const Transaction& tx) { return *tx.snapshots().receive_base(); });
-  if (!base && now.record.inodes - now.record.orphans > 1) {
+  const auto has_files = [](const Transaction& tx) {
+    return InodeReader(tx, tx.visible()).get(kRootInode).size > 0;
+  };
+  if (!base && parts_.store.transact(has_files)) {
     fail(ENOTEMPTY, "a full stream needs a volume without files; empty it, or send with --since");
   }
   Comparison comparison(parts_.store, parts_.super.hash_seed, base ? base->generation : 0,
-                        now.generation());
+                        Comparison::kVisibleFiles);
   for (std::optional<BlockIndex> from = BlockIndex{0}; base && from;) {
     if (std::ranges::any_of(comparison.next_inodes(from),
                             &InodePair::differs_in_more_than_access_time)) {
@@ -202,16 +204,19 @@ Streams::Received Streams::receive(const StreamSource& source, const Progress& p
   const NewSnapshot wanted{unpadded_name(begin.name),
                            (begin.flags & SnapshotRecord::kAutomatic) != 0, begin.identity,
                            begin.created_seconds};
+  stream.require(begin.identity != Uuid{}, "its snapshot has no identity");
   check_snapshot_name(wanted.name);
   const std::optional<SnapshotInfo> base = find_base(begin);
+  // Programs that write would fail while the files are hidden, so a volume in use is refused first.
+  require_files_as_in(base);
 
-  snapshots_.begin_receive();
+  const Generation receive = snapshots_.begin_receive();
   try {
     require_files_as_in(base);
     if (require_unused) {
       require_unused();
     }
-    Receiver receiver(parts_, mutator_, stream);
+    Receiver receiver(parts_, mutator_, stream, receive);
     for (FrameType type = stream.next(); type != FrameType::kEnd; type = stream.next()) {
       if (!carry_on(progress, stream.bytes(), 0)) {
         fail(EINTR, "interrupted");
@@ -220,10 +225,10 @@ Streams::Received Streams::receive(const StreamSource& source, const Progress& p
     }
     receiver.finish();
     stream.require_end();
-    return {snapshots_.finish_receive(wanted), stream.bytes()};
+    return {snapshots_.finish_receive(receive, wanted), stream.bytes()};
   } catch (...) {
     if (mutator_.is_writable()) {
-      snapshots_.abandon_receive();
+      snapshots_.abandon_receive(receive);
     }
     throw;
   }

@@ -57,6 +57,14 @@ void check_snapshot_name(std::string_view name) {
   }
 }
 
+const Snapshot& require_receive(const Transaction& tx, Generation receive) {
+  const Snapshot* base = tx.snapshots().receive_base();
+  if (base == nullptr || base->generation() != receive) {
+    fail(ESTALE, "the volume was remounted, which has undone the receive; send the stream again");
+  }
+  return *base;
+}
+
 std::vector<SnapshotInfo> Snapshots::list() {
   return parts_.store.transact([](const Transaction& tx) {
     std::vector<SnapshotInfo> all;
@@ -106,11 +114,11 @@ uint64_t Snapshots::exclusive_blocks(std::string_view name) {
 
 // Checks all that could refuse the snapshot, and sets its space aside.
 Snapshot Snapshots::claim_place(const NewSnapshot& wanted, SnapshotState state) {
-  const auto lacking_blocks = [this](const Transaction& tx) {
-    return parts_.space.lacking_for_snapshot(tx);
+  const auto lacks_place = [this](const Transaction& tx) {
+    return parts_.space.lacking_for_snapshot(tx) > 0 || !tx.snapshots().free_slot();
   };
-  if (mutator_.is_writable() && parts_.store.transact(lacking_blocks) > 0) {
-    mutator_.free_deferred(UINT64_MAX);
+  if (mutator_.is_writable() && parts_.store.transact(lacks_place)) {
+    mutator_.free_everything();
   }
   Snapshot snapshot;
   const auto check = [&](Transaction& tx) {
@@ -119,7 +127,7 @@ Snapshot Snapshots::claim_place(const NewSnapshot& wanted, SnapshotState state) 
     if (!slot) {
       fail(EMLINK, "a volume can have {} snapshots; delete some", kMaxSnapshots);
     }
-    if (const uint64_t lacking = lacking_blocks(tx); lacking > 0) {
+    if (const uint64_t lacking = parts_.space.lacking_for_snapshot(tx); lacking > 0) {
       fail(ENOSPC, "a snapshot needs {} more free space; delete files or snapshots",
            format_size(lacking * kBlockBytes));
     }
@@ -199,7 +207,7 @@ void Snapshots::return_to(const Snapshot& target, bool keep) {
     }
   }
   checkpointer_.run(CheckpointReason::kSnapshot);
-  mutator_.free_deferred(UINT64_MAX);
+  mutator_.free_everything();
   Snapshot superseded = target;
   superseded.record.state = SnapshotState::kSuperseded;
   std::optional<Snapshot> moved;
@@ -245,28 +253,32 @@ void Snapshots::require_no_receive() {
   }
 }
 
-void Snapshots::begin_receive() {
+Generation Snapshots::begin_receive() {
   const std::lock_guard lock(changing_);
   require_no_receive();
-  begin_taking({}, SnapshotState::kReceiveBase);
+  const Snapshot base = begin_taking({}, SnapshotState::kReceiveBase);
   await_checkpoint();
+  return base.generation();
 }
 
 // No commit may follow until the base is gone from the disk too, or a crash would take it back.
-SnapshotInfo Snapshots::finish_receive(const NewSnapshot& wanted) {
+SnapshotInfo Snapshots::finish_receive(Generation receive, const NewSnapshot& wanted) {
   check_snapshot_name(wanted.name);
   const std::lock_guard lock(changing_);
+  const Snapshot base =
+      parts_.store.transact([&](const Transaction& tx) { return require_receive(tx, receive); });
   const Snapshot snapshot = begin_taking(wanted, SnapshotState::kKept);
   await_checkpoint();
   const Mutator::Pause pause(mutator_);
-  mark_deleted(*receive_base());
+  mark_deleted(base);
   checkpointer_.run(CheckpointReason::kSnapshot);
   return info_of(snapshot);
 }
 
-void Snapshots::abandon_receive() {
+void Snapshots::abandon_receive(std::optional<Generation> receive) {
   const std::lock_guard lock(changing_);
-  if (const std::optional<Snapshot> base = receive_base()) {
+  if (const std::optional<Snapshot> base = receive_base();
+      base && (!receive || base->generation() == *receive)) {
     const Mutator::Pause pause(mutator_);
     return_to(*base, false);
   }

@@ -27,6 +27,9 @@ struct NewSnapshot {
 // Throws EINVAL, with the reason, unless `name` can be a snapshot's.
 void check_snapshot_name(std::string_view name);
 
+// What `receive` returns to if it fails. Throws ESTALE once it has been abandoned.
+const Snapshot& require_receive(const Transaction& tx, Generation receive);
+
 // Takes and deletes snapshots. Each change is durable when its call returns. Safe from any thread.
 class Snapshots {
  public:
@@ -51,10 +54,11 @@ class Snapshots {
 
   // From begin_receive() until one of the other two, programs can look up no live file, and change
   // nothing. Changes with Admission::kReceiving go on beneath, and a crash takes them back.
-  void begin_receive();
-  SnapshotInfo finish_receive(const NewSnapshot& wanted);
-  // Does nothing unless a receive has begun.
-  void abandon_receive();
+  // A receive is known by the generation of its base.
+  Generation begin_receive();
+  SnapshotInfo finish_receive(Generation receive, const NewSnapshot& wanted);
+  // Does nothing unless that receive, or by default any, is under way.
+  void abandon_receive(std::optional<Generation> receive = {});
 
  private:
   Snapshot get(std::string_view name);
