@@ -63,7 +63,8 @@ bool Cleaner::work_toward(int64_t headroom, double max_utilisation) {
   if (is_short && checkpoint_suffices) {
     volume_.checkpoint(lfs::CheckpointReason::kFreeSpace);
   } else if (!freeing || frees_lack_room) {
-    gained = budget >= space.segment ? clean_batch(budget, frees_lack_room ? 1 : max_utilisation) : clean_from_reserve();
+    gained = budget >= space.segment ? clean_batch(budget, frees_lack_room ? 1 : max_utilisation)
+                                     : clean_from_reserve();
     // The victims may hold blocks that only freeing gets rid of.
     if (frees_lack_room && volume_.segments().updated_space().reclaimable <= space.reclaimable) {
       for (uint64_t node = 0; node < kNodesFreedWithoutRoom; ++node) {

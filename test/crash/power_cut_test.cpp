@@ -60,9 +60,10 @@ TEST(PowerCut, LosesNothingWithTheSkippingJournalOnARotatingDisk) {
 
 TEST(PowerCut, LeavesEachSnapshotWholeOrAbsent) {
   survive({.snapshots = true}, 500,
-          {"create snapshot", "commit during a snapshot", "delete snapshot", "roll back",
-           "superblock", "cleaning", "recovery", "repair", "with forwards", "with a list to drain",
-           "refused write", "snapshot deleted from a full volume"});
+          {"create snapshot", "commit during a snapshot", "delete snapshot", "roll back", "receive",
+           "received", "receive that fails", "superblock", "cleaning shared blocks", "recovery",
+           "repair", "with forwards", "with a list to drain", "refused write",
+           "snapshot deleted from a full volume"});
 }
 
 TEST(PowerCut, LeavesSnapshotsWholeOnADriveThatFailsAndIsCutAnew) {

@@ -44,6 +44,7 @@ void remount(Driver& driver);
 void create_snapshot(Driver& driver);
 void delete_snapshot(Driver& driver);
 void roll_back(Driver& driver);
+void receive(Driver& driver);
 void read_snapshot(Driver& driver);
 
 }  // namespace tracklfs::test::actions

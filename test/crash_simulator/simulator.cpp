@@ -130,6 +130,11 @@ class Simulation {
             .seed = random_.next()};
   }
 
+  static decltype(WideRoot::bytes) forwards_root(Volume& volume) {
+    return parts_for_testing(volume).store.transact(
+        [](const Transaction& tx) { return tx.state().forwards.bytes; });
+  }
+
   // Mounts, works, and returns the drives as the crash that ends it leaves them.
   Drives live_one_life(Drives drives, bool first, uint64_t states) {
     Machine machine(rig_, std::move(drives));
@@ -142,6 +147,7 @@ class Simulation {
 
     std::optional<std::pair<Drives, Oracle>> ending;
     CostTotals saved = volume.meter().totals();
+    auto saved_forwards = forwards_root(volume);
     const auto maybe_cut = [&](std::string_view phase, double chance) {
       const CostTotals now = volume.meter().totals();
       const bool moved = now.cleaner_written_bytes > saved.cleaner_written_bytes;
@@ -152,6 +158,7 @@ class Simulation {
       const bool overlaps = phase.starts_with("commit") && volume.checkpoint_is_under_way();
       cut(machine,
           {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : "",
+           moved && forwards_root(volume) != saved_forwards ? "cleaning shared blocks" : "",
            overlaps ? "commit during a checkpoint" : "",
            overlaps && oracle_.is_taking_a_snapshot() ? "commit during a snapshot" : "",
            volume.journal_failure().empty() ? "" : "after the journal device failed"},
@@ -167,7 +174,10 @@ class Simulation {
         maybe_cut("superblock", 0.5);
       } else if (std::ranges::count(kCheckpointSectors, start) > 0) {
         maybe_cut("checkpoint", 0.1);
-        saved = start == kCheckpointSectors.back() ? volume.meter().totals() : saved;
+        if (start == kCheckpointSectors.back()) {
+          saved = volume.meter().totals();
+          saved_forwards = forwards_root(volume);
+        }
       } else if (super_.journal_region().extent.contains(start)) {
         maybe_cut("commit", volume.checkpoint_is_under_way() ? 0.25 : 0.1);
       } else if (is_in_a_satellite(start)) {

@@ -44,7 +44,7 @@ struct CrashRig {
   bool passing_read_errors = false;  // now and then a few reads in a row fail
   bool spoils_twins = false;  // now and then a crash is followed by the loss of half of each pair
   bool upgrades = false;      // now and then a crash is followed by an upgrade
-  bool snapshots = false;     // the workload takes them, deletes them and rolls back to them
+  bool snapshots = false;     // the workload takes, deletes, receives and rolls back to them
 };
 
 struct CrashTally {

@@ -20,6 +20,7 @@ constexpr auto kSnapshotActions = std::to_array<Action>({
     {"create snapshot", 12, false, actions::create_snapshot},
     kDeletingASnapshot,
     {"roll back", 2, false, actions::roll_back},
+    {"receive", 4, false, actions::receive},
     {"read snapshot", 1, false, actions::read_snapshot},
     {"clean", 6, false, actions::clean},
 });

@@ -55,7 +55,8 @@ class Mutator {
   // Frees up to `nodes` index nodes of deleted files, or as much of deleted snapshots. False once
   // nothing is left.
   bool free_deferred(uint64_t nodes) { return reaper_.free_deferred(nodes); }
-  // The same for a caller without the upkeep mutex. If it stops for lack of room, the cleaner makes some.
+  // The same for a caller without the upkeep mutex. If it stops for lack of room, the cleaner makes
+  // some.
   bool free_making_room(uint64_t nodes);
   void free_everything();
   const Reaper& reaper() const { return reaper_; }
