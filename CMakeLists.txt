@@ -7,6 +7,8 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
+tracklfs_headers(lfs_headers)
+
 # A layer may include only those that it USES, and what they use. The build refuses anything else.
 tracklfs_layer(base PUBLIC fmt::fmt Boost::headers Threads::Threads PRIVATE PkgConfig::isal)
 tracklfs_layer(device USES base PRIVATE PkgConfig::uring PkgConfig::blkid PkgConfig::mount)

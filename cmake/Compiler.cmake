@@ -33,10 +33,7 @@ if(TRACKLFS_WERROR)
 endif()
 
 set(TRACKLFS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
-# Optimising instrumented code is slow, so only the layers and the simulators get it.
-set(TRACKLFS_TEST_OPTIMISATION -O1)
 if(TRACKLFS_SANITIZE)
-  set(TRACKLFS_TEST_OPTIMISATION -O0)
   add_compile_options(-O1 -fsanitize=${TRACKLFS_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   if(TRACKLFS_SANITIZE STREQUAL "thread")

@@ -4,6 +4,17 @@ function(tracklfs_sources result folder)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Makes `name` a target that compiles the headers which most files need, and those given, once.
+function(tracklfs_headers name)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+  add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(${name} PRIVATE fmt::fmt Boost::headers Threads::Threads
+                        nlohmann_json::nlohmann_json)
+  target_precompile_headers(${name} PRIVATE
+    <algorithm> <chrono> <condition_variable> <deque> <filesystem> <functional> <map> <set> <thread>
+    <unordered_map> <boost/endian/arithmetic.hpp> <fmt/format.h> <nlohmann/json.hpp> ${ARGN})
+endfunction()
+
 # Makes src/<name> the library lfs_<name>. USES lists layers; the rest is what it links.
 function(tracklfs_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;PUBLIC;PRIVATE")
@@ -11,6 +22,7 @@ function(tracklfs_layer name)
   tracklfs_sources(sources ${folder})
   add_library(lfs_${name} STATIC ${sources})
   target_include_directories(lfs_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_precompile_headers(lfs_${name} REUSE_FROM lfs_headers)
   list(TRANSFORM layer_USES PREPEND lfs_ OUTPUT_VARIABLE used)
   target_link_libraries(lfs_${name} PUBLIC ${used} ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
   tracklfs_check_includes(${name} ${folder} ${used})
@@ -44,6 +56,7 @@ function(tracklfs_command name destination)
   add_executable(${name} ${sources})
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)
   target_link_libraries(${name} PRIVATE ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM lfs_headers)
   install(TARGETS ${name} DESTINATION ${destination})
   add_dependencies(commands ${name})
 endfunction()

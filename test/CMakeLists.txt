@@ -1,18 +1,15 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-if(TRACKLFS_SANITIZE)
-  add_compile_definitions(TRACKLFS_SANITIZED)
+option(TRACKLFS_THOROUGH "Make all the trials of the long random tests, not an eighth" OFF)
+if(TRACKLFS_THOROUGH)
+  add_compile_definitions(TRACKLFS_THOROUGH)
 endif()
 
-# The headers that every test program needs are compiled once.
-add_library(lfs_test_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
-target_compile_options(lfs_test_headers PRIVATE ${TRACKLFS_TEST_OPTIMISATION})
-target_link_libraries(lfs_test_headers PRIVATE lfs_base GTest::gtest)
-target_precompile_headers(lfs_test_headers PRIVATE
-  <algorithm> <chrono> <condition_variable> <deque> <filesystem> <functional> <map> <thread>
-  <unordered_map> <boost/endian/arithmetic.hpp> <fmt/format.h> <gtest/gtest.h>)
+# Optimising the tests themselves would take longer than it saves.
+tracklfs_headers(lfs_test_headers <gtest/gtest.h>)
+target_compile_options(lfs_test_headers PRIVATE -O0)
+target_link_libraries(lfs_test_headers PRIVATE GTest::gtest)
 
 # Drops from the list named `files` the tests' files with no Concurrent test, unless that leaves
 # nothing to run. Sets `found` to whether there was any.
@@ -44,7 +41,7 @@ function(tracklfs_test name)
   endif()
   add_executable(test_${name} ${sources})
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/test)
-  target_compile_options(test_${name} PRIVATE ${TRACKLFS_TEST_OPTIMISATION})
+  target_compile_options(test_${name} PRIVATE -O0)
   target_link_libraries(test_${name} PRIVATE ${ARGN} GTest::gtest_main)
   target_precompile_headers(test_${name} REUSE_FROM lfs_test_headers)
   if(NOT wanted)

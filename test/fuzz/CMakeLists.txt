@@ -2,7 +2,7 @@
 # them with libFuzzer.
 tracklfs_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 add_library(lfs_fuzz_targets STATIC ${sources})
-target_compile_options(lfs_fuzz_targets PRIVATE -O1)
+target_precompile_headers(lfs_fuzz_targets REUSE_FROM lfs_headers)
 target_link_libraries(lfs_fuzz_targets PUBLIC lfs_specimen)
 
 if(TRACKLFS_SANITIZE MATCHES fuzzer)

@@ -6,12 +6,12 @@
 
 namespace tracklfs::test {
 
-// How many seeded trials a test makes. Instrumented code is several times slower, and gets fewer.
-constexpr uint64_t trials(uint64_t usual) {
-#ifdef TRACKLFS_SANITIZED
-  return (usual + 7) / 8;
+// How many seeded trials a test makes: all of them in a thorough build, and otherwise an eighth.
+constexpr uint64_t trials(uint64_t all) {
+#ifdef TRACKLFS_THOROUGH
+  return all;
 #else
-  return usual;
+  return (all + 7) / 8;
 #endif
 }
 
