@@ -17,7 +17,11 @@ const DeviceInfo kJournalDrive{.name = "journal", .size_bytes = 5 * kMiB};
 
 void expect_survival(const CrashRig& rig, uint64_t states,
                      std::initializer_list<std::string_view> phases) {
-  const CrashTally tally = simulate_many_crashes(rig, states);
+  const CrashTally tally = simulate_many_crashes(rig, states, [&](const CrashTally& so_far) {
+    return so_far.states < states ||
+           std::ranges::all_of(
+               phases, [&](std::string_view phase) { return so_far.count(phase) > 0; });
+  });
   fmt::print("{}\n", tally.text());
   for (const std::string_view phase : phases) {
     EXPECT_TRUE(tally.states < states || tally.count(phase) > 0) << "never reached: " << phase;

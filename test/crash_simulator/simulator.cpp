@@ -620,17 +620,23 @@ uint64_t crash_scale() {
   return number_in_environment("TRACKLFS_CRASH_SCALE").value_or(1);
 }
 
-CrashTally simulate_many_crashes(CrashRig rig, uint64_t states) {
+CrashTally simulate_many_crashes(CrashRig rig, uint64_t states,
+                                 const std::function<bool(const CrashTally&)>& suffices) {
   rig.snapshots |= number_in_environment("TRACKLFS_CRASH_SNAPSHOTS").value_or(0) != 0;
   const std::optional<uint64_t> first = number_in_environment("TRACKLFS_CRASH_SEED");
   const std::optional<uint64_t> scale = number_in_environment("TRACKLFS_CRASH_SCALE");
   if (first && !scale) {
     return simulate_crashes(rig, *first, kStatesPerSeed);
   }
+  const uint64_t most = 5 * trials(states);
   states = trials(states) * scale.value_or(1);
   CrashTally tally;
-  for (uint64_t seed = first.value_or(1); tally.states < states; ++seed) {
-    tally += simulate_crashes(rig, seed, std::min(kStatesPerSeed, states - tally.states));
+  uint64_t seed = first.value_or(1);
+  while (tally.states < states) {
+    tally += simulate_crashes(rig, seed++, std::min(kStatesPerSeed, states - tally.states));
+  }
+  while (suffices && !suffices(tally) && tally.states < most) {
+    tally += simulate_crashes(rig, seed++, kStatesPerSeed / 4);
   }
   return tally;
 }

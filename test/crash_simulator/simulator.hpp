@@ -66,7 +66,9 @@ CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states)
 // Runs seed after seed for `states` states. The environment may ask for more or for one seed:
 // TRACKLFS_CRASH_SCALE multiplies `states`, and TRACKLFS_CRASH_SEED replays a failure. With both,
 // that seed is the first. TRACKLFS_CRASH_SNAPSHOTS=1 gives snapshots to a rig that has none.
-CrashTally simulate_many_crashes(CrashRig rig, uint64_t states);
+// While `suffices` says that a rare case has yet to come up, it goes on, to five times `states`.
+CrashTally simulate_many_crashes(CrashRig rig, uint64_t states,
+                                 const std::function<bool(const CrashTally&)>& suffices = {});
 // TRACKLFS_CRASH_SCALE, or 1. Other seeded tests lengthen by it too.
 uint64_t crash_scale();
 

@@ -126,8 +126,10 @@ TEST_P(ArrayCrash, SnapshotsSurviveTheLossAndRebuildingOfAMember) {
   static constexpr uint64_t kStates = 60;
   CrashRig with_snapshots = rig();
   with_snapshots.snapshots = true;
-  const CrashTally tally = simulate_many_crashes(with_snapshots, kStates);
-  EXPECT_TRUE(tally.states < kStates || std::min(rebuilds, tally.count("with snapshots")) > 0);
+  const auto suffices = [&](const CrashTally& tally) {
+    return tally.states < kStates || std::min(rebuilds, tally.count("with snapshots")) > 0;
+  };
+  EXPECT_TRUE(suffices(simulate_many_crashes(with_snapshots, kStates, suffices)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Members, ArrayCrash, testing::Values(3, 5));

@@ -86,6 +86,7 @@ TEST_F(TheFastBand, TakesNeitherBulkDataNorWhatIsScanned) {
 }
 
 TEST_F(TheFastBand, TakesHotDataThatASnapshotSharesWithoutCopyingIt) {
+  disk->inodes().set_atime_mode(AtimeMode::kNever, false);  // a new one would copy the inode
   disk->snapshots().create({"before"});
   const uint64_t available = disk->space().available_blocks;
   read_and_rest(0, 3);
