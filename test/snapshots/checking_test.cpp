@@ -58,8 +58,7 @@ class SnapshotCheck : public LiveDamage {
     std::vector<LiveBlock> blocks =
         disk->relocator().find_in_file({file, in_file(0, 0).incarnation}, next, kFileBlocks);
     for (const char* name : {"one", "two"}) {
-      for (const Owner& owner :
-           {in_file(0, 0), in_file(1, 0), Owner{TreeKind::kInodeTable}}) {
+      for (const Owner& owner : {in_file(0, 0), in_file(1, 0), Owner{TreeKind::kInodeTable}}) {
         blocks.push_back(block_of(name, owner));
       }
     }
@@ -99,9 +98,20 @@ class SnapshotCheck : public LiveDamage {
       EXPECT_EQ(check().text(), "");
     }
     disk->names().unlink(inode_at(disk, kRootInode, "db"), "table");
+    disk->names().remove_directory(kRootInode, "db");  // a live block keeps its forward
     expect_nothing_left_of_snapshots(disk);
     disk->close();
     EXPECT_EQ(check().text(), "");
+  }
+  void expect_lost_nodes_rebuilt() {
+    const TreeContents live = read_tree(disk);
+    destroy({{"", in_file(1, 256)}, {"", in_file(1, 0)}, {"one", in_file(1, 0)}});
+    const CheckReport found = repair_and_mount();
+    EXPECT_FALSE(found.has_losses()) << found.text();
+    EXPECT_TRUE(mentions(found.text(), "/.snapshots/two/db/table: an index node"));
+    EXPECT_TRUE(read_tree(disk) == live);
+    expect_snapshots_right();
+    expect_space_comes_back();
   }
   void tamper(const std::function<void(Irreversible&)>& change) {
     disk.parts().store.transact(change);
@@ -201,20 +211,22 @@ TEST_F(SnapshotCheck, RollingBackToWhatWasGivenUpLosesOnlyThat) {
 }
 
 TEST_F(SnapshotCheck, RebuildsLostIndexNodesForAllWhoShareThem) {
-  for (const bool forwarded : {false, true}) {
-    if (forwarded) {
-      forward_everything();
-    } else {
-      make_history();
-    }
-    const TreeContents live = read_tree(disk);
-    destroy({{"", in_file(1, 256)}, {"", in_file(1, 0)}, {"one", in_file(1, 0)}});
-    const CheckReport found = repair_and_mount();
-    EXPECT_FALSE(found.has_losses()) << found.text();
-    EXPECT_TRUE(mentions(found.text(), "/.snapshots/two/db/table: an index node"));
-    EXPECT_TRUE(read_tree(disk) == live);
-    expect_snapshots_right();
-  }
+  make_history();
+  expect_lost_nodes_rebuilt();
+}
+
+TEST_F(SnapshotCheck, RebuildsLostIndexNodesOfBlocksThatHaveMoved) {
+  make_history();
+  forward_everything();
+  expect_lost_nodes_rebuilt();
+}
+
+TEST_F(SnapshotCheck, RebuildsANodeWhoseFirstHolderHasLostTheWayToIt) {
+  make_history();
+  destroy({{"one", {TreeKind::kInodeTable}}, {"two", in_file(1, 256)}});
+  repair_and_mount();
+  models.erase("one");
+  expect_snapshots_right();
   expect_space_comes_back();
 }
 
@@ -269,8 +281,7 @@ TEST_F(SnapshotCheck, MovesHeldBlocksWhoseSummaryIsLost) {
   make_history();
   disk->names().unlink(inode_at(disk, kRootInode, "db"), "table");
   const Owner owner{TreeKind::kContents, file, 0, 0, {300}};
-  const Sector place =
-      disk->files().map(in_snapshot(1, file), owner.index, 1).front().extent.start;
+  const Sector place = disk->files().map(in_snapshot(1, file), owner.index, 1).front().extent.start;
   disk.create("table", S_IFREG, inode_at(disk, kRootInode, "db"));
   disk->close();
   for (const SegmentEntry& segment : disk.segments()) {
