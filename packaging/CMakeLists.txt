@@ -34,10 +34,15 @@ install(PROGRAMS tracklfs-generator DESTINATION lib/systemd/system-generators)
 install(CODE "
   set(bin \"${CMAKE_INSTALL_BINDIR}\")
   cmake_path(ABSOLUTE_PATH bin BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
-  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/tracklfs-snapshot@.service.in\"
-                 \"${CMAKE_CURRENT_BINARY_DIR}/tracklfs-snapshot@.service\" @ONLY)")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tracklfs-snapshot@.service tracklfs-snapshot@.timer
-        DESTINATION lib/systemd/system)
+  foreach(job health scrub snapshot)
+    configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/tracklfs-\${job}@.service.in\"
+                   \"${CMAKE_CURRENT_BINARY_DIR}/tracklfs-\${job}@.service\" @ONLY)
+  endforeach()")
+foreach(job health scrub snapshot)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tracklfs-${job}@.service DESTINATION lib/systemd/system)
+endforeach()
+install(FILES tracklfs-scrub@.timer tracklfs-snapshot@.timer DESTINATION lib/systemd/system)
+install(FILES tracklfs.magic DESTINATION ${CMAKE_INSTALL_DATADIR}/tracklfs RENAME magic)
 
 install(CODE "
   set(libexec \"${CMAKE_INSTALL_LIBEXECDIR}\")

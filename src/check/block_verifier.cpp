@@ -24,11 +24,12 @@ bool lists(const lfs::Summary& summary, const BlockVerifier::Item& item) {
 
 }  // namespace
 
-void BlockVerifier::add(const Item& item) {
+bool BlockVerifier::add(const Item& item) {
   items_.push_back(item);
   if (items_.size() >= batch_blocks_) {
     finish();
   }
+  return items_.empty();
 }
 
 void BlockVerifier::finish() {

@@ -36,7 +36,8 @@ class BlockVerifier {
   BlockVerifier(lfs::Volume& volume, size_t batch_blocks, Hooks hooks)
       : volume_(volume), batch_blocks_(batch_blocks), hooks_(std::move(hooks)) {}
 
-  void add(const Item& item);
+  // True if that has made it verify all that it had gathered.
+  bool add(const Item& item);
   void finish();
 
  private:

@@ -19,8 +19,9 @@ namespace {
 // so is each block that fails, since the volume may have replaced it meanwhile.
 class Scrubber {
  public:
-  Scrubber(lfs::Volume& volume, const Progress& progress, const PartialVisitor& visit_partials)
-      : volume_(volume), progress_(progress), visit_partials_(visit_partials) {}
+  Scrubber(lfs::Volume& volume, const Progress& progress, const PartialVisitor& visit_partials,
+           const ScrubOptions& options)
+      : volume_(volume), progress_(progress), visit_partials_(visit_partials), options_(options) {}
 
   CheckReport run() {
     scrub_fixed_blocks();
@@ -40,7 +41,9 @@ class Scrubber {
       report_.findings.push_back({"", describe_bad_copies(report_.bad_copies)});
     }
 
-    volume_.health().forget_damage();
+    if (!has_passed_over_) {
+      volume_.health().forget_damage();
+    }
     for (const Sector sector : damaged_sectors_) {
       volume_.health().note_damage(sector);
     }
@@ -165,11 +168,33 @@ class Scrubber {
       if (is_new && locations[slot] == lfs::Location{}) {
         note_given_up(owner, pointer);
       } else if (is_new) {
-        verifier_.add({locations[slot], owner, pointer, snapshot_});
+        verify({locations[slot], owner, pointer, snapshot_});
       }
       // The live files' inodes are all counted, and their lost blocks noted.
       if (snapshot_ == 0 ? pointer.has_contents() : is_new) {
         visit(owner);
+      }
+    }
+  }
+
+  void verify(const Item& item) {
+    if (options_.from.covers(item.owner, item.pointer)) {
+      has_passed_over_ = true;
+      ++report_.stored_blocks;
+      return;
+    }
+    if (lfs::ScrubBookmark::concerns(item.owner) && (snapshot_ == 0 || walked_whole_)) {
+      bookmark_ = {.all_through = walked_through_,
+                   .some_through = snapshot_ != 0 ? snapshot_ : state_.generation.value(),
+                   .inode = item.owner.inode.value,
+                   .block = item.owner.index.value + 1};
+    }
+    if (verifier_.add(item)) {
+      confirm_suspects();
+      if (damaged_sectors_.empty() && bookmark_.some_through != 0 &&
+          bookmark_.is_as_far_as(options_.from)) {
+        bookmark_.checked_blocks = report_.stored_blocks;
+        options_.reached(bookmark_);
       }
     }
   }
@@ -376,8 +401,13 @@ class Scrubber {
   lfs::RawAccess raw_{volume_};
   const Progress& progress_;
   const PartialVisitor& visit_partials_;
+  const ScrubOptions& options_;
   lfs::CheckpointRecord state_{};
   CheckReport report_;
+
+  lfs::ScrubBookmark bookmark_{};  // true once the verifier has finished what it has
+  bool has_passed_over_ = false;
+  uint64_t verified_blocks_ = 0;
 
   lfs::Generation snapshot_ = 0;        // that is being walked; 0 for the live files
   lfs::Generation walked_through_ = 0;  // the files' blocks that were born by then have been seen
@@ -400,8 +430,10 @@ class Scrubber {
                           {[this](Extent block) { return segment_of(block); },
                            [this](const Item& item, Fault) { suspect(item); },
                            [this](uint64_t blocks) {
-                             report_.stored_blocks = blocks;
+                             report_.stored_blocks +=
+                                 blocks - std::exchange(verified_blocks_, blocks);
                              show_progress();
+                             options_.between_reads();
                            },
                            visit_partials_}};
 };
@@ -409,8 +441,8 @@ class Scrubber {
 }  // namespace
 
 CheckReport scrub_volume(lfs::Volume& volume, const Progress& progress,
-                         const PartialVisitor& visit_partials) {
-  return Scrubber(volume, progress, visit_partials).run();
+                         const PartialVisitor& visit_partials, const ScrubOptions& options) {
+  return Scrubber(volume, progress, visit_partials, options).run();
 }
 
 }  // namespace tracklfs::check

@@ -1,7 +1,9 @@
 #include "cli/interrupt.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <thread>
 
 #include "base/error.hpp"
 
@@ -27,6 +29,15 @@ void catch_interrupts() {
 
 bool interrupted() {
   return signal_noted;
+}
+
+bool sleep_interruptibly(TimePoint deadline) {
+  static constexpr Duration kStep = std::chrono::milliseconds(100);
+  Clock& clock = system_clock();
+  while (!interrupted() && clock.now() < deadline) {
+    std::this_thread::sleep_for(std::min(deadline - clock.now(), kStep));
+  }
+  return !interrupted();
 }
 
 void fail_if_interrupted() {

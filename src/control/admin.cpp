@@ -4,6 +4,7 @@
 
 #include "base/buffer_pool.hpp"
 #include "control/handlers.hpp"
+#include "control/socket/status_server.hpp"
 
 namespace tracklfs::control {
 
@@ -40,6 +41,8 @@ ControlCommands admin_commands(const Subject& subject) {
       {"stat", handle_stat},
       {"health", handle_health},
       {"commit_timing", handle_commit_timing},
+      {kPublicStatusCommand, handle_public_status},
+      {"locate", handle_locate},
       {"segments", handle_segments},
       {"cost", handle_cost},
       {"buffers", handle_buffers},

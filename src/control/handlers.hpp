@@ -19,6 +19,8 @@ struct AdminRequest : Subject {
 Json handle_stat(const AdminRequest& request);
 Json handle_health(const AdminRequest& request);
 Json handle_commit_timing(const AdminRequest& request);
+Json handle_public_status(const AdminRequest& request);
+Json handle_locate(const AdminRequest& request);
 Json handle_segments(const AdminRequest& request);
 Json handle_cost(const AdminRequest& request);
 

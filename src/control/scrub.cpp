@@ -1,31 +1,14 @@
-#include "check/scrub.hpp"
-
 #include "cleaner/twin_restorer.hpp"
-#include "control/handlers.hpp"
+#include "control/scrub_run.hpp"
 #include "maintenance/housekeeper.hpp"
 #include "raid/parity_scrub.hpp"
 
 namespace tracklfs::control {
-namespace {
-
-// What a scrub has counted must not wait for the next write.
-void store_error_counts(lfs::Volume& volume) {
-  const std::lock_guard still_writable(volume.upkeep_mutex());
-  if (volume.is_writable() && !volume.health().failed()) {
-    volume.checkpoint(lfs::CheckpointReason::kRequest);
-  }
-}
-
-}  // namespace
 
 Json handle_scrub(const AdminRequest& request) {
   raid::ParityScrub parity(request.device);
-  check::CheckReport report =
-      check::scrub_volume(request.volume(), request.progress, parity.checker());
+  auto [report, resumed] = run_scrub_pass(request, parity);
   parity.repair(request.progress);
-  if (!report.clean()) {
-    store_error_counts(request.volume());
-  }
   uint64_t repaired_blocks = parity.repaired_blocks();
   if (lfs::Volume& volume = request.volume(); report.bad_copies > 0 && volume.is_writable()) {
     cleaner::TwinRestorer(volume, request.housekeeper().cleaner()).run(request.progress);
@@ -44,12 +27,17 @@ Json handle_scrub(const AdminRequest& request) {
                                                ? ", so its copy was not checked"
                                                : ", so parity was not checked"));
   }
+  // A repair that was cut short has not finished the scrub.
+  if (carry_on(request.progress, report.stored_blocks, report.stored_blocks)) {
+    remember_scrub(request.volume(), report, repaired_blocks);
+  }
   Json findings = Json::array();
   for (const check::Finding& finding : report.findings) {
     findings.push_back(
         {{"path", finding.path.empty() ? Json() : Json(finding.path)}, {"problem", finding.what}});
   }
   return {{"clean", report.clean()},
+          {"resumed", resumed},
           {"checked_bytes", report.stored_blocks * kBlockBytes},
           {"repaired_blocks", repaired_blocks},
           {"findings", std::move(findings)},

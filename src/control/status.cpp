@@ -1,6 +1,7 @@
 // How a volume is doing.
 #include "control/handlers.hpp"
 #include "control/journal_status.hpp"
+#include "control/scrub_run.hpp"
 #include "control/skipping.hpp"
 #include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
@@ -151,6 +152,7 @@ Json handle_stat(const AdminRequest& request) {
       {"members", members_of(request.device)},
   };
   stat.update(skipping_status(request));
+  stat.update(scrub_status(volume));
   return stat;
 }
 
@@ -195,17 +197,19 @@ Json handle_health(const AdminRequest& request) {
   }
   const std::vector<std::string> failing = failing_drives_of(volume);
   problems.insert(problems.end(), failing.begin(), failing.end());
-  return {{"healthy", problems.empty()},
-          {"failed", health.failed()},
-          {"degraded", degradation.has_value()},
-          {"journal_device_failed", journal_failure.has_value()},
-          {"failing_members", failing.size()},
-          {"damaged_blocks", health.damaged_blocks()},
-          {"bad_copies", bad_copies},
-          {"twins_incomplete", volume.twins().has_singles()},
-          {"lost_write_bytes", health.lost_write_bytes()},
-          {"warnings", skipping_warnings(request)},
-          {"problems", problems}};
+  Json result{{"healthy", problems.empty()},
+              {"failed", health.failed()},
+              {"degraded", degradation.has_value()},
+              {"journal_device_failed", journal_failure.has_value()},
+              {"failing_members", failing.size()},
+              {"damaged_blocks", health.damaged_blocks()},
+              {"bad_copies", bad_copies},
+              {"twins_incomplete", volume.twins().has_singles()},
+              {"lost_write_bytes", health.lost_write_bytes()},
+              {"warnings", skipping_warnings(request)},
+              {"problems", problems}};
+  result.update(scrub_status(volume));
+  return result;
 }
 
 Json handle_commit_timing(const AdminRequest& request) {

@@ -83,10 +83,14 @@ class SignatureProbe {
 
 }  // namespace
 
-std::vector<std::string> find_signatures(const std::string& path) {
+std::vector<std::string> find_signatures(const std::string& path, EmptyTable empty_table) {
   std::vector<std::string> found;
   for (SignatureProbe probe(path, O_RDONLY); probe.next();) {
     std::string description = probe.description();
+    if (empty_table == EmptyTable::kIgnore && description == "dos partition table" &&
+        SignatureProbe(path, O_RDONLY).partitions().empty()) {
+      continue;
+    }
     if (std::find(found.begin(), found.end(), description) == found.end()) {
       found.push_back(std::move(description));
     }

@@ -51,6 +51,7 @@ JournalLabel draw_up_label(const Superblock& super, const device::DeviceInfo& dr
                      .journal_sectors = round_down(std::min<uint64_t>(super.journal_sectors, room),
                                                    kSectorsPerBlock),
                      .write_unit_bytes = static_cast<uint32_t>(unit)};
+  label.mark.set();
   set_checksum(std::as_writable_bytes(std::span(&label, 1)));
   return label;
 }

@@ -89,6 +89,7 @@ Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
   const uint64_t unit_sectors = unit / kSectorBytes;
   const uint64_t segment = options.segment_bytes.value_or(default_segment_bytes(info.size_bytes));
   Superblock super{.magic = kSuperblockMagic, .version = kFormatVersion};
+  super.mark.set();
   super.write_unit_bytes = static_cast<uint32_t>(unit);
   super.write_granule_bytes =
       static_cast<uint32_t>(info.mirrored_bytes > 0 ? info.write_granule_bytes : unit);

@@ -4,6 +4,7 @@
 #include "maintenance/add_twins.hpp"
 #include "maintenance/birth_times.hpp"
 #include "maintenance/far_labels.hpp"
+#include "maintenance/in_use_mark.hpp"
 #include "maintenance/late_speeds.hpp"
 #include "maintenance/reserve.hpp"
 #include "maintenance/satellites.hpp"
@@ -24,6 +25,8 @@ std::vector<UpgradeStep> all_upgrade_steps() {
       {"twins", "a second copy of metadata", lacks_twins, add_twins},
       {"birth_times", "birth times, for files that are made from now on", lacks_birth_times,
        add_birth_times},
+      {"in_use_mark", "a mark that makes other tools ask before they overwrite it",
+       lacks_in_use_mark, add_in_use_mark},
   };
 }
 

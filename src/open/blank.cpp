@@ -46,8 +46,11 @@ std::optional<std::string> own_signature(device::BlockDevice& drive) {
 
 void require_blank(device::BlockDevice& drive, const std::optional<std::string>& opened_as) {
   const std::string& name = drive.info().name;
-  std::vector<std::string> found = device::find_signatures(opened_as.value_or(image_path(name)));
-  if (const std::optional<std::string> own = own_signature(drive)) {
+  const std::optional<std::string> own = own_signature(drive);
+  std::vector<std::string> found =
+      device::find_signatures(opened_as.value_or(image_path(name)),
+                              own ? device::EmptyTable::kIgnore : device::EmptyTable::kReport);
+  if (own) {
     found.push_back(*own);
   }
   if (!found.empty()) {

@@ -13,7 +13,7 @@ namespace {
 
 // An older mklfs leaves a member's far labels behind its own volume.
 bool is_known_otherwise(device::BlockDevice& drive, const std::string& name) {
-  return !device::find_signatures(image_path(name)).empty() ||
+  return !device::find_signatures(image_path(name), device::EmptyTable::kIgnore).empty() ||
          lfs::read_superblock(drive, lfs::kSuperblockSectors[0]) || lfs::read_journal_label(drive);
 }
 

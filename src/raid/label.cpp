@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/crc32c.hpp"
+#include "device/in_use_mark.hpp"
 
 namespace tracklfs::raid {
 namespace {
 
-constexpr std::string_view kLabelMagic = "trackLFS-member\n";
 constexpr std::array<Sector, 2> kLabelSlots{Sector{0}, sector_at(64 * kKiB)};
 // A volume that was on the drive alone keeps its superblocks and checkpoints within this.
 constexpr uint64_t kClearedBytes = 3 * kMiB;
@@ -45,7 +45,8 @@ struct StoredLabel {
   le64 successor_identity;  // 0 for none
   le64 successor_copied_until;
   le32 successor_member;
-  std::array<le8, 364> reserved;
+  std::array<le8, 308> reserved;
+  device::InUseMark mark;
   std::array<StoredMember, kMaxMembers> members;
   std::array<le64, kMaxMembers> left_epochs;
   std::array<std::array<le32, 2>, kMaxMembers> plans;
@@ -56,6 +57,7 @@ struct StoredLabel {
   }
 };
 static_assert(sizeof(StoredLabel) == kBlockBytes);
+static_assert(offsetof(StoredLabel, mark) == device::InUseMark::kOffset);
 
 std::optional<StoredLabel> read_slot(device::BlockDevice& member, Sector slot) {
   if (!member.info().whole().contains(Extent{slot, kSectorsPerBlock})) {
@@ -224,6 +226,7 @@ AlignedBuffer encode_slot(const MemberLabel& label, Sector far_slot = {}) {
     std::ranges::transform(array.members, stored.plans.begin(), [](const auto& member) {
       return std::array<le32, 2>{member.plan.bytes, member.plan.checksum};
     });
+    stored.mark.set();
     stored.level = static_cast<uint8_t>(array.level);
     stored.far_slot = far_slot.value;
     stored.changed_since = array.changed_since;
@@ -316,13 +319,16 @@ bool has_label(device::BlockDevice& member) {
   return read_slot(member, kLabelSlots.front()) || !stored_labels(member).empty();
 }
 
+std::vector<Sector> label_places(const device::BlockDevice& member) {
+  const std::array<Sector, 2> far = far_slots(member);
+  return {far[0], far[1], kLabelSlots[0], kLabelSlots[1]};
+}
+
 void erase_labels(device::BlockDevice& member) {
   const AlignedBuffer zeros = AlignedBuffer::zeroed(kBlockBytes);
-  for (const std::array<Sector, 2>& slots : {far_slots(member), kLabelSlots}) {
-    for (const Sector slot : slots) {
-      if (read_slot(member, slot)) {
-        member.write_durably(slot, zeros.bytes());
-      }
+  for (const Sector slot : label_places(member)) {
+    if (read_slot(member, slot)) {
+      member.write_durably(slot, zeros.bytes());
     }
   }
 }

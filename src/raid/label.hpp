@@ -15,6 +15,7 @@ inline constexpr size_t kMinMembers = 3;
 inline constexpr size_t kMaxMembers = 16;
 inline constexpr size_t kMinMirrorMembers = 2;
 inline constexpr size_t kMaxMirrorMembers = 3;
+inline constexpr std::string_view kLabelMagic = "trackLFS-member\n";
 inline constexpr uint32_t kLabelVersion = 2;
 inline constexpr Sector kStripeMapStart = sector_at(128 * kKiB);
 // A drive that became a member in place keeps this part of its volume right behind where it was,
@@ -113,6 +114,8 @@ bool written_apart(const MemberLabel& left, const MemberLabel& right);
 std::optional<MemberLabel> read_label(device::BlockDevice& member);
 // Whether there is a label of any version.
 bool has_label(device::BlockDevice& member);
+// Every slot, the far ones first.
+std::vector<Sector> label_places(const device::BlockDevice& member);
 // Durably. Does nothing to a drive that has none.
 void erase_labels(device::BlockDevice& member);
 

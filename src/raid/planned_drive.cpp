@@ -16,6 +16,7 @@ class PlannedDrive final : public device::BlockDevice {
       : drive_(std::move(drive)), mapped_(std::move(mapped)), plan_(std::move(plan)) {}
 
   const Drive& drive() const { return drive_; }
+  const ChunkPlan& plan() const { return plan_; }
 
   const device::DeviceInfo& info() const override { return drive_->info(); }
   void allow_writing() override { drive_->allow_writing(); }
@@ -196,6 +197,11 @@ Drive try_with_its_plan(const Drive& drive, const MemberLabel& label, const Stri
   } catch (const Error&) {
     return nullptr;
   }
+}
+
+const ChunkPlan* plan_of(const Drive& drive) {
+  const auto* planned = dynamic_cast<const PlannedDrive*>(drive.get());
+  return planned != nullptr ? &planned->plan() : nullptr;
 }
 
 Drive without_plan(const Drive& drive) {

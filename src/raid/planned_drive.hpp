@@ -21,6 +21,8 @@ Drive enrol_with_plan(const Drive& drive, MemberLabel& label, const StripeMap& m
 Drive with_its_plan(const Drive& drive, const MemberLabel& label, const StripeMap& map);
 // Null instead of an error.
 Drive try_with_its_plan(const Drive& drive, const MemberLabel& label, const StripeMap& map);
+// Null if it follows the stripe map, or is null itself.
+const ChunkPlan* plan_of(const Drive& drive);
 // The drive itself, whether or not it has been through that. It may be null.
 Drive without_plan(const Drive& drive);
 

@@ -145,6 +145,9 @@ TEST_F(FarSuperblocks, AWriterMendsABadSectorOfTheFirstButNotAnOverwrittenStart)
   }
   EXPECT_EQ(error_after({Sector{0}, 1}, "rot", true), EUCLEAN);
   EXPECT_EQ(error_after({Sector{0}, 1}, std::string(510, '\0') + "\x55\xAA"), EUCLEAN);
+  std::string partitioned(as_text(bytes_of(disk->superblock())).substr(0, kSectorBytes));
+  partitioned[458] = 1;  // the first partition's length
+  EXPECT_EQ(error_after({Sector{0}, 1}, partitioned), EUCLEAN);
   EXPECT_EQ(error_after({Sector{0}, kSectorsPerBlock}, ""), EUCLEAN);
 }
 

@@ -100,6 +100,7 @@ const std::vector<Golden> kGoldenImages{
     {.name = "format-1/array-crashed", .has_crashed = true, .is_redundant = true},
     {.name = "features/twins", .has_crashed = true},
     {"features/upgraded"},
+    {"features/scrubbed"},
     {.name = "features/satellites", .has_crashed = true},
     {.name = "features/journal-device", .has_crashed = true},
     {.name = "features/array", .has_crashed = true, .is_redundant = true},

@@ -114,6 +114,13 @@ image_twins() {
   end crashed
 }
 
+# With the in-use mark, and a scrub's date and result.
+image_scrubbed() {
+  format 1.img --size 16M
+  start_daemon
+  end clean lfsctl scrub .
+}
+
 # Flags and a whiteout, both in the checkpoint and in the journal.
 protect() {
   mkdir -p "$1"/{lower,upper,work,merged}

@@ -29,14 +29,7 @@ class BackupManual : public Lfsctl {
 
   // The commands in a section's block of that number, with this test's paths.
   std::string example(const std::string& heading, unsigned number = 1) const {
-    static constexpr std::string_view kOpening = "```sh\n";
-    const std::string page = read_whole_file("docs/backups.md");
-    std::string text = page.substr(page.find("## " + heading + "\n"));
-    text = text.substr(0, text.find("\n## "));
-    for (; number > 0; --number) {
-      text = text.substr(text.find(kOpening)).substr(kOpening.size());
-    }
-    text = text.substr(0, text.find("```"));
+    std::string text = manual_example("docs/backups.md", heading, number);
     boost::replace_all(text, "/srv/data", mount_point);
     boost::replace_all(text, "/srv/copy", copy);
     boost::replace_all(text, "/dev/sdb1", device);

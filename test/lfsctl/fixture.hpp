@@ -36,6 +36,19 @@ class Lfsctl : public MountFixture {
     return exits_with(status, result);
   }
 
+  // The commands in a section's block of that number, on a page of the manual.
+  static std::string manual_example(const std::string& path, const std::string& heading,
+                                    unsigned number = 1) {
+    static constexpr std::string_view kOpening = "```sh\n";
+    const std::string page = read_whole_file(path);
+    std::string text = page.substr(page.find("## " + heading + "\n"));
+    text = text.substr(0, text.find("\n## "));
+    for (; number > 0; --number) {
+      text = text.substr(text.find(kOpening)).substr(kOpening.size());
+    }
+    return text.substr(0, text.find("```"));
+  }
+
   // Makes a file whose blocks have been overwritten in random order, and returns its contents.
   std::string scatter(const std::string& name, uint64_t bytes, uint64_t overwrites,
                       uint64_t writes_per_sync = 256) const {

@@ -92,9 +92,11 @@ TEST(Install, PutsEveryCommandWithItsPageAndCompletionInThePrefix) {
   EXPECT_NE(read_whole_file(prefix / "lib/udev/rules.d/61-tracklfs.rules")
                 .find(prefix / "sbin/mount.lfs"),
             std::string::npos);
-  EXPECT_NE(read_whole_file(prefix / "lib/systemd/system/tracklfs-snapshot@.service")
-                .find("ExecStart=" + prefix / "bin/lfsctl"),
-            std::string::npos);
+  for (const char* job : {"health", "scrub", "snapshot"}) {
+    EXPECT_NE(read_whole_file(prefix / fmt::format("lib/systemd/system/tracklfs-{}@.service", job))
+                  .find("ExecStart=" + prefix / "bin/lfsctl"),
+              std::string::npos);
+  }
 }
 
 TEST(Install, UnderUsrLocalTheHelpersAreLinkedWhereMountLooks) {

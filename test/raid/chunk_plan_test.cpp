@@ -1,6 +1,7 @@
 #include "raid/chunk_plan.hpp"
 
 #include "raid/array_rig.hpp"
+#include "raid/member_places.hpp"
 #include "support/effort.hpp"
 
 namespace tracklfs::test {
@@ -103,6 +104,28 @@ TEST_F(ChunkPlans, ARebuiltMemberIsReadAndWrittenOnItsOwnTracks) {
   fill(all, 1);
   EXPECT_EQ(within_a_track, array->map().stripe_count());
   EXPECT_TRUE(is_redundant(all, 1));
+}
+
+TEST_F(ChunkPlans, EachSectorOfAMemberLeadsBackToTheAddressWhoseBytesItHolds) {
+  const Extent all = stripes(array->map().stripe_count());
+  fill(all);
+  rebuild_on_other_tracks(all);
+  for (size_t member = 0; member < drives.size(); ++member) {
+    MemberPlaces seen;
+    for (Sector sector = space_on(kMemberBytes).start; sector < sector_at(kMemberBytes);
+         sector += 101) {
+      const MemberPlaces places = places_on_member(*array, member, {sector, 1});
+      seen.parity_sectors += places.parity_sectors;
+      for (const Sector address : places.addresses) {
+        seen.addresses.push_back(address);
+        AlignedBuffer stored(kSectorBytes);
+        drives[member]->read(sector, stored.bytes());
+        ASSERT_TRUE(equal_bytes(stored.bytes(), pattern({address, 1}).bytes())) << sector.value;
+      }
+    }
+    EXPECT_GT(seen.addresses.size(), seen.parity_sectors);
+    EXPECT_GT(seen.parity_sectors, 50U);
+  }
 }
 
 TEST_F(ChunkPlans, AnInterruptedRebuildResumesWithTheSamePlan) {

@@ -118,7 +118,9 @@ void refuse_reused_device(device::BlockDevice& device) {
     return;
   }
   const std::string& name = device.info().name;
-  if (const auto found = device::find_signatures(open::image_path(name)); !found.empty()) {
+  if (const auto found =
+          device::find_signatures(open::image_path(name), device::EmptyTable::kIgnore);
+      !found.empty()) {
     fail(EEXIST,
          "{}: holds {}, made over a trackLFS volume; if that was a mistake, erase its signature "
          "with wipefs -a, and run fsck.lfs -y",

@@ -3,6 +3,7 @@
 #include "base/quantity.hpp"
 #include "cleaner/write_cost.hpp"
 #include "cli/interrupt.hpp"
+#include "lfsctl/advice.hpp"
 #include "lfsctl/commands.hpp"
 
 namespace tracklfs::lfsctl {
@@ -49,15 +50,6 @@ void print_watch_row(const Json& cost) {
   fmt::print("\n");
 }
 
-// False after Ctrl-C.
-bool sleep_interruptibly(TimePoint deadline) {
-  Clock& clock = system_clock();
-  while (!cli::interrupted() && clock.now() < deadline) {
-    clock.sleep_until(std::min(deadline, clock.now() + 100ms));
-  }
-  return !cli::interrupted();
-}
-
 void watch_cost(Target& target, Duration interval, bool json) {
   if (!target.mount()) {
     fail(EINVAL, "{}: not mounted, so there is nothing to watch", target.name());
@@ -65,7 +57,7 @@ void watch_cost(Target& target, Duration interval, bool json) {
   lfs::CostTotals earlier = control::cost_totals(target.call("cost"));
   TimePoint began = system_clock().now();
   cli::catch_interrupts();
-  for (uint64_t row = 0; sleep_interruptibly(began + interval); ++row) {
+  for (uint64_t row = 0; cli::sleep_interruptibly(began + interval); ++row) {
     const Json reading = target.call("cost");
     const lfs::CostTotals later = control::cost_totals(reading);
     const TimePoint now = system_clock().now();
@@ -108,6 +100,7 @@ Rows labelled_cost_rows(const Json& cost) {
   if (cost.at("emulated") == true) {
     rows.emplace_back("Disk", "emulated");
   }
+  std::ranges::copy(cost_advice(cost), std::back_inserter(rows));
   return rows;
 }
 

@@ -19,14 +19,15 @@ struct Temperature {
   std::string_view colour;
 };
 
-constexpr std::array<Temperature, 8> kPalette{{{"data0", "data 0 (hottest)", "#d7301f"},
-                                               {"data1", "data 1", "#f57c1f"},
-                                               {"data2", "data 2", "#e3b505"},
-                                               {"data3", "data 3", "#56b4e9"},
-                                               {"data4", "data 4 (coldest)", "#1f5fa8"},
+// None is red: on this page, that means trouble.
+constexpr std::array<Temperature, 8> kPalette{{{"data0", "hot data", "#5aa9dd"},
+                                               {"data1", "new data", "#2f7fc1"},
+                                               {"data2", "cleaned, young", "#1b548f"},
+                                               {"data3", "cleaned, older", "#7b6fc4"},
+                                               {"data4", "cleaned, oldest", "#46337e"},
                                                {"stream", "large files", "#009e73"},
-                                               {"fast-band", "fast band", "#cc79a7"},
-                                               {"metadata", "metadata", "#555566"}}};
+                                               {"fast-band", "fast band", "#d9b310"},
+                                               {"metadata", "metadata", "#333340"}}};
 
 }  // namespace
 
@@ -62,7 +63,7 @@ std::string DiskMap::draw_cells() const {
   const size_t side = pitch - 2;
   std::string html = fmt::format(
       "<p>Each square is {}, in address order: on a disk, from the outer edge inward. It is filled "
-      "as far as it is live, in the colour of its temperature.</p>\n"
+      "as far as it is live, in the colour of what it mostly holds. Grey is free.</p>\n"
       "<svg class=\"map\" viewBox=\"0 0 {} {}\" role=\"img\" aria-label=\"Map of the segments\">\n",
       segments_per_cell_ == 1 ? "one segment" : fmt::format("{} segments", segments_per_cell_),
       kWidth, divide_up(cells_.size(), columns) * pitch);

@@ -16,6 +16,8 @@ int main(int argc, char** argv) {
               tracklfs::lfsctl::snapshot_command(), tracklfs::lfsctl::send_command(),
               tracklfs::lfsctl::receive_command(),  tracklfs::lfsctl::upgrade_command(),
               tracklfs::lfsctl::umount_command(),   tracklfs::lfsctl::wait_command(),
+              tracklfs::lfsctl::metrics_command(),  tracklfs::lfsctl::locate_command(),
+              tracklfs::lfsctl::wipe_command(),
           },
       .details = "A TARGET is a mount point or an unmounted device.",
   };

@@ -3,13 +3,16 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 #include "base/version.hpp"
 #include "cli/plot.hpp"
 #include "control/cost.hpp"
 #include "control/segments.hpp"
+#include "lfsctl/advice.hpp"
 #include "lfsctl/commands.hpp"
 #include "lfsctl/disk_map.hpp"
+#include "lfsctl/monitoring.hpp"
 
 namespace tracklfs::lfsctl {
 namespace {
@@ -34,7 +37,11 @@ th, td { vertical-align: top }
 .legend i { display: inline-block; width: 11px; height: 11px; margin-right: 5px }
 .bar { display: flex; height: 28px; background: #e8e8ec }
 .note { color: #555 }
-.problem { background: #fde8e4; border-left: 4px solid #d7301f; padding: 8px 12px }
+.good, .remark, .advice, .problem { border-left: 4px solid; padding: 6px 12px; margin: 6px 0 }
+.good { background: #e7f5ee; border-color: #009e73 }
+.remark { background: #f1f1f4; border-color: #99a }
+.advice { background: #fff6dc; border-color: #e69f00 }
+.problem { background: #fde8e4; border-color: #d7301f }
 </style>
 )";
 
@@ -57,6 +64,53 @@ std::string html_pair(std::string_view left, std::string_view right) {
 
 std::string html_note(std::string_view text) {
   return fmt::format("<p class=\"note\">{}</p>\n", text);
+}
+
+// The row's name is in the text as well, for those who do not see colours.
+std::string html_verdicts(const Rows& rows) {
+  static const std::map<std::string, std::string_view> kClasses{
+      {"Good", "good"}, {"Note", "remark"}, {"Problem", "problem"}};
+  std::string html;
+  for (const auto& [name, text] : rows) {
+    html += fmt::format("<p class=\"{}\"><b>{}:</b> {}</p>\n",
+                        kClasses.contains(name) ? kClasses.at(name) : "advice", html_text(name),
+                        html_text(text));
+  }
+  return html;
+}
+
+std::string html_health(const Json& health) {
+  Rows rows = health_rows(health);
+  const Rows scrubs = scrub_history_rows(health);
+  std::erase_if(rows, [&](const Row& row) {
+    return row.first == "Health" || std::ranges::count(scrubs, row) > 0;
+  });
+  if (health.at("healthy") == true) {
+    rows.emplace(rows.begin(), "Good", "no damage has been met, and every drive is there");
+  }
+  return "<h2>Health</h2>\n" + html_verdicts(rows) + "<h2>Scrub</h2>\n" +
+         (scrubs.empty() ? html_note("This daemon keeps no dates.") : html_table(scrubs));
+}
+
+std::string html_snapshots(Target& target, const Json& stat) {
+  static constexpr size_t kMaxListed = 12;
+  if (stat.value("snapshot_count", 0) == 0) {
+    return html_note("There are none. lfsctl snapshot create takes one.");
+  }
+  const Json snapshots = target.work("Measuring", "snapshot_list").at("snapshots");
+  Rows rows;
+  for (auto snapshot = snapshots.rbegin(); snapshot != snapshots.rend() && rows.size() < kMaxListed;
+       ++snapshot) {
+    const Json& exclusive = snapshot->at("exclusive_bytes");
+    rows.emplace_back(
+        snapshot->at("created"),
+        fmt::format("{} (alone holds {})", snapshot->at("name").get<std::string>(),
+                    exclusive.is_null() ? "an unknown amount" : size_text(exclusive)));
+  }
+  return html_table(rows) +
+         (snapshots.size() > rows.size()
+              ? html_note(fmt::format("lfsctl snapshot list shows all {}.", snapshots.size()))
+              : "");
 }
 
 std::string draw_cost_bar(const Json& cost) {
@@ -143,9 +197,9 @@ std::string compose_page(Target& target) {
                                 html_text(target.name()), version(),
                                 fmt::gmtime(system_clock().calendar().seconds),
                                 stat.at("emulated") == true ? " The disk is emulated." : ""));
-  for (const Json& problem : health.at("problems")) {
-    page += fmt::format("<p class=\"problem\">{}</p>\n", html_text(problem.get<std::string>()));
-  }
+  page += html_pair(
+      html_health(health) + "<h2>Snapshots</h2>\n" + html_snapshots(target, stat),
+      "<h2>Advice</h2>\n" + html_verdicts(stat_advice(stat)) + html_verdicts(cost_advice(cost)));
   page += html_pair("<h2>Volume</h2>\n" + html_table(stat_rows(stat)),
                     "<h2>Write cost since mklfs</h2>\n" + draw_cost_bar(cost) +
                         html_table(control::cost_rows(cost)));
@@ -198,7 +252,7 @@ int write_report(const cli::Arguments& arguments) {
 cli::Command report_command() {
   return {
       .name = "report",
-      .purpose = "Draw the segments, the write cost and the journal on one HTML page",
+      .purpose = "Show health, advice, segments, write cost and journal on one HTML page",
       .operands = {"TARGET"},
       .options = {{"output,o", "FILE", "where to write the page"}, kJsonOption},
       .run = write_report,

@@ -1,6 +1,8 @@
 // lfsctl stat and health.
 #include "base/units.hpp"
+#include "lfsctl/advice.hpp"
 #include "lfsctl/commands.hpp"
+#include "lfsctl/monitoring.hpp"
 
 namespace tracklfs::lfsctl {
 namespace {
@@ -82,10 +84,52 @@ void add_member_rows(const Json& stat, Rows& rows) {
   }
 }
 
+Rows judged_stat_rows(const Json& stat) {
+  Rows rows = stat_rows(stat);
+  std::ranges::copy(scrub_history_rows(stat), std::back_inserter(rows));
+  std::ranges::copy(stat_advice(stat), std::back_inserter(rows));
+  return rows;
+}
+
 int show_stat(const cli::Arguments& arguments) {
-  print_result(arguments, Target(arguments.operand(0)).call("stat"), stat_rows);
+  print_result(arguments, Target(arguments.operand(0)).call("stat"), judged_stat_rows);
   return 0;
 }
+
+Json read_health(const cli::Arguments& arguments) {
+  const std::string& name = arguments.operand(0);
+  if (!arguments.has("clear-errors")) {
+    return read_status(name, {"health"}).at("health");
+  }
+  Json health = Target(name, Target::Access::kWrite).call("health", {{"clear_errors", true}});
+  if (!health.contains("failing_members")) {
+    fail(ENOTSUP, "{}: its daemon is of an older release; mount it anew to clear the counts", name);
+  }
+  return health;
+}
+
+int show_health(const cli::Arguments& arguments) {
+  if (arguments.has("watch") ? arguments.has("clear-errors")
+                             : arguments.has("interval") || arguments.has("hooks")) {
+    throw cli::UsageError("--interval and --hooks go with --watch, and --clear-errors does not");
+  }
+  if (arguments.has("watch")) {
+    watch_health(arguments);
+    return 0;
+  }
+  try {
+    const Json health = with_status(read_health(arguments));
+    print_result(arguments, health, health_rows);
+    return health.at("healthy") == true ? 0 : 1;
+  } catch (const Error& error) {
+    if (arguments.has("json")) {
+      print_result(arguments, health_after(error, arguments.operand(0)), health_rows);
+    }
+    throw;
+  }
+}
+
+}  // namespace
 
 Rows health_rows(const Json& health) {
   Rows rows{{"Health", health.at("healthy") == true ? "good" : "bad"}};
@@ -95,6 +139,7 @@ Rows health_rows(const Json& health) {
   for (const Json& warning : health.value("warnings", Json::array())) {
     rows.emplace_back("Warning", warning);
   }
+  std::ranges::copy(scrub_history_rows(health), std::back_inserter(rows));
   if (health.at("damaged_blocks") != 0) {
     rows.emplace_back("Advice", "lfsctl scrub names the damaged files; fsck.lfs -y repairs");
   } else if (health.at("failed") == true) {
@@ -120,21 +165,6 @@ Rows health_rows(const Json& health) {
   }
   return rows;
 }
-
-int show_health(const cli::Arguments& arguments) {
-  const std::string& name = arguments.operand(0);
-  const Json health =
-      arguments.has("clear-errors")
-          ? Target(name, Target::Access::kWrite).call("health", {{"clear_errors", true}})
-          : Target(name).call("health");
-  if (arguments.has("clear-errors") && !health.contains("failing_members")) {
-    fail(ENOTSUP, "{}: its daemon is of an older release; mount it anew to clear the counts", name);
-  }
-  print_result(arguments, health, health_rows);
-  return health.at("healthy") == true ? 0 : 1;
-}
-
-}  // namespace
 
 Rows stat_rows(const Json& stat) {
   const std::string device = stat.at("device");
@@ -188,9 +218,14 @@ cli::Command health_command() {
       .operands = {"TARGET"},
       .options = {kJsonOption,
                   {"clear-errors", "",
-                   "first zero the error counts of the drive, or of all members"}},
+                   "first zero the error counts of the drive, or of all members"},
+                  {"watch", "", "print a line for each change, until Ctrl-C"},
+                  {"interval", "TIME", "between looks (default: 10s)"},
+                  {"hooks", "FOLDER", "run the programs there at each change"}},
       .run = show_health,
-      .details = "It reports the damage met so far. lfsctl scrub looks for more.",
+      .details =
+          "It reports the damage met so far. lfsctl scrub looks for more.\nAny user may ask a "
+          "mounted volume.",
   };
 }
 

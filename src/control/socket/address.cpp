@@ -13,6 +13,7 @@ namespace {
 
 constexpr const char* kRuntimeFolder = "/run/tracklfs";
 constexpr const char* kSocketName = "/control";
+constexpr const char* kStatusSocketName = "/status";
 
 // The best first. /run/user/UID goes away at logout, which a mount may outlast.
 std::vector<std::string> folder_prefixes(const device::MountEntry& mount) {
@@ -39,6 +40,7 @@ std::vector<std::string> socket_folders_of(const device::MountEntry& mount) {
 
 void remove_socket_folder(const std::string& folder) {
   unlink((folder + kSocketName).c_str());
+  unlink((folder + kStatusSocketName).c_str());
   rmdir(folder.c_str());
 }
 
@@ -67,6 +69,10 @@ ControlAddress::~ControlAddress() {
 
 std::string ControlAddress::path() const {
   return folder_ + kSocketName;
+}
+
+std::string ControlAddress::status_path(const std::string& path) {
+  return path.substr(0, path.rfind('/')) + kStatusSocketName;
 }
 
 void ControlAddress::publish() const {

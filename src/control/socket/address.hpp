@@ -26,6 +26,9 @@ class ControlAddress {
   // Once the socket is bound: lets the mount's owner and root in, and nobody else.
   void publish() const;
 
+  // The socket that anyone may read, beside the one at `path`.
+  static std::string status_path(const std::string& path);
+
   // The paths that may be the mount's socket. Anyone could have made them.
   static std::vector<std::string> candidates(const device::MountEntry& mount);
 

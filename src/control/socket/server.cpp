@@ -32,6 +32,9 @@ ControlServer::ControlServer(const device::MountEntry& mount, const ControlComma
     : mount_(mount),
       commands_(commands),
       address_(mount),
+      status_(commands.contains(kPublicStatusCommand)
+                  ? std::make_unique<StatusServer>(address_, commands.at(kPublicStatusCommand))
+                  : nullptr),
       listener_(ControlSocket::listen(address_)),
       acceptor_([this] { accept_clients(); }) {}
 
@@ -39,6 +42,7 @@ void ControlServer::stop() {
   if (stopping_.exchange(true)) {
     return;
   }
+  status_.reset();
   shutdown(listener_.get(), SHUT_RDWR);
   acceptor_.join();
   listener_ = {};

@@ -1,14 +1,16 @@
-// The daemon's end of the control socket. It serves only root and the mount's owner.
+// The daemon's end of the control socket. It serves only root and the mount's owner, and keeps a
+// StatusServer for everyone else.
 #pragma once
 
 #include <atomic>
 #include <list>
+#include <memory>
 #include <optional>
 #include <thread>
 
 #include "base/error.hpp"
 #include "control/socket/commands.hpp"
-#include "control/socket/socket.hpp"
+#include "control/socket/status_server.hpp"
 
 namespace tracklfs::control {
 
@@ -40,6 +42,7 @@ class ControlServer {
   const device::MountEntry mount_;
   const ControlCommands& commands_;
   const ControlAddress address_;
+  std::unique_ptr<StatusServer> status_;  // if there is such a command
   FileDescriptor listener_;
   std::atomic<bool> stopping_ = false;
   std::list<Client> clients_;  // the acceptor's, until that ends

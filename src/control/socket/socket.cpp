@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <nlohmann/json.hpp>
@@ -92,6 +93,31 @@ FileDescriptor ControlSocket::listen(const ControlAddress& address) {
   }
   address.publish();
   return socket;
+}
+
+FileDescriptor ControlSocket::listen_to_anyone(const ControlAddress& address) {
+  const std::string path = ControlAddress::status_path(address.path());
+  FileDescriptor socket = open_unix_socket(path, ::bind);
+  if (!socket || ::listen(socket.get(), SOMAXCONN) != 0 || chmod(path.c_str(), 0666) != 0) {
+    fail_errno("{}: cannot make the socket for monitors", path);
+  }
+  return socket;
+}
+
+ControlSocket ControlSocket::connect_as_anyone(const device::MountEntry& mount) {
+  for (const std::string& path : ControlAddress::candidates(mount)) {
+    FileDescriptor socket = open_unix_socket(ControlAddress::status_path(path), ::connect);
+    if (!socket && errno == ECONNREFUSED) {
+      fail(ENOTCONN, "{}: its daemon has died; unmount it, and mount it anew", mount.directory);
+    }
+    if (!socket && errno == EAGAIN) {
+      fail(EAGAIN, "{}: too many are asking its daemon; try again later", mount.directory);
+    }
+    if (ControlSocket candidate(std::move(socket)); candidate.peer_uid() == mount.owner) {
+      return candidate;
+    }
+  }
+  fail(EPERM, "{}", refusal_text(mount));
 }
 
 std::optional<ControlSocket> ControlSocket::find(const device::MountEntry& mount) {

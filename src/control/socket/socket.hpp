@@ -26,6 +26,9 @@ class ControlSocket {
   static FileDescriptor listen(const ControlAddress& address);
   // Throws ENOTCONN if the mount's daemon is not there, and EPERM if this user may not reach it.
   static ControlSocket connect(const device::MountEntry& mount);
+  // The same two, for the socket of a StatusServer.
+  static FileDescriptor listen_to_anyone(const ControlAddress& address);
+  static ControlSocket connect_as_anyone(const device::MountEntry& mount);
 
   uint32_t peer_uid() const;
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "lfs/format/pointer.hpp"
+#include "lfs/format/scrub_history.hpp"
 #include "lfs/format/snapshot.hpp"
 #include "lfs/format/superblock.hpp"
 
@@ -85,7 +86,8 @@ struct CheckpointRecord {
   WideRoot run_lists;
   WideRoot forwards;
 
-  std::array<std::byte, 2599> spare;
+  std::array<std::byte, 2535> spare;
+  ScrubHistory scrubs;
   le32 all_twinned;  // 1 if no metadata that should have a twin was written without one
   DriveErrorCounts drive_errors;
   le32 checksum;

@@ -24,7 +24,9 @@ struct JournalLabel {
   le64 journal_sectors;
   le32 write_unit_bytes;
 
-  std::array<std::byte, 4032> spare;
+  std::array<std::byte, 396> unused;
+  device::InUseMark mark;
+  std::array<std::byte, 3580> spare;
   le32 checksum;
 
   journal::JournalRegion journal_region() const {
@@ -32,6 +34,7 @@ struct JournalLabel {
   }
 };
 static_assert(sizeof(JournalLabel) == kBlockBytes);
+static_assert(offsetof(JournalLabel, mark) == device::InUseMark::kOffset);
 
 // Names a mount whose commits the device holds, which tells it from an older copy of itself.
 struct MountStamp {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "base/bytes.hpp"
 #include "base/units.hpp"
 #include "base/uuid.hpp"
+#include "device/in_use_mark.hpp"
 #include "journal/journal.hpp"
 
 namespace tracklfs::lfs {
@@ -84,7 +86,8 @@ struct Superblock {
   le64 streaming_bytes_per_second;
   std::array<le32, 64> zone_track_sectors;  // in each 64th of the volume
 
-  std::array<std::byte, 3628> spare;
+  device::InUseMark mark;
+  std::array<std::byte, 3572> spare;
   le64 journal_device_identity;  // as in its label
   le32 checksum;
 
@@ -103,6 +106,7 @@ struct Superblock {
   std::vector<Extent> reserved_extents() const;
 };
 static_assert(sizeof(Superblock) == kBlockBytes);
+static_assert(offsetof(Superblock, mark) == device::InUseMark::kOffset);
 
 // The places in `range` at which any volume may keep a far copy. They are few, so that all can be
 // searched, and depend on nothing that the superblock says.

@@ -27,16 +27,21 @@ auto read_fixed_block(device::BlockDevice& device, Sector sector, const Parse& p
   return std::nullopt;
 }
 
+// Another than the empty one that is our own mark.
+bool holds_partition_table(Bytes block, const Superblock& intact) {
+  const auto& found = view_as<Superblock>(block);
+  return found.mark.is_set() && (found.magic != intact.magic || !all_zero(found.mark.zeros));
+}
+
 // A partition table takes only one sector too.
 bool differs_by_a_bad_sector(Bytes block, const Superblock& intact) {
-  static constexpr std::string_view kBootSignature = "\x55\xAA";
   unsigned differing = 0;
   for (uint64_t offset = 0; offset < kBlockBytes; offset += kSectorBytes) {
     const bool same = std::ranges::equal(block.subspan(offset, kSectorBytes),
                                          bytes_of(intact).subspan(offset, kSectorBytes));
     differing += same ? 0 : 1;
   }
-  return differing <= 1 && !as_text(block.first(kSectorBytes)).ends_with(kBootSignature);
+  return differing <= 1 && !holds_partition_table(block, intact);
 }
 
 // Whether the first superblock is torn or has a bad sector, rather than having been overwritten.
