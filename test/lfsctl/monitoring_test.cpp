@@ -199,7 +199,7 @@ TEST_F(Monitoring, TheVerdictsAndTheReportSayWhatToDo) {
     truncate -s 0 $MNT/large
     lfsctl stat $MNT | has 'makes overwriting slow'
     lfsctl report $MNT -o volume.html
-    has 'a&lt;b' <volume.html
+    has 'a&#60;b' <volume.html
     has 'snapshots hold' <volume.html)sh"));
 }
 
