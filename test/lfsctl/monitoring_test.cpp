@@ -1,8 +1,10 @@
 // Health, metrics, hooks and locate, with the commands of docs/monitoring.md.
 #include <boost/algorithm/string/replace.hpp>
 
+#include <cstring>
 #include <filesystem>
 
+#include "device/image.hpp"
 #include "lfsctl/fixture.hpp"
 
 namespace tracklfs::test {
