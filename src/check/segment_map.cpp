@@ -92,7 +92,8 @@ bool SegmentMap::read_page(uint64_t number, std::vector<Finding>& findings) {
   lfs::UsagePage page;
   try {
     page = raw_.store.transact([&](const lfs::Transaction& tx) {
-      if (lfs::TreeReader(tx, tx.state().usage_table).find({number}).is_hole()) {
+      if (lfs::TreeReader(tx, tx.state().usage_table).find({number}).is_hole() &&
+          segments_.size() != tx.totals().segments) {  // a resize may lack the last pages
         fail(EIO);
       }
       return raw_.usage.page(tx, number);

@@ -11,6 +11,9 @@ constexpr size_t kMaxPagesOpened = 96;
 }  // namespace
 
 std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
+  if (window_start_ >= volume_.shape().usage_pages) {
+    window_start_ = 0;
+  }
   const uint64_t end = std::min(window_start_ + kWindowPages, volume_.shape().usage_pages);
   std::vector<Page> pages;
   const auto consider = [&](uint64_t number, const lfs::UsageIndexEntry& entry) {
@@ -28,7 +31,7 @@ std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
       segments.visit_index(number, number + 1, consider);
     }
   }
-  window_start_ = end == volume_.shape().usage_pages ? 0 : end;
+  window_start_ = end;
 
   std::ranges::stable_sort(pages, std::greater(), &Page::merit_bound);
   pages.resize(std::min(pages.size(), kMaxPagesOpened));

@@ -54,6 +54,8 @@ ControlCommands admin_commands(const Subject& subject) {
       {"rebuild", handle_rebuild},
       {"replace", handle_replace},
       {"add_place", handle_add_place},
+      {"resize", handle_resize},
+      {"names", handle_names},
       {"snapshot_create", handle_snapshot_create},
       {"snapshot_delete", handle_snapshot_delete},
       {"snapshot_list", handle_snapshot_list},

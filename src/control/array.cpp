@@ -149,15 +149,6 @@ std::timed_mutex& copying_mutex() {
   return one_at_a_time;
 }
 
-// One that was just interrupted may still be recording how far it came.
-std::unique_lock<std::timed_mutex> take_turn_to_copy(const AdminRequest& request) {
-  std::unique_lock turn(copying_mutex(), std::chrono::seconds(2));
-  if (!turn) {
-    fail(EBUSY, "{}: a rebuild is running already", request.device.info().name);
-  }
-  return turn;
-}
-
 // Opening the volume may heal something, and a half-built member must not miss that write. So this
 // comes after the new drive has joined.
 template <typename Copy>
@@ -232,6 +223,15 @@ void require_vacant(raid::Array& array, size_t member, const NewDrive& onto) {
 
 }  // namespace
 
+// One that was just interrupted may still be recording how far it came.
+std::unique_lock<std::timed_mutex> take_turn_with_members(const AdminRequest& request) {
+  std::unique_lock turn(copying_mutex(), std::chrono::seconds(2));
+  if (!turn) {
+    fail(EBUSY, "{}: a rebuild or resize is running already", request.device.info().name);
+  }
+  return turn;
+}
+
 Json members_of(device::BlockDevice& device) {
   Json members = Json::array();
   if (raid::Array* array = raid::as_array(device)) {
@@ -251,7 +251,7 @@ Json members_of(device::BlockDevice& device) {
 
 Json handle_rebuild(const AdminRequest& request) {
   raid::Array& array = require_array(request, "rebuild");
-  const auto turn = take_turn_to_copy(request);
+  const auto turn = take_turn_with_members(request);
   return rebuild_lacking(request, array);
 }
 
@@ -280,7 +280,7 @@ void catch_up_mirror(lfs::Volume& volume, const Progress& progress) {
 
 Json handle_replace(const AdminRequest& request) {
   raid::Array& array = require_array(request, "replace");
-  const auto turn = take_turn_to_copy(request);
+  const auto turn = take_turn_with_members(request);
   const size_t member = member_to_replace(array, request.arguments.at("old"));
   const raid::MemberSet::Successor successor = array.member_set().successor();
   if (array.member_set().lacking() == member && !(successor.drive && successor.member == member)) {

@@ -33,6 +33,8 @@ Json handle_rebuild(const AdminRequest& request);
 Json handle_replace(const AdminRequest& request);
 Json handle_add_place(const AdminRequest& request);
 
+Json handle_resize(const AdminRequest& request);
+Json handle_names(const AdminRequest& request);
 Json handle_snapshot_create(const AdminRequest& request);
 Json handle_snapshot_delete(const AdminRequest& request);
 Json handle_snapshot_list(const AdminRequest& request);
@@ -47,6 +49,8 @@ Json handle_dump_segment(const AdminRequest& request);
 Json handle_dump_journal(const AdminRequest& request);
 Json handle_dump_file(const AdminRequest& request);
 
+// Held by whatever changes an array's members or their size. Throws EBUSY if another has it.
+std::unique_lock<std::timed_mutex> take_turn_with_members(const AdminRequest& request);
 // Each member's state and errors. The list is empty for a single drive.
 Json members_of(device::BlockDevice& device);
 // Brings the usage table's live counts up to date, unless it is damaged.

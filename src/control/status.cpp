@@ -5,6 +5,7 @@
 #include "control/skipping.hpp"
 #include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "maintenance/resize.hpp"
 #include "raid/array.hpp"
 
 namespace tracklfs::control {
@@ -125,8 +126,10 @@ Json handle_stat(const AdminRequest& request) {
       {"format_version", super.version.value()},
       {"metadata_copies", volume.shape().has_twins() ? 2 : 1},
       {"volume_bytes", volume.shape().volume_sectors * kSectorBytes},
+      {"unused_bytes", maintenance::unused_bytes(volume)},
       {"total_bytes", space.total_blocks * kBlockBytes},
       {"available_bytes", space.available_blocks * kBlockBytes},
+      {"root_reserve_bytes", space.reserved_blocks * kBlockBytes},
       {"snapshot_count", volume.snapshots().list().size()},
       {"snapshot_bytes", space.snapshot_blocks * kBlockBytes},
       {"inodes", space.used_inodes},
@@ -140,7 +143,7 @@ Json handle_stat(const AdminRequest& request) {
       {"journal_region_bytes", home.region().extent.bytes()},
       {"journal_device", home.is_on_own_drive() ? Json(home.device().info().name) : Json()},
       {"journal_mode", journal.mode == journal::JournalMode::kSkip ? "skip" : "sequential"},
-      {"satellites", home.region().satellites.size()},
+      {"satellites", home.is_on_own_drive() ? 0 : super.journal_region().satellites.size()},
       {"usable_satellites", request.mounted ? Json(journal.satellites) : Json()},
       {"commits", journal.commits},
       {"satellite_commits", journal.satellite_commits},

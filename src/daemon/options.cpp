@@ -123,6 +123,23 @@ std::string parse_path(std::string_view value) {
   return std::string(value);
 }
 
+lfs::RootReserve parse_root_reserve(std::string_view value) {
+  if (!value.ends_with('%')) {
+    const uint64_t bytes = parse_size(value);
+    if (bytes > 0 && bytes < kMiB) {
+      fail(EINVAL, "it must be at least 1 MiB; give a unit, as in 2G or 5%");
+    }
+    return {.bytes = bytes};
+  }
+  double percent = 0;
+  const auto [end, error] = std::from_chars(value.data(), &value.back(), percent);
+  const bool is_in_range = percent >= 0 && percent <= 100 * lfs::RootReserve::kMaxShare;
+  if (error != std::errc() || end != &value.back() || !is_in_range) {
+    fail(EINVAL, "it must be a size, or from 0% to {}%", 100 * lfs::RootReserve::kMaxShare);
+  }
+  return {.share = percent / 100};
+}
+
 // False if there is no such option.
 bool apply_setting(const std::string& name, const std::string& value, MountOptions& options) {
   if (name == "cache") {
@@ -138,6 +155,8 @@ bool apply_setting(const std::string& name, const std::string& value, MountOptio
     }
     options.volume.commit_interval = interval;
     options.commit_given = true;
+  } else if (name == "reserve_root") {
+    options.volume.root_reserve = parse_root_reserve(value);
   } else if (name == "wait") {
     options.wait = parse_duration(value);
   } else if (name == "nfs") {
@@ -230,7 +249,8 @@ bool same_tuning(const MountOptions& one, const MountOptions& other) {
     const maintenance::CleanerOptions& cleaner = options.cleaner;
     return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, cleaner.policy,
                       cleaner.heads, cleaner.fast_band, options.has(MS_SYNCHRONOUS | MS_DIRSYNC),
-                      options.sync_nfs, options.idmap, volume.recover, options.journal_device);
+                      options.sync_nfs, options.idmap, volume.recover, options.journal_device,
+                      volume.root_reserve);
   };
   return tuning(one) == tuning(other);
 }

@@ -55,7 +55,11 @@ struct DeviceInfo {
   bool misaligned = false;    // it starts inside one of the drive's physical sectors
   bool host_managed = false;  // a zoned drive, which takes writes only in sequence
 
-  Extent whole() const { return {Sector{0}, size_bytes / kSectorBytes}; }
+  // These two are safe while another thread resizes the device.
+  Extent whole() const {
+    return {Sector{0}, std::atomic_ref(const_cast<uint64_t&>(size_bytes)).load() / kSectorBytes};
+  }
+  void set_size(uint64_t bytes) { std::atomic_ref(size_bytes).store(bytes); }
 };
 
 // One transfer. It and its memory stay in place from submit() until wait() has returned.
@@ -116,6 +120,11 @@ class BlockDevice {
 
   // False once the drive has been pulled. It sends no request, so a sleeping drive stays asleep.
   virtual bool is_attached() const { return true; }
+
+  // The size that the drive has now. info() keeps the one that it was opened with.
+  virtual uint64_t measure() const { return info().whole().bytes(); }
+  // Has info() give another size, of at most measure(). A device whose size is fixed ignores it.
+  virtual void use_size(uint64_t /*bytes*/) {}
 
   // Tells the device that `extent` holds nothing. False where it has no use for that.
   virtual bool discard(Extent /*extent*/) { return false; }

@@ -183,9 +183,13 @@ class FileDevice final : public BlockDevice {
 
   // A disk that is pulled loses its size, and its partitions their folders in sysfs.
   bool is_attached() const override {
-    const off_t size = lseek(file_.get(), 0, SEEK_END);
-    return size > 0 && (!disk_ || (disk_->is_listed() && !disk_->is_offline()));
+    return measure() > 0 && (!disk_ || (disk_->is_listed() && !disk_->is_offline()));
   }
+
+  uint64_t measure() const override {
+    return round_down(std::max<off_t>(lseek(file_.get(), 0, SEEK_END), 0), kSectorBytes);
+  }
+  void use_size(uint64_t bytes) override { info_.set_size(bytes); }
 
   bool discard(Extent extent) override {
     if (info_.read_only || !info_.whole().contains(extent)) {

@@ -22,7 +22,8 @@ class MemoryDevice final : public BlockDevice {
   const DeviceInfo& info() const override { return info_; }
   void submit(IoRequest& request) override;
   void wait(IoRequest& /*request*/) override {}
-  bool discard(Extent extent) override;  // it is then blank
+  void use_size(uint64_t bytes) override { info_.set_size(bytes); }  // it may also be more
+  bool discard(Extent extent) override;                              // it is then blank
 
   // Any bytes inside the device, with no rule of alignment.
   void peek(uint64_t offset, MutableBytes data) const;

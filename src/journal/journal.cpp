@@ -210,6 +210,20 @@ class Journal::State {
     return measured;
   }
 
+  void move_satellites(const JournalRegion& region) {
+    invariant(fullness() == 0, "no commit that is needed lies in a satellite");
+    {
+      const RegionLayout moved(region, device_.info());
+      const std::lock_guard lock(mutex_);
+      satellites_.reset();
+      for (RegionLayout* layout : {&layout_, &mirrors_.front().layout}) {
+        layout->satellites = moved.satellites;
+        layout->satellite_map = moved.satellite_map;
+      }
+    }
+    open_satellites({});
+  }
+
  private:
   // Enough for any mirror: each writes as much of it as its own unit needs.
   uint64_t padded_bytes(uint64_t payload_bytes) const {
@@ -412,7 +426,7 @@ class Journal::State {
 
   device::BlockDevice& device_;
   Clock& clock_;
-  const RegionLayout layout_;
+  RegionLayout layout_;  // only its satellites change, under the mutex
   const JournalMode mode_;
   std::atomic<uint64_t> written_bytes_ = 0;
 
@@ -522,6 +536,10 @@ void Journal::note_new_drive() {
 
 std::vector<Calibration> Journal::calibrate(Scrutiny scrutiny, const Progress& progress) {
   return state_->calibrate(scrutiny, progress);
+}
+
+void Journal::move_satellites(const JournalRegion& region) {
+  state_->move_satellites(region);
 }
 
 }  // namespace tracklfs::journal

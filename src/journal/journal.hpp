@@ -168,6 +168,8 @@ class Journal {
   // it returns. Gives what the timings showed on each mirror; a model survives noisy ones. Throws
   // EINTR if `progress` says stop.
   std::vector<Calibration> calibrate(Scrutiny scrutiny, const Progress& progress);
+  // Takes the satellites of `region` instead of its own, and measures them; on the same terms.
+  void move_satellites(const JournalRegion& region);
 
  private:
   class State;

@@ -96,7 +96,7 @@ Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
   super.volume_sectors =
       round_down(std::min(info.whole().sectors, kMaxVolumeSectors), unit_sectors);
   super.fixed_segment_sectors = static_cast<uint32_t>(round_down(segment, unit) / kSectorBytes);
-  std::ranges::copy(options.label, super.label.begin());
+  super.set_label(options.label);
   super.compatible_features |= kFeatureBirthTimes;
   // An array keeps its fixed area away from the start of its members.
   if (options.far_superblocks && info.mirrored_bytes == 0) {
@@ -130,7 +130,7 @@ void check_segment_count(const device::DeviceInfo& info, const Superblock& super
     longest = std::max(longest, std::min(run.track_sectors, kMaxSegmentBytes / kSectorBytes));
   }
   const Extent area = super.shape().segment_area;
-  const uint64_t needed = std::max(kMinSegments * longest * kSectorBytes, kMinVolumeBytes / 2);
+  const uint64_t needed = least_segment_area_bytes(longest);
   if (area.bytes() < needed) {
     fail(EINVAL, "{}: {} is too small; with this journal and segments of {}, a volume needs {}",
          info.name, format_size(info.size_bytes), format_size(longest * kSectorBytes),
@@ -243,10 +243,18 @@ uint64_t default_journal_bytes(uint64_t device_bytes) {
   return std::clamp(round_down(device_bytes / 32, kMiB), kMinJournalBytes, 128 * kMiB);
 }
 
-void check_format_options(const FormatOptions& options) {
-  if (options.label.size() > kMaxLabelBytes) {
-    fail(EINVAL, "the label has {} bytes, and may have {}", options.label.size(), kMaxLabelBytes);
+uint64_t least_segment_area_bytes(uint64_t longest_segment_sectors) {
+  return std::max(kMinSegments * longest_segment_sectors * kSectorBytes, kMinVolumeBytes / 2);
+}
+
+void check_label(std::string_view label) {
+  if (label.size() > kMaxLabelBytes) {
+    fail(EINVAL, "the label has {} bytes, and may have {}", label.size(), kMaxLabelBytes);
   }
+}
+
+void check_format_options(const FormatOptions& options) {
+  check_label(options.label);
   if (options.sector_bytes != kSectorBytes && options.sector_bytes != kBlockBytes) {
     fail(EINVAL, "the sector size must be {} or {}", kSectorBytes, kBlockBytes);
   }

@@ -39,6 +39,8 @@ struct FormatResult {
 };
 
 uint64_t default_journal_bytes(uint64_t device_bytes);
+uint64_t least_segment_area_bytes(uint64_t longest_segment_sectors);
+void check_label(std::string_view label);
 
 // Throw whatever format_volume() would refuse: on any device, and on this one.
 void check_format_options(const FormatOptions& options);

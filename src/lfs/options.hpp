@@ -12,6 +12,16 @@ enum class AtimeMode { kRelative, kNever, kStrict };
 
 inline constexpr uint64_t kMinCacheBytes = kMiB;
 
+// Space that only root may take: so many bytes, or a share of what the volume offers to files.
+struct RootReserve {
+  static constexpr double kMaxShare = 0.5;
+
+  uint64_t bytes = 0;
+  double share = 0;
+
+  bool operator==(const RootReserve&) const = default;
+};
+
 struct VolumeOptions {
   bool read_only = false;
   bool recover = true;  // else it shows the last checkpoint, and stays read-only
@@ -20,6 +30,7 @@ struct VolumeOptions {
   journal::JournalMode journal = journal::JournalMode::kSkip;
   AtimeMode atime = AtimeMode::kRelative;
   bool directory_atime = true;
+  RootReserve root_reserve;
   std::optional<uint64_t> seed;                // makes a run repeatable; for tests and experiments
   uint64_t read_ahead_cap_bytes = UINT64_MAX;  // of one request; for experiments
 };

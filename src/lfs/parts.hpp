@@ -1,8 +1,7 @@
 #pragma once
 
-#include <mutex>
-
 #include "lfs/io/arm_scheduler.hpp"
+#include "lfs/io/current_superblock.hpp"
 #include "lfs/limits.hpp"
 #include "lfs/log/placer.hpp"
 #include "lfs/log/segment_writer.hpp"
@@ -32,7 +31,7 @@ struct Parts {
         limits(options.cache_bytes, checkpoint.totals.longest_segment_sectors * kSectorBytes,
                (shape.incompatible_features & kFeatureArray) != 0),
         health(checkpoint),
-        meter(super, shape, checkpoint.cost),
+        meter(super, checkpoint.cost),
         store(checkpoint, reader, health, limits.block_cache_bytes),
         usage(super, shape, checkpoint),
         writer(arm, super, store, log, reader, meter, health, limits.segments_in_flight,
@@ -43,21 +42,21 @@ struct Parts {
   device::BlockDevice& device;
   Clock& clock;
   const VolumeOptions options;
-  const Superblock super;  // but for its shape
-  Shape shape = super.shape();
-  std::mutex superblock_mutex;  // held while the superblocks are rewritten
+  const Superblock super;       // as it was opened
+  Shape shape = super.shape();  // changes under the store's lock; its size also under upkeep's
   const Limits limits;
 
   Health health;
   CostMeter meter;
   Signals signals;
   ArmScheduler arm{device, clock, meter, health};  // for all I/O but the journal's
-  BlockReader reader{arm, clock, shape, limits.read_ahead_bytes};
+  CurrentSuperblock current_super{device, arm, health, super};
+  BlockReader reader{arm, clock, shape.segment_area, limits.read_ahead_bytes};
   Store store;
   UsageTable usage;
   Allocator allocator{usage, super, shape};
   Log log{usage, allocator, meter, super, shape, options.cache_bytes};
-  Space space{usage, log, super, shape, limits};
+  Space space{usage, log, super, shape, limits, options.root_reserve};
   Placer placer{usage, log, health};
   SegmentWriter writer;
   Guarded<Unsynced> unsynced;

@@ -121,6 +121,7 @@ struct SpaceUsage {
   uint64_t available_blocks = 0;  // a file of this size can be written
   uint64_t used_inodes = 0;
   uint64_t available_inodes = 0;
+  uint64_t reserved_blocks = 0;  // the part of what is available that only root may take
   uint64_t snapshot_blocks = 0;  // the part of what is used that only snapshots need
 };
 

@@ -4,6 +4,7 @@
 #include "base/quantity.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/log/short_device.hpp"
+#include "lfs/mkfs.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/snapshot_table.hpp"
 
@@ -53,6 +54,7 @@ Volume::Volume(device::BlockDevice& device, Clock& clock, const VolumeOptions& o
   start_writing();
   abandon_receive();
   inodes_.free_all_orphans();
+  resizer_.recover();
 }
 
 const Replay& Volume::replay() {
@@ -205,6 +207,17 @@ SpaceUsage Volume::space() {
 bool Volume::has_snapshots() {
   return parts_.store.transact(
       [](const Transaction& tx) { return !tx.snapshots().kept().empty(); });
+}
+
+void Volume::set_label(std::string_view label) {
+  check_label(label);
+  const std::lock_guard still_writable(upkeep_mutex_);
+  if (!is_writable()) {
+    fail(EROFS, "{}: the volume is read-only", parts_.device.info().name);
+  }
+  if (label != superblock().label_text()) {
+    parts_.current_super.change([&](Superblock& super) { super.set_label(label); });
+  }
 }
 
 Totals Volume::totals() {

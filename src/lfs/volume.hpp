@@ -5,6 +5,7 @@
 #include "lfs/sync/recovery.hpp"
 #include "lfs/upkeep/backlog.hpp"
 #include "lfs/upkeep/relocator.hpp"
+#include "lfs/upkeep/resizer.hpp"
 #include "lfs/upkeep/segments.hpp"
 #include "lfs/upkeep/single_finder.hpp"
 #include "lfs/upkeep/snapshots.hpp"
@@ -42,11 +43,14 @@ class Volume {
   Streams& streams() { return streams_; }
   SpaceUsage space();
   bool has_snapshots();
+  // Durably. Throws EROFS if it may not.
+  void set_label(std::string_view label);
 
   // What background work uses.
   Segments& segments() { return segments_; }
   Relocator& relocator() { return relocator_; }
   Backlog& backlog() { return backlog_; }
+  Resizer& resizer() { return resizer_; }
   Twins& twins() { return twins_; }
   SingleFinder find_singles() { return SingleFinder(parts_); }
   // Returns once a checkpoint that began after the call is complete.
@@ -65,7 +69,11 @@ class Volume {
                                               const Progress& progress) {
     const auto empty_journal = [this] { checkpoint(CheckpointReason::kRequest); };
     empty_journal();  // so that little is left for the one that commits wait for
-    return parts_.stream.calibrate(scrutiny, empty_journal, progress);
+    std::vector<journal::Calibration> measured;
+    parts_.stream.with_empty_journal(empty_journal, [&](journal::Journal& emptied) {
+      measured = emptied.calibrate(scrutiny, progress);
+    });
+    return measured;
   }
   // An array has a new member, whose skip model upkeep is to measure.
   void note_new_member();
@@ -83,8 +91,8 @@ class Volume {
   Clock& clock() const { return parts_.clock; }
   const VolumeOptions& options() const { return parts_.options; }
   const Limits& limits() const { return parts_.limits; }
-  const Superblock& superblock() const { return parts_.super; }
-  const Shape& shape() const { return parts_.shape; }
+  const Superblock& superblock() const { return parts_.current_super.get(); }
+  Shape shape() const { return superblock().shape(); }
   Health& health() { return parts_.health; }
   CostMeter& meter() { return parts_.meter; }
   const Replay& replayed() const { return replayed_; }
@@ -124,6 +132,7 @@ class Volume {
   Streams streams_{parts_, mutator_, snapshots_, names_};
   Segments segments_{parts_};
   Relocator relocator_{parts_, checkpointer_};
+  Resizer resizer_{parts_, checkpointer_, twins_};
   Backlog backlog_{parts_, checkpointer_, syncer_, mutator_};
   bool has_whole_snapshot_table_ = true;
   Replay replayed_;

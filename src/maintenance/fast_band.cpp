@@ -8,10 +8,6 @@ namespace {
 constexpr size_t kObjectsPerStep = 32;
 constexpr uint64_t kMaxSpareBlocks = 64 * kMiB / kBlockBytes;
 
-Extent outer_tenth(Extent area) {
-  return {area.start, area.sectors / 10};
-}
-
 // The hot list is as long as nine tenths of the band can hold, if memory allows.
 size_t tracker_places(uint64_t cache_bytes, Extent band) {
   const uint64_t fitting = band.sectors / 10 * 9 / kSectorsPerBlock / ReadObject::kBlocks;
@@ -23,7 +19,7 @@ size_t tracker_places(uint64_t cache_bytes, Extent band) {
 FastBand::FastBand(lfs::Volume& volume, cleaner::Cleaner& cleaner)
     : volume_(volume),
       cleaner_(cleaner),
-      band_(outer_tenth(volume.shape().segment_area)),
+      band_(lfs::outer_tenth(volume.shape().segment_area)),
       spare_blocks_(std::min(band_.sectors / 10 / kSectorsPerBlock, kMaxSpareBlocks)),
       tracker_(tracker_places(volume.options().cache_bytes, band_)),
       eviction_hand_(band_.start) {

@@ -82,9 +82,8 @@ class Array::Mirror final : public device::BlockDevice, public device::WriteCach
 };
 
 Array::Array(std::string name, ArrayLabel label, StripeMap map, std::vector<Drive> drives)
-    : map_(std::move(map)),
-      info_(array_info(std::move(name), map_, drives)),
-      member_set_(std::move(label), map_, std::move(drives), info_.read_only) {
+    : info_(array_info(std::move(name), map, drives)),
+      member_set_(std::move(label), std::move(map), std::move(drives), info_.read_only) {
   for (size_t member = 0; member < member_set_.size(); ++member) {
     mirrors_.push_back(std::make_unique<Mirror>(*this, member));
   }
@@ -141,7 +140,7 @@ void Array::allow_writing() {
     if (!drive) {
       continue;
     }
-    if (drive->info().whole().end() < map_.member_end(member)) {
+    if (drive->info().whole().end() < map().member_end(member)) {
       fail(EROFS, "{}: is too small, so the array can only be read", drive->info().name);
     }
     drive->allow_writing();
@@ -152,6 +151,14 @@ void Array::allow_writing() {
   member_set_.allow_writing();
   info_.read_only = false;
   std::ranges::for_each(mirrors_, &device::BlockDevice::allow_writing);
+}
+
+void Array::resize(StripeMap resized, std::optional<uint64_t> member_bytes) {
+  // No request may be let through that the map in use lacks.
+  const Sector end = resized.end();
+  info_.set_size(byte_offset(std::min(end, map().end())));
+  member_set_.resize(std::move(resized), member_bytes);
+  info_.set_size(byte_offset(end));
 }
 
 void Array::submit_to(device::IoRequest& request, std::optional<size_t> mirror) {
@@ -172,7 +179,7 @@ void Array::wait(device::IoRequest& request) {
     request.error = EIO;
   }
   if (request.error == EIO && request.kind == device::IoRequest::Kind::kRead &&
-      request.start >= map_.start() && read_around_errors(request.extent(), request.data)) {
+      request.start >= map().start() && read_around_errors(request.extent(), request.data)) {
     request.error = 0;
   }
 }
@@ -186,7 +193,7 @@ bool Array::read_around_errors(Extent extent, MutableBytes data) {
     return whole;
   }
   for (Extent rest = extent; rest.sectors > 0;) {
-    RowGrid grid(map_, rest);
+    RowGrid grid(map(), rest);
     grid.load(member_set_);
     grid.repair_unreadable(member_set_);
     if (!grid.has_extent()) {
@@ -200,14 +207,14 @@ bool Array::read_around_errors(Extent extent, MutableBytes data) {
 
 bool Array::heal(Sector start, MutableBytes data, const Verifier& is_right) {
   const Extent extent{start, data.size() / kSectorBytes};
-  if (data.empty() || start >= map_.end() || extent.end() > map_.end() ||
-      (!is_mirror() && start < map_.start() && extent.end() > map_.start())) {
+  if (data.empty() || start >= map().end() || extent.end() > map().end() ||
+      (!is_mirror() && start < map().start() && extent.end() > map().start())) {
     return false;
   }
   const auto hold = hold_writes(extent);
-  return is_mirror() || start < map_.start()
+  return is_mirror() || start < map().start()
              ? heal_from_mirrors(member_set_, start, data, is_right)
-             : heal_from_parity(member_set_, map_, start, data, is_right);
+             : heal_from_parity(member_set_, map(), start, data, is_right);
 }
 
 bool Array::discard_copies(Extent extent) {
@@ -223,9 +230,9 @@ bool Array::discard_copies(Extent extent) {
 
 // Of RAID-5, only whole stripes are discarded. Chunks that touch go to a member as one extent.
 bool Array::discard(Extent extent) {
-  const Sector end = std::min(extent.end(), map_.end());
+  const Sector end = std::min(extent.end(), map().end());
   if (is_mirror()) {
-    const Sector start = std::max(extent.start, map_.start());
+    const Sector start = std::max(extent.start, map().start());
     return start < end && discard_copies({start, end - start});
   }
   bool useful = false;
@@ -233,9 +240,9 @@ bool Array::discard(Extent extent) {
     const Drive drive = member_set_.writable(member);
     bool wanted = drive != nullptr;
     Extent pending;
-    for (Sector next = std::max(extent.start, map_.start()); wanted && next < end;) {
-      const Stripe stripe = map_.stripe_at(next);
-      const Extent chunk{map_.chunk_start(stripe, member), stripe.rows * kSectorsPerBlock};
+    for (Sector next = std::max(extent.start, map().start()); wanted && next < end;) {
+      const Stripe stripe = map().stripe_at(next);
+      const Extent chunk{map().chunk_start(stripe, member), stripe.rows * kSectorsPerBlock};
       next = stripe.extent.end();
       if (!extent.contains(stripe.extent)) {
         continue;
@@ -252,10 +259,10 @@ bool Array::discard(Extent extent) {
 }
 
 std::optional<Extent> Array::track_at(Sector sector) {
-  if (map_.is_identity() || sector < map_.start() || sector >= map_.end()) {
+  if (map().is_identity() || sector < map().start() || sector >= map().end()) {
     return std::nullopt;
   }
-  return map_.stripe_at(sector).extent;
+  return map().stripe_at(sector).extent;
 }
 
 std::vector<device::BlockDevice*> Array::mirrors() {

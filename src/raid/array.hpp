@@ -28,12 +28,15 @@ class Array final : public device::BlockDevice {
 
   std::vector<MemberStatus> members() const { return member_set_.statuses(); }
   bool degraded() const { return member_set_.lacking().has_value(); }
-  const StripeMap& map() const { return map_; }
+  const StripeMap& map() const { return member_set_.map(); }
 
   bool is_mirror() const { return member_set_.is_mirror(); }
 
   // Off, healing writes nothing, so that reading leaves an absent member current.
   void set_repairing(bool repairing) { member_set_.set_repairing(repairing); }
+
+  // See resize_mirror().
+  void resize(StripeMap resized, std::optional<uint64_t> member_bytes);
 
   // For rebuilding and scrubbing.
   MemberSet& member_set() { return member_set_; }
@@ -46,7 +49,6 @@ class Array final : public device::BlockDevice {
   bool read_around_errors(Extent extent, MutableBytes data);
   bool discard_copies(Extent extent);
 
-  const StripeMap map_;
   device::DeviceInfo info_;
   MemberSet member_set_;
   ReadBalancer balancer_;

@@ -69,6 +69,7 @@ class Assembler {
     if (labelled_.empty()) {
       refuse("no array is there; check the drives' names");
     }
+    follow_new_identity();
     refuse_if_written_apart();
     newest_ = newest_label();
     placed_.resize(newest_.members.size());
@@ -101,6 +102,18 @@ class Assembler {
     Drive drive;
     MemberLabel label;
   };
+
+  // A crash may have come while the members were being given it.
+  void follow_new_identity() {
+    for (Labelled& member : labelled_) {
+      ArrayLabel& label = member.label.array;
+      if (std::ranges::any_of(labelled_, [&](const Labelled& other) {
+            return label.next_identity != 0 && other.label.array.identity == label.next_identity;
+          })) {
+        label.identity = std::exchange(label.next_identity, 0);
+      }
+    }
+  }
 
   // The array is the one that most of the drives belong to.
   ArrayLabel newest_label() const {

@@ -105,6 +105,29 @@ Sector ChunkPlan::chunk_start(uint64_t stripe, uint64_t rows) const {
          index % run.chunks_per_group * rows * kSectorsPerBlock;
 }
 
+ChunkPlan ChunkPlan::fitted_to(const StripeMap& map) const {
+  ChunkPlan plan;
+  for (auto [first, run] : runs_) {
+    if (first < map.stripe_count()) {
+      run.stripes = std::min(run.stripes, map.stripe_count() - first);
+      plan.append(run);
+    }
+  }
+  Sector next = plan.end(map);
+  uint64_t stripes = 0;
+  const geom::TrackMap sizes = map.stripes();
+  for (const geom::TrackRun& equal : sizes.runs()) {
+    stripes += equal.tracks;
+    if (stripes > plan.stripe_count_) {
+      const uint64_t count = stripes - plan.stripe_count_;
+      const uint64_t sectors = equal.track_sectors / map.row_sectors() * kSectorsPerBlock;
+      plan.append({count, {next, sectors}});
+      next += count * sectors;
+    }
+  }
+  return plan;
+}
+
 Sector ChunkPlan::end(const StripeMap& map) const {
   Sector end;
   for (const auto& [first, run] : runs_) {
@@ -127,7 +150,7 @@ std::vector<std::byte> ChunkPlan::encode() const {
   return bytes;
 }
 
-std::optional<ChunkPlan> ChunkPlan::decode(Bytes bytes, uint64_t stripe_count) {
+std::optional<ChunkPlan> ChunkPlan::decode(Bytes bytes) {
   ChunkPlan plan;
   for (; bytes.size() >= sizeof(StoredChunkRun); bytes = bytes.subspan(sizeof(StoredChunkRun))) {
     const auto& run = view_as<StoredChunkRun>(bytes);
@@ -136,8 +159,7 @@ std::optional<ChunkPlan> ChunkPlan::decode(Bytes bytes, uint64_t stripe_count) {
     }
     plan.append({run.stripes, {Sector{run.start}, run.pitch_sectors}, run.chunks_per_group});
   }
-  return bytes.empty() && plan.stripe_count_ == stripe_count ? std::optional(std::move(plan))
-                                                             : std::nullopt;
+  return bytes.empty() && plan.stripe_count_ > 0 ? std::optional(std::move(plan)) : std::nullopt;
 }
 
 // Tracks are given up from the inside, as at mklfs, until what they waste can be spared.

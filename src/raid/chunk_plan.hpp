@@ -27,8 +27,11 @@ class ChunkPlan {
   Sector chunk_start(uint64_t stripe, uint64_t rows) const;
 
   std::vector<std::byte> encode() const;
-  // None unless the bytes are a plan for that many stripes.
-  static std::optional<ChunkPlan> decode(Bytes bytes, uint64_t stripe_count);
+  // None unless the bytes are a plan.
+  static std::optional<ChunkPlan> decode(Bytes bytes);
+  uint64_t stripe_count() const { return stripe_count_; }
+  // For a mirror that may have been resized since. Further chunks lie end to end behind the last.
+  ChunkPlan fitted_to(const StripeMap& map) const;
   // No chunk reaches beyond this.
   Sector end(const StripeMap& map) const;
 

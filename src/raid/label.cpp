@@ -45,7 +45,9 @@ struct StoredLabel {
   le64 successor_identity;  // 0 for none
   le64 successor_copied_until;
   le32 successor_member;
-  std::array<le8, 308> reserved;
+  le32 stripes;
+  le64 next_identity;
+  std::array<le8, 296> reserved;
   device::InUseMark mark;
   std::array<StoredMember, kMaxMembers> members;
   std::array<le64, kMaxMembers> left_epochs;
@@ -76,7 +78,7 @@ std::optional<StoredLabel> read_slot(device::BlockDevice& member, Sector slot) {
 
 // The drive's last two blocks. A drive too small for them gives places beyond its end.
 std::array<Sector, 2> far_slots(const device::BlockDevice& member) {
-  const Sector end{round_down(std::max(member.info().size_bytes, kMiB), kBlockBytes) /
+  const Sector end{round_down(std::max(member.info().whole().bytes(), kMiB), kBlockBytes) /
                    kSectorBytes};
   return {end - 2 * kSectorsPerBlock, end - kSectorsPerBlock};
 }
@@ -158,6 +160,8 @@ std::optional<MemberLabel> decode_label(const StoredLabel& stored) {
   label.level = static_cast<Level>(stored.level.value());
   label.in_place_sectors = stored.in_place_sectors;
   label.changed_since = stored.changed_since;
+  label.stripes = stored.stripes;
+  label.next_identity = stored.next_identity;
   for (const StoredMember& member : std::span(stored.members).first(stored.member_count)) {
     const auto state = static_cast<MemberState>(member.state.value());
     const auto [plan_bytes, plan_checksum] = stored.plans[label.members.size()];
@@ -202,6 +206,7 @@ AlignedBuffer encode_slot(const MemberLabel& label, Sector far_slot = {}) {
   stored.version = array.version;
   stored.uuid = array.uuid;
   stored.identity = array.identity;
+  stored.next_identity = array.next_identity;
   stored.member_count = static_cast<uint32_t>(array.members.size());
   stored.index = static_cast<uint32_t>(label.index);
   stored.mirror_start = array.mirror_start.value;
@@ -231,6 +236,7 @@ AlignedBuffer encode_slot(const MemberLabel& label, Sector far_slot = {}) {
     stored.far_slot = far_slot.value;
     stored.changed_since = array.changed_since;
     stored.in_place_sectors = array.in_place_sectors;
+    stored.stripes = array.stripes;
     std::ranges::transform(array.members, stored.left_epochs.begin(),
                            &ArrayLabel::Member::left_epoch);
   }
@@ -354,6 +360,10 @@ Sector far_map_start(const device::BlockDevice& member, const ArrayLabel& label)
   return end - std::min(map_sectors(label), end.value);
 }
 
+uint64_t far_sectors_for(const ArrayLabel& label) {
+  return map_sectors(label) + kLabelSlots.size() * kSectorsPerBlock;
+}
+
 bool has_far_room(const device::BlockDevice& member, const MemberLabel& label,
                   const StripeMap& map) {
   return map.member_end(label.index) <= far_map_start(member, label.array);
@@ -390,7 +400,9 @@ std::optional<StripeMap> read_stripe_map(device::BlockDevice& member, const Arra
   if (!bytes) {
     bytes = read_map_at(member, far_map_start(member, label), label);
   }
-  return bytes ? StripeMap::decode(*bytes, label.members.size(), first, label.level) : std::nullopt;
+  std::optional<StripeMap> map =
+      bytes ? StripeMap::decode(*bytes, label.members.size(), first, label.level) : std::nullopt;
+  return map && label.stripes != 0 ? map->resized(label.stripes) : map;
 }
 
 bool mend_stripe_map(device::BlockDevice& member, const MemberLabel& label, const StripeMap& map) {

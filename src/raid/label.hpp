@@ -87,6 +87,8 @@ struct ArrayLabel {
   // A rebuilding member lacks only what was written in this generation of the volume, or later.
   uint32_t changed_since = 0;
   std::optional<Successor> successor;
+  uint32_t stripes = 0;        // if not 0, a mirror has been resized to so many
+  uint64_t next_identity = 0;  // if not 0, other members may have this one already
 
   // Where on each member an address of the mirrored part lies.
   Sector front(Sector address) const;
@@ -128,6 +130,8 @@ void restore_labels(device::BlockDevice& member);
 Sector label_slot(uint64_t epoch);
 // Where the far copy of the map would lie. The far labels follow it.
 Sector far_map_start(const device::BlockDevice& member, const ArrayLabel& label);
+// What those take together.
+uint64_t far_sectors_for(const ArrayLabel& label);
 // Whether the member's chunks leave room for far copies of the labels and the map.
 bool has_far_room(const device::BlockDevice& member, const MemberLabel& label,
                   const StripeMap& map);

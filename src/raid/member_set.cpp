@@ -9,11 +9,11 @@
 
 namespace tracklfs::raid {
 
-MemberSet::MemberSet(ArrayLabel label, const StripeMap& map, std::vector<Drive> drives,
-                     bool read_only)
+MemberSet::MemberSet(ArrayLabel label, StripeMap map, std::vector<Drive> drives, bool read_only)
     : size_(drives.size()),
       as_opened_(label),
-      map_(map),
+      maps_{std::move(map)},
+      map_(&maps_.front()),
       read_only_(read_only),
       label_(std::move(label)),
       drives_(std::move(drives)),
@@ -276,7 +276,7 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
     if (!drives_[member]) {
       continue;
     }
-    for (auto& [slot, block] : encode_label(*drives_[member], {next, member}, map_)) {
+    for (auto& [slot, block] : encode_label(*drives_[member], {next, member}, map())) {
       const Bytes bytes = blocks.emplace_back(std::move(block)).bytes();
       (joins ? first : rest)
           .add(member, drives_[member], device::IoRequest::write(slot, bytes, true));
@@ -300,7 +300,7 @@ bool MemberSet::write_labels(uint64_t epoch_step) {
 
 bool MemberSet::readmit(const Drive& drive) {
   const std::optional<MemberLabel> found = read_label(*drive);
-  const Drive planned = found ? try_with_its_plan(drive, *found, map_) : nullptr;
+  const Drive planned = found ? try_with_its_plan(drive, *found, map()) : nullptr;
   const std::lock_guard writing(label_mutex_);
   const std::lock_guard lock(mutex_);
   if (!planned || announced_ || !found->is_current(label_) ||
@@ -332,7 +332,7 @@ void MemberSet::upgrade_labels() {
   next.version = kLabelVersion;
   for (size_t member = 0; member < size_; ++member) {
     if (const Drive drive = writable(member)) {
-      mend_stripe_map(*drive, {next, member}, map_);
+      mend_stripe_map(*drive, {next, member}, map());
     }
   }
   {
@@ -341,6 +341,48 @@ void MemberSet::upgrade_labels() {
   }
   write_labels_or_fail();
   write_labels_or_fail();
+}
+
+// Both slots are written, so that neither has the old size or name.
+void MemberSet::resize(StripeMap resized, std::optional<uint64_t> member_bytes) {
+  require_labels(prepare_to_write());
+  const std::lock_guard writing(label_mutex_);
+  ArrayLabel next = label();
+  next.in_place_sectors = resized.is_identity() ? resized.end().value : 0;
+  next.stripes = static_cast<uint32_t>(resized.stripe_count());
+  for (size_t member = 0; member < size_; ++member) {
+    if (const Drive drive = writable(member)) {
+      drive->use_size(member_bytes.value_or(drive->measure()));
+      follow_resize(drive, {next, member}, resized);
+      mend_stripe_map(*drive, {next, member}, resized);
+    }
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    label_ = next;
+    map_ = &maps_.emplace_back(std::move(resized));
+  }
+  write_labels_or_fail();
+  write_labels_or_fail();
+}
+
+// Every member knows of the new identity before any has it.
+void MemberSet::rename(const Uuid& uuid) {
+  require_labels(prepare_to_write());
+  const std::lock_guard writing(label_mutex_);
+  const auto relabel = [&](const std::function<void()>& edit) {
+    {
+      const std::lock_guard lock(mutex_);
+      edit();
+    }
+    write_labels_or_fail();
+    write_labels_or_fail();
+  };
+  relabel([&] { label_.next_identity = entropy() | 1; });
+  relabel([&] {
+    label_.identity = std::exchange(label_.next_identity, 0);
+    label_.uuid = uuid;
+  });
 }
 
 // The labels say that the place is empty before its next holder is written to.
@@ -378,7 +420,7 @@ void MemberSet::replace(const Drive& drive, const std::optional<ChunkPlan>& plan
   next.rebuilt_until = {};
   next.changed_since = 0;
   MemberLabel own{next, member};
-  const Drive planned = enrol_with_plan(drive, own, map_, plan);
+  const Drive planned = enrol_with_plan(drive, own, map(), plan);
   admit(member, planned, own.array);
 }
 
@@ -402,9 +444,9 @@ void MemberSet::take_back(size_t member, const Drive& drive, uint32_t generation
   next.members[member].state = MemberState::kRebuilding;
   next.rebuilt_until = {};
   next.changed_since = generation;
-  mend_stripe_map(*drive, {next, member}, map_);
-  const Drive planned = with_its_plan(drive, {next, member}, map_);
-  write_label(*drive, {next, member}, map_);
+  mend_stripe_map(*drive, {next, member}, map());
+  const Drive planned = with_its_plan(drive, {next, member}, map());
+  write_label(*drive, {next, member}, map());
   admit(member, planned, next);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <map>
 #include <mutex>
 #include <set>
@@ -23,15 +24,16 @@ struct MemberStatus : ErrorCounts {
 class MemberSet {
  public:
   // `drives` is in the label's order, with null for those that are missing. Nothing is written
-  // until the first prepare_to_write(). `map` outlives this.
-  MemberSet(ArrayLabel label, const StripeMap& map, std::vector<Drive> drives, bool read_only);
+  // until the first prepare_to_write().
+  MemberSet(ArrayLabel label, StripeMap map, std::vector<Drive> drives, bool read_only);
 
   size_t size() const { return size_; }
   bool read_only() const { return read_only_; }
   // Once every drive is writable.
   void allow_writing() { read_only_ = false; }
-  const StripeMap& map() const { return map_; }
-  bool is_mirror() const { return map_.level() == Level::kMirror; }
+  // A resize makes a new one. Those from before last, and agree with it where both have stripes.
+  const StripeMap& map() const { return *map_; }
+  bool is_mirror() const { return map().level() == Level::kMirror; }
   // Where on each member an address of the mirrored part lies.
   Sector front(Sector address) const { return as_opened_.front(address); }
   ArrayLabel label() const;
@@ -78,6 +80,11 @@ class MemberSet {
 
   // Moves the labels to the newest version, with far copies where there is room.
   void upgrade_labels();
+  // Gives a whole mirror another map, and has each member end at `member_bytes`, or where it does
+  // now. No request may be for addresses that only one of the two maps has.
+  void resize(StripeMap resized, std::optional<uint64_t> member_bytes);
+  // Gives a whole array this UUID and a new identity, so that no copy of it passes for it.
+  void rename(const Uuid& uuid);
 
   // Takes back a drive whose rebuild was interrupted. False if it has missed writes since.
   bool readmit(const Drive& drive);
@@ -133,7 +140,8 @@ class MemberSet {
 
   const size_t size_;
   const ArrayLabel as_opened_;
-  const StripeMap& map_;
+  std::deque<StripeMap> maps_;
+  std::atomic<const StripeMap*> map_;
   std::atomic<bool> read_only_;
   std::atomic<bool> repairing_ = true;
   std::atomic<uint64_t> repaired_blocks_ = 0;

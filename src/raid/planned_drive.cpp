@@ -1,6 +1,8 @@
 #include "raid/planned_drive.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <deque>
 #include <mutex>
 #include <unordered_map>
 
@@ -12,15 +14,24 @@ namespace {
 
 class PlannedDrive final : public device::BlockDevice {
  public:
-  PlannedDrive(Drive drive, std::vector<EqualChunks> mapped, ChunkPlan plan)
-      : drive_(std::move(drive)), mapped_(std::move(mapped)), plan_(std::move(plan)) {}
+  PlannedDrive(Drive drive, ChunkPlan stored, size_t member, const StripeMap& map)
+      : drive_(std::move(drive)), stored_(std::move(stored)) {
+    follow(member, map);
+  }
+
+  const ChunkPlan& stored_plan() const { return stored_; }
+  void follow(size_t member, const StripeMap& map) {
+    layout_ = &layouts_.emplace_back(Layout{map.chunks_by_address(member), stored_.fitted_to(map)});
+  }
 
   const Drive& drive() const { return drive_; }
-  const ChunkPlan& plan() const { return plan_; }
+  const ChunkPlan& plan() const { return layout_.load()->plan; }
 
   const device::DeviceInfo& info() const override { return drive_->info(); }
   void allow_writing() override { drive_->allow_writing(); }
   bool is_attached() const override { return drive_->is_attached(); }
+  uint64_t measure() const override { return drive_->measure(); }
+  void use_size(uint64_t bytes) override { drive_->use_size(bytes); }
 
   void submit(device::IoRequest& request) override {
     if (!in_chunk(request.start) || request.data.empty()) {
@@ -61,11 +72,17 @@ class PlannedDrive final : public device::BlockDevice {
   }
 
  private:
+  struct Layout {
+    std::vector<EqualChunks> mapped;  // in address order
+    ChunkPlan plan;
+  };
+
   // Where the plan has the rest of the chunk, from `sector` on. None if that is in no chunk.
   std::optional<Extent> in_chunk(Sector sector) const {
+    const auto& [mapped, plan] = *layout_;
     const auto after = std::ranges::upper_bound(
-        mapped_, sector, {}, [](const EqualChunks& chunks) { return chunks.run.start; });
-    if (after == mapped_.begin()) {
+        mapped, sector, {}, [](const EqualChunks& chunks) { return chunks.run.start; });
+    if (after == mapped.begin()) {
       return std::nullopt;
     }
     const EqualChunks& chunks = *std::prev(after);
@@ -75,7 +92,7 @@ class PlannedDrive final : public device::BlockDevice {
       return std::nullopt;
     }
     return Extent{
-        plan_.chunk_start(chunks.first_stripe + index, chunks.rows) + (sector - chunk.start),
+        plan.chunk_start(chunks.first_stripe + index, chunks.rows) + (sector - chunk.start),
         chunk.end() - sector};
   }
 
@@ -95,8 +112,9 @@ class PlannedDrive final : public device::BlockDevice {
   }
 
   const Drive drive_;
-  const std::vector<EqualChunks> mapped_;  // in address order
-  const ChunkPlan plan_;
+  const ChunkPlan stored_;
+  std::deque<Layout> layouts_;  // requests may still be using those from before a resize
+  std::atomic<const Layout*> layout_ = nullptr;
 
   std::mutex mutex_;
   std::unordered_map<const device::IoRequest*, MemberBatch> in_flight_;
@@ -126,7 +144,10 @@ std::optional<ChunkPlan> read_plan_at(device::BlockDevice& drive, Sector place,
   if (request.error != 0 || crc32c(bytes) != stored.checksum) {
     return std::nullopt;
   }
-  return ChunkPlan::decode(bytes, map.stripe_count());
+  std::optional<ChunkPlan> plan = ChunkPlan::decode(bytes);
+  const bool suits =
+      plan && (map.level() == Level::kMirror || plan->stripe_count() == map.stripe_count());
+  return suits ? plan : std::nullopt;
 }
 
 }  // namespace
@@ -179,16 +200,15 @@ Drive with_its_plan(const Drive& drive, const MemberLabel& label, const StripeMa
   if (!plan || map.is_identity()) {
     fail(EUCLEAN, "{}: the plan of its chunks is damaged, so it must be rebuilt", name);
   }
-  if (plan->end(map) > drive->info().whole().end()) {
+  if (const Sector end = plan->fitted_to(map).end(map); end > drive->info().whole().end()) {
     fail(ENOSPC, "{}: is too small: it has {} bytes, and member {} needs {}", name,
-         drive->info().size_bytes, label.index + 1, byte_offset(plan->end(map)));
+         drive->info().size_bytes, label.index + 1, byte_offset(end));
   }
   if (is_damaged && !drive->info().read_only) {
     write_plan_at(*drive, near, plan->encode());
     log(Severity::kWarning, "{}: rewrote the damaged plan of its chunks", name);
   }
-  return std::make_shared<PlannedDrive>(drive, map.chunks_by_address(label.index),
-                                        std::move(*plan));
+  return std::make_shared<PlannedDrive>(drive, std::move(*plan), label.index, map);
 }
 
 Drive try_with_its_plan(const Drive& drive, const MemberLabel& label, const StripeMap& map) {
@@ -202,6 +222,27 @@ Drive try_with_its_plan(const Drive& drive, const MemberLabel& label, const Stri
 const ChunkPlan* plan_of(const Drive& drive) {
   const auto* planned = dynamic_cast<const PlannedDrive*>(drive.get());
   return planned != nullptr ? &planned->plan() : nullptr;
+}
+
+Sector end_needed_on(const Drive& drive, const MemberLabel& label, const StripeMap& map) {
+  Sector end = map.member_end(label.index);
+  if (const auto* planned = dynamic_cast<const PlannedDrive*>(drive.get())) {
+    const uint64_t plan_bytes = label.array.members[label.index].plan.bytes;
+    end = std::max(end, planned->stored_plan().fitted_to(map).end(map)) +
+          round_up(plan_bytes, kBlockBytes) / kSectorBytes;
+  }
+  return Sector{round_up(end.value, kSectorsPerBlock)} + far_sectors_for(label.array);
+}
+
+void follow_resize(const Drive& drive, const MemberLabel& label, const StripeMap& map) {
+  if (auto* planned = dynamic_cast<PlannedDrive*>(drive.get())) {
+    planned->follow(label.index, map);
+    const std::vector<std::byte> bytes = planned->stored_plan().encode();
+    if (end_needed_on(drive, label, map) <= drive->info().whole().end()) {
+      write_plan_at(*planned->drive(), plan_places(*drive, label.array, bytes.size()).back(),
+                    bytes);
+    }
+  }
 }
 
 Drive without_plan(const Drive& drive) {

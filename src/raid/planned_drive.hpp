@@ -23,6 +23,11 @@ Drive with_its_plan(const Drive& drive, const MemberLabel& label, const StripeMa
 Drive try_with_its_plan(const Drive& drive, const MemberLabel& label, const StripeMap& map);
 // Null if it follows the stripe map, or is null itself.
 const ChunkPlan* plan_of(const Drive& drive);
+// How long the member must be to hold its chunks of `map`, and its far copies behind them.
+Sector end_needed_on(const Drive& drive, const MemberLabel& label, const StripeMap& map);
+// Fits its plan, if it has one, to a mirror's new map, and copies that to the drive's new end.
+void follow_resize(const Drive& drive, const MemberLabel& label, const StripeMap& map);
+
 // The drive itself, whether or not it has been through that. It may be null.
 Drive without_plan(const Drive& drive);
 

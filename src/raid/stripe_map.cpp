@@ -14,7 +14,6 @@ struct StoredStripeRun {
 };
 static_assert(sizeof(StoredStripeRun) == 16);
 
-constexpr uint64_t kMaxStripes = 0xffff'ffff;
 constexpr uint64_t kMaxMemberSectors = uint64_t{1} << 48;
 
 // The run that holds `stripe`.
@@ -51,6 +50,36 @@ void StripeMap::append(uint64_t count, uint64_t rows, std::span<const ChunkRun> 
     }
   }
   append_sizes(count, rows);
+}
+
+StripeMap StripeMap::resized(uint64_t stripes) const {
+  StripeMap map(members(), start_, level_);
+  map.stored_ = stored_ ? stored_ : std::make_shared<StripeMap>(*this);
+  const StripeMap& stored = *map.stored_;
+  const auto end_of_run = [&](const auto& runs, const auto& run) {
+    return run.first_stripe + run_length(runs, &run - runs.data(), stored.stripe_count_);
+  };
+  std::vector<ChunkRun> chunks(members());
+  while (map.stripe_count_ < std::min(stripes, stored.stripe_count_)) {
+    const uint64_t first = map.stripe_count_;
+    const Sizes& sizes = run_of(stored.sizes_, first);
+    uint64_t end = std::min(stripes, end_of_run(stored.sizes_, sizes));
+    for (size_t member = 0; member < members(); ++member) {
+      const Chunks& from = run_of(stored.chunks_[member], first);
+      const uint64_t pitch = from.run.pitch_sectors;
+      chunks[member] = {from.run.start + (first - from.first_stripe) * pitch, pitch};
+      end = std::min(end, end_of_run(stored.chunks_[member], from));
+    }
+    map.append(end - first, sizes.rows, chunks);
+  }
+  if (stripes > stored.stripe_count_) {
+    const uint64_t rows = stored.rows_of(0);
+    for (size_t member = 0; member < members(); ++member) {
+      chunks[member] = {stored.member_end(member), rows * kSectorsPerBlock};
+    }
+    map.append(stripes - stored.stripe_count_, rows, chunks);
+  }
+  return map;
 }
 
 void StripeMap::append_sizes(uint64_t count, uint64_t rows) {
@@ -121,6 +150,9 @@ Sector StripeMap::member_end(size_t member) const {
 }
 
 std::vector<std::byte> StripeMap::encode() const {
+  if (stored_) {
+    return stored_->encode();
+  }
   invariant(stripe_count_ <= kMaxStripes, "the count of stripes fits its field");
   std::vector<std::byte> bytes;
   const auto add = [&](uint64_t stripes, uint64_t size, Sector start) {

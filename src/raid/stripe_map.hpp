@@ -1,6 +1,7 @@
 // Where an array's addresses lie on its members.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -41,6 +42,7 @@ struct EqualChunks {
 class StripeMap {
  public:
   static constexpr uint64_t kMaxStripeBytes = 64 * kMiB;
+  static constexpr uint64_t kMaxStripes = 0xffff'ffff;
 
   // The array's addresses below `first` are mirrored.
   StripeMap(size_t members, Sector first, Level level = Level::kRaid5)
@@ -50,6 +52,10 @@ class StripeMap {
 
   // Adds `count` stripes, with a run of chunks for each member.
   void append(uint64_t count, uint64_t rows, std::span<const ChunkRun> chunks);
+
+  // The map as it is stored, with so many stripes instead. Those beyond its own are as long as its
+  // first, and lie end to end behind each member's last chunk. It still encodes as the stored one.
+  StripeMap resized(uint64_t stripes) const;
 
   Level level() const { return level_; }
   bool is_identity() const { return chunks_.empty(); }
@@ -103,6 +109,7 @@ class StripeMap {
   Sector end_;
   std::vector<Sizes> sizes_;
   std::vector<std::vector<Chunks>> chunks_;  // by member
+  std::shared_ptr<const StripeMap> stored_;  // if this is a resized one
 };
 
 }  // namespace tracklfs::raid

@@ -32,7 +32,7 @@ void MemberSet::enrol_successor(size_t member, const Drive& drive,
   MemberLabel own{label(), member};
   own.array.epoch = 0;
   own.array.members[member] = {entropy(), MemberState::kRebuilding};
-  const Drive planned = enrol_with_plan(drive, own, map_, plan);
+  const Drive planned = enrol_with_plan(drive, own, map(), plan);
   {
     const std::lock_guard lock(mutex_);
     successor_ = planned;
@@ -46,10 +46,10 @@ void MemberSet::readmit_successor(const Drive& drive) {
   const std::lock_guard writing(label_mutex_);
   const std::optional<MemberLabel> own = read_label(*drive);
   if (announced_ || !own || !own->is_successor(label()) || successor().drive ||
-      drive->info().whole().end() < map_.member_end(own->index)) {
+      drive->info().whole().end() < map().member_end(own->index)) {
     return;
   }
-  const Drive planned = try_with_its_plan(drive, *own, map_);
+  const Drive planned = try_with_its_plan(drive, *own, map());
   const std::lock_guard lock(mutex_);
   successor_ = planned;
   successor_entry_ = own->array.members[own->index];
@@ -86,7 +86,7 @@ Drive MemberSet::promote_successor() {
   ++own.array.epoch;
   try {
     heir.drive->flush();
-    write_label(*heir.drive, own, map_);
+    write_label(*heir.drive, own, map());
   } catch (const Error& error) {
     log_message(Severity::kError, error.what());
     drop_successor();

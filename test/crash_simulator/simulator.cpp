@@ -4,14 +4,18 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <set>
 
 #include "base/log.hpp"
 #include "check/repair.hpp"
 #include "check/scrub.hpp"
 #include "crash_simulator/workload.hpp"
+#include "lfs/io/fixed_area.hpp"
 #include "lfs/journal_device.hpp"
+#include "maintenance/resize.hpp"
 #include "maintenance/upgrade.hpp"
+#include "raid/array.hpp"
 #include "support/effort.hpp"
 
 namespace tracklfs::test {
@@ -121,6 +125,11 @@ class Simulation {
     if (rig_.journal_drive) {
       add_journal_device(machine.device(), machine.device().journal_device(), machine.clock, seed_);
     }
+    if (rig_.least_bytes > 0) {
+      Volume volume(machine.device(), machine.clock, draw_options());
+      resize_volume(volume, Housekeeper(volume, {}).cleaner(), rig_.least_bytes);
+      volume.close();
+    }
     return machine.crash(random_, false);
   }
 
@@ -141,6 +150,7 @@ class Simulation {
     Volume volume(machine.device(), machine.clock, draw_options());
     oracle_.restart_from(look_at(volume), look_at_snapshots(volume));
     Workload workload(volume, oracle_, random_, tally_, rig_);
+    super_ = volume.superblock();
     if (first) {
       workload.fill((rig_.snapshots ? 2 : 1) * kSpareBlocksAfterFilling);
     }
@@ -157,7 +167,7 @@ class Simulation {
       const bool migrated = now.migrated_bytes > saved.migrated_bytes;
       const bool overlaps = phase.starts_with("commit") && volume.checkpoint_is_under_way();
       cut(machine,
-          {phase, workload.doing(), moved ? "cleaning" : "", migrated ? "fast band" : "",
+          {phase, workload.doing(), resizing_, moved ? "cleaning" : "", migrated ? "fast band" : "",
            moved && forwards_root(volume) != saved_forwards ? "cleaning shared blocks" : "",
            overlaps ? "commit during a checkpoint" : "",
            overlaps && oracle_.is_taking_a_snapshot() ? "commit during a snapshot" : "",
@@ -170,7 +180,8 @@ class Simulation {
     };
     machine.observe_writes([&](const IoRequest& write) {
       const Sector start = in_volume(write.start);
-      if (workload.doing() == "create snapshot" && is_superblock(start)) {
+      if ((workload.doing() == "create snapshot" || !resizing_.empty()) &&
+          is_superblock(write.data)) {
         maybe_cut("superblock", 0.5);
       } else if (std::ranges::count(kCheckpointSectors, start) > 0) {
         maybe_cut("checkpoint", 0.1);
@@ -180,7 +191,7 @@ class Simulation {
         }
       } else if (super_.journal_region().extent.contains(start)) {
         maybe_cut("commit", volume.checkpoint_is_under_way() ? 0.25 : 0.1);
-      } else if (is_in_a_satellite(start)) {
+      } else if (is_in_a_satellite(start, super_)) {
         maybe_cut("commit in a satellite", 0.25);
       } else {
         maybe_cut("segment write", 0.025);
@@ -235,6 +246,9 @@ class Simulation {
       if (rig_.interlude) {
         rig_.interlude(volume, machine.drives(), random_, [&] { workload.step(); });
       }
+      if (rig_.least_bytes > 0 && !degradation_of(volume.device()) && random_.chance(0.03)) {
+        resize(volume, workload);
+      }
       workload.step();
       return std::nullopt;
     } catch (const Error& error) {
@@ -242,18 +256,59 @@ class Simulation {
     }
   }
 
+  // Out to the drive's end, and back as far as the files allow.
+  void resize(Volume& volume, Workload& workload) {
+    const uint64_t most = rig_.drives.front().size_bytes;
+    const bool grows = volume.shape().volume_sectors * kSectorBytes < most / 2;
+    uint64_t bytes = grows ? most : rig_.least_bytes;
+    if (random_.chance(0.2)) {
+      bytes = round_down(random_.between(rig_.least_bytes, most), kBlockBytes);
+    }
+    const auto work_meanwhile = [&](uint64_t, uint64_t) {
+      if (random_.chance(0.5)) {
+        workload.step();
+      }
+      return !random_.chance(0.002);
+    };
+    for (const uint64_t before = volume.shape().volume_sectors;;) {
+      resizing_ = bytes > before * kSectorBytes ? "growing" : "shrinking";
+      try {
+        resize_volume(volume, workload.cleaner(), bytes, work_meanwhile);
+        tally_.note(volume.shape().volume_sectors > before ? "grown" : "shrunk");
+        break;
+      } catch (const Error& error) {
+        static constexpr std::string_view kLeast = "least size is ";
+        const char* least = std::strstr(error.what(), kLeast.data());
+        if (least == nullptr && error.code() != EINTR) {
+          throw;
+        }
+        tally_.note(least != nullptr ? "shrunk to the least size" : "resize interrupted");
+        bytes = least != nullptr ? std::stoull(least + kLeast.size()) : bytes;
+      }
+    }
+    resizing_ = "";
+    super_ = volume.superblock();
+  }
+
+  // Whichever size a crash has left, nothing may lie beyond it.
+  void cut_drive_to_size(Machine& machine) const {
+    if (rig_.least_bytes > 0 && !rig_.assemble) {
+      machine.drives().front()->cut_to(load_superblock(machine.device(), false).volume_sectors *
+                                       kSectorBytes);
+    }
+  }
+
   Sector in_volume(Sector on_drive) const {
     return {std::max(on_drive, rig_.volume_start) - rig_.volume_start};
   }
 
-  bool is_superblock(Sector sector) const {
-    return std::ranges::count(kSuperblockSectors, sector) > 0 ||
-           std::ranges::count(super_.far_sectors(), sector) > 0;
+  static bool is_superblock(Bytes written) {
+    return written.size() == kBlockBytes && view_as<Superblock>(written).magic == kSuperblockMagic;
   }
 
   // Their map is left out, as the skip model is.
-  bool is_in_a_satellite(Sector sector) const {
-    const std::vector<Extent> satellites = super_.journal_region().satellites;
+  static bool is_in_a_satellite(Sector sector, const Superblock& super) {
+    const std::vector<Extent> satellites = super.journal_region().satellites;
     return std::ranges::any_of(satellites, [&](Extent each) { return each.contains(sector); }) &&
            sector >= satellites.front().start + kSectorsPerBlock;
   }
@@ -274,20 +329,20 @@ class Simulation {
   }
 
   // The skip model is left out: a volume can do without it.
-  std::set<std::string_view> torn_places(const Machine& machine) const {
-    const Extent journal = super_.journal_region().extent;
+  std::set<std::string_view> torn_places(const Machine& machine, const Superblock& super) const {
+    const Extent journal = super.journal_region().extent;
     std::set<std::string_view> places;
     for (const FallibleDrive* drive : machine.drives()) {
       for (const Sector on_drive : drive->torn_sectors()) {
         const Sector sector = in_volume(on_drive);
         if (journal.contains(sector) && sector >= journal.start + kSectorsPerBlock) {
           places.insert("torn commit");
-        } else if (is_in_a_satellite(sector)) {
+        } else if (is_in_a_satellite(sector, super)) {
           places.insert({"torn commit", "torn satellite"});
         } else if (std::ranges::count(kCheckpointSectors,
                                       Sector{round_down(sector.value, kSectorsPerBlock)}) > 0) {
           places.insert("torn checkpoint slot");
-        } else if (super_.shape().segment_area.contains(sector)) {
+        } else if (super.shape().segment_area.contains(sector)) {
           places.insert("torn segment");
         }
       }
@@ -364,7 +419,7 @@ class Simulation {
     }
     try {
       Machine after(rig_, machine.crash(random_, power_stays));
-      for (const std::string_view place : torn_places(after)) {
+      for (const std::string_view place : torn_places(after, super_)) {
         tally_.note(place);
       }
       const bool repairing = *phases.begin() == "repair";
@@ -455,8 +510,8 @@ class Simulation {
     housekeeper.rest();
   }
 
-  // An upgrade and the first snapshot rewrite the superblocks, so a cut may spoil one. It may do no
-  // other harm.
+  // An upgrade, a resize and the first snapshot rewrite the superblocks, so a cut may spoil one. It
+  // may do no other harm.
   void mend_torn_superblock(Machine& machine) {
     const CheckReport report = check_volume(machine.device(), machine.clock, kSmallCheck);
     if (report.findings.size() == 1 && report.text().starts_with("the superblock at offset")) {
@@ -530,6 +585,7 @@ class Simulation {
   }
 
   void recover(Machine& machine, unsigned depth) {
+    cut_drive_to_size(machine);
     require_clean(machine, "before recovery");
     cut_again_during(machine, "recovery", 0.015, depth);
     VolumeOptions options = draw_options();
@@ -551,7 +607,7 @@ class Simulation {
       fail(EIO, "recovery has left orphans");
     }
     // An array may be mounted without the member that has them.
-    const std::set<std::string_view> torn = torn_places(machine);
+    const std::set<std::string_view> torn = torn_places(machine, volume.superblock());
     if (!options.read_only && rig_.drives.size() == 1 &&
         (torn.contains("torn commit") || torn.contains("torn checkpoint slot"))) {
       fail(EIO, "recovery has left a torn sector in the journal or a checkpoint slot");
@@ -568,6 +624,7 @@ class Simulation {
   Superblock super_{};
   Oracle oracle_;
   CrashTally tally_;
+  std::string_view resizing_;  // which way
   bool failure_began_ = false;
   uint64_t failed_reads_ = 0;
   std::optional<std::string> verdict_;

@@ -45,6 +45,8 @@ struct CrashRig {
   bool spoils_twins = false;  // now and then a crash is followed by the loss of half of each pair
   bool upgrades = false;      // now and then a crash is followed by an upgrade
   bool snapshots = false;     // the workload takes, deletes, receives and rolls back to them
+  // If not 0, the volume starts at this size, and is resized while it works, up to its drive's.
+  uint64_t least_bytes = 0;
 };
 
 struct CrashTally {

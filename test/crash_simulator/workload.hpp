@@ -16,6 +16,7 @@ class Workload {
   void fill(uint64_t spare_blocks);
   // The name of the action under way, or of the last one.
   std::string_view doing() const { return driver_.doing; }
+  Cleaner& cleaner() { return driver_.housekeeper.cleaner(); }
 
  private:
   void make_space();

@@ -198,6 +198,21 @@ image_replaced() {
   device=new.img,2.img
 }
 
+# It has more stripes than its stripe map.
+image_grown_mirror() {
+  format 1.img,2.img --size 20M --mirror
+  truncate -s 48M 1.img 2.img
+  lfsctl resize "$device" max
+  start_daemon
+  end crashed write_beyond
+}
+
+# Takes the log past the stripes that mklfs made.
+write_beyond() {
+  dd if=/dev/zero of=far bs=1M count=16 conv=fsync status=none
+  rm far
+}
+
 export TRACKLFS_SEARCH=journal.img
 for name in "${@:2}"; do
   [[ ! -e $output/$name.tar.gz ]] || { echo "$output/$name.tar.gz exists" >&2 && exit 1; }

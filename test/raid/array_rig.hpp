@@ -24,11 +24,14 @@ class TestDrive final : public BlockDevice {
   TestDrive(const std::string& name, const TestDrive& other)
       : memory(other.memory), info_(other.info_) {
     info_.name = name;
+    info_.set_size(memory.measure());
   }
 
   const DeviceInfo& info() const override { return info_; }
   void wait(IoRequest& /*request*/) override {}
   bool discard(Extent extent) override { return memory.discard(extent); }
+  uint64_t measure() const override { return memory.measure(); }
+  void use_size(uint64_t bytes) override { info_.set_size(bytes); }
 
   void submit(IoRequest& request) override {
     const std::lock_guard lock(mutex_);

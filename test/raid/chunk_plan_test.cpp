@@ -59,7 +59,8 @@ TEST_F(ChunkPlans, ChunksNeverOverlapOrLeaveTheirSpaceWhateverTheTracks) {
     }
     ++plans;
     const StripeMap& map = array->map();
-    const ChunkPlan plan = ChunkPlan::decode(placement.plan->encode(), map.stripe_count()).value();
+    const ChunkPlan plan = ChunkPlan::decode(placement.plan->encode()).value();
+    EXPECT_EQ(plan.stripe_count(), map.stripe_count());
     std::vector<Extent> chunks;
     for (Sector next = map.start(); next < map.end(); next = map.stripe_at(next).extent.end()) {
       const Stripe stripe = map.stripe_at(next);

@@ -15,9 +15,10 @@ int main(int argc, char** argv) {
               tracklfs::lfsctl::replace_command(),  tracklfs::lfsctl::attach_command(),
               tracklfs::lfsctl::snapshot_command(), tracklfs::lfsctl::send_command(),
               tracklfs::lfsctl::receive_command(),  tracklfs::lfsctl::upgrade_command(),
-              tracklfs::lfsctl::umount_command(),   tracklfs::lfsctl::wait_command(),
-              tracklfs::lfsctl::metrics_command(),  tracklfs::lfsctl::locate_command(),
-              tracklfs::lfsctl::wipe_command(),
+              tracklfs::lfsctl::resize_command(),   tracklfs::lfsctl::label_command(),
+              tracklfs::lfsctl::uuid_command(),     tracklfs::lfsctl::umount_command(),
+              tracklfs::lfsctl::wait_command(),     tracklfs::lfsctl::metrics_command(),
+              tracklfs::lfsctl::locate_command(),   tracklfs::lfsctl::wipe_command(),
           },
       .details = "A TARGET is a mount point or an unmounted device.",
   };

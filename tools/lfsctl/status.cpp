@@ -19,6 +19,22 @@ std::string state_text(const Json& stat) {
   return stat.at("read_only") == true ? "mounted read-only" : "mounted";
 }
 
+std::string volume_size_text(const Json& stat) {
+  const std::string size = size_text(stat.at("volume_bytes"));
+  const uint64_t unused = stat.value("unused_bytes", uint64_t{0});
+  return unused == 0
+             ? size
+             : fmt::format("{}; the device has {} more, which lfsctl resize TARGET max adds", size,
+                           size_text(unused));
+}
+
+std::string available_text(const Json& stat) {
+  const uint64_t reserve = stat.value("root_reserve_bytes", uint64_t{0});
+  return fmt::format(
+      "{} of {}{}", size_text(stat.at("available_bytes")), size_text(stat.at("total_bytes")),
+      reserve == 0 ? "" : fmt::format("; {} of it only to root", size_text(reserve)));
+}
+
 std::string snapshots_text(const Json& stat) {
   const uint64_t count = stat.value("snapshot_count", uint64_t{0});
   const uint64_t bytes = stat.value("snapshot_bytes", uint64_t{0});
@@ -176,9 +192,8 @@ Rows stat_rows(const Json& stat) {
       {"UUID", stat.at("uuid")},
       {"Format version", json_text(stat.at("format_version"))},
       {"Copies of metadata", std::to_string(stat.value("metadata_copies", 1))},
-      {"Size", size_text(stat.at("volume_bytes"))},
-      {"Available to files", fmt::format("{} of {}", size_text(stat.at("available_bytes")),
-                                         size_text(stat.at("total_bytes")))},
+      {"Size", volume_size_text(stat)},
+      {"Available to files", available_text(stat)},
       {"Snapshots", snapshots_text(stat)},
       {"Inodes", json_text(stat.at("inodes"))},
       {"Segments", fmt::format("{}, holding {}", json_text(stat.at("segment_count")),

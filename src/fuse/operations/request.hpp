@@ -59,6 +59,10 @@ class Request {
 
   // It may have to be looked up, which takes microseconds.
   Caller caller() const;
+  // Otherwise few requests need to know their caller, which on an idmapped mount is dear.
+  bool minds_reserve() const {
+    return backend_.volume.options().root_reserve != lfs::RootReserve{};
+  }
   uint32_t thread_id() const { return fuse_req_ctx(handle_)->pid; }
   bool caller_is_in_group(uint32_t gid) const;
   std::vector<lfs::Xattr> xattrs_of(const lfs::Stat& stat) const;
@@ -113,7 +117,11 @@ class Request {
 template <auto kOperation, typename... Arguments>
 void guarded(fuse_req_t handle, Arguments... arguments) {
   Request request(handle);
-  if (const int code = request.attempt([&] { kOperation(request, arguments...); }); code != 0) {
+  const auto work = [&] {
+    const lfs::OnBehalfOf caller(request.minds_reserve() ? request.caller().uid : 0);
+    kOperation(request, arguments...);
+  };
+  if (const int code = request.attempt(work); code != 0) {
     request.reply_error(code);
   }
 }

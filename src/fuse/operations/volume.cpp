@@ -14,6 +14,9 @@ struct TrimRange {
   uint64_t minimum;
 };
 constexpr unsigned kTrimIoctl = _IOWR('X', 121, TrimRange);
+using LabelBuffer = std::array<char, 256>;
+constexpr unsigned kGetLabelIoctl = _IOR(0x94, 49, LabelBuffer);
+constexpr unsigned kSetLabelIoctl = _IOW(0x94, 50, LabelBuffer);
 
 // Left out on purpose: the writeback cache, which would report ENOSPC only at fsync; atomic
 // O_TRUNC, which needs opens; and revalidating cached data, which nothing else can change.
@@ -51,7 +54,7 @@ void on_statfs(Request& request, fuse_ino_t /*inode*/) {
   reply.f_frsize = kBlockBytes;
   reply.f_blocks = space.total_blocks;
   reply.f_bfree = space.available_blocks;
-  reply.f_bavail = space.available_blocks;
+  reply.f_bavail = space.available_blocks - space.reserved_blocks;
   reply.f_files = space.used_inodes + space.available_inodes;
   reply.f_ffree = space.available_inodes;
   reply.f_namemax = lfs::kMaxNameBytes;
@@ -79,23 +82,42 @@ void on_fsync(Request& request, fuse_ino_t inode, int /*data_only*/, fuse_file_i
   }
 }
 
+void require_administrator(const Request& request) {
+  if (const uint32_t uid = request.caller().uid; uid != 0 && uid != getuid()) {
+    fail(EPERM);
+  }
+}
+
+// False if the command is none of the two.
+bool serve_label_ioctl(Request& request, unsigned command, std::string_view input) {
+  lfs::Volume& volume = request.backend().volume;
+  if (command == kGetLabelIoctl) {
+    const std::string label = volume.superblock().label_text();
+    fuse_reply_ioctl(request.handle(), 0, label.c_str(), label.size() + 1);
+  } else if (command == kSetLabelIoctl) {
+    require_administrator(request);
+    volume.set_label(input.substr(0, input.find('\0')));
+    fuse_reply_ioctl(request.handle(), 0, nullptr, 0);
+  }
+  return command == kGetLabelIoctl || command == kSetLabelIoctl;
+}
+
 void on_ioctl(Request& request, fuse_ino_t inode, unsigned command, void* /*address*/,
               fuse_file_info* /*file*/, unsigned /*flags*/, const void* input, size_t input_size,
               size_t /*output_size*/) {
   if (serve_flags_ioctl(request, {inode}, command,
-                        {static_cast<const std::byte*>(input), input_size})) {
+                        {static_cast<const std::byte*>(input), input_size}) ||
+      serve_label_ioctl(request, command, {static_cast<const char*>(input), input_size})) {
     return;
   }
   if (command != kTrimIoctl || input_size != sizeof(TrimRange)) {
     request.reply_error(ENOTTY);
     return;
   }
-  if (const uint32_t uid = request.caller().uid; uid != 0 && uid != getuid()) {
-    fail(EPERM);
-  }
+  require_administrator(request);
   TrimRange range{};
   std::memcpy(&range, input, sizeof range);
-  const uint64_t size = request.backend().volume.device().info().size_bytes;
+  const uint64_t size = request.backend().volume.device().info().whole().bytes();
   if (range.start >= size || range.length < kBlockBytes || range.minimum > size) {
     fail(EINVAL);
   }

@@ -145,6 +145,8 @@ void report_loss(const Request& request, InodeNumber inode, std::span<const Bloc
 // The pages of a mapping. The kernel will not offer them again, so each block that can be written
 // is, and a short write would pass for a whole one.
 void write_back(Request& request, InodeNumber inode, uint64_t offset, Bytes data) {
+  // The kernel does not say who changed the pages.
+  const lfs::OnBehalfOf owner(request.inodes().stat(inode).uid);
   const WriteResult result =
       write_until_refused(request, inode, offset, data, lfs::Files::Shortage::kWritePart);
   if (lfs::snapshot_of(inode) != 0 || result.code == EPERM) {

@@ -38,6 +38,23 @@ std::string Superblock::uuid_text() const {
   return format_uuid(uuid);
 }
 
+void Superblock::set_label(std::string_view text) {
+  label = {};
+  text.copy(label.data(), label.size());
+}
+
+Superblock Superblock::resized(uint64_t sectors) const {
+  Superblock other = *this;
+  other.volume_sectors = sectors;
+  const uint64_t zones = zone_track_sectors.size();
+  for (uint64_t zone = 0; zone < zones; ++zone) {
+    const uint64_t middle = sectors / (2 * zones) * (2 * zone + 1);
+    other.zone_track_sectors[zone] =
+        middle < volume_sectors ? zone_track_sectors[middle * zones / volume_sectors].value() : 0;
+  }
+  return other;
+}
+
 journal::JournalRegion Superblock::journal_region() const {
   return {{Sector{journal_start}, journal_sectors},
           write_unit_bytes,
@@ -121,6 +138,9 @@ bool is_torn_copy(Bytes block, const Superblock& intact) {
         &Superblock::journal_device_identity}) {
     torn.*field = intact.*field;
   }
+  torn.uuid = intact.uuid;
+  torn.label = intact.label;
+  torn.zone_track_sectors = intact.zone_track_sectors;
   torn.checksum = intact.checksum;
   constexpr size_t kFirstSpare =
       offsetof(Superblock, zone_track_sectors) + sizeof(Superblock::zone_track_sectors);

@@ -49,8 +49,8 @@ inline constexpr uint64_t kKnownReadOnlyFeatures = kFeatureTwins | kFeatureFarSu
 // Compatible features.
 inline constexpr uint64_t kFeatureBirthTimes = 256;
 
-// The size and features of a volume, which alone in its superblock may change during its life. An
-// open volume keeps its own, and does not look at those in the superblock that it was opened with.
+// The size and features of a volume, which may change while it is open. So its parts do not look
+// at those in the superblock that it was opened with.
 struct Shape {
   uint64_t compatible_features = 0;
   uint64_t read_only_features = 0;
@@ -93,6 +93,9 @@ struct Superblock {
 
   std::string label_text() const;
   std::string uuid_text() const;
+  void set_label(std::string_view text);
+  // The same superblock, for a volume of another size.
+  Superblock resized(uint64_t sectors) const;
   // The volume's own, which lies idle while it has a journal device.
   journal::JournalRegion journal_region() const;
   bool has_journal_device() const { return (incompatible_features & kFeatureJournalDevice) != 0; }
@@ -115,7 +118,7 @@ std::vector<Sector> possible_far_sectors(Extent range);
 // None unless `block` is an intact superblock. Throws if it is one that this release cannot open.
 std::optional<Superblock> parse_superblock(Bytes block);
 
-// Whether `block` is what a power cut leaves when it is changed to `intact`: in its shape or its
+// Whether `block` is what a power cut leaves when it is changed to `intact`: in its shape, names or
 // speeds, or by filling bytes that were spare.
 bool is_torn_copy(Bytes block, const Superblock& intact);
 

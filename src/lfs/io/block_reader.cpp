@@ -78,11 +78,12 @@ class BlockReader::Window {
   std::once_flag finished_;
 };
 
-BlockReader::BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape,
+BlockReader::BlockReader(device::BlockDevice& device, Clock& clock, Extent segment_area,
                          uint64_t window_budget_bytes)
     : device_(device),
       clock_(clock),
-      area_(shape.segment_area),
+      area_start_(segment_area.start),
+      area_end_(segment_area.end()),
       window_budget_bytes_(window_budget_bytes) {}
 
 BlockReader::WindowRef BlockReader::start_window(Extent extent) {
@@ -119,7 +120,7 @@ void BlockReader::keep_window(WindowRef window) {
 }
 
 void BlockReader::read_ahead(Extent extent) {
-  if (area_.contains(extent) && !find_window(extent)) {
+  if (area().contains(extent) && !find_window(extent)) {
     // Submitting may wait for the arm, and other readers must find the window meanwhile.
     const WindowRef window = start_window(extent);
     keep_window(window);
@@ -155,8 +156,8 @@ void BlockReader::read_around_if_near(Extent extent) {
     }
   }
   const Sector first{round_down(extent.start.value, reach)};
-  const Sector start = std::max(first, area_.start);
-  const Sector end = std::min(std::max(first + reach, extent.end()), area_.end());
+  const Sector start = std::max(first, area_start_);
+  const Sector end = std::clamp(area().end(), start, std::max(first + reach, extent.end()));
   read_ahead({start, end - start});
 }
 
@@ -165,7 +166,7 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
   std::vector<size_t> missing;
   WindowRef current;
   for (size_t slot = 0; slot < blocks.size(); ++slot) {
-    if (!blocks[slot].location.is_block_in(area_)) {
+    if (!blocks[slot].location.is_block_in(area())) {
       continue;
     }
     const Extent extent = blocks[slot].location.extent;
@@ -239,7 +240,7 @@ bool BlockReader::read_fallback(BlockRead& block) {
 std::shared_ptr<Block> BlockReader::read_copy(const Location& location) {
   auto contents = std::make_shared<Block>();
   BlockRead block{location, *contents};
-  return location.is_block_in(area_) && read_alone(block) ? contents : nullptr;
+  return location.is_block_in(area()) && read_alone(block) ? contents : nullptr;
 }
 
 std::shared_ptr<Block> BlockReader::read(const Location& location) {

@@ -33,11 +33,14 @@ class BlockReader {
   using Fallback = std::function<std::shared_ptr<Block>(const Location&)>;
   static constexpr size_t kMaxWindows = 256;
 
-  BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape,
+  BlockReader(device::BlockDevice& device, Clock& clock, Extent segment_area,
               uint64_t window_budget_bytes);
 
   // Before the first read.
   void fall_back_on(Fallback fallback) { fallback_ = std::move(fallback); }
+
+  // After the volume has been resized.
+  void set_end(Sector end) { area_end_ = end; }
 
   // Merges adjacent blocks into requests, and has them all in flight at once.
   void read(std::span<BlockRead> blocks, Neighbours neighbours = Neighbours::kUnrelated);
@@ -61,6 +64,7 @@ class BlockReader {
   class Window;
   using WindowRef = std::shared_ptr<Window>;
 
+  Extent area() const { return {area_start_, area_end_.load() - area_start_}; }
   WindowRef start_window(Extent extent);
   WindowRef find_window(Extent extent);
   void keep_window(WindowRef window);
@@ -70,7 +74,8 @@ class BlockReader {
 
   device::BlockDevice& device_;
   Clock& clock_;
-  const Extent& area_;
+  const Sector area_start_;
+  std::atomic<Sector> area_end_;
   const uint64_t window_budget_bytes_;
   Fallback fallback_;
   std::atomic<TimePoint> last_read_{};

@@ -14,8 +14,8 @@ uint64_t CostMeter::rated_track_sectors(Sector sector, uint64_t known) const {
     return 0;
   }
   const auto& zones = super_.zone_track_sectors;
-  const uint64_t zone = sector.value * zones.size() / shape_.volume_sectors;
-  return known > 0 ? known : zones[std::min<uint64_t>(zone, zones.size() - 1)].value();
+  const uint64_t zone = sector.value * zones.size() / super_.volume_sectors;
+  return known > 0 || zone >= zones.size() ? known : zones[zone].value();
 }
 
 Duration CostMeter::ideal_time(Extent extent, uint64_t track_sectors) const {

@@ -12,8 +12,7 @@ class CostMeter {
  public:
   using Counter = le64 CostTotals::*;
 
-  CostMeter(const Superblock& super, const Shape& shape, const CostTotals& so_far)
-      : super_(super), shape_(shape), totals_(so_far) {}
+  CostMeter(const Superblock& super, const CostTotals& so_far) : super_(super), totals_(so_far) {}
 
   void add(Counter counter, uint64_t amount);
   // Times a finished segment write, cleaner read or flush, leaving out the time that it spent
@@ -31,7 +30,6 @@ class CostMeter {
   uint64_t rated_track_sectors(Sector sector, uint64_t known) const;
 
   const Superblock& super_;
-  const Shape& shape_;
   mutable std::mutex mutex_;
   CostTotals totals_;
   TimePoint last_completion_;

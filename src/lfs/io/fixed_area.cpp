@@ -160,13 +160,19 @@ void require_matching_device(const Superblock& super, const device::DeviceInfo& 
   }
 }
 
-void update_superblocks(device::BlockDevice& device, Superblock super) {
+void update_superblocks(device::BlockDevice& device, Superblock super,
+                        std::span<const Sector> former_places) {
   set_checksum(std::as_writable_bytes(std::span(&super, 1)));
-  for (const Sector place : far_sectors_on(device.info(), super)) {
+  std::vector<Sector> places = far_sectors_on(device.info(), super);
+  for (const Sector place : former_places) {
+    if (std::ranges::count(places, place) == 0) {
+      places.push_back(place);
+    }
+  }
+  places.insert(places.end(), kSuperblockSectors.rbegin(), kSuperblockSectors.rend());
+  for (const Sector place : places) {
     write_superblock(device, place, super);
   }
-  write_superblock(device, kSuperblockSectors[1], super);
-  write_superblock(device, kSuperblockSectors[0], super);
 }
 
 void settle_superblocks(device::BlockDevice& device, const Superblock& super) {

@@ -40,7 +40,9 @@ Superblock load_superblock(device::BlockDevice& device, bool for_writing);
 void require_matching_device(const Superblock& super, const device::DeviceInfo& info);
 
 // Gives `super` its checksum, and writes every copy. The first is written last, and alone decides.
-void update_superblocks(device::BlockDevice& device, Superblock super);
+// It is also written over the far copies at `former_places`, where it does not count.
+void update_superblocks(device::BlockDevice& device, Superblock super,
+                        std::span<const Sector> former_places = {});
 // A power cut during that leaves copies with a change that does not count. A writer first brings
 // them in line with `super`, since one of them may later have to stand in for it.
 void settle_superblocks(device::BlockDevice& device, const Superblock& super);

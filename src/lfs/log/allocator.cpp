@@ -26,6 +26,10 @@ void Allocator::reset(Irreversible& /*tx*/) {
   divide_at(pool(Zone::kFastBand).range.end());
 }
 
+void Allocator::follow_resize(Irreversible& /*tx*/) {
+  divide_at(std::min(pool(Zone::kFastBand).range.end(), outer_tenth(shape_.segment_area).end()));
+}
+
 void Allocator::gather(Irreversible& tx, uint64_t blocks, Zone zone) {
   if (const std::optional<Sector> freed = usage_.take_lowest_freed(tx)) {
     for (Pool& each : pools_) {

@@ -6,6 +6,11 @@
 
 namespace tracklfs::lfs {
 
+// Where the fast band lies.
+inline Extent outer_tenth(Extent area) {
+  return {area.start, area.sectors / 10};
+}
+
 // Finds free segments ahead of need, outermost first, so that taking one cannot miss.
 class Allocator {
  public:
@@ -37,6 +42,7 @@ class Allocator {
 
   // Forgets what was gathered, before segments are cut anew.
   void reset(Irreversible& tx);
+  void follow_resize(Irreversible& tx);
 
  private:
   // No free segment of the range lies before page `cursor`, unless it is in `segments`.

@@ -84,19 +84,20 @@ HeadId Log::metadata_head(Irreversible& tx, bool twinned) {
   return HeadId::kMetadata;
 }
 
-void Log::close_pair(Irreversible& tx, Sector original) {
-  Head& head = heads_[HeadId::kTwinned];
-  if (head.segment != original) {
-    return;
+void Log::close_segment(Irreversible& tx, Sector segment) {
+  for (auto& [id, head] : heads_) {
+    if (head.segment != segment && !(head.copy && head.copy->extent().start == segment)) {
+      continue;
+    }
+    if (head.partial) {
+      close_partial(tx, head);
+    }
+    if (room_of(head) > 0) {
+      tx.note_segment_closed(head.segment);
+    }
+    head = {};
+    tx.keep();
   }
-  if (head.partial) {
-    close_partial(tx, head);
-  }
-  if (room_of(head) > 0) {
-    tx.note_segment_closed(original);
-  }
-  head = {};
-  tx.keep();
 }
 
 // With no free segment left, heads share what room there is.

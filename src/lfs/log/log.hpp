@@ -45,8 +45,8 @@ class Log {
   // a checkpoint without room, it has the block written once, and notes that in the state.
   HeadId metadata_head(Irreversible& tx, bool twinned);
   uint64_t singles_written() const { return singles_written_; }
-  // Takes no more blocks into the pair that begins at `original`, if that is open.
-  void close_pair(Irreversible& tx, Sector original);
+  // Takes no more blocks into that segment, or into its pair, if it is open.
+  void close_segment(Irreversible& tx, Sector segment);
 
   Slot reserve(Irreversible& tx, HeadId head, CostMeter::Counter counter,
                uint64_t stored_sectors = kSectorsPerBlock);

@@ -36,13 +36,22 @@ uint64_t charge_of(const Totals& totals, bool with_twins) {
   return totals.data_blocks + metadata_halves(totals, with_twins);
 }
 
-// Enough for every block to be both listed and forwarded, so that upkeep never raises the charge.
-uint64_t set_aside_for(const Totals& totals, uint64_t snapshots) {
-  static constexpr uint64_t kShare = 80;
-  return snapshots == 0 ? 0 : totals.capacity_blocks / kShare + 2 * snapshots;
+uint64_t slack_of(uint64_t capacity, uint64_t segment_blocks) {
+  static constexpr uint64_t kThousandths = 95;
+  static constexpr uint64_t kMinSlackSegments = 28;
+  static constexpr uint64_t kMinSlackBlocks = 4 * kMiB / kBlockBytes;
+  return std::max(
+      {capacity / 1000 * kThousandths, kMinSlackSegments * segment_blocks, kMinSlackBlocks});
 }
 
-uint64_t charge_with(const Transaction& tx, uint64_t snapshots, bool with_twins) {
+// Enough for every block to be both listed and forwarded, so that upkeep never raises the charge.
+uint64_t set_aside_for(uint64_t capacity, uint64_t snapshots) {
+  static constexpr uint64_t kShare = 80;
+  return snapshots == 0 ? 0 : capacity / kShare + 2 * snapshots;
+}
+
+uint64_t charge_with(const Transaction& tx, uint64_t capacity, uint64_t snapshots,
+                     bool with_twins) {
   const SnapshotTotals& sharing = tx.state().snapshots;
   if (snapshots == 0 && sharing.forwarded_through == 0) {
     return charge_of(tx.totals(), with_twins) + sharing.held_blocks;
@@ -51,7 +60,7 @@ uint64_t charge_with(const Transaction& tx, uint64_t snapshots, bool with_twins)
   Totals others = tx.totals();
   others.metadata_blocks = minus(others.metadata_blocks, tables);
   return charge_of(others, with_twins) + sharing.held_blocks +
-         (with_twins ? 2 : 1) * std::max(tables, set_aside_for(others, snapshots));
+         (with_twins ? 2 : 1) * std::max(tables, set_aside_for(capacity, snapshots));
 }
 
 }  // namespace
@@ -60,47 +69,71 @@ uint64_t Space::segment_blocks(const Transaction& tx) const {
   return tx.totals().longest_segment_sectors / kSectorsPerBlock;
 }
 
-uint64_t Space::slack(const Transaction& tx, uint64_t segment_blocks) const {
-  static constexpr uint64_t kThousandths = 95;
-  static constexpr uint64_t kMinSlackSegments = 28;
-  static constexpr uint64_t kMinSlackBlocks = 4 * kMiB / kBlockBytes;
-  return std::max({tx.totals().capacity_blocks / 1000 * kThousandths,
-                   kMinSlackSegments * segment_blocks, kMinSlackBlocks});
+uint64_t Space::capacity(const Transaction& tx) const {
+  return std::min<uint64_t>(tx.totals().capacity_blocks, max_capacity_);
 }
 
 uint64_t Space::charged(const Transaction& tx) const {
-  return charge_with(tx, tx.snapshots().size(), shape_.has_twins());
+  return charge_with(tx, capacity(tx), tx.snapshots().size(), shape_.has_twins());
 }
 
 uint64_t Space::overdraft_for_deletions(const Transaction& tx) const {
-  return slack(tx, segment_blocks(tx)) / 4;
+  return slack_of(capacity(tx), segment_blocks(tx)) / 4;
 }
 
 uint64_t Space::lacking_for_snapshot(const Transaction& tx) const {
-  return minus(charge_with(tx, tx.snapshots().size() + 1, shape_.has_twins()), logical_limit(tx));
+  return minus(charge_with(tx, capacity(tx), tx.snapshots().size() + 1, shape_.has_twins()),
+               logical_limit(tx));
 }
 
 uint64_t Space::lacking_for_twins(const Transaction& tx) const {
-  return minus(charge_with(tx, tx.snapshots().size(), true), logical_limit(tx));
+  return minus(charge_with(tx, capacity(tx), tx.snapshots().size(), true), logical_limit(tx));
 }
 
 uint64_t Space::logical_limit(const Transaction& tx) const {
-  return minus(tx.totals().capacity_blocks, slack(tx, segment_blocks(tx)));
+  return minus(capacity(tx), slack_of(capacity(tx), segment_blocks(tx)));
+}
+
+uint64_t Space::root_reserve(const Transaction& tx) const {
+  const auto limit = static_cast<double>(logical_limit(tx));
+  return std::clamp(root_reserve_.bytes / kBlockBytes,
+                    static_cast<uint64_t>(limit * root_reserve_.share),
+                    static_cast<uint64_t>(limit * RootReserve::kMaxShare));
+}
+
+uint64_t Space::limit_for_caller(const Transaction& tx) const {
+  return logical_limit(tx) - (OnBehalfOf::is_root() ? 0 : root_reserve(tx));
+}
+
+uint64_t Space::available_to_caller(const Transaction& tx) const {
+  return data_fitting(minus(limit_for_caller(tx), charged(tx)), copies());
+}
+
+uint64_t Space::lacking_to_shrink(const Transaction& tx, uint64_t capacity, uint64_t pages) const {
+  const uint64_t charge = charge_with(tx, capacity, tx.snapshots().size(), shape_.has_twins());
+  return minus(minus(charge, charge_of_pages(pages)) + slack_of(capacity, segment_blocks(tx)),
+               capacity);
+}
+
+void Space::anticipate_shrinking(Irreversible& /*tx*/, uint64_t capacity, uint64_t pages) {
+  max_capacity_ = capacity + charge_of_pages(pages);
 }
 
 bool Space::allows_segments_of(const Transaction& tx, uint64_t sectors) const {
   const Totals& totals = tx.totals();
   return sectors <= totals.longest_segment_sectors ||
          (sectors * kMinSegments <= totals.segment_sectors &&
-          charged(tx) + slack(tx, sectors / kSectorsPerBlock) <= totals.capacity_blocks);
+          charged(tx) + slack_of(capacity(tx), sectors / kSectorsPerBlock) <= capacity(tx));
 }
 
 SpaceUsage Space::usage(const Transaction& tx) const {
-  const uint64_t available = data_fitting(minus(logical_limit(tx), charged(tx)), copies());
+  const uint64_t left = minus(logical_limit(tx), charged(tx));
+  const uint64_t available = data_fitting(left, copies());
   return {.total_blocks = data_fitting(logical_limit(tx), copies()),
           .available_blocks = available,
           .used_inodes = tx.totals().inodes,
           .available_inodes = available * kInodesPerBlock / (3 * copies()),
+          .reserved_blocks = available - data_fitting(minus(left, root_reserve(tx)), copies()),
           .snapshot_blocks = minus(charged(tx), charge_of(tx.totals(), shape_.has_twins()))};
 }
 

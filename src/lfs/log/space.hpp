@@ -4,6 +4,8 @@
 
 #include "lfs/limits.hpp"
 #include "lfs/log/log.hpp"
+#include "lfs/log/privilege.hpp"
+#include "lfs/options.hpp"
 #include "lfs/types.hpp"
 
 namespace tracklfs::lfs {
@@ -42,16 +44,29 @@ class Space {
   };
 
   Space(UsageTable& usage, Log& log, const Superblock& super, const Shape& shape,
-        const Limits& limits)
-      : usage_(usage), log_(log), super_(super), shape_(shape), limits_(limits) {}
+        const Limits& limits, RootReserve root_reserve)
+      : usage_(usage),
+        log_(log),
+        super_(super),
+        shape_(shape),
+        limits_(limits),
+        root_reserve_(root_reserve) {}
 
   uint64_t charged(const Transaction& tx) const;
   uint64_t logical_limit(const Transaction& tx) const;
   SpaceUsage usage(const Transaction& tx) const;
+  // These leave out root's reserve, unless the operation is root's: see OnBehalfOf.
+  uint64_t limit_for_caller(const Transaction& tx) const;
+  uint64_t available_to_caller(const Transaction& tx) const;
   // With snapshots even a deletion takes space, so it may go this far beyond the limit.
   uint64_t overdraft_for_deletions(const Transaction& tx) const;
   uint64_t lacking_for_snapshot(const Transaction& tx) const;
   uint64_t lacking_for_twins(const Transaction& tx) const;
+  // With no more than this capacity, and that many pages fewer in the usage table.
+  uint64_t lacking_to_shrink(const Transaction& tx, uint64_t capacity, uint64_t pages) const;
+  // Has files make do with that from now on, while the volume is on its way there.
+  void anticipate_shrinking(Irreversible& tx, uint64_t capacity, uint64_t pages);
+  void end_shrinking(Irreversible& /*tx*/) { max_capacity_ = UINT64_MAX; }
   // Whether the volume would keep its slack with segments this long.
   bool allows_segments_of(const Transaction& tx, uint64_t sectors) const;
 
@@ -98,13 +113,17 @@ class Space {
   uint64_t copies() const { return shape_.has_twins() ? 2 : 1; }
   uint64_t replay_blocks(uint64_t more_immediate = 0, bool has_indirect = false) const;
   bool has_room_to_replay(const Transaction& tx, uint64_t blocks) const;
-  uint64_t slack(const Transaction& tx, uint64_t segment_blocks) const;
+  uint64_t capacity(const Transaction& tx) const;
+  uint64_t charge_of_pages(uint64_t pages) const { return 2 * copies() * pages; }
+  uint64_t root_reserve(const Transaction& tx) const;
 
   UsageTable& usage_;
   Log& log_;
   const Superblock& super_;
   const Shape& shape_;
   const Limits& limits_;
+  const RootReserve root_reserve_;
+  uint64_t max_capacity_ = UINT64_MAX;
   uint64_t changes_ = 0;
   std::array<Journalled, 2> journalled_;  // by the parity of their generation
 };

@@ -107,7 +107,8 @@ std::span<const UsageIndexEntry> UsageTable::index_from(const Transaction& tx,
       TreeReader(tx, tx.state().usage_index).read({number / kIndexEntriesPerBlock});
   const auto rest = std::span(block != nullptr ? view_as<IndexBlock>(*block) : kEmpty)
                         .subspan(number % kIndexEntriesPerBlock);
-  return rest.first(std::min(rest.size(), shape_.usage_pages - number));
+  // A walk may have begun before the volume shrank.
+  return rest.first(std::min(rest.size(), std::max(shape_.usage_pages, number + 1) - number));
 }
 
 UsageTable::Place UsageTable::locate(const Transaction& tx, Sector sector) const {
@@ -321,6 +322,30 @@ void UsageTable::recut(Irreversible& tx, uint64_t number, std::span<const Segmen
   }
   lower_to(lowest_freed_, Sector{number * super_.page_sectors});
   tx.keep();
+}
+
+uint64_t UsageTable::stored_pages(const Transaction& tx) const {
+  return TreeReader(tx, tx.state().usage_table).counts().blocks;
+}
+
+void UsageTable::erase_last_page(Irreversible& tx, uint64_t number) {
+  apply_changes(tx);
+  invariant(page(tx, number).count == 0, "a page that is erased lists no segment");
+  TreeWriter(tx, tx.state().usage_table).erase({number});
+  if (number % kIndexEntriesPerBlock == 0) {
+    TreeWriter(tx, tx.state().usage_index).erase({number / kIndexEntriesPerBlock});
+  }
+  tx.keep();
+}
+
+void UsageTable::set_held(Irreversible& tx, const SegmentEntry& segment, bool held) {
+  account(tx, segment, -1);
+  if (held) {
+    open_.insert(segment.extent().start);
+  } else {
+    open_.erase(segment.extent().start);
+  }
+  account(tx, segment, 1);
 }
 
 void UsageTable::open(Irreversible& /*tx*/, Extent segment) {

@@ -38,6 +38,9 @@ class UsageTable {
   void clear(Irreversible& tx);
   // Gives page `number` another list of segments.
   void recut(Irreversible& tx, uint64_t number, std::span<const SegmentEntry> segments);
+  // While a volume is being resized, the pages at its end may be holes, which list no segment.
+  uint64_t stored_pages(const Transaction& tx) const;
+  void erase_last_page(Irreversible& tx, uint64_t number);
 
   bool is_free(const SegmentEntry& segment) const;
   bool is_open(const SegmentEntry& segment) const { return open_.contains(segment.extent().start); }
@@ -45,6 +48,9 @@ class UsageTable {
   void open(Irreversible& tx, Extent segment);
   // Has two open segments become a pair with the first block that `original` takes.
   void pair(Irreversible& tx, Sector original, Sector copy);
+  // A segment that is held counts as open, so it stays out of use when it becomes empty. `segment`
+  // is up to date, and not free.
+  void set_held(Irreversible& tx, const SegmentEntry& segment, bool held);
   // Undoes open(), for a segment that was not written.
   void give_back(Irreversible& tx, Extent segment);
 

@@ -140,7 +140,7 @@ bool Files::has_space_for(InodeNumber number, BlockRange range) {
       const Pointer pointer = tree.find(index);
       added += pointer.is_hole() || tx.is_shared(pointer) ? 1 : 0;
     }
-    return added <= parts_.space.usage(tx).available_blocks;
+    return added <= parts_.space.available_to_caller(tx);
   });
 }
 
@@ -190,7 +190,7 @@ void Files::reserve_in_steps(InodeNumber number, RangeRecord range) {
   }
   parts_.store.transact([&](const Transaction& tx) {
     if (range.length / kBlockBytes >
-        InodeReader(tx).stat(number).blocks + parts_.space.usage(tx).available_blocks) {
+        InodeReader(tx).stat(number).blocks + parts_.space.available_to_caller(tx)) {
       fail(ENOSPC);  // at once, rather than after filling the volume
     }
   });

@@ -198,7 +198,9 @@ void Mutator::require_logical_space(const Transaction& tx, Admission admission,
     }
     overdraft = space.overdraft_for_deletions(tx);
   }
-  if (charged <= space.logical_limit(tx) + overdraft) {
+  // A user may still rename and delete while root is using its reserve.
+  if (charged <=
+      (overdraft > 0 ? space.logical_limit(tx) + overdraft : space.limit_for_caller(tx))) {
     return;
   }
   if (may_wait && tx.state().snapshots.held_blocks > 0) {

@@ -147,9 +147,8 @@ void RecordStream::save_skip_model() {
   count_journal_bytes();
 }
 
-std::vector<journal::Calibration> RecordStream::calibrate(journal::Scrutiny scrutiny,
-                                                          const std::function<void()>& checkpoint,
-                                                          const Progress& progress) {
+void RecordStream::with_empty_journal(const std::function<void()>& checkpoint,
+                                      const std::function<void(journal::Journal&)>& work) {
   std::unique_lock lock(mutex_);
   commit_ended_.wait(lock, [this] { return !committing_; });
   health_.require_working(EIO);
@@ -168,9 +167,8 @@ std::vector<journal::Calibration> RecordStream::calibrate(journal::Scrutiny scru
     if (journal_->fullness() > 0) {
       checkpoint();
     }
-    std::vector<journal::Calibration> measured = journal_->calibrate(scrutiny, progress);
+    work(*journal_);
     resume_commits();
-    return measured;
   } catch (const std::exception& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);
     if (!on_own_drive_ && (error == nullptr || error->code() != EINTR)) {

@@ -42,11 +42,10 @@ class RecordStream {
   void checkpoint_completed(const CheckpointRecord& checkpoint);
   // With no commit under way.
   void save_skip_model();
-  // Holds commits back, has `checkpoint` empty the journal, and calibrates it. A write that fails
-  // on the volume's own device fails the volume.
-  std::vector<journal::Calibration> calibrate(journal::Scrutiny scrutiny,
-                                              const std::function<void()>& checkpoint,
-                                              const Progress& progress);
+  // Holds commits back, has `checkpoint` empty the journal, and then runs `work`. A write that
+  // fails on the volume's own device fails the volume.
+  void with_empty_journal(const std::function<void()>& checkpoint,
+                          const std::function<void(journal::Journal&)>& work);
   bool has_waiting_commit() const { return waiting_ > 0; }
 
  private:

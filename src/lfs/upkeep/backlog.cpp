@@ -77,7 +77,8 @@ void Backlog::clear_stuck_marks(Irreversible& tx, uint64_t page_number) {
 }
 
 void Backlog::retry_stuck_space(uint64_t first_page, uint64_t pages) {
-  const uint64_t end = first_page + std::min(pages, parts_.shape.usage_pages - first_page);
+  const uint64_t all = parts_.current_super.get().shape().usage_pages;
+  const uint64_t end = first_page + std::min(pages, all - std::min(first_page, all));
   for (uint64_t number = first_page; number < end; ++number) {
     const bool writable = parts_.store.transact([&](Irreversible& tx) {
       if (!mutator_.is_writable()) {

@@ -35,7 +35,7 @@ class Segments {
   Space::Status updated_space();
   uint64_t free_blocks();
 
-  uint64_t pages() const { return parts_.shape.usage_pages; }
+  uint64_t pages() const { return parts_.current_super.get().shape().usage_pages; }
   uint64_t page_of(Sector sector) const { return parts_.usage.page_of(sector); }
   Sector page_start(uint64_t page) const { return {page * parts_.super.page_sectors}; }
 

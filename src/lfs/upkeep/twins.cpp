@@ -61,7 +61,7 @@ std::optional<SegmentEntry> Twins::next_bad_pair() {
     const SegmentEntry segment = parts_.store.transact([&](Irreversible& tx) {
       parts_.usage.apply_changes(tx);
       const Extent extent = parts_.usage.segment_at(tx, bad.first).extent();
-      parts_.log.close_pair(tx, extent.start);
+      parts_.log.close_segment(tx, extent.start);
       parts_.usage.apply_changes(tx);
       return parts_.usage.segment_at(tx, bad.first);
     });

@@ -1,0 +1,1 @@
+tracklfs_test(resize lfs_crash_simulator lfs_daemon lfs_test_support nlohmann_json::nlohmann_json)
