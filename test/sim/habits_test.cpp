@@ -23,6 +23,10 @@ struct HabitDrive : BlankDrive {
     return time(IoRequest::write(sector_at(offset), block.bytes()));
   }
   Duration flush() { return time(IoRequest::flush()); }
+  Duration write_and_flush(uint64_t offset) {
+    const Duration written = write(offset);
+    return written + flush();
+  }
   uint64_t accesses() const { return device.counters().media_accesses; }
 
   AlignedBuffer block{kBlockBytes};
@@ -51,11 +55,11 @@ TEST(DriveHabits, AFullCacheHoldsNothingBack) {
 TEST(DriveHabits, ASlowFlushCostsNothingWithTheCacheOff) {
   HabitDrive drive("x300+nofua+holdwrites+flush_overhead_ms=30");
   EXPECT_EQ(drive.device.cache_settings(), (CacheSettings{true, false}));
-  EXPECT_GT(drive.write(kMiB) + drive.flush(), 30ms);
+  EXPECT_GT(drive.write_and_flush(kMiB), 30ms);
   {
     const ScopedWriteCache off(drive.device, false);
     EXPECT_EQ(drive.device.cache_settings(), CacheSettings{});
-    EXPECT_LT(drive.write(kMiB) + drive.flush(), 9ms);
+    EXPECT_LT(drive.write_and_flush(kMiB), 9ms);
   }
   EXPECT_LT(drive.write(kMiB), 100us);
 }
