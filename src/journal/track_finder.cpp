@@ -223,8 +223,7 @@ class TrackFinder {
     uint64_t stride = 1;
     bool overshot = false;
     while (stride > 0 && has_time()) {
-      const std::optional<uint64_t> end = end_near(
-          on_grain(static_cast<double>(known_) + static_cast<double>(stride) * track_sectors_));
+      const std::optional<uint64_t> end = end_after(stride);
       if (end) {
         tracks += stride;
         track_sectors_ = ratio(*end - zone_start, tracks);
@@ -236,13 +235,27 @@ class TrackFinder {
     return true;
   }
 
-  std::optional<uint64_t> end_near(uint64_t place) {
-    const uint64_t from = place - std::min(place, 2 * grain_);
-    const uint64_t to = place + 2 * grain_;
-    if (from <= known_ || to > last_place_ || !crosses(from, to)) {
+  // Where so many more tracks end, if they are all of the size of the last.
+  std::optional<uint64_t> end_after(uint64_t tracks) {
+    const uint64_t place = place_after(tracks, track_sectors_);
+    if (!has_end_near(place)) {
       return std::nullopt;
     }
-    return bisect(from, to);
+    const uint64_t end = bisect(place - 2 * grain_, place + 2 * grain_);
+    // Many tracks of another size may end there by chance, but then those on the way do not fit.
+    const double length = ratio(end - known_, tracks);
+    const bool is_even = tracks < 8 || (has_end_near(place_after(tracks * 3 / 4, length)) &&
+                                        has_end_near(place_after(tracks - 1, length)));
+    return is_even ? std::optional(end) : std::nullopt;
+  }
+
+  uint64_t place_after(uint64_t tracks, double length) const {
+    return on_grain(static_cast<double>(known_) + static_cast<double>(tracks) * length);
+  }
+
+  bool has_end_near(uint64_t place) {
+    return place > known_ + 2 * grain_ && place + 2 * grain_ <= last_place_ &&
+           crosses(place - 2 * grain_, place + 2 * grain_);
   }
 
   uint64_t bisect(uint64_t before, uint64_t after) {
