@@ -77,9 +77,9 @@ TEST(ArmShare, BothSidesGetLongSlicesThoughEachPausesBetweenItsSteps) {
   for (const Duration pause : {0us, 200us, 2000us}) {
     const ArmUse use = share_arm([&] { return pause; }, pause / 4);
     EXPECT_GT(use.request_share, 0.5);
-    EXPECT_GT(to_seconds((pause + 600us) * use.commits), 2.5);
+    EXPECT_GT(to_seconds((pause + 600us) * use.commits), 3.2);
     EXPECT_LT(use.longest_commit_wait, ArmShare::kRequestSlice + 9ms);
-    EXPECT_LT(use.longest_request_wait, 35ms);
+    EXPECT_LT(use.longest_request_wait, ArmShare::kCommitSlice + 10ms);
   }
 }
 
@@ -94,8 +94,8 @@ TEST(ArmShare, NoRhythmOfCommitsStarvesRequests) {
     Random random(1);
     const ArmUse use = share_arm([&] { return Duration(random.below(longest.count())); }, 0ms);
     EXPECT_GT(use.request_share, 0.35) << to_milliseconds(longest);
-    EXPECT_LT(use.longest_commit_wait, 60ms) << to_milliseconds(longest);
-    EXPECT_LT(use.longest_request_wait, 35ms) << to_milliseconds(longest);
+    EXPECT_LT(use.longest_commit_wait, ArmShare::kRequestSlice + 15ms) << to_milliseconds(longest);
+    EXPECT_LT(use.longest_request_wait, ArmShare::kCommitSlice + 10ms) << to_milliseconds(longest);
   }
 }
 

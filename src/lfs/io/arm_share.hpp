@@ -13,8 +13,8 @@ namespace tracklfs::lfs {
 // It neither waits nor locks. Each commit and request arrives, asks until it may start, and starts.
 class ArmShare {
  public:
-  static constexpr Duration kCommitSlice = std::chrono::milliseconds(25);
-  static constexpr Duration kRequestSlice = std::chrono::milliseconds(45);
+  static constexpr Duration kCommitSlice = std::chrono::milliseconds(40);
+  static constexpr Duration kRequestSlice = std::chrono::milliseconds(55);
   // How long an idle arm is kept for the side that has it. A database's next transaction comes
   // within this, and it is less than the way there and back.
   static constexpr Duration kAnticipation = std::chrono::milliseconds(3);
