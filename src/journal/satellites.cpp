@@ -8,7 +8,8 @@ namespace {
 
 // So many commits in a row repay the seek to the main region, which has more room and no holes.
 constexpr uint64_t kLongBurst = 128;
-// Each costs a few milliseconds, so together they cost more than a checkpoint does.
+// Each full satellite that a commit passes over lengthens two seeks, so this many cost about what a
+// checkpoint does.
 constexpr uint64_t kMaxDetours = 64;
 
 }  // namespace
@@ -150,7 +151,7 @@ std::optional<Placement> Satellites::aim(const Satellite& satellite, uint64_t se
 void Satellites::count_commit() {
   if (burst_ == 0) {
     const std::vector<const Satellite*> near = within_reach();
-    detours_ += !near.empty() && near.front()->is_full() ? 1 : 0;
+    detours_ += std::ranges::find_if_not(near, &Satellite::is_full) - near.begin();
   }
   ++burst_;
 }

@@ -22,7 +22,7 @@ class Satellites {
 
   void release_before(uint64_t sequence);
   uint64_t held_sectors() const;
-  // Whether so many commits have passed over a full satellite that a checkpoint would pay.
+  // Whether commits have passed over so many full satellites that a checkpoint would pay.
   bool is_crowded() const;
 
   // Adds what the commits have taught about seeks.

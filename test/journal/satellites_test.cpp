@@ -188,6 +188,19 @@ TEST(Satellites, FullOnesNearTheHeadAskForACheckpointButNotOften) {
   EXPECT_LE(busy.releases, 8U);
 }
 
+TEST(Satellites, BurstsDoNotFillAllThatAreNearTheHeadBeforeACheckpoint) {
+  BusyDrive busy(kWholeStroke, 8 * kGiB);
+  while (busy.releases == 0) {
+    busy.read_block(sector_at(6 * kGiB));
+    for (int count = 0; count < 40; ++count) {
+      busy.commit();
+    }
+  }
+  // Each takes about 300.
+  EXPECT_LT(busy.journal->stats().satellite_commits, 1700U);
+  EXPECT_GT(busy.journal->stats().satellite_commits, 600U);
+}
+
 TEST(Satellites, RecoveryFindsEveryCommitAndNoMoreThanTheMainRegionHolds) {
   BusyDrive busy("x300+scaled", 8 * kGiB);
   busy.region.extent.sectors = 4 * kMiB / kSectorBytes;
