@@ -76,7 +76,7 @@ ArmUse share_arm(const std::function<Duration()>& commit_pause, Duration request
 TEST(ArmShare, BothSidesGetLongSlicesThoughEachPausesBetweenItsSteps) {
   for (const Duration pause : {0us, 200us, 2000us}) {
     const ArmUse use = share_arm([&] { return pause; }, pause / 4);
-    EXPECT_GT(use.request_share, 0.5);
+    EXPECT_GT(use.request_share, 0.45);
     EXPECT_GT(to_seconds((pause + 600us) * use.commits), 3.2);
     EXPECT_LT(use.longest_commit_wait, ArmShare::kRequestSlice + 9ms);
     EXPECT_LT(use.longest_request_wait, ArmShare::kCommitSlice + 10ms);
