@@ -16,11 +16,11 @@ struct Golden {
   bool is_redundant = false;  // it can do without its first member
 };
 
-// Each archive holds a volume's drives, and what describe.sh said of its files.
-class GoldenImage : public MountFixture, public testing::WithParamInterface<Golden> {
+// Each archive holds a volume's drives, and what describe.sh said of its files and snapshots.
+class GoldenArchive : public MountFixture {
  protected:
-  void unpack() {
-    run_checked({"tar", "-C", scratch.path(), "-xzf", folder_ / (GetParam().name + ".tar.gz")});
+  void unpack(const std::string& name) {
+    run_checked({"tar", "-C", scratch.path(), "-xzf", folder_ / (name + ".tar.gz")});
     std::set<std::string> drives;
     for (const auto& file : std::filesystem::directory_iterator(scratch.path())) {
       if (file.path().filename() == "journal.img") {
@@ -37,18 +37,45 @@ class GoldenImage : public MountFixture, public testing::WithParamInterface<Gold
     unsetenv("TRACKLFS_SEARCH");
   }
 
+  testing::AssertionResult has_whole_snapshots() const {
+    return succeeds(shell(fmt::format(R"sh(
+        for file in $(find $SCRATCH -maxdepth 1 -name '*.snapshot.txt'); do
+          '{}/describe.sh' .snapshots/$(basename $file .snapshot.txt) | diff $file -
+        done)sh",
+                                      folder_.string())));
+  }
+
   testing::AssertionResult is_whole() const {
-    return succeeds(
+    const testing::AssertionResult files = succeeds(
         shell(fmt::format("'{}/describe.sh' . | diff $SCRATCH/contents.txt -", folder_.string())));
+    return files ? has_whole_snapshots() : files;
   }
 
  private:
   const std::filesystem::path folder_ = std::filesystem::absolute("test/golden");
 };
 
+TEST_F(GoldenArchive, StreamsAreReceivedWhole) {
+  REQUIRE(installed({"getfattr"}));
+  const std::string receiver = device;
+  unpack("features/streams");
+  device = receiver;
+  format("32M");
+  mount();
+  EXPECT_TRUE(succeeds(shell(R"(
+      cd $SCRATCH
+      lfsctl receive $MNT <first.stream
+      lfsctl receive $MNT <second.stream)")));
+  EXPECT_TRUE(has_whole_snapshots());
+  unmount();
+  EXPECT_TRUE(fsck_is_clean());
+}
+
+class GoldenImage : public GoldenArchive, public testing::WithParamInterface<Golden> {};
+
 TEST_P(GoldenImage, OpensWholeAndStaysSoOnAWritableMount) {
   REQUIRE(installed({"getfattr"}));
-  unpack();
+  unpack(GetParam().name);
   const ProcessResult check = run_program({"fsck.lfs", "-n", device});
   EXPECT_TRUE(succeeds(check));
   EXPECT_EQ(bool{mentions(check.output, "will replay")}, GetParam().has_crashed);
@@ -72,7 +99,7 @@ TEST_P(GoldenImage, OpensWholeAndStaysSoOnAWritableMount) {
 
 TEST_P(GoldenImage, ComesBackFromASnapshotAfterADeletionAndAnUpgrade) {
   REQUIRE(installed({"getfattr"}));
-  unpack();
+  unpack(GetParam().name);
   mount();
   EXPECT_TRUE(succeeds(shell("lfsctl snapshot create $MNT whole && find . -mindepth 1 -delete")));
   EXPECT_TRUE(succeeds(run_program({"lfsctl", "clean", mount_point})));
@@ -105,6 +132,7 @@ const std::vector<Golden> kGoldenImages{
     {"features/catching-up"},
     {.name = "features/attached", .is_redundant = true},
     {.name = "features/replaced", .is_redundant = true},
+    {.name = "features/snapshots", .has_crashed = true},
 };
 
 INSTANTIATE_TEST_SUITE_P(Of, GoldenImage, testing::ValuesIn(kGoldenImages), [](const auto& image) {

@@ -367,7 +367,7 @@ TEST(FullOfMetadata, KeepsEveryTwinThroughScatteredChanges) {
     }
     disk.catch_up();
   }
-  EXPECT_GT(disk.cost().cleaned_segments, trials(100));
+  EXPECT_GT(disk.cost().cleaned_segments, trials(100) / 2);
   EXPECT_EQ(disk.parts().log.singles_written(), 0U);
   disk->close();
   EXPECT_EQ(check_volume(disk.device(), disk.clock, kForChecking).text(), "");

@@ -171,6 +171,51 @@ image_replaced() {
   device=new.img,2.img
 }
 
+# keep NAME: takes a snapshot, and describes it.
+keep() {
+  lfsctl snapshot create "$work/mnt" "$1"
+  "$here/describe.sh" "$work/mnt/.snapshots/$1" >"$work/$name/$1.snapshot.txt"
+}
+
+# Leaves blocks on held lists, and shared blocks that the cleaner has moved.
+share_and_move() {
+  local round
+  for round in {1..12}; do
+    text "kept$round" 16 >"kept-$round"
+    text brief 24 >"brief-$round"
+  done
+  lfsctl snapshot create . deleted
+  rm brief-*
+  keep first
+  text changed 4 | dd of=kept-1 bs=4K seek=1 conv=notrunc status=none
+  rm kept-2
+  keep second
+  lfsctl snapshot delete . deleted
+  lfsctl clean .
+}
+
+image_snapshots() {
+  format 1.img --size 16M
+  start_daemon
+  end crashed share_and_move
+}
+
+# No drive, but a full stream and an incremental one.
+image_streams() {
+  local orphan
+  format "$work/sender.img" --size 16M
+  start_daemon
+  cd "$work/mnt"
+  keep first
+  change
+  exec {orphan}>&-
+  keep second
+  cd "$work/$name"
+  lfsctl send "$work/mnt" first >first.stream
+  lfsctl send "$work/mnt" second --since first >second.stream
+  stop_daemon
+}
+
 export TRACKLFS_SEARCH=journal.img
 for name in "${@:2}"; do
   [[ ! -e $output/$name.tar.gz ]] || { echo "$output/$name.tar.gz exists" >&2 && exit 1; }
@@ -178,8 +223,6 @@ for name in "${@:2}"; do
   cd "$work/$name"
   "image_${name//-/_}"
   fsck.lfs -n "$device"
-  for image in *.img; do
-    fallocate --dig-holes "$image"
-  done
+  find . -name '*.img' -exec fallocate --dig-holes {} ';'
   tar --sparse --owner=0 --group=0 --numeric-owner -czf "$output/$name.tar.gz" ./*
 done
