@@ -1,7 +1,11 @@
 // Flags, whiteouts and birth times: what they do to the format, and what a crash leaves of them.
+#include <set>
+
+#include "check/check.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/test_volume.hpp"
 #include "maintenance/birth_times.hpp"
+#include "support/fallible_drive.hpp"
 
 namespace tracklfs::test {
 namespace {
@@ -53,6 +57,35 @@ TEST(Features, ReplayRepeatsFlagsWhiteoutsAndBirthTimes) {
             std::tuple(uint32_t{S_IFCHR}, 0U, 7U, 8U));
   EXPECT_EQ(disk->inodes().stat(child.inode).flags, kNoDump);
   EXPECT_EQ(disk->inodes().stat(child.inode).btime, child.ctime);
+}
+
+TEST(Features, APowerCutDuringTheFirstUseLeavesAllOfItOrNothing) {
+  TestVolume disk;
+  const InodeNumber file = disk.create("old");
+  disk->close();
+  Random random(1);
+  FallibleDrive drive(disk.memory);
+  std::vector<std::unique_ptr<FallibleDrive>> cuts;
+  {
+    Volume volume(drive, disk.clock, disk.setup.volume);
+    drive.observe_writes([&](const IoRequest&) { cuts.push_back(drive.after_power_cut(random)); });
+    volume.names().rename(kRootInode, "old", kRootInode, "new", RenameMode::kReplace, Whiteout{});
+    volume.inodes().set_flags(file, kImmutable);
+    volume.syncer().sync_file(file);
+    cuts.push_back(drive.after_power_cut(random));
+  }
+  std::set<bool> outcomes;
+  for (const auto& cut : cuts) {
+    Volume volume(*cut, disk.clock, disk.setup.volume);
+    const bool happened = volume.names().lookup(kRootInode, "new").has_value();
+    outcomes.insert(happened);
+    EXPECT_EQ(S_ISCHR(volume.names().lookup(kRootInode, "old").value().mode), happened);
+    EXPECT_EQ(volume.inodes().stat(file).flags, happened ? kImmutable : 0);
+    volume.close();
+    const CheckReport report = check_volume(*cut, disk.clock, {});
+    EXPECT_TRUE(report.clean()) << report.text();
+  }
+  EXPECT_EQ(outcomes.size(), 2U);
 }
 
 TEST(Features, FlagsCanBeSetAndClearedOnAFullVolume) {

@@ -39,7 +39,7 @@ check_stopping() {
   # A program that systemd knows nothing of cannot keep the mount active.
   exec {held}</srv/stopped/starts
   kill_daemon /srv/stopped
-  eventually is_in_state srv-stopped.mount inactive
+  eventually is_in_state srv-stopped.mount failed
   exec {held}<&-
 
   # A mount by hand is watched too, and an unmount is no failure.
