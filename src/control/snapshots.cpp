@@ -6,6 +6,7 @@
 #include <ctime>
 #include <mutex>
 
+#include "cleaner/cleaner.hpp"
 #include "control/handlers.hpp"
 #include "maintenance/housekeeper.hpp"
 #include "maintenance/retention.hpp"
