@@ -154,6 +154,7 @@ TEST_F(LinuxTest, ASecondMountIsABindWithItsOwnFlags) {
 }
 
 TEST_F(LinuxTest, WaitingEndsWithTheDaemonAndFailsIfThatDied) {
+  EXPECT_EQ(run_program({"lfsctl", "wait", scratch.path()}).status, 2);
   Process waiting({"lfsctl", "wait", mount_point});
   EXPECT_FALSE(waiting.ends_within(std::chrono::milliseconds(100)));
   daemon().signal(SIGKILL);

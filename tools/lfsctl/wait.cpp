@@ -6,26 +6,41 @@ namespace {
 
 constexpr Duration kIntervalWithoutSocket = std::chrono::seconds(5);
 
+bool is_still_mounted(const device::MountEntry& mount) {
+  const std::optional<device::MountEntry> now = device::mount_at(mount.directory);
+  return now && now->device_number == mount.device_number;
+}
+
+// False if the daemon cannot be reached.
+bool wait_on_socket(const device::MountEntry& mount) {
+  try {
+    control::ControlClient(mount).wait_for_end();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 // The socket only says when to look: a daemon that cannot be reached may be serving all the same.
+// Looking makes the mount busy for a moment, so it comes second.
 int wait_for_daemon(const cli::Arguments& arguments) {
-  const device::MountEntry mount = device::tracklfs_mount_at(arguments.operand(0));
-  const auto is_mounted = [&] {
-    const std::optional<device::MountEntry> now = device::mount_at(mount.directory);
-    return now && now->device_number == mount.device_number;
-  };
-  while (is_mounted()) {
-    if (device::daemon_is_dead(mount)) {
-      fail(ENOTCONN, "{}: its daemon has died; unmount it, and mount it again", mount.directory);
+  const std::string& directory = arguments.operand(0);
+  const std::optional<device::MountEntry> mount = device::mount_at(directory);
+  if (!mount || !mount->is_tracklfs()) {
+    throw cli::UsageError(directory + ": no trackLFS volume is mounted there");
+  }
+  while (true) {
+    const bool reached = wait_on_socket(*mount);
+    if (!is_still_mounted(*mount)) {
+      return 0;
     }
-    try {
-      control::ControlClient(mount).wait_for_end();
-    } catch (const Error&) {
-      if (!device::daemon_is_dead(mount)) {
-        system_clock().sleep_for(kIntervalWithoutSocket);
-      }
+    if (device::daemon_is_dead(*mount)) {
+      fail(ENOTCONN, "{}: its daemon has died; unmount it, and mount it again", mount->directory);
+    }
+    if (!reached) {
+      system_clock().sleep_for(kIntervalWithoutSocket);
     }
   }
-  return 0;
 }
 
 }  // namespace

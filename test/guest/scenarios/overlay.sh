@@ -5,7 +5,7 @@ disks=(layers)
 prepare() {
   format "$(disk layers)" -L layers
   add_to_fstab LABEL=layers /srv/layers nofail 2
-  add_to_fstab LABEL=layers /srv/again nofail,noexec 0
+  add_to_fstab LABEL=layers /srv/again nofail,noexec 2
   mount /srv/layers
   mkdir -p /srv/layers/{upper,work} /srv/{lower,merged}
   write_files /srv/lower 3
