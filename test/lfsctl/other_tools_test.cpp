@@ -91,6 +91,24 @@ TEST_F(OtherTools, AfterWipefsTheVolumeStillMountsAndIsMarkedAgain) {
   EXPECT_TRUE(fsck_is_clean());
 }
 
+// Both leave the second superblock, and the start of the first.
+TEST_F(OtherTools, FsckSparesPartitionsAndSwapThatWereMadeOverAVolume) {
+  REQUIRE(installed({"sfdisk", "mkswap", "wipefs"}));
+  EXPECT_TRUE(succeeds(shell(R"sh(
+    set +o pipefail
+    mklfs --geometry none --size 32M parted; cp parted swap
+    echo ,20M | sfdisk parted
+    mkswap swap
+    for drive in parted swap; do
+      cp $drive before
+      fsck.lfs -y $drive 2>&1 | grep 'made over a trackLFS volume'
+      cmp $drive before
+      wipefs -af $drive
+      fsck.lfs -y $drive || (($? == 1))
+      fsck.lfs -n $drive
+    done)sh")));
+}
+
 // mount(8) finds its helpers in /sbin, so that and /etc are covered up for the while.
 TEST_F(OtherTools, MountNeedsNoTypeOnceItIsListed) {
   REQUIRE(loop_access());

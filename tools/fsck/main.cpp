@@ -9,6 +9,7 @@
 #include "cli/progress_bar.hpp"
 #include "device/signature.hpp"
 #include "lfs/io/far_superblocks.hpp"
+#include "lfs/io/fixed_area.hpp"
 #include "open/lost_labels.hpp"
 #include "open/open_device.hpp"
 #include "open/open_drive.hpp"
@@ -112,15 +113,27 @@ void add_array_findings(device::BlockDevice& device, const raid::ParityScrub& pa
   }
 }
 
-// Far superblocks outlive the making of another file system.
+// A start that cannot be read is no sign of another use, and must not stand in a repair's way.
+std::vector<std::string> foreign_signatures_on(const std::string& name) {
+  try {
+    return device::find_signatures(open::image_path(name), device::EmptyTable::kIgnore);
+  } catch (const Error& error) {
+    if (error.code() != EIO) {
+      throw;
+    }
+    return {};
+  }
+}
+
+// The second superblock and the far ones outlive a partition table, or another file system.
 void refuse_reused_device(device::BlockDevice& device) {
-  if (raid::as_array(device) != nullptr || !lfs::find_far_superblock(device)) {
+  if (raid::as_array(device) != nullptr || lfs::read_current_superblock(device) ||
+      (!lfs::read_superblock(device, lfs::kSuperblockSectors[1]) &&
+       !lfs::find_far_superblock(device))) {
     return;
   }
   const std::string& name = device.info().name;
-  if (const auto found =
-          device::find_signatures(open::image_path(name), device::EmptyTable::kIgnore);
-      !found.empty()) {
+  if (const std::vector<std::string> found = foreign_signatures_on(name); !found.empty()) {
     fail(EEXIST,
          "{}: holds {}, made over a trackLFS volume; if that was a mistake, erase its signature "
          "with wipefs -a, and run fsck.lfs -y",
