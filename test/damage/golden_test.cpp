@@ -128,6 +128,7 @@ const std::vector<Golden> kGoldenImages{
     {.name = "features/twins", .has_crashed = true},
     {"features/upgraded"},
     {"features/scrubbed"},
+    {.name = "features/flags", .has_crashed = true},
     {.name = "features/satellites", .has_crashed = true},
     {.name = "features/journal-device", .has_crashed = true},
     {.name = "features/array", .has_crashed = true, .is_redundant = true},
