@@ -1,6 +1,7 @@
 #include "control/admin.hpp"
 
 #include <filesystem>
+#include <memory>
 
 #include "base/buffer_pool.hpp"
 #include "control/handlers.hpp"
@@ -20,14 +21,15 @@ Json handle_buffers(const AdminRequest& /*request*/) {
 }
 
 // Long work returns what it has when it is told to stop, which must not pass for the whole.
-Json run_handler(AdminHandler handler, const Subject& subject, const Json& arguments,
+Json run_handler(AdminHandler handler, const Subject& subject,
+                 const std::shared_ptr<AdminMemory>& memory, const Json& arguments,
                  const Progress& progress) {
   bool stopped = false;
   const Progress watched = [&](uint64_t done, uint64_t total) {
     stopped = stopped || !carry_on(progress, done, total);
     return !stopped;
   };
-  Json result = handler({subject, arguments, watched});
+  Json result = handler({subject, arguments, watched, *memory});
   if (stopped) {
     fail(EINTR, "{}: interrupted; what was done so far stays", subject.device.info().name);
   }
@@ -70,9 +72,10 @@ ControlCommands admin_commands(const Subject& subject) {
       {"dump_journal", handle_dump_journal},
       {"dump_file", handle_dump_file},
   });
+  const auto memory = std::make_shared<AdminMemory>();
   ControlCommands commands;
   for (const auto& [name, handler] : kHandlers) {
-    commands[name] = std::bind_front(run_handler, handler, subject);
+    commands[name] = std::bind_front(run_handler, handler, subject, memory);
   }
   return commands;
 }

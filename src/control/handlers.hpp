@@ -2,7 +2,9 @@
 // gives one batch of it: "next", unless it is null, is the next call's argument "from".
 #pragma once
 
+#include <mutex>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "control/admin.hpp"
 #include "lfs/volume.hpp"
@@ -11,9 +13,16 @@ namespace tracklfs::control {
 
 using Json = nlohmann::json;
 
+// What a subject's commands keep from one call to the next.
+struct AdminMemory {
+  std::once_flag calibration_read;
+  std::optional<journal::Calibration> stored_calibration;
+};
+
 struct AdminRequest : Subject {
   const Json& arguments;
   const Progress& progress;
+  AdminMemory& memory;
 };
 
 Json handle_stat(const AdminRequest& request);

@@ -1,18 +1,20 @@
 // What any user may know of a volume: figures and the names of its drives, but none of its files.
-#include <algorithm>
+#include <iterator>
 
 #include "control/handlers.hpp"
 
 namespace tracklfs::control {
 namespace {
 
-// These two kinds quote an error, which may have been met in a file.
+// The recovery's problems, which come first and may be many, name files. So may a failure.
 void hide_causes(lfs::Volume& volume, Json& problems) {
+  if (const auto count = std::ssize(volume.replayed().problems); count > 0) {
+    problems.erase(problems.begin() + 1, problems.begin() + count);
+    problems[0] = "its recovery met damage; root can see where";
+  }
   for (Json& problem : problems) {
-    const std::string text = problem;
-    if (std::ranges::count(volume.replayed().problems, text) > 0) {
-      problem = "its recovery met damage; root can see where";
-    } else if (volume.health().failed() && text.ends_with(volume.health().failure())) {
+    if (volume.health().failed() &&
+        problem.get<std::string>().ends_with(volume.health().failure())) {
       problem = "it has turned read-only; root can see why";
     }
   }

@@ -12,13 +12,11 @@ namespace tracklfs::control {
 namespace {
 
 // Those in use, or else the one that is stored, if any.
-std::vector<journal::Calibration> calibrations_of(lfs::Volume& volume) {
-  if (const journal::Journal* journal = volume.journal()) {
+std::vector<journal::Calibration> calibrations_of(const AdminRequest& request) {
+  if (const journal::Journal* journal = request.volume().journal()) {
     return journal->calibrations();
   }
-  const lfs::JournalHome& home = volume.journal_home();
-  const std::optional<journal::Calibration> stored =
-      journal::stored_calibration(home.device(), home.region());
+  const std::optional<journal::Calibration> stored = stored_calibration_of(request);
   return stored ? std::vector{*stored} : std::vector<journal::Calibration>{};
 }
 
@@ -82,9 +80,20 @@ Json measure_with_caches_switched(const AdminRequest& request) {
 
 }  // namespace
 
+std::optional<journal::Calibration> stored_calibration_of(const AdminRequest& request) {
+  const lfs::JournalHome& home = request.volume().journal_home();
+  const auto read = [&] { return journal::stored_calibration(home.device(), home.region()); };
+  if (!request.mounted) {
+    return read();
+  }
+  AdminMemory& memory = request.memory;
+  std::call_once(memory.calibration_read, [&] { memory.stored_calibration = read(); });
+  return memory.stored_calibration;
+}
+
 Json skipping_status(const AdminRequest& request) {
   lfs::Volume& volume = request.volume();
-  const std::vector<journal::Calibration> calibrations = calibrations_of(volume);
+  const std::vector<journal::Calibration> calibrations = calibrations_of(request);
   Json status = cache_json(*volume.journal_home().device().mirrors().front());
   status["skip_model_in_doubt"] = std::ranges::any_of(calibrations, &journal::Calibration::noisy);
   const auto set = [&](std::string_view verdict, Json reason) {
@@ -113,7 +122,7 @@ std::vector<std::string> skipping_warnings(const AdminRequest& request) {
   const bool has_rotated =
       !volume.journal_home().is_on_own_drive() &&
       (volume.superblock().revolution_nanoseconds > 0 || volume.totals().aligned_sectors > 0);
-  for (const journal::Calibration& calibration : calibrations_of(volume)) {
+  for (const journal::Calibration& calibration : calibrations_of(request)) {
     if (calibration.lost || (has_rotated && calibration.verdict == journal::Verdict::kTooNoisy)) {
       return {fmt::format(
           "journal skipping {}, so fsync is slow ({}); run lfsctl calibrate while "

@@ -5,6 +5,8 @@
 
 namespace tracklfs::control {
 
+// The one on the drive. A read-only mount reads it once, so that monitors let the drive sleep.
+std::optional<journal::Calibration> stored_calibration_of(const AdminRequest& request);
 // The keys that stat adds: why skipping is off, and how the journal's drive caches.
 Json skipping_status(const AdminRequest& request);
 // Commits are slower than they could be. That is no damage.

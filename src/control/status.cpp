@@ -12,13 +12,13 @@ namespace tracklfs::control {
 namespace {
 
 // A volume that nothing writes to has no commits, but shows the model that a mount would use.
-journal::JournalStats journal_stats_of(lfs::Volume& volume, bool mounted) {
-  if (const journal::Journal* journal = volume.journal(); journal != nullptr && mounted) {
+journal::JournalStats journal_stats_of(const AdminRequest& request) {
+  const lfs::Volume& volume = request.volume();
+  if (const journal::Journal* journal = volume.journal(); journal != nullptr && request.mounted) {
     return journal->stats();
   }
   const journal::Calibration stored =
-      journal::stored_calibration(volume.journal_home().device(), volume.journal_home().region())
-          .value_or(journal::Calibration{});
+      stored_calibration_of(request).value_or(journal::Calibration{});
   if (!stored.skipping_pays || volume.options().journal == journal::JournalMode::kSequential) {
     return {.revolution = stored.revolution};
   }
@@ -112,7 +112,7 @@ Json handle_stat(const AdminRequest& request) {
   const lfs::Superblock& super = volume.superblock();
   const lfs::Totals totals = volume.totals();
   const lfs::SpaceUsage space = volume.space();
-  const journal::JournalStats journal = journal_stats_of(volume, request.mounted);
+  const journal::JournalStats journal = journal_stats_of(request);
   const double revolution = to_seconds(journal.revolution);
   const raid::ErrorCounts errors = error_counts_of(volume);
   const lfs::JournalHome& home = volume.journal_home();
@@ -216,7 +216,7 @@ Json handle_health(const AdminRequest& request) {
 }
 
 Json handle_commit_timing(const AdminRequest& request) {
-  const journal::JournalStats stats = journal_stats_of(request.volume(), request.mounted);
+  const journal::JournalStats stats = journal_stats_of(request);
   Json timing{{"curve", Json::array()}, {"histogram", Json::array()}};
   for (const journal::SkipCurvePoint& point : stats.curve) {
     timing["curve"].push_back(

@@ -1,9 +1,12 @@
 // Health, metrics, hooks and locate, with the commands of docs/monitoring.md.
 #include <boost/algorithm/string/replace.hpp>
 
+#include <atomic>
 #include <cstring>
 #include <filesystem>
+#include <future>
 
+#include "control/socket/status_server.hpp"
 #include "device/image.hpp"
 #include "lfsctl/fixture.hpp"
 
@@ -102,6 +105,55 @@ TEST_F(Monitoring, AnotherUserGetsHealthAndMetricsButNoNamesAndNoPower) {
   crash();
 }
 
+TEST_F(Monitoring, CallersWhoWaitTogetherShareOneAnswer) {
+  const device::MountEntry mount{.device_number = fmt::format("none:{}", getpid()),
+                                 .owner = getuid()};
+  const control::ControlAddress address(mount);
+  std::promise<void> all_wait;
+  const std::future<void> crowd = all_wait.get_future();
+  std::atomic<int> answers = 0;
+  const control::StatusServer server(address, [&](const Json&, const Progress&) {
+    crowd.wait_for(std::chrono::minutes(1));
+    return Json(++answers);
+  });
+  std::vector<control::ControlSocket> callers;
+  while (callers.size() < 50) {
+    callers.push_back(control::ControlSocket::connect_as_anyone(mount));
+  }
+  all_wait.set_value();
+  Json message;
+  ASSERT_TRUE(callers.back().wait_for_message(std::chrono::minutes(1)));
+  ASSERT_TRUE(callers.back().receive(message));
+  EXPECT_EQ(message.at("result"), 1);
+}
+
+// The image is emptied meanwhile, which any read would notice.
+TEST_F(Monitoring, AskingAReadOnlyMountAgainLeavesItsDriveAlone) {
+  mount_with_a_file();
+  unmount();
+  mount("ro");
+  EXPECT_TRUE(passes(R"sh(
+    look() { lfsctl stat $MNT --json; lfsctl health $MNT --json; lfsctl metrics $MNT; }
+    look >before
+    lacks unmeasured <before
+    cp $IMAGE whole.img
+    trap 'dd if=whole.img of=$IMAGE bs=1M conv=notrunc,sparse,fsync status=none' EXIT
+    fallocate --punch-hole -l 32M $IMAGE
+    look | diff before -)sh"));
+}
+
+TEST_F(Monitoring, AProblemIsOneLineToAHookWhateverNamesItQuotes) {
+  EXPECT_TRUE(passes(R"sh(
+    mkdir hooks $'odd\n~name'
+    printf '#!/bin/sh\njq -r ".problems[]" >%s/lines\n' $SCRATCH >hooks/keep
+    chmod +x hooks/keep
+    lfsctl health $'odd\n~name' --watch --hooks hooks >log &
+    watcher=$!
+    trap 'kill $watcher' EXIT
+    await '~name' lines
+    has 'odd\x0a~name' <lines)sh"));
+}
+
 TEST_F(Monitoring, HooksRunOnceForEachChangeEvenIfAnotherFails) {
   mount_with_a_file();
   std::string watch = example("A hook for changes", 2);
@@ -151,11 +203,8 @@ TEST_F(Monitoring, MetricsFollowTheVolumeAndKeepALabelAsText) {
   }
 }
 
-// CI lacks it, since its package starts a server.
 TEST_F(Monitoring, PromtoolAcceptsTheMetricsAndTheManualsAlerts) {
-  if (!find_program("promtool")) {
-    GTEST_SKIP() << "it needs promtool";
-  }
+  REQUIRE(installed({"promtool"}));
   mount_with_a_file({"-L", "a\"b\\c\n\xff"});
   write_whole_file(scratch / "manual", read_whole_file("docs/monitoring.md"));
   EXPECT_TRUE(passes(R"sh(

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/log.hpp"
+#include "base/printable.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/process.hpp"
 #include "lfsctl/monitoring.hpp"
@@ -52,13 +53,20 @@ std::set<std::string> hooks_in(const std::string& folder) {
   return hooks;
 }
 
+// A problem may quote a file's name, whose owner must not add lines to a hook's mail or command.
+std::string hook_input(Json health) {
+  for (Json& problem : health.at("problems")) {
+    problem = printable(problem.get<std::string>());
+  }
+  return json_text(health) + "\n";
+}
+
 // One that fails or hangs keeps neither the others nor the watch from going on.
 void run_hooks(const std::string& folder, const std::string& name, const Json& health) {
   for (const std::string& hook : hooks_in(folder)) {
     try {
       const cli::ProcessResult result =
-          cli::Process({hook, name, health.at("status").get<std::string>()},
-                       json_text(health) + "\n")
+          cli::Process({hook, name, health.at("status").get<std::string>()}, hook_input(health))
               .wait(kHookTimeout);
       if (result.status != 0) {
         log(Severity::kError, "{}: exited with {}: {}", hook, result.status, result.errors);

@@ -12,6 +12,8 @@ namespace {
 
 // However often anyone asks, the volume's lock is left to its programs.
 constexpr Duration kRestBetweenAnswers = std::chrono::milliseconds(20);
+// Those who wait together share an answer, so that one user's crowd does not starve a monitor.
+constexpr unsigned kCallersPerAnswer = 128;
 constexpr Duration kStatusTimeout = std::chrono::seconds(30);
 
 }  // namespace
@@ -31,12 +33,24 @@ void StatusServer::serve() {
   while (!stopping_) {
     pollfd entry{.fd = listener_.get(), .events = POLLIN};
     poll(&entry, 1, -1);
-    if (FileDescriptor caller(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)); caller) {
-      ControlSocket(std::move(caller)).send(answer());  // it fits in the socket's buffer
-    }
+    answer_those_waiting();
     if (!stopping_) {
       std::this_thread::sleep_for(kRestBetweenAnswers);
     }
+  }
+}
+
+void StatusServer::answer_those_waiting() const {
+  nlohmann::json message;
+  for (unsigned count = 0; count < kCallersPerAnswer; ++count) {
+    FileDescriptor caller(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!caller) {
+      return;
+    }
+    if (count == 0) {
+      message = answer();
+    }
+    ControlSocket(std::move(caller)).send(message);  // it fits in the socket's buffer
   }
 }
 

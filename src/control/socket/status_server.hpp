@@ -22,6 +22,7 @@ class StatusServer {
 
  private:
   void serve();
+  void answer_those_waiting() const;
   nlohmann::json answer() const;
 
   const ControlHandler handler_;
