@@ -14,12 +14,17 @@ SegmentMap::SegmentMap(lfs::Volume& volume, const Progress& progress,
   bool in_gap = false;
   for (uint64_t number = 0; number < volume_.shape().usage_pages; ++number) {
     const size_t first = segments_.size();
+    const bool is_past_device =
+        volume_.segments().page_start(number) >= volume_.device().info().whole().end();
+    if (is_past_device && first == volume_.totals().segments) {
+      break;
+    }
     if (!read_page(number, findings)) {
       if (!std::exchange(in_gap, true)) {
         findings.push_back({"", fmt::format("the usage table is damaged from page {}", number)});
       }
-      if (volume_.segments().page_start(number) >= volume_.device().info().whole().end()) {
-        break;  // the rest is not on the device
+      if (is_past_device) {
+        break;
       }
     } else if (in_gap && first < segments_.size()) {
       const std::vector<Segment> page(segments_.begin() + static_cast<ptrdiff_t>(first),
