@@ -130,10 +130,12 @@ TEST_F(DamageCommands, AMountedVolumeIsNotMountedFormattedOrRepairedUnderAnyName
   mount();
   const LoopDevice loop(image);
   ASSERT_TRUE(succeeds(shell("ln -s $IMAGE $SCRATCH/link")));
-  // Each waits a while for the volume to come free, so they run side by side.
+  // Each waits a while for the volume to come free, so they run side by side. A mount in the
+  // foreground needs a daemon of its own; any other would be a bind.
   std::deque<Process> attempts;
   for (const std::string& name : {image, scratch / "link", loop.path()}) {
-    attempts.emplace_back(Words{"mount.lfs", name, scratch.make_folder("second")});
+    attempts.emplace_back(
+        Words{"mount.lfs", name, scratch.make_folder("second"), "-o", "foreground"});
     attempts.emplace_back(Words{"mklfs", "-f", name});
     attempts.emplace_back(Words{"fsck.lfs", "-y", name});
   }
