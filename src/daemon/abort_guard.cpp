@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/file_descriptor.hpp"
 #include "base/spawn.hpp"
+#include "fuse/session.hpp"
 
 namespace tracklfs::daemon {
 namespace {
@@ -27,7 +28,7 @@ FileDescriptor open_connections_folder() {
   return FileDescriptor::open("/sys/fs/fuse/connections", O_PATH);
 }
 
-FileDescriptor open_abort_file(const device::MountEntry& mount) {
+FileDescriptor open_abort_file(const device::MountEntry& mount, int channel) {
   constexpr unsigned kMinorBits = 20;
   const std::string& number = mount.device_number;
   const std::string path =
@@ -37,20 +38,23 @@ FileDescriptor open_abort_file(const device::MountEntry& mount) {
   if (!file) {
     fail_errno("/sys/fs/fuse/connections/{}", path);
   }
+  if (!fuse::is_channel_connected(channel)) {
+    fail(ENODEV, "{}: it has been unmounted", mount.directory);  // the file may be another mount's
+  }
   return file;
 }
 
 // The shell reads a pipe that this thread alone holds open. So it sees the end as soon as this
 // thread is killed, whatever the others are waiting for.
-pid_t start_guard(const device::MountEntry& mount, FileDescriptor& lifeline) {
-  if (close_range(0, UINT_MAX, CLOSE_RANGE_UNSHARE) != 0) {
+pid_t start_guard(int abort_file, FileDescriptor& lifeline) {
+  if (close_range(abort_file + 1, UINT_MAX, CLOSE_RANGE_UNSHARE) != 0 ||
+      close_range(0, abort_file - 1, 0) != 0) {
     fail_errno("cannot give a thread its own descriptors");
   }
   // These take the numbers of the standard streams, which the others must not have.
   const std::array nulls{FileDescriptor::open("/dev/null", O_RDWR),
                          FileDescriptor::open("/dev/null", O_RDWR),
                          FileDescriptor::open("/dev/null", O_RDWR)};
-  const FileDescriptor abort_file = open_abort_file(mount);
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
     fail_errno("cannot make a pipe");
@@ -60,7 +64,7 @@ pid_t start_guard(const device::MountEntry& mount, FileDescriptor& lifeline) {
   const std::optional<pid_t> guard =
       try_spawn("/bin/sh", {"sh", "-c", kGuardScript, "tracklfs-guard"},
                 {.input = input.get(),
-                 .output = abort_file.get(),
+                 .output = abort_file,
                  .errors = nulls[0].get(),
                  .own_process_group = true});
   if (!guard) {
@@ -71,14 +75,15 @@ pid_t start_guard(const device::MountEntry& mount, FileDescriptor& lifeline) {
 
 }  // namespace
 
-AbortGuard::AbortGuard(const device::MountEntry& mount) {
+AbortGuard::AbortGuard(const device::MountEntry& mount, int channel) {
+  const FileDescriptor abort_file = open_abort_file(mount, channel);
   std::promise<void> started;
   std::future<void> start = started.get_future();
-  const auto hold = [&mount](std::promise<void> news, const std::future<void>& end) {
+  const auto hold = [&abort_file](std::promise<void> news, const std::future<void>& end) {
     FileDescriptor lifeline;
     pid_t guard = 0;
     try {
-      guard = start_guard(mount, lifeline);
+      guard = start_guard(abort_file.get(), lifeline);
     } catch (const Error&) {
       news.set_exception(std::current_exception());
       return;

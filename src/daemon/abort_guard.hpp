@@ -14,7 +14,7 @@ namespace tracklfs::daemon {
 class AbortGuard {
  public:
   // Throws if the connection's control file cannot be had, or no process.
-  explicit AbortGuard(const device::MountEntry& mount);
+  AbortGuard(const device::MountEntry& mount, int channel);
   // This cuts the connection too, so it must outlive the session.
   ~AbortGuard();
 

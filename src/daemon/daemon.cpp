@@ -27,6 +27,8 @@ constexpr Duration kGraceTime = std::chrono::seconds(3);
 
 // An array that nothing reads or writes would not otherwise notice that a member was pulled.
 constexpr int kMemberCheckMilliseconds = 5000;
+// An unmount takes the mount off the table before it cuts the channel.
+constexpr int kCutMilliseconds = 5000;
 
 constexpr unsigned long kAccessTimeFlags =
     MS_NOATIME | MS_RELATIME | MS_STRICTATIME | MS_NODIRATIME;
@@ -81,10 +83,12 @@ void Daemon::open_device_for_mount() {
 
 void Daemon::serve(const std::string& directory, const std::function<void()>& ready) {
   try {
-    start(directory);
+    const bool is_still_mounted = start(directory);
     ready();
     log(Severity::kInfo, "{}: mounted on {}", name_, directory);
-    wait_until_unmounted();
+    if (is_still_mounted) {
+      wait_until_unmounted();
+    }
   } catch (const std::exception&) {
     if (session_) {
       unmount_self(Duration::zero());
@@ -96,7 +100,8 @@ void Daemon::serve(const std::string& directory, const std::function<void()>& re
   log(Severity::kInfo, "{}: unmounted", name_);
 }
 
-void Daemon::start(const std::string& directory) {
+// False if someone has unmounted it meanwhile.
+bool Daemon::start(const std::string& directory) {
   for (const auto& [duty, name] : kDuties) {
     housekeepers_.emplace_back([this, own = duty] { housekeeper_->serve(own); });
     pthread_setname_np(housekeepers_.back().native_handle(), name);
@@ -107,12 +112,16 @@ void Daemon::start(const std::string& directory) {
   FileDescriptor channel = mount_in_kernel(*device_, directory, options_);
   const std::vector<device::MountEntry> table = device::read_mount_table();
   const device::MountEntry* entry = device::topmost_mount(table, directory);
-  if (entry == nullptr || !entry->is_tracklfs()) {
+  const bool is_listed = entry != nullptr && entry->is_tracklfs();
+  if (!fuse::is_channel_connected(channel.get(), is_listed ? 0 : kCutMilliseconds)) {
+    return false;
+  }
+  if (!is_listed) {
     fail(ENOENT, "{}: the new mount is missing from {}", directory, device::kMountTablePath);
   }
   mount_ = *entry;
   try {
-    abort_guard_.emplace(mount_);
+    abort_guard_.emplace(mount_, channel.get());
   } catch (const Error& error) {
     log(Severity::kInfo, "{}; if the daemon is killed, the mount may need 'umount -f'",
         error.what());
@@ -129,6 +138,9 @@ void Daemon::start(const std::string& directory) {
                     .trim = std::bind_front(&Daemon::trim, this),
                     .sync_trap = make_up_for_sync(mount_, options_, *volume_, *housekeeper_),
                     .wire = fuse::Wire(options_.idmap)});
+  if (!session_->is_connected()) {
+    return false;
+  }
   raise_read_ahead(mount_);
   if (const std::lock_guard lock(remount_mutex_); !read_only_) {
     catch_up_in_background();
@@ -138,6 +150,7 @@ void Daemon::start(const std::string& directory) {
   } catch (const Error& error) {
     log_message(Severity::kWarning, error.what());  // the files are served all the same
   }
+  return true;
 }
 
 // Under remount_mutex_.

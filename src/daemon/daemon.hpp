@@ -29,7 +29,7 @@ class Daemon {
  private:
   void open_device_for_mount();
   void set_read_only(bool read_only);
-  void start(const std::string& directory);
+  bool start(const std::string& directory);
   void add_commands();
   void catch_up_in_background();
   void wait_until_unmounted();

@@ -65,6 +65,11 @@ fuse_session* new_fuse_session(FileDescriptor channel, Backend& backend) {
 
 }  // namespace
 
+bool is_channel_connected(int channel, int wait_milliseconds) {
+  pollfd entry{.fd = channel};
+  return poll(&entry, 1, wait_milliseconds) == 0;
+}
+
 Session::Session(FileDescriptor channel, Backend backend)
     : backend_(std::move(backend)),
       session_(new_fuse_session(std::move(channel), backend_), fuse_session_destroy),
@@ -104,14 +109,16 @@ void Session::drop_inode(InodeNumber inode) const {
 }
 
 bool Session::is_connected() const {
-  pollfd entry{.fd = fuse_session_fd(session_.get())};
-  return !destroyed_ && poll(&entry, 1, 0) == 0;
+  return !destroyed_ && is_channel_connected(fuse_session_fd(session_.get()));
 }
 
 void Session::greet() {
   AlignedBuffer buffer(kMaxRequestBytes);
   const ssize_t size = TEMP_FAILURE_RETRY(
       read(fuse_session_fd(session_.get()), buffer.bytes().data(), buffer.size()));
+  if (size < 0 && errno == ENODEV) {
+    return;  // it has been unmounted already
+  }
   if (size <= 0) {
     fail_errno("cannot read from the kernel");
   }

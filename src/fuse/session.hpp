@@ -14,6 +14,10 @@
 
 namespace tracklfs::fuse {
 
+// While it is, its mount exists, and no other can have that one's device number. It waits
+// that long for it to be cut.
+bool is_channel_connected(int channel, int wait_milliseconds = 0);
+
 // For one thread, but for is_connected().
 class Session {
  public:
