@@ -1,4 +1,6 @@
 // What mount(8) and boot ask of mount.lfs. test/guest tries the rest under a real systemd.
+#include <sys/mount.h>
+
 #include "posix/posix_fixture.hpp"
 
 namespace tracklfs::test {
@@ -44,6 +46,18 @@ TEST_F(MountHelperTest, ALateMemberIsWaitedForHoweverTheArrayIsNamed) {
     mv away/* .
     wait $!
     umount mnt)sh"));
+}
+
+TEST_F(MountHelperTest, AnUnmountWhileTheDaemonStartsIsACleanEnd) {
+  REQUIRE(root_rights());
+  format("16M", {"--geometry", "none"});
+  for (int round = 0; round < 5; ++round) {
+    Process starting({"mount.lfs", device, mount_point, "-o", "foreground"});
+    while (umount(mount_point.c_str()) != 0 && !starting.ends_within(Duration::zero())) {
+    }
+    ASSERT_TRUE(succeeds(starting.wait(std::chrono::minutes(1))));
+  }
+  EXPECT_TRUE(fsck_is_clean());
 }
 
 TEST_F(MountHelperTest, TheWaitEndsAndADroppedMemberIsNotWaitedFor) {
