@@ -131,15 +131,19 @@ class Resize {
   void vacate_tail() {
     const Extent tail{end_, old_end() - end_};
     const auto [first, end] = resizer_.pages_over(tail);
-    for (uint64_t left = end; left > first; --left) {
+    for (uint64_t left = end; left > first;) {
       const uint64_t page = left - 1;
       vacate_page(volume_, cleaner_, page, tail,
                   [&] { return carry_on(progress_, end - left, end - first); });
       if (page >= pages_with(end_)) {
         const std::unique_lock lock = cleaner_.lock_with_room(0);
+        if (!volume_.segments().page(page).empty()) {
+          continue;  // aligning has cut a segment there meanwhile
+        }
         resizer_.erase_page(page);
         resizer_.limit_to(capacity_, pages_with(end_));
       }
+      --left;
     }
   }
 

@@ -7,6 +7,7 @@
 #include "lfs/io/far_superblocks.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/test_volume.hpp"
+#include "maintenance/align.hpp"
 #include "raid/array_rig.hpp"
 
 namespace tracklfs::test {
@@ -100,6 +101,15 @@ TEST_F(Resizing, AFullVolumeGrowsTenfoldAndShrinksBackWithNoSpaceLost) {
   EXPECT_NEAR(static_cast<double>(total_blocks()), static_cast<double>(total), 32);
 }
 
+TEST_F(Resizing, GrowingFarWritesLittleButTheNewPagesAndTheirTwins) {
+  disk.setup.volume.cache_bytes = kMinCacheBytes;  // an eighth of the pages do not fit
+  disk.remount();
+  disk.memory.use_size(2500 * kSmallBytes);
+  const uint64_t before = disk.cost().metadata_bytes;
+  resize(std::nullopt);
+  EXPECT_LT(disk.cost().metadata_bytes - before, 5 * disk->shape().usage_pages * kBlockBytes);
+}
+
 TEST_F(Resizing, ShrinkingMovesOnlyWhatLiesBeyondTheEnd) {
   grow_tenfold();
   add_file(20 * kMiB);
@@ -157,6 +167,23 @@ TEST_F(Resizing, WritersGetOnlyTheNewSizeMeanwhileAndAllOfTheOldAfterAnInterrupt
   };
   EXPECT_EQ(error_from([&] { resize(kSmallBytes, stop_late); }), EINTR);
   EXPECT_GE(total_blocks(), total);
+  expect_whole();
+}
+
+TEST_F(Resizing, AligningMeanwhileLeavesNoPageBeyondTheEnd) {
+  grow_tenfold();
+  TrackMap tracks;
+  tracks.append(TrackRun{Sector{0}, 281, 10 * kSmallBytes / kSectorBytes / 281});
+  resize(kSmallBytes, [&](uint64_t done, uint64_t) {
+    if (done == 3) {
+      align_segments(*disk.volume, disk.housekeeper->cleaner(), {.tracks = tracks});
+    }
+    return true;
+  });
+  EXPECT_GT(disk->totals().aligned_sectors, 0U);
+  EXPECT_EQ(disk.parts().store.transact(
+                [&](const Transaction& tx) { return disk.parts().usage.stored_pages(tx); }),
+            disk->shape().usage_pages);
   expect_whole();
 }
 

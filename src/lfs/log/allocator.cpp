@@ -101,7 +101,9 @@ std::optional<SegmentEntry> Allocator::find_far_from(const Transaction& tx,
                                                      const SegmentEntry& near) const {
   static constexpr double kAlike = 0.8;
   static constexpr unsigned kMaxPagesOpened = 16;  // once distance is no longer the trouble
-  const uint64_t far = shape_.segment_area.sectors / 8;
+  // While the volume is resized, only a part of it has segments.
+  const uint64_t far =
+      std::min(shape_.segment_area.sectors, usage_.stored_pages(tx) * super_.page_sectors) / 8;
   const auto merit_of = [&](const SegmentEntry& segment) {
     const uint64_t distance =
         std::max(segment.start, near.start) - std::min(segment.start, near.start);

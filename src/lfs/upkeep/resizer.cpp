@@ -241,6 +241,8 @@ std::vector<SegmentEntry> Resizer::cut_gap(Extent gap, Sector before,
 }
 
 void Resizer::fill_page(uint64_t page) {
+  // A checkpoint that must read a page to place the others wastes the places that it had taken.
+  static constexpr uint64_t kPagesPerCheckpoint = 4096;
   const Extent range{Sector{page * parts_.super.page_sectors}, parts_.super.page_sectors};
   const Extent area = parts_.shape.segment_area;
   const bool is_short = parts_.store.transact([&](Irreversible& tx) {
@@ -286,7 +288,8 @@ void Resizer::fill_page(uint64_t page) {
   if (is_short) {
     checkpointer_.run(CheckpointReason::kFreeSpace);
   } else {
-    checkpointer_.limit_dirty_metadata(parts_.limits.dirty_metadata_blocks.soft);
+    checkpointer_.limit_dirty_metadata(
+        std::min(parts_.limits.dirty_metadata_blocks.soft, kPagesPerCheckpoint));
   }
 }
 

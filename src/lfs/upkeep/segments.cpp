@@ -131,6 +131,9 @@ bool Segments::fits(const Transaction& tx, uint64_t page,
 bool Segments::recut(uint64_t page, const Recutter& recutter) {
   const uint64_t end = std::min(page + 2, pages());
   return parts_.store.transact([&](Irreversible& tx) {
+    if (parts_.usage.stored_pages(tx) < end) {
+      return false;  // a resize has erased one of the pages, or has yet to make it
+    }
     parts_.usage.apply_changes(tx);
     std::vector<SegmentStatus> present;
     for (uint64_t number = page; number < end; ++number) {
