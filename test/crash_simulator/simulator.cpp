@@ -454,9 +454,11 @@ class Simulation {
   }
 
   void cut_again_during(Machine& machine, std::string_view phase, double chance, unsigned depth) {
-    machine.observe_writes([=, this, &machine](const IoRequest&) {
+    machine.observe_writes([=, this, &machine](const IoRequest& write) {
       if (depth < kMaxCutsInARow && random_.chance(chance)) {
-        cut(machine, {phase}, depth + 1);
+        // A mount takes back a change of the superblocks that a cut has left unfinished.
+        const bool settling = phase == "recovery" && is_superblock(write.data);
+        cut(machine, {settling ? "superblock" : phase}, depth + 1);
       }
     });
     if (FallibleDrive* journal = machine.journal_drive()) {
@@ -587,7 +589,9 @@ class Simulation {
   void recover(Machine& machine, unsigned depth) {
     cut_drive_to_size(machine);
     require_clean(machine, "before recovery");
-    cut_again_during(machine, "recovery", 0.015, depth);
+    // Measuring satellites that have moved takes hundreds of writes.
+    const bool may_survey = rig_.least_bytes > 0 && !super_.satellites().empty();
+    cut_again_during(machine, "recovery", may_survey ? 0.0005 : 0.015, depth);
     VolumeOptions options = draw_options();
     options.read_only = random_.chance(0.2);
     options.atime = AtimeMode::kNever;
