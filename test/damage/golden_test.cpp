@@ -136,6 +136,7 @@ const std::vector<Golden> kGoldenImages{
     {"features/catching-up"},
     {.name = "features/attached", .is_redundant = true},
     {.name = "features/replaced", .is_redundant = true},
+    {.name = "features/grown-mirror", .has_crashed = true, .is_redundant = true},
     {.name = "features/snapshots", .has_crashed = true},
 };
 

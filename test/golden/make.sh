@@ -200,7 +200,7 @@ image_replaced() {
 
 # It has more stripes than its stripe map.
 image_grown_mirror() {
-  format 1.img,2.img --size 20M --mirror
+  format 1.img,2.img --size 24M --mirror
   truncate -s 48M 1.img 2.img
   lfsctl resize "$device" max
   start_daemon
@@ -209,7 +209,7 @@ image_grown_mirror() {
 
 # Takes the log past the stripes that mklfs made.
 write_beyond() {
-  dd if=/dev/zero of=far bs=1M count=16 conv=fsync status=none
+  dd if=/dev/zero of=far bs=1M count=20 conv=fsync status=none
   rm far
 }
 
