@@ -283,7 +283,8 @@ Json handle_replace(const AdminRequest& request) {
   const auto turn = take_turn_with_members(request);
   const size_t member = member_to_replace(array, request.arguments.at("old"));
   const raid::MemberSet::Successor successor = array.member_set().successor();
-  if (array.member_set().lacking() == member && !(successor.drive && successor.member == member)) {
+  const bool is_being_replaced = successor.drive && successor.member == member;
+  if (array.member_set().lacking() == member && !is_being_replaced) {
     return rebuild_lacking(request, array);
   }
   array.allow_writing();

@@ -132,7 +132,7 @@ lfs::RootReserve parse_root_reserve(std::string_view value) {
     return {.bytes = bytes};
   }
   double percent = 0;
-  const auto [end, error] = std::from_chars(value.data(), &value.back(), percent);
+  const auto [end, error] = std::from_chars(&value.front(), &value.back(), percent);
   const bool is_in_range = percent >= 0 && percent <= 100 * lfs::RootReserve::kMaxShare;
   if (error != std::errc() || end != &value.back() || !is_in_range) {
     fail(EINVAL, "it must be a size, or from 0% to {}%", 100 * lfs::RootReserve::kMaxShare);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <ranges>
 #include <set>
 #include <string>
 
@@ -38,10 +39,10 @@ std::vector<lfs::SnapshotInfo> expired_snapshots(std::span<const lfs::SnapshotIn
   tzset();
   std::vector<lfs::SnapshotInfo> expired;
   uint64_t seen = 0;
-  for (auto snapshot = snapshots.rbegin(); snapshot != snapshots.rend(); ++snapshot) {
-    const time_t created = snapshot->created_seconds;
+  for (const lfs::SnapshotInfo& snapshot : std::views::reverse(snapshots)) {
+    const time_t created = snapshot.created_seconds;
     std::tm time{};
-    if (!snapshot->automatic || localtime_r(&created, &time) == nullptr) {
+    if (!snapshot.automatic || localtime_r(&created, &time) == nullptr) {
       continue;
     }
     bool kept = ++seen <= retention.last;
@@ -49,7 +50,7 @@ std::vector<lfs::SnapshotInfo> expired_snapshots(std::span<const lfs::SnapshotIn
       kept = rule.keeps(time) || kept;
     }
     if (!kept) {
-      expired.push_back(*snapshot);
+      expired.push_back(snapshot);
     }
   }
   std::ranges::reverse(expired);

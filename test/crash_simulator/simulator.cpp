@@ -277,13 +277,13 @@ class Simulation {
         tally_.note(volume.shape().volume_sectors > before ? "grown" : "shrunk");
         break;
       } catch (const Error& error) {
-        static constexpr std::string_view kLeast = "least size is ";
-        const char* least = std::strstr(error.what(), kLeast.data());
+        static constexpr const char* kLeast = "least size is ";
+        const char* least = std::strstr(error.what(), kLeast);
         if (least == nullptr && error.code() != EINTR) {
           throw;
         }
         tally_.note(least != nullptr ? "shrunk to the least size" : "resize interrupted");
-        bytes = least != nullptr ? std::stoull(least + kLeast.size()) : bytes;
+        bytes = least != nullptr ? std::stoull(least + std::strlen(kLeast)) : bytes;
       }
     }
     resizing_ = "";

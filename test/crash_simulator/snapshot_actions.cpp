@@ -121,7 +121,7 @@ void receive(Driver& driver) {
       oracle.retract();
       oracle.drop_snapshot(sent.name);
     }
-    if (error.code() != ENOSPC && !(truncated && error.code() == EBADMSG)) {
+    if (error.code() != ENOSPC && (!truncated || error.code() != EBADMSG)) {
       throw;
     }
     return;

@@ -54,7 +54,7 @@ Rows new_member_rows(const Json& result) {
     rows.emplace_back("Advice",
                       "another member has bad sectors; lfsctl scrub names any damaged files");
   }
-  if (result.value("complete", true) == false) {
+  if (!result.value("complete", true)) {
     rows.emplace_back("Advice", "mount it, and run lfsctl attach on the mount point to copy");
   }
   return rows;

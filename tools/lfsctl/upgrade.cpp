@@ -19,7 +19,7 @@ Rows upgrade_rows(const Json& result) {
 }
 
 int upgrade_device(const cli::Arguments& arguments) {
-  const std::string name = arguments.operand(0);
+  const std::string& name = arguments.operand(0);
   if (const std::optional<device::MountEntry> mount = mount_named(name)) {
     fail(EBUSY, "{}: the volume is mounted at {}; unmount it, and name its device", name,
          mount->directory);

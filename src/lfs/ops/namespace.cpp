@@ -31,7 +31,7 @@ bool names_snapshots(const Transaction& tx, InodeNumber directory, std::string_v
   return directory == kRootInode && name == kSnapshotsName && tx.has_snapshots_directory();
 }
 
-const EntryName& require_changeable(const Transaction& tx, const EntryName& entry) {
+EntryName require_changeable(const Transaction& tx, const EntryName& entry) {
   if (names_snapshots(tx, entry.directory, entry.name)) {
     fail(EPERM, "{} holds the volume's snapshots", kSnapshotsName);
   }

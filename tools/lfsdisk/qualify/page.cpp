@@ -93,7 +93,7 @@ std::string file_system_lines(const Findings& comparison) {
         row += fmt::format("{:>9.0f}", number_in(result, "median"));
       }
     }
-    table += (table.empty() ? heading + "\n" : "") + row + "\n";
+    table += fmt::format("{}{}\n", table.empty() ? heading + "\n" : "", row);
   }
   for (const auto& [name, reason] : comparison.at("skipped").items()) {
     notes += page_line("Not tried", name + ": " + reason.get<std::string>());
