@@ -28,7 +28,8 @@ struct Findings {
   std::vector<Chart> charts;
 };
 
-// It gives the same findings on every run, and calls fail_if_interrupted() at least each second.
+// It gives the same findings on every run, but for the order in which two threads wake at one
+// moment. It calls fail_if_interrupted() at least each second.
 struct Experiment {
   std::string_view name;
   std::string_view source;  // the paper, and the place in it

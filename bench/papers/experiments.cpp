@@ -14,6 +14,8 @@ std::vector<Experiment> all_experiments() {
        [] { return measure_streams(10'000); }},
       {"segment-size", "traxtents, figure 10", "Overall write cost against segment size",
        [] { return measure_segment_size(512 * kMiB); }},
+      {"one-revolution", "traxtents, section 5.5", "Tracks on an X300, without zero-latency access",
+       [] { return measure_one_revolution(4 * kGiB); }},
       {"utilisation", "traxtents, section 5.5", "Write cost against utilisation, for each policy",
        [] { return measure_utilisation(256 * kMiB); }},
       {"amplification", "traxtents, section 5.5", "Bytes written for each of the user's",

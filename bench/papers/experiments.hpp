@@ -10,6 +10,7 @@ namespace tracklfs::papers {
 Findings measure_head_time();
 // Smaller arguments than those in experiments.cpp make these quicker.
 Findings measure_segment_size(uint64_t volume_bytes);
+Findings measure_one_revolution(uint64_t volume_bytes);
 Findings measure_amplification(uint64_t volume_bytes);
 Findings measure_utilisation(uint64_t volume_bytes);
 Findings measure_large_files(uint64_t file_bytes);

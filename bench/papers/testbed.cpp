@@ -10,6 +10,7 @@
 #include "lfs/mkfs.hpp"
 #include "lfs/volume.hpp"
 #include "maintenance/housekeeper.hpp"
+#include "raid/assembly.hpp"
 #include "sim/sim_device.hpp"
 
 namespace tracklfs::papers {
@@ -50,17 +51,45 @@ lfs::Superblock stretch_revolution(device::BlockDevice& drive, lfs::Superblock s
   return super;
 }
 
+bool until_interrupted(uint64_t /*done*/, uint64_t /*total*/) {
+  return !cli::interrupted();
+}
+
+geom::TrackMap probe_tracks(device::BlockDevice& drive, Clock& clock) {
+  return geom::probe_device(drive, clock,
+                            {.budget = Duration::max(), .progress = until_interrupted})
+      .profile.tracks;
+}
+
+// Null for a single drive.
+std::shared_ptr<device::BlockDevice> array_with(device::BlockDevice& first, Clock& clock,
+                                                const TestbedOptions& options) {
+  static constexpr uint64_t kMirroredBytes = 32 * kMiB;
+  if (options.drives == 1) {
+    return nullptr;
+  }
+  std::vector<raid::NewMember> members{
+      {raid::Drive(raid::Drive(), &first), probe_tracks(first, clock)}};
+  for (sim::DriveModel model = seeded_model(options); members.size() < options.drives;) {
+    ++model.seed;
+    const auto drive = std::make_shared<sim::SimDevice>(
+        model, std::make_unique<device::MemoryDevice>(options.size_bytes), clock);
+    members.push_back({drive, probe_tracks(*drive, clock)});
+  }
+  return raid::create_array(raid::plan_array(
+      members, {.mirrored_bytes = kMirroredBytes,
+                .seed = options.seed,
+                .level = options.drives == 2 ? raid::Level::kMirror : raid::Level::kRaid5}));
+}
+
 lfs::FormatResult probe_and_format(device::BlockDevice& drive, Clock& clock,
                                    const TestbedOptions& options) {
-  const Progress until_interrupted = [](uint64_t, uint64_t) { return !cli::interrupted(); };
-  const geom::ProbeResult probed =
-      geom::probe_device(drive, clock, {.budget = Duration::max(), .progress = until_interrupted});
-  return lfs::format_volume(
-      drive, clock,
-      {.tracks = regroup_tracks(probed.profile.tracks, options.segment_tracks),
-       .segment_bytes = options.segment_bytes,
-       .seed = options.seed,
-       .progress = until_interrupted});
+  const geom::TrackMap tracks = options.drives == 1 ? probe_tracks(drive, clock) : geom::TrackMap{};
+  return lfs::format_volume(drive, clock,
+                            {.tracks = regroup_tracks(tracks, options.segment_tracks),
+                             .segment_bytes = options.segment_bytes,
+                             .seed = options.seed,
+                             .progress = until_interrupted});
 }
 
 // Takes the journal's requests past the drive's mechanics.
@@ -104,7 +133,7 @@ struct Testbed::State {
   void mount() {
     housekeeper.reset();
     volume = std::make_unique<lfs::Volume>(
-        options.free_journal ? *free_journal : drive, clock,
+        options.free_journal ? *free_journal : disk, clock,
         lfs::VolumeOptions{.cache_bytes = options.cache_bytes,
                            .journal = options.journal,
                            .seed = options.seed + mounts++,
@@ -113,11 +142,13 @@ struct Testbed::State {
   }
 
   const TestbedOptions options;
-  VirtualClock clock;
+  LockstepClock clock;
   device::MemoryDevice medium{options.size_bytes};
   sim::SimDevice drive{seeded_model(options), medium, clock, options.model};
+  const std::shared_ptr<device::BlockDevice> array = array_with(drive, clock, options);
+  device::BlockDevice& disk = array ? *array : drive;
   const lfs::Superblock super = stretch_revolution(
-      drive, probe_and_format(drive, clock, options).super, options.segment_tracks);
+      disk, probe_and_format(disk, clock, options).super, options.segment_tracks);
   const std::unique_ptr<device::BlockDevice> free_journal =
       std::make_unique<FreeJournalDevice>(drive, medium, clock, super.journal_region().extent);
   uint64_t mounts = 0;
@@ -147,6 +178,10 @@ sim::DriveCounters Testbed::take_drive_counters() {
 
 TimePoint Testbed::now() const {
   return state_->clock.now();
+}
+
+LockstepClock& Testbed::clock() {
+  return state_->clock;
 }
 
 InodeNumber Testbed::create(InodeNumber directory, std::string_view name, uint32_t type) {

@@ -10,6 +10,7 @@
 #include "journal/journal.hpp"
 #include "lfs/format/checkpoint.hpp"
 #include "maintenance/options.hpp"
+#include "papers/lockstep_clock.hpp"
 #include "sim/counters.hpp"
 
 namespace tracklfs::lfs {
@@ -29,6 +30,7 @@ struct TestbedOptions {
   uint64_t read_ahead_cap_bytes = UINT64_MAX;
   journal::JournalMode journal = journal::JournalMode::kSkip;
   bool free_journal = false;  // its writes take no time, and do not move the arm
+  size_t drives = 1;          // each of `size_bytes`: two are a mirror, and more are RAID-5
 };
 
 // Files hold zeros, which the file system stores like any other data and memory does not. Whatever
@@ -40,9 +42,10 @@ class Testbed {
 
   lfs::Volume& volume();
   TimePoint now() const;
+  LockstepClock& clock();
   // Afterwards the file system has nothing cached, and volume() is another.
   void remount();
-  // Since the last call.
+  // Of the first drive, since the last call.
   sim::DriveCounters take_drive_counters();
 
   InodeNumber create(InodeNumber directory, std::string_view name, uint32_t type);

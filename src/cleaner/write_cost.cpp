@@ -6,15 +6,17 @@ namespace tracklfs::cleaner {
 
 WriteCost write_cost_of(const lfs::CostTotals& totals) {
   WriteCost cost;
-  const uint64_t user_bytes = totals.user_bytes;
   cost.new_bytes =
       totals.data_bytes + totals.metadata_bytes + totals.padding_bytes + totals.journal_bytes;
   cost.device_written_bytes = cost.new_bytes + totals.cleaner_written_bytes;
-  cost.write_amplification = ratio(cost.device_written_bytes, user_bytes);
-  cost.write_cost = ratio(cost.device_written_bytes + totals.cleaner_read_bytes, user_bytes);
+  cost.write_amplification = ratio(cost.device_written_bytes, totals.user_bytes.value());
+  cost.write_cost =
+      ratio(cost.device_written_bytes + totals.cleaner_read_bytes, totals.data_bytes.value());
   cost.transfer_inefficiency =
       ratio(totals.transfer_nanoseconds.value(), totals.ideal_nanoseconds.value());
   cost.overall_write_cost = cost.write_cost * cost.transfer_inefficiency;
+  cost.end_to_end_cost =
+      ratio(totals.busy_nanoseconds.value(), totals.ideal_data_nanoseconds.value());
   return cost;
 }
 

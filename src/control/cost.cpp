@@ -20,6 +20,8 @@ constexpr auto kCostCounters = std::to_array<std::pair<const char*, le64 lfs::Co
     {"transfer_nanoseconds", &lfs::CostTotals::transfer_nanoseconds},
     {"ideal_nanoseconds", &lfs::CostTotals::ideal_nanoseconds},
     {"unrated_bytes", &lfs::CostTotals::unrated_bytes},
+    {"busy_nanoseconds", &lfs::CostTotals::busy_nanoseconds},
+    {"ideal_data_nanoseconds", &lfs::CostTotals::ideal_data_nanoseconds},
 });
 static_assert(kCostCounters.size() == sizeof(lfs::CostTotals) / sizeof(le64));
 
@@ -38,7 +40,8 @@ Json cost_json(const lfs::CostTotals& totals, bool rotating) {
             {"rotating", rotating},
             {"timed", timed},
             {"transfer_inefficiency", timed ? cost.transfer_inefficiency : 0},
-            {"overall_write_cost", timed ? cost.overall_write_cost : 0}};
+            {"overall_write_cost", timed ? cost.overall_write_cost : 0},
+            {"end_to_end_cost", timed ? cost.end_to_end_cost : 0}};
   for (const auto& [name, counter] : kCostCounters) {
     json[name] = (totals.*counter).value();
   }
@@ -48,7 +51,7 @@ Json cost_json(const lfs::CostTotals& totals, bool rotating) {
 lfs::CostTotals cost_totals(const Json& cost) {
   lfs::CostTotals totals{};
   for (const auto& [name, counter] : kCostCounters) {
-    totals.*counter = cost.at(name).get<uint64_t>();
+    totals.*counter = cost.value(name, uint64_t{0});  // a daemon of release 0.1 lacks some
   }
   return totals;
 }
@@ -56,7 +59,7 @@ lfs::CostTotals cost_totals(const Json& cost) {
 std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
   const auto size = [&](const char* key) { return format_size(cost.at(key)); };
   const auto factor = [&](const char* key) {
-    return cost.at(key) == 0 ? "-" : fmt::format("{:.2f}", cost[key].get<double>());
+    return cost.value(key, 0.0) == 0 ? "-" : fmt::format("{:.2f}", cost[key].get<double>());
   };
   const bool timed = cost.value("timed", true);  // a daemon of release 0.1 sends neither key
   const auto timed_factor = [&](const char* key) -> std::string {
@@ -82,7 +85,8 @@ std::vector<std::pair<std::string, std::string>> cost_rows(const Json& cost) {
       {"Write amplification", factor("write_amplification")},
       {"Write cost", factor("write_cost")},
       {"Transfer inefficiency", timed_factor("transfer_inefficiency")},
-      {"Overall write cost", timed_factor("overall_write_cost")}};
+      {"Overall write cost", timed_factor("overall_write_cost")},
+      {"End-to-end cost", timed_factor("end_to_end_cost")}};
   if (timed && cost.at("unrated_bytes") != 0) {
     rows.emplace_back("Media rate",
                       fmt::format("unknown for {}; the streaming read rate at mklfs stands in",

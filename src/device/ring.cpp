@@ -48,6 +48,11 @@ void Ring::start(Transfer& transfer) {
   io_uring_sqe_set_data(entry, &transfer);
 }
 
+// What the kernel cannot take now stays in the ring, for next().
+void Ring::send() {
+  io_uring_submit(&ring_);
+}
+
 void Ring::watch(int event, uint64_t& count) {
   io_uring_sqe* entry = free_entry();
   io_uring_prep_read(entry, event, &count, sizeof(count), 0);

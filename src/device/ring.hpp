@@ -26,6 +26,8 @@ class Ring {
 
   // Queues what remains of the transfer.
   void start(Transfer& transfer);
+  // Hands what has been started to the kernel now, and not only in next().
+  void send();
   // Queues a read of an eventfd.
   void watch(int event, uint64_t& count);
   // Submits what is queued, and waits for one completion.

@@ -79,10 +79,14 @@ class RingQueue final : public TransferQueue {
 
   // Returns whether the queue is stopping.
   bool admit_waiting() {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     for (; !waiting_.empty() && in_flight_ < kDepth - 1; ++in_flight_) {
       ring_->start(*waiting_.front());
       waiting_.pop_front();
+      // The kernel merges neighbours that it is sent together, and the drive is to order them.
+      lock.unlock();
+      ring_->send();
+      lock.lock();
     }
     return stopping_;
   }

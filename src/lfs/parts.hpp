@@ -30,7 +30,7 @@ struct Parts {
         limits(options.cache_bytes, checkpoint.totals.longest_segment_sectors * kSectorBytes,
                (shape.incompatible_features & kFeatureArray) != 0),
         health(checkpoint),
-        meter(super, shape, checkpoint.cost),
+        meter(super, shape, {checkpoint.cost, checkpoint.busy}),
         store(checkpoint, reader, health, limits.block_cache_bytes),
         usage(super, shape, checkpoint),
         writer(arm, super, store, log, reader, meter, health, limits.segments_in_flight,
@@ -58,7 +58,7 @@ struct Parts {
   Placer placer{usage, log, health};
   SegmentWriter writer;
   Guarded<Unsynced> unsynced;
-  RecordStream stream{arm, meter, health};
+  RecordStream stream{arm, clock, meter, health};
 };
 
 }  // namespace tracklfs::lfs

@@ -88,7 +88,7 @@ TEST_F(Lfsctl, CostAttributesEveryByteAndSurvivesRemounting) {
             of("data_bytes") + of("metadata_bytes") + of("padding_bytes") + of("journal_bytes"));
   EXPECT_EQ(of("device_written_bytes"), of("new_bytes") + of("cleaner_written_bytes"));
   EXPECT_DOUBLE_EQ(of("write_cost"),
-                   (of("device_written_bytes") + of("cleaner_read_bytes")) / of("user_bytes"));
+                   (of("device_written_bytes") + of("cleaner_read_bytes")) / of("data_bytes"));
 }
 
 TEST_F(Lfsctl, CostHasNoTimedFactorsWhereNothingRotates) {

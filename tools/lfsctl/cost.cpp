@@ -26,6 +26,7 @@ constexpr auto kWatchedFactors = std::to_array<std::pair<const char*, const char
     {"COST", "write_cost"},
     {"INEFF", "transfer_inefficiency"},
     {"OVERALL", "overall_write_cost"},
+    {"END-END", "end_to_end_cost"},
 });
 
 void print_watch_heading() {

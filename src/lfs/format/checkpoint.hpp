@@ -32,7 +32,7 @@ struct Totals {
 static_assert(sizeof(Totals) == 104);
 
 // Bytes and times since mklfs.
-struct CostTotals {
+struct TransferTotals {
   le64 user_bytes;
   le64 data_bytes;
   le64 metadata_bytes;  // summaries and checkpoint records included
@@ -46,7 +46,15 @@ struct CostTotals {
   le64 ideal_nanoseconds;     // what they would take at the media rate
   le64 unrated_bytes;         // those of them for which the streaming rate stood in
 };
-static_assert(sizeof(CostTotals) == 96);
+static_assert(sizeof(TransferTotals) == 96);
+
+// Release 0.1 counted neither, so on its volumes both begin later.
+struct BusyTotals {
+  le64 busy_nanoseconds;        // what transfers, commits and checkpoint records took
+  le64 ideal_data_nanoseconds;  // what data_bytes would take at the media rate
+};
+
+struct CostTotals : TransferTotals, BusyTotals {};
 
 // Since mklfs, or since the administrator cleared them.
 struct DriveErrorCounts {
@@ -71,7 +79,7 @@ struct CheckpointRecord {
   le32 damaged_blocks;  // met since fsck.lfs or a scrub last found none
 
   Totals totals;
-  CostTotals cost;
+  TransferTotals cost;
 
   WideRoot inode_table;
   WideRoot inode_bitmap;
@@ -85,7 +93,8 @@ struct CheckpointRecord {
   WideRoot run_lists;
   WideRoot forwards;
 
-  std::array<std::byte, 2599> spare;
+  std::array<std::byte, 2583> spare;
+  BusyTotals busy;
   le32 all_twinned;  // 1 if no metadata that should have a twin was written without one
   DriveErrorCounts drive_errors;
   le32 checksum;

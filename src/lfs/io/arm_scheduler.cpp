@@ -100,9 +100,21 @@ void ArmScheduler::submit(device::IoRequest& request) {
   parts_.emplace(&request, std::move(parts));
 }
 
-void ArmScheduler::submit_whole(device::IoRequest& request, PlaceInLine& place) {
-  const auto job = admit({&request, request.extent()}, place);
-  device_.submit(request);
+// A drive must have all of a track's parts to choose among them, and a commit would wait for them
+// all. That is no worse than for a whole read, but longer than for a paced write.
+void ArmScheduler::submit_track(device::IoRequest& request) {
+  if (request.kind == device::IoRequest::Kind::kWrite && fsyncs_are_coming()) {
+    submit(request);
+    return;
+  }
+  PlaceInLine place;
+  submit_whole(request, place, splitter_.choose(request));
+}
+
+void ArmScheduler::submit_whole(device::IoRequest& request, PlaceInLine& place,
+                                TrackSplitter::Way way) {
+  const auto job = admit({&request, request.extent(), way}, place);
+  splitter_.submit(request, way);
   const std::lock_guard lock(mutex_);
   job->attended = false;
   changed_.notify_all();
@@ -164,18 +176,18 @@ ArmScheduler::JobRef ArmScheduler::admit(Job job, PlaceInLine& place) {
       place.emplace(line_, 1);
       lock.lock();
     }
-    await_arm(lock);
+    await_arm(lock, job);
   }
   share_.request_starts(clock_.now());
   changed_.notify_all();
   return start(job);
 }
 
-void ArmScheduler::await_arm(Lock& lock) {
+void ArmScheduler::await_arm(Lock& lock, const Job& next) {
   while (fsyncs_are_coming() || share_.has_commit()) {
     const TimePoint now = clock_.now();
     const TimePoint allowed = share_.request_may_start(now);
-    const TimePoint room = room_at(now);
+    const TimePoint room = room_at(now, next);
     if (allowed > now) {
       pause_until(lock, allowed);
     } else if (room <= now) {
@@ -192,7 +204,7 @@ void ArmScheduler::await_arm(Lock& lock) {
 
 // Within their slice, requests may fill the time that is left. Otherwise a commit may come at any
 // moment, and should find each arm with one request, or with a revolution's worth of small ones.
-TimePoint ArmScheduler::room_at(TimePoint now) const {
+TimePoint ArmScheduler::room_at(TimePoint now, const Job& next) const {
   Duration unflushed = cached_ - flushed_;
   Duration unfinished{};
   for (const Job& job : jobs_) {
@@ -204,6 +216,12 @@ TimePoint ArmScheduler::room_at(TimePoint now) const {
   if (std::max(writes_end_, now) + unfinished < now + share_.request_slice_left(now)) {
     return now;
   }
+  // A track in parts must be queued behind another, which cannot end sooner than this.
+  if (next.is_split_track() && jobs_.size() == 1 && jobs_.front().is_split_track() &&
+      !jobs_.front().is_cached_write()) {
+    const Job& ahead = jobs_.front();
+    return std::max(ahead.started, head_noted_) + meter_.ideal_time(ahead.extent, 0);
+  }
   return unfinished > revolution_.load() * 2 / 3 ? ArmShare::kNotYet : writes_end_ - kWriteLead;
 }
 
@@ -211,6 +229,7 @@ ArmScheduler::JobRef ArmScheduler::start(Job job) {
   const TimePoint now = clock_.now();
   job.cost = cost_of(job, now);
   job.cached_before = cached_;
+  job.started = now;
   if (job.is_cached_write()) {
     writes_end_ = std::max(writes_end_, now) + job.cost;
   }
@@ -271,8 +290,11 @@ void ArmScheduler::pause_until(Lock& lock, TimePoint time) {
     changed_.wait(lock);
     return;
   }
+  const TimePoint now = clock_.now();
+  time = std::min(time, now + ArmShare::kAnticipation);
+  meter_.time_draining(now, std::min(time, writes_end_));
   lock.unlock();
-  clock_.sleep_until(std::min(time, clock_.now() + ArmShare::kAnticipation));
+  clock_.sleep_until(time);
   lock.lock();
 }
 
@@ -284,7 +306,7 @@ void ArmScheduler::await(Lock& lock, JobRef job) {
   }
   job->attended = true;
   lock.unlock();
-  device_.wait(*job->request);
+  splitter_.wait(*job->request);
   lock.lock();
   finish(job);
 }
@@ -298,6 +320,7 @@ void ArmScheduler::flush_cache(Lock& lock) {
   try {
     device_.execute(request);
     device_.check(request);
+    meter_.time_transfer(request, 0);
   } catch (const Error& error) {
     health_.fail(error.what());
   }

@@ -16,6 +16,7 @@
 #include "lfs/health.hpp"
 #include "lfs/io/arm_share.hpp"
 #include "lfs/io/cost_meter.hpp"
+#include "lfs/io/track_splitter.hpp"
 
 namespace tracklfs::lfs {
 
@@ -46,7 +47,7 @@ class ArmScheduler final : public device::BlockDevice {
     std::optional<JobRef> job_;  // none for a commit
   };
 
-  ArmScheduler(device::BlockDevice& device, Clock& clock, const CostMeter& meter, Health& health)
+  ArmScheduler(device::BlockDevice& device, Clock& clock, CostMeter& meter, Health& health)
       : device_(device), clock_(clock), meter_(meter), health_(health) {}
 
   // For a journal on this device. It outlives every later call, and is told where the head is.
@@ -63,6 +64,10 @@ class ArmScheduler final : public device::BlockDevice {
   // For a step of work that goes round this, to an array's members. It should take about as long as
   // a track does. `place` is where it leaves the head, if that is known.
   Turn background_turn(Extent place = {});
+
+  // In place of submit(), for most of one track that the arm has to seek to.
+  void submit_track(device::IoRequest& request);
+  const TrackSplitter& splitter() const { return splitter_; }
 
   void submit(device::IoRequest& request) override;
   void wait(device::IoRequest& request) override;
@@ -86,11 +91,14 @@ class ArmScheduler final : public device::BlockDevice {
   struct Job {
     device::IoRequest* request = nullptr;  // null for a turn
     Extent extent;
+    TrackSplitter::Way way = TrackSplitter::Way::kPlain;
     std::thread::id holder{};  // of a turn
     bool attended = true;      // some thread will finish it without being asked
     Duration cost{};           // an estimate of the arm's time
     Duration cached_before{};  // `cached_` when it started
+    TimePoint started{};
 
+    bool is_split_track() const { return way == TrackSplitter::Way::kParts; }
     // Its end says nothing of the arm, since the drive may only have taken it into its cache.
     bool is_cached_write() const {
       return request != nullptr && request->kind == device::IoRequest::Kind::kWrite &&
@@ -100,14 +108,15 @@ class ArmScheduler final : public device::BlockDevice {
 
   // The length of the parts in which `request` should go; its own, if it should go whole.
   uint64_t part_bytes(const device::IoRequest& request) const;
-  void submit_whole(device::IoRequest& request, PlaceInLine& place);
+  void submit_whole(device::IoRequest& request, PlaceInLine& place,
+                    TrackSplitter::Way way = TrackSplitter::Way::kPlain);
   void wait_for_whole(Lock& lock, device::IoRequest& request);
   JobRef admit(Job job);
   // Takes `place` if it must wait, and has not yet.
   JobRef admit(Job job, PlaceInLine& place);
-  void await_arm(Lock& lock);
-  // Now or earlier if the drive may have another request. kNotYet if one must finish first.
-  TimePoint room_at(TimePoint now) const;
+  void await_arm(Lock& lock, const Job& next);
+  // Now or earlier if the drive may have `next`. kNotYet if a request must finish first.
+  TimePoint room_at(TimePoint now, const Job& next) const;
   JobRef start(Job job);
   Duration cost_of(const Job& job, TimePoint now) const;
   void finish(JobRef job);
@@ -120,8 +129,9 @@ class ArmScheduler final : public device::BlockDevice {
 
   device::BlockDevice& device_;
   Clock& clock_;
-  const CostMeter& meter_;
+  CostMeter& meter_;
   Health& health_;
+  TrackSplitter splitter_{device_, meter_};
   std::atomic<journal::Journal*> journal_ = nullptr;
   std::atomic<TimePoint> coming_until_{TimePoint::min()};
   std::atomic<TimePoint> next_look_{TimePoint::min()};  // at whether the journal rotates

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "base/crc32c.hpp"
+#include "lfs/io/arm_scheduler.hpp"
 #include "lfs/io/merged_reads.hpp"
 
 namespace tracklfs::lfs {
@@ -26,7 +27,7 @@ bool deliver(BlockRead& block, Bytes bytes) {
 // One read request, which any number of threads may wait for.
 class BlockReader::Window {
  public:
-  Window(device::BlockDevice& device, Extent extent)
+  Window(ArmScheduler& device, Extent extent)
       : device_(device),
         extent_(extent),
         buffer_(extent.bytes()),
@@ -42,9 +43,9 @@ class BlockReader::Window {
   Extent extent() const { return extent_; }
 
   // Without this, the read happens when its bytes are first wanted.
-  void submit() {
-    std::call_once(started_, [this] {
-      device_.submit(request_);
+  void submit(bool is_lone_track = false) {
+    std::call_once(started_, [&] {
+      is_lone_track ? device_.submit_track(request_) : device_.submit(request_);
       submitted_ = true;
     });
   }
@@ -69,7 +70,7 @@ class BlockReader::Window {
     }
   }
 
-  device::BlockDevice& device_;
+  ArmScheduler& device_;
   const Extent extent_;
   AlignedBuffer buffer_;
   device::IoRequest request_;
@@ -78,7 +79,7 @@ class BlockReader::Window {
   std::once_flag finished_;
 };
 
-BlockReader::BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape,
+BlockReader::BlockReader(ArmScheduler& device, Clock& clock, const Shape& shape,
                          uint64_t window_budget_bytes)
     : device_(device),
       clock_(clock),
@@ -118,12 +119,13 @@ void BlockReader::keep_window(WindowRef window) {
   }
 }
 
-void BlockReader::read_ahead(Extent extent) {
+void BlockReader::read_ahead(const AheadRequest& request) {
+  const Extent extent = request.extent;
   if (area_.contains(extent) && !find_window(extent)) {
     // Submitting may wait for the arm, and other readers must find the window meanwhile.
     const WindowRef window = start_window(extent);
     keep_window(window);
-    window->submit();
+    window->submit(request.is_lone_track);
   }
 }
 
@@ -157,7 +159,7 @@ void BlockReader::read_around_if_near(Extent extent) {
   const Sector first{round_down(extent.start.value, reach)};
   const Sector start = std::max(first, area_.start);
   const Sector end = std::min(std::max(first + reach, extent.end()), area_.end());
-  read_ahead({start, end - start});
+  read_ahead({.extent = {start, end - start}});
 }
 
 void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {

@@ -14,6 +14,14 @@
 
 namespace tracklfs::lfs {
 
+class ArmScheduler;
+
+// Sectors that a reader will want soon.
+struct AheadRequest {
+  Extent extent;
+  bool is_lone_track = false;  // most of a track, and no part of a run of them
+};
+
 // A block to read, or the part of it from `skip_bytes` on.
 struct BlockRead {
   Location location;
@@ -33,8 +41,7 @@ class BlockReader {
   using Fallback = std::function<std::shared_ptr<Block>(const Location&)>;
   static constexpr size_t kMaxWindows = 256;
 
-  BlockReader(device::BlockDevice& device, Clock& clock, const Shape& shape,
-              uint64_t window_budget_bytes);
+  BlockReader(ArmScheduler& device, Clock& clock, const Shape& shape, uint64_t window_budget_bytes);
 
   // Before the first read.
   void fall_back_on(Fallback fallback) { fallback_ = std::move(fallback); }
@@ -46,8 +53,8 @@ class BlockReader {
   // The same, from the device itself and without the fallback.
   std::shared_ptr<Block> read_copy(const Location& location);
 
-  // Starts to read `extent`, and returns.
-  void read_ahead(Extent extent);
+  // Starts to read, and returns.
+  void read_ahead(const AheadRequest& request);
   // Whether reading ahead has covered `extent`, and that is still in memory.
   bool holds(Extent extent) { return find_window(extent) != nullptr; }
   // The sectors have been rewritten.
@@ -68,7 +75,7 @@ class BlockReader {
   bool read_alone(BlockRead& block);
   bool read_fallback(BlockRead& block);
 
-  device::BlockDevice& device_;
+  ArmScheduler& device_;
   Clock& clock_;
   const Extent& area_;
   const uint64_t window_budget_bytes_;

@@ -9,6 +9,15 @@ void CostMeter::add(Counter counter, uint64_t amount) {
   totals_.*counter += amount;
 }
 
+void CostMeter::add_block(Counter counter, Extent extent, uint64_t track_sectors) {
+  const std::lock_guard lock(mutex_);
+  totals_.*counter += extent.bytes();
+  if (counter == &CostTotals::data_bytes) {
+    totals_.ideal_data_nanoseconds +=
+        static_cast<uint64_t>(ideal_time(extent, track_sectors).count());
+  }
+}
+
 uint64_t CostMeter::rated_track_sectors(Sector sector, uint64_t known) const {
   if (super_.revolution_nanoseconds == 0) {
     return 0;
@@ -35,14 +44,26 @@ void CostMeter::time_transfer(const device::IoRequest& request, uint64_t track_s
   const Duration ideal = ideal_time(extent, track_sectors);
 
   const std::lock_guard lock(mutex_);
-  const TimePoint began = std::max(request.submitted, last_completion_);
   // A write that ends in the drive's cache keeps the medium busy afterwards.
-  const bool may_be_cached = rated && request.kind == device::IoRequest::Kind::kWrite;
-  const TimePoint ended = std::max(request.completed, may_be_cached ? began + ideal : began);
-  last_completion_ = ended;
-  totals_.transfer_nanoseconds += static_cast<uint64_t>((ended - began).count());
+  medium_free_ = std::max(medium_free_, request.submitted) + (rated ? ideal : Duration::zero());
+  add_transfer_time(request.submitted, std::max(request.completed, medium_free_));
   totals_.ideal_nanoseconds += static_cast<uint64_t>(ideal.count());
   totals_.unrated_bytes += rated ? 0 : extent.bytes();
+}
+
+void CostMeter::time_draining(TimePoint from, TimePoint to) {
+  const std::lock_guard lock(mutex_);
+  add_transfer_time(from, to);
+}
+
+void CostMeter::time_record(TimePoint from, TimePoint to) {
+  const std::lock_guard lock(mutex_);
+  totals_.busy_nanoseconds += static_cast<uint64_t>(busy_.add(from, to).count());
+}
+
+void CostMeter::add_transfer_time(TimePoint from, TimePoint to) {
+  totals_.transfer_nanoseconds += static_cast<uint64_t>(transferring_.add(from, to).count());
+  totals_.busy_nanoseconds += static_cast<uint64_t>(busy_.add(from, to).count());
 }
 
 void CostMeter::reset() {

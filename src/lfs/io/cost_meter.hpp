@@ -4,6 +4,7 @@
 
 #include "device/block_device.hpp"
 #include "lfs/format/checkpoint.hpp"
+#include "lfs/io/busy_time.hpp"
 
 namespace tracklfs::lfs {
 
@@ -16,9 +17,17 @@ class CostMeter {
       : super_(super), shape_(shape), totals_(so_far) {}
 
   void add(Counter counter, uint64_t amount);
-  // Times a finished segment write, cleaner read or flush, leaving out the time that it spent
-  // queued behind an earlier one. `track_sectors` is zero where its segment is no track.
+  // Counts a block that has been given this place. `track_sectors`, here and below, is zero where
+  // its segment is no track.
+  void add_block(Counter counter, Extent extent, uint64_t track_sectors);
+
+  // These three count a moment once, however many things were under way in it.
+  // A finished segment write, cleaner read or flush.
   void time_transfer(const device::IoRequest& request, uint64_t track_sectors);
+  // A wait for the drive to write what it has cached.
+  void time_draining(TimePoint from, TimePoint to);
+  // The writing of a commit or a checkpoint record, which is no transfer.
+  void time_record(TimePoint from, TimePoint to);
 
   // The time that `extent` takes to pass the head; zero where no rate is known.
   Duration ideal_time(Extent extent, uint64_t track_sectors) const;
@@ -29,12 +38,15 @@ class CostMeter {
  private:
   // `known`, or else the usual length in that part of the disk. Zero if that gives no rate.
   uint64_t rated_track_sectors(Sector sector, uint64_t known) const;
+  void add_transfer_time(TimePoint from, TimePoint to);
 
   const Superblock& super_;
   const Shape& shape_;
   mutable std::mutex mutex_;
   CostTotals totals_;
-  TimePoint last_completion_;
+  BusyTime transferring_;
+  BusyTime busy_;
+  TimePoint medium_free_;  // the earliest that the transfers so far can have ended
 };
 
 }  // namespace tracklfs::lfs

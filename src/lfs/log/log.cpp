@@ -135,7 +135,7 @@ Log::Slot Log::reserve(Irreversible& tx, HeadId id, CostMeter::Counter counter,
     slot.twin = head.copy->extent().start + (slot.extent().start - head.segment);
   }
   tx.claim(slot.extent(), static_cast<uint8_t>(id));
-  meter_.add(counter, slot.extent().bytes());
+  meter_.add_block(counter, slot.extent(), head.track_sectors);
   if (room_of(head) == 0) {
     close_partial(tx, head);
   }

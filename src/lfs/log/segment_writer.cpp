@@ -4,8 +4,8 @@
 
 namespace tracklfs::lfs {
 
-SegmentWriter::SegmentWriter(device::BlockDevice& device, const Superblock& super, Store& store,
-                             Log& log, BlockReader& reader, CostMeter& meter, Health& health,
+SegmentWriter::SegmentWriter(ArmScheduler& device, const Superblock& super, Store& store, Log& log,
+                             BlockReader& reader, CostMeter& meter, Health& health,
                              size_t max_in_flight, uint64_t last_written)
     : device_(device),
       super_(super),
@@ -83,7 +83,7 @@ void SegmentWriter::pump(uint64_t limit) {
     }
     const bool more = partial != nullptr;
     if (more) {
-      device_.submit(assemble(std::move(partial)).request);
+      submit(assemble(std::move(partial)));
     }
     if (!more || in_flight_.size() >= max_in_flight_) {
       retire_oldest();
@@ -106,6 +106,16 @@ SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<PartialSegment>
   zero_bytes(rest);
   const device::IoRequest request = device::IoRequest::write(partial->summary.partial.start, bytes);
   return in_flight_.emplace_back(Transfer{std::move(partial), std::move(buffer), request});
+}
+
+void SegmentWriter::submit(Transfer& transfer) {
+  const Extent extent = transfer.request.extent();
+  if (!streak_.continues_with(extent) &&
+      TrackSplitter::is_most_of_track(extent, transfer.partial->track_sectors)) {
+    device_.submit_track(transfer.request);
+  } else {
+    device_.submit(transfer.request);
+  }
 }
 
 void SegmentWriter::retire_oldest() {

@@ -3,6 +3,8 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "lfs/io/arm_scheduler.hpp"
+#include "lfs/io/streak.hpp"
 #include "lfs/log/log.hpp"
 #include "lfs/store/store.hpp"
 
@@ -12,7 +14,7 @@ namespace tracklfs::lfs {
 // it outside transactions. A failure fails the volume, and throws EIO.
 class SegmentWriter {
  public:
-  SegmentWriter(device::BlockDevice& device, const Superblock& super, Store& store, Log& log,
+  SegmentWriter(ArmScheduler& device, const Superblock& super, Store& store, Log& log,
                 BlockReader& reader, CostMeter& meter, Health& health, size_t max_in_flight,
                 uint64_t last_written);
 
@@ -35,11 +37,12 @@ class SegmentWriter {
   void advance(std::unique_lock<std::mutex>& lock, uint64_t limit);
   void pump(uint64_t limit);
   Transfer& assemble(std::shared_ptr<PartialSegment> partial);
+  void submit(Transfer& transfer);
   void retire_oldest();
   void finish_all();
   void flush();
 
-  device::BlockDevice& device_;
+  ArmScheduler& device_;
   const Superblock& super_;
   Store& store_;
   Log& log_;
@@ -50,6 +53,7 @@ class SegmentWriter {
 
   // These belong to the thread that is writing.
   std::deque<Transfer> in_flight_;
+  Streak streak_;
   std::vector<std::shared_ptr<PartialSegment>>
       failed_;  // kept, so that their blocks can still be read
 

@@ -32,7 +32,7 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
   Stat stat;
   BlockRange range;
   std::vector<FoundBlock> found;
-  std::vector<Extent> ahead;
+  std::vector<AheadRequest> ahead;
   std::optional<ReadPass> pass;
   const size_t length = parts_.store.transact([&](Irreversible& tx) {
     const InodeReader table(tx);
@@ -55,8 +55,8 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
     return 0;
   }
 
-  for (const Extent& extent : ahead) {
-    parts_.reader.read_ahead(extent);
+  for (const AheadRequest& request : ahead) {
+    parts_.reader.read_ahead(request);
   }
   std::vector<BlockRead> reads;
   std::vector<BlockIndex> read_indices;

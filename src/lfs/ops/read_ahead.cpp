@@ -26,15 +26,16 @@ BlockIndex end_of(const Inode& inode) {
 
 }  // namespace
 
-std::optional<Extent> ReadAhead::request_from(const Transaction& tx, const Inode& inode,
-                                              BlockIndex& index, uint64_t max_blocks) {
+std::optional<AheadRequest> ReadAhead::request_from(const Transaction& tx, const Inode& inode,
+                                                    BlockIndex& index, uint64_t max_blocks) {
   const TreeReader tree(tx, inode.contents);
   const Location first = tx.locate(tree.find(index));
   ++index;
   if (first.extent.sectors == 0 || tx.find(first)) {
     return std::nullopt;
   }
-  const Extent segment = parts_.usage.segment_at(tx, first.start()).extent();
+  const SegmentEntry entry = parts_.usage.segment_at(tx, first.start());
+  const Extent segment = entry.extent();
   Extent run = first.extent;
   for (; run.sectors / kSectorsPerBlock < max_blocks; ++index) {
     const Extent next = tx.locate(tree.find(index)).extent;
@@ -45,7 +46,8 @@ std::optional<Extent> ReadAhead::request_from(const Transaction& tx, const Inode
     run.sectors = next.end() - run.start;
   }
   // Whole tracks follow one another without a gap for the drive to stop at.
-  return run.sectors + segment.sectors / 16 >= segment.sectors ? segment : run;
+  return AheadRequest{run.sectors + segment.sectors / 16 >= segment.sectors ? segment : run,
+                      entry.is_aligned() && TrackSplitter::is_most_of_track(run, segment.sectors)};
 }
 
 // The scans under way share the windows' memory, lest one's read-ahead push out another's unread.
@@ -74,8 +76,8 @@ bool ReadAhead::was_dropped(const Transaction& tx, const Inode& inode, BlockInde
   return pointer.is_stored() && !parts_.reader.holds(tx.locate(pointer).extent);
 }
 
-std::vector<Extent> ReadAhead::extend(const Transaction& tx, Reader& reader, Stride stride,
-                                      const Inode& inode, BlockRange range) {
+std::vector<AheadRequest> ReadAhead::extend(const Transaction& tx, Reader& reader, Stride stride,
+                                            const Inode& inode, BlockRange range) {
   reader.planned = std::max(reader.planned, range.first);
   std::erase_if(reader.pending, [&](BlockIndex end) { return end <= range.first; });
   // With so little memory, the reader's own requests are the larger.
@@ -83,9 +85,10 @@ std::vector<Extent> ReadAhead::extend(const Transaction& tx, Reader& reader, Str
     return {};
   }
   const BlockIndex end = std::min(reader.next + stride.lead, end_of(inode));
-  std::vector<Extent> requests;
+  std::vector<AheadRequest> requests;
   const auto add_request = [&](BlockIndex& index) {
-    if (const std::optional<Extent> request = request_from(tx, inode, index, stride.request)) {
+    if (std::optional<AheadRequest> request = request_from(tx, inode, index, stride.request)) {
+      request->is_lone_track &= !reader.streak.continues_with(request->extent);
       requests.push_back(*request);
       reader.pending.push_back(index);
     }
@@ -105,8 +108,8 @@ std::vector<Extent> ReadAhead::extend(const Transaction& tx, Reader& reader, Str
   return requests;
 }
 
-std::vector<Extent> ReadAhead::plan(Irreversible& tx, InodeNumber number, const Inode& inode,
-                                    BlockRange range) {
+std::vector<AheadRequest> ReadAhead::plan(Irreversible& tx, InodeNumber number, const Inode& inode,
+                                          BlockRange range) {
   const auto known = std::ranges::find_if(readers_, [&](const Reader& reader) {
     const uint64_t slack =
         reader.run_blocks >= kScanBlocks ? std::min(reader.run_blocks, kDisorderBlocks) : 0;
@@ -120,7 +123,7 @@ std::vector<Extent> ReadAhead::plan(Irreversible& tx, InodeNumber number, const 
   reader.finished = reader.next >= end_of(inode);
 
   // This may miss, so nothing changes before it.
-  std::vector<Extent> requests;
+  std::vector<AheadRequest> requests;
   if (scanning) {
     requests = extend(tx, reader, stride_of(tx, *known), inode, range);
   }

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "lfs/format/inode.hpp"
+#include "lfs/io/streak.hpp"
 #include "lfs/parts.hpp"
 
 namespace tracklfs::lfs {
@@ -14,8 +15,8 @@ class ReadAhead {
   explicit ReadAhead(Parts& parts) : parts_(parts) {}
 
   // What to start reading, given that `range` of the file is wanted now. Last in the transaction.
-  std::vector<Extent> plan(Irreversible& tx, InodeNumber number, const Inode& inode,
-                           BlockRange range);
+  std::vector<AheadRequest> plan(Irreversible& tx, InodeNumber number, const Inode& inode,
+                                 BlockRange range);
 
  private:
   struct Reader {
@@ -26,6 +27,7 @@ class ReadAhead {
     uint64_t seen_at = 0;               // blocks_read_ at its last read
     bool finished = false;              // at the end of the file
     std::vector<BlockIndex> pending{};  // the end of each request that it has yet to pass
+    Streak streak{};
   };
   struct Stride {
     uint64_t request;  // the most blocks in one
@@ -36,12 +38,12 @@ class ReadAhead {
   // `reader` is one of readers_.
   Stride stride_of(const Transaction& tx, const Reader& reader) const;
   bool was_dropped(const Transaction& tx, const Inode& inode, BlockIndex index) const;
-  std::vector<Extent> extend(const Transaction& tx, Reader& reader, Stride stride,
-                             const Inode& inode, BlockRange range);
+  std::vector<AheadRequest> extend(const Transaction& tx, Reader& reader, Stride stride,
+                                   const Inode& inode, BlockRange range);
 
   // The request that holds block `index`; moves `index` past it.
-  std::optional<Extent> request_from(const Transaction& tx, const Inode& inode, BlockIndex& index,
-                                     uint64_t max_blocks);
+  std::optional<AheadRequest> request_from(const Transaction& tx, const Inode& inode,
+                                           BlockIndex& index, uint64_t max_blocks);
 
   Parts& parts_;
   std::deque<Reader> readers_;  // the most recent first

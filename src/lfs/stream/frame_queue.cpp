@@ -58,7 +58,7 @@ void FrameQueue::want(Extent extent) {
 
 void FrameQueue::start_reading() {
   if (wanted_.sectors >= kMinSectorsReadAhead) {
-    parts_.reader.read_ahead(wanted_);
+    parts_.reader.read_ahead({.extent = wanted_});
   }
   wanted_ = {};
 }

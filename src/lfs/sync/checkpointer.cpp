@@ -113,7 +113,9 @@ void Checkpointer::begin(CheckpointReason reason) {
 void Checkpointer::write_slot(Sector slot) {
   const ArmScheduler::Turn turn = parts_.arm.background_turn({slot, kSectorsPerBlock});
   parts_.health.require_working(EIO);
+  const TimePoint began = parts_.clock.now();
   write_fixed_block(parts_.device, slot, bytes_of(frozen_->record));
+  parts_.meter.time_record(began, parts_.clock.now());
 }
 
 void Checkpointer::release() {
@@ -150,7 +152,9 @@ Checkpointer::Frozen Checkpointer::freeze(Irreversible& tx, bool clean) {
   state.damaged_blocks =
       static_cast<uint32_t>(std::min<uint64_t>(parts_.health.damaged_blocks(), UINT32_MAX));
   state.drive_errors = parts_.health.drive_errors().counts();
-  state.cost = parts_.meter.totals();
+  const CostTotals cost = parts_.meter.totals();
+  state.cost = static_cast<const TransferTotals&>(cost);
+  state.busy = static_cast<const BusyTotals&>(cost);
   ++state.generation;
   if (snapshot_to_take_ != nullptr) {
     publish_snapshot(tx, *snapshot_to_take_, parts_.clock.calendar());

@@ -5,8 +5,8 @@
 
 namespace tracklfs::lfs {
 
-RecordStream::RecordStream(ArmScheduler& arm, CostMeter& meter, Health& health)
-    : arm_(arm), meter_(meter), health_(health) {}
+RecordStream::RecordStream(ArmScheduler& arm, Clock& clock, CostMeter& meter, Health& health)
+    : arm_(arm), clock_(clock), meter_(meter), health_(health) {}
 
 void RecordStream::start_after(uint64_t last_record) {
   const std::lock_guard lock(mutex_);
@@ -75,7 +75,9 @@ bool RecordStream::commit_batch(std::unique_lock<std::mutex>& lock) {
     had_room = has_records || pending_.empty();  // a record too long to commit needs a checkpoint
     lock.unlock();
     if (has_records) {
+      const TimePoint began = clock_.now();
       had_room = write_commit();
+      meter_.time_record(began, clock_.now());
     }
   } catch (const std::exception& error) {
     health_.fail(error.what());

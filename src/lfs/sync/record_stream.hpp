@@ -19,7 +19,7 @@ namespace tracklfs::lfs {
 // share a commit. Safe from any thread.
 class RecordStream {
  public:
-  RecordStream(ArmScheduler& arm, CostMeter& meter, Health& health);
+  RecordStream(ArmScheduler& arm, Clock& clock, CostMeter& meter, Health& health);
   ~RecordStream() { arm_.detach(); }
 
   // Before anything else: the records up to `last_record` are already in effect.
@@ -57,6 +57,7 @@ class RecordStream {
   void count_journal_bytes();
 
   ArmScheduler& arm_;
+  Clock& clock_;
   CostMeter& meter_;
   Health& health_;
   std::unique_ptr<journal::Journal> journal_;

@@ -25,11 +25,11 @@ constexpr size_t kLookupsPerTransaction = 64;
 // A read that is under way. Its buffer stays until it is over.
 class SegmentReader::QueuedRead {
  public:
-  QueuedRead(device::BlockDevice& device, Extent extent)
+  QueuedRead(ArmScheduler& device, const SegmentEntry& segment)
       : device_(device),
-        buffer_(extent.bytes()),
-        request_(device::IoRequest::read(extent.start, buffer_.bytes())) {
-    device_.submit(request_);
+        buffer_(segment.extent().bytes()),
+        request_(device::IoRequest::read(segment.extent().start, buffer_.bytes())) {
+    segment.is_aligned() ? device.submit_track(request_) : device.submit(request_);
   }
   QueuedRead(const QueuedRead&) = delete;
   QueuedRead& operator=(const QueuedRead&) = delete;
@@ -117,9 +117,8 @@ std::vector<LiveBlock> SegmentReader::read_segments(std::span<const SegmentEntry
   const size_t depth = std::min<size_t>(2, parts_.limits.segments_in_flight);
   for (size_t index = 0, next = 0; index < segments.size(); ++index) {
     for (; next < std::min(index + depth, segments.size()); ++next) {
-      const Extent extent = segments[next].extent();
       if (!is_sparse(segments[next])) {
-        queue.emplace_back(parts_.arm, extent);
+        queue.emplace_back(parts_.arm, segments[next]);
       }
     }
     const SegmentEntry& segment = segments[index];
