@@ -124,6 +124,20 @@ int64_t Space::reclaimable(const Transaction& tx) const {
          static_cast<int64_t>(tx.dirty().count(Content::kData));
 }
 
+void Space::note_victim(Irreversible& /*tx*/, double utilisation) {
+  static constexpr double kRememberedVictims = 256;
+  victim_utilisation_ += (utilisation - victim_utilisation_) / kRememberedVictims;
+}
+
+// What cleaning should gain with `room` for the survivors. It errs low, so that every round takes
+// a paced writer closer to its watermark.
+uint64_t Space::cleanable_with(uint64_t room) const {
+  static constexpr double kCaution = 0.8;
+  static constexpr double kLowestExpectedUtilisation = 0.4;
+  const double live = std::clamp(victim_utilisation_, kLowestExpectedUtilisation, 1.0);
+  return static_cast<uint64_t>(static_cast<double>(room) * kCaution * (1 - live) / live);
+}
+
 Space::Watermarks Space::watermarks(const Transaction& tx) const {
   const Totals& totals = tx.totals();
   const uint64_t segment = segment_blocks(tx);
@@ -134,26 +148,33 @@ Space::Watermarks Space::watermarks(const Transaction& tx) const {
             totals.data_blocks + metadata + tx.state().snapshots.held_blocks + 2 * reserve);
 
   // The pool is what is cleaned for each checkpoint. A larger one spreads the checkpoint's cost,
-  // but leaves the other segments fuller. The sum of the two costs is least at the geometric mean.
+  // but leaves the other segments fuller. The sum of the two costs is least a little above the
+  // geometric mean, since part of the pool is cleaned late, and holds no space idle until then.
+  static constexpr double kPoolOverMean = 1.4;
   const uint64_t dirty =
       std::min<uint64_t>(totals.metadata_blocks, limits_.dirty_metadata_blocks.soft);
   const auto checkpoint = static_cast<uint64_t>(static_cast<double>(dirty) *
                                                 ratio(metadata, totals.metadata_blocks.value())) +
                           segment / 2;
   const auto best = static_cast<uint64_t>(
-      std::sqrt(static_cast<double>(spare) * static_cast<double>(checkpoint)));
+      kPoolOverMean * std::sqrt(static_cast<double>(spare) * static_cast<double>(checkpoint)));
   const uint64_t pool = std::max(std::min(best, spare / 3), 2 * segment);
 
   const uint64_t bulk_reserve = reserve + 3 * segment + pool / 32;
-  const uint64_t start = bulk_reserve + pool + std::min(pool / 8, 16 * segment);
+  const uint64_t lead = std::min(pool / 8, 16 * segment);
+  const uint64_t surplus =
+      minus(static_cast<uint64_t>(std::max<int64_t>(headroom(tx), 0)), bulk_reserve);
+  // A victim is emptier the later it is cleaned, and its space is of no use before the checkpoint.
+  // So the part of the pool that the surplus could still clean is not due yet.
+  const uint64_t due = pool - std::min(cleanable_with(surplus), pool / 2);
   const auto mark = [](uint64_t blocks) { return static_cast<int64_t>(blocks); };
   return {.reserve = mark(reserve),
           .cleaning_reserve = mark(reserve + segment + pool / 64),
           .bulk_reserve = mark(bulk_reserve),
-          .pace_ordinary = mark(bulk_reserve + pool / 2),
-          .pace_bulk = mark(bulk_reserve + pool),
-          .start_cleaning = mark(start),
-          .idle_goal = mark(start + std::min(spare / 4, totals.capacity_blocks / 16))};
+          .pace_ordinary = mark(bulk_reserve + due / 2),
+          .pace_bulk = mark(bulk_reserve + due),
+          .start_cleaning = mark(bulk_reserve + due + lead),
+          .idle_goal = mark(bulk_reserve + pool + lead + std::min(spare / 4, totals.capacity_blocks / 16))};
 }
 
 Space::Status Space::status(const Transaction& tx) const {

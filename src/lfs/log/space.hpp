@@ -68,6 +68,9 @@ class Space {
   Status status(const Transaction& tx) const;
   uint64_t segment_blocks(const Transaction& tx) const;
 
+  // The emptier the cleaner's recent victims were, the later it may begin.
+  void note_victim(Irreversible& tx, double utilisation);
+
   // Counts the operations that have been admitted.
   void note_change(Irreversible& /*tx*/) { ++changes_; }
   uint64_t changes() const { return changes_; }
@@ -96,6 +99,7 @@ class Space {
   };
 
   uint64_t copies() const { return shape_.has_twins() ? 2 : 1; }
+  uint64_t cleanable_with(uint64_t room) const;
   uint64_t replay_blocks(uint64_t more_immediate = 0, bool has_indirect = false) const;
   bool has_room_to_replay(const Transaction& tx, uint64_t blocks) const;
   uint64_t slack(const Transaction& tx, uint64_t segment_blocks) const;
@@ -106,6 +110,7 @@ class Space {
   const Shape& shape_;
   const Limits& limits_;
   uint64_t changes_ = 0;
+  double victim_utilisation_ = 1;  // a moving average
   std::array<Journalled, 2> journalled_;  // by the parity of their generation
 };
 

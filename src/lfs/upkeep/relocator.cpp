@@ -149,6 +149,7 @@ Relocator::Outcome Relocator::note_outcome(const SegmentEntry& victim, bool offe
     const SegmentEntry now = parts_.usage.segment_at(tx, victim.extent().start);
     if (now.is_empty() || now.emptied != victim.emptied) {
       parts_.meter.add(&CostTotals::cleaned_segments, 1);
+      parts_.space.note_victim(tx, victim.utilisation());
       return Outcome::kEmptied;
     }
     if (offered_blocks || now.live_sectors != victim.live_sectors || has_pending_frees(tx)) {
