@@ -27,8 +27,31 @@ double steady_amplification(const CleanerOptions& options, double hot_share) {
 }
 
 TEST(Cleaner, SeparatingByLifetimeBeatsOneGreedyHead) {
-  EXPECT_LT(steady_amplification({}, 0.9),
-            0.7 * steady_amplification({.policy = "greedy", .heads = 1}, 0.9));
+  const double amplification = steady_amplification({}, 0.9);
+  EXPECT_LT(amplification, 2.0);
+  EXPECT_LT(amplification, 0.7 * steady_amplification({.policy = "greedy", .heads = 1}, 0.9));
+}
+
+TEST(Cleaner, BeginsLateButHoldsNoWriteUpForLong) {
+  TestVolume disk(kMidSized);
+  StampedFile file(disk, 0.75);
+  file.overwrite_at_random(1, 0.9);
+  const auto cleaned = [&] { return disk->meter().totals().cleaned_segments.value(); };
+  Random random(5);
+  int64_t lowest_due = INT64_MAX;
+  int64_t highest_due = 0;
+  uint64_t longest_wait = 0;
+  for (uint64_t count = 0; count < file.blocks() / 4; ++count) {
+    const uint64_t cleaned_before = cleaned();
+    file.overwrite(random.below(file.blocks()));
+    longest_wait = std::max(longest_wait, cleaned() - cleaned_before);
+    const Space::Watermarks marks = disk->segments().space().watermarks;
+    lowest_due = std::min(lowest_due, marks.pace_bulk - marks.bulk_reserve);
+    highest_due = std::max(highest_due, marks.pace_bulk - marks.bulk_reserve);
+  }
+  EXPECT_LT(lowest_due, highest_due * 4 / 5);
+  EXPECT_GE(lowest_due, highest_due * 2 / 5);
+  EXPECT_LE(longest_wait, 32U) << "segments, though the victims have become fuller";
 }
 
 TEST(Cleaner, AFullVolumeTakesOverwrites) {
@@ -119,6 +142,41 @@ TEST(Cleaner, PoliciesUseExactlyTheHeadsAskedFor) {
   }
   EXPECT_EQ(error_from([] { validate({.heads = 6}); }), EINVAL);
   EXPECT_EQ(error_from([] { validate({.policy = "lazy"}); }), EINVAL);
+}
+
+TEST(Cleaner, AnOverwriteLeansToTheSideThatItsBlockWasOn) {
+  const std::unique_ptr<Policy> policy = make_policy("cost-benefit", kMaxDataHeads);
+  const auto head_for = [&](Generation age, std::optional<HeadId> origin) {
+    return policy->head_for({Arrival::Cause::kOverwrite, age, origin});
+  };
+  for (int count = 0; count < 30'000; ++count) {
+    head_for(7, std::nullopt);
+  }
+  EXPECT_EQ(head_for(20, std::nullopt), 0U);
+  EXPECT_EQ(head_for(20, data_head(1)), 1U);
+  EXPECT_EQ(head_for(3, data_head(4)), 0U);
+  EXPECT_EQ(head_for(70, std::nullopt), 1U);
+  EXPECT_EQ(head_for(70, data_head(0)), 0U);
+  EXPECT_EQ(head_for(200, data_head(0)), 1U);
+}
+
+TEST(Cleaner, ThePolicyIsToldWhereAnOverwrittenBlockWas) {
+  struct Alternating final : PlacementPolicy {
+    unsigned head_for(const Arrival& arrival) override {
+      origins.push_back(arrival.origin);
+      return origins.size() % 2;
+    }
+    bool separates_streams() const override { return false; }
+    std::vector<std::optional<HeadId>> origins;
+  } policy;
+  TestVolume disk;
+  const InodeNumber file = disk.create("file");
+  disk->attach_cleaner(nullptr, &policy);
+  for (int round = 0; round < 3; ++round) {
+    disk.write(file, 0, std::string(kBlockBytes, 'x'));
+    disk->checkpoint(CheckpointReason::kRequest);
+  }
+  EXPECT_EQ(policy.origins, (decltype(policy.origins){std::nullopt, data_head(1), data_head(0)}));
 }
 
 bool is_asleep(pid_t thread) {

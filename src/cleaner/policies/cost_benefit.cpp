@@ -1,6 +1,8 @@
 // Weighs the space that cleaning frees, and how long it will stay free, against reading the
 // segment and writing what is live (Rosenblum and Ousterhout). The age is the segment's, not its
 // blocks': theirs would have the same cold data cleaned again and again.
+#include <cmath>
+
 #include "cleaner/lifetime_policy.hpp"
 
 namespace tracklfs::cleaner {
@@ -11,7 +13,10 @@ class CostBenefitPolicy final : public LifetimePolicy {
   using LifetimePolicy::LifetimePolicy;
 
   double merit(const Candidate& segment) const override {
-    return (1 - segment.utilisation) * segment.age / (1 + segment.utilisation);
+    // Age at its full weight leaves hot segments lying nearly empty, and has cold ones cleaned
+    // while nearly full. This is its power of 3/4, which takes less time than std::pow.
+    const double stability = std::sqrt(segment.age * std::sqrt(segment.age));
+    return (1 - segment.utilisation) * stability / (1 + segment.utilisation);
   }
 };
 

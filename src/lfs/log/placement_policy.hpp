@@ -1,6 +1,8 @@
 // Which log head a block of data goes to.
 #pragma once
 
+#include <optional>
+
 #include "lfs/format/pointer.hpp"
 
 namespace tracklfs::lfs {
@@ -26,6 +28,8 @@ struct Arrival {
   Cause cause = Cause::kNew;
   // In checkpoints: how long the overwritten version lived, or how old the survivor is.
   Generation age = 0;
+  // The head that the overwritten version went to, where that is known without a read.
+  std::optional<HeadId> origin;
 };
 
 // Called with the volume's lock held.

@@ -104,14 +104,18 @@ void Placer::place_data_of(Irreversible& tx, InodeNumber number, Inode& inode) {
   }
   for (const auto& [pointer, owner] : blocks) {
     // Appending rewrites the block at the old end, which belongs with the rest.
-    const Generation birth = tx.dirty().at(*pointer).replaced.birth;
+    const Pointer replaced = tx.dirty().at(*pointer).replaced;
+    const Generation birth = replaced.birth;
     if (stream && (birth == 0 || overwritten == 1)) {
       place(tx, *pointer, owner, *stream);
     } else if (birth == 0) {
       place(tx, *pointer, owner, head_for(tx, {Arrival::Cause::kNew}));
     } else {
-      place(tx, *pointer, owner,
-            head_for(tx, {Arrival::Cause::kOverwrite, tx.generation() - birth}));
+      Arrival overwrite{Arrival::Cause::kOverwrite, tx.generation() - birth};
+      if (const auto temperature = usage_.cached_temperature_at(tx, replaced.sector())) {
+        overwrite.origin = static_cast<HeadId>(*temperature);
+      }
+      place(tx, *pointer, owner, head_for(tx, overwrite));
     }
   }
 }

@@ -174,7 +174,8 @@ Space::Watermarks Space::watermarks(const Transaction& tx) const {
           .pace_ordinary = mark(bulk_reserve + due / 2),
           .pace_bulk = mark(bulk_reserve + due),
           .start_cleaning = mark(bulk_reserve + due + lead),
-          .idle_goal = mark(bulk_reserve + pool + lead + std::min(spare / 4, totals.capacity_blocks / 16))};
+          .idle_goal =
+              mark(bulk_reserve + pool + lead + std::min(spare / 4, totals.capacity_blocks / 16))};
 }
 
 Space::Status Space::status(const Transaction& tx) const {

@@ -110,7 +110,7 @@ class Space {
   const Shape& shape_;
   const Limits& limits_;
   uint64_t changes_ = 0;
-  double victim_utilisation_ = 1;  // a moving average
+  double victim_utilisation_ = 1;         // a moving average
   std::array<Journalled, 2> journalled_;  // by the parity of their generation
 };
 

@@ -21,6 +21,34 @@ void lower_to(std::optional<Sector>& lowest, std::optional<Sector> sector) {
   fail(EIO, "the usage table is wrong at offset {}", byte_offset(sector));
 }
 
+std::optional<size_t> slot_holding(const UsagePage& page, Sector sector) {
+  const auto segments = page.segments();
+  const auto after = std::ranges::partition_point(
+      segments, [&](const SegmentEntry& segment) { return segment.start <= sector.value; });
+  if (after == segments.begin() || !(after - 1)->extent().contains(sector)) {
+    return std::nullopt;
+  }
+  return static_cast<size_t>(after - 1 - segments.begin());
+}
+
+// Null unless the whole way to it is in memory. Snapshots never share the table, so its blocks lie
+// where their pointers say.
+BlockRef cached_usage_page(const Transaction& tx, uint64_t number) {
+  Entries entries = Root(tx.state().usage_table).entries();
+  if (number >= entries.reach()) {
+    return nullptr;
+  }
+  for (BlockRef block;; entries = {*block, entries.level - 1}) {
+    const Pointer pointer = entries.pointer(number / entries.blocks_each());
+    block = pointer.is_dirty() ? tx.find(pointer)
+                               : tx.find(Location{pointer.extent(), pointer.checksum});
+    if (!block || entries.level == 0) {
+      return block;
+    }
+    number %= entries.blocks_each();
+  }
+}
+
 }  // namespace
 
 bool is_cleanable(const SegmentEntry& segment, const Superblock& super) {
@@ -114,11 +142,8 @@ UsageTable::Place UsageTable::locate(const Transaction& tx, Sector sector) const
   // A segment may reach into the next page's range, but no further.
   const uint64_t own = page_of(sector);
   for (const uint64_t number : {own, own - 1}) {
-    const auto segments = page(tx, number).segments();
-    const auto after = std::ranges::partition_point(
-        segments, [&](const SegmentEntry& segment) { return segment.start <= sector.value; });
-    if (after != segments.begin() && (after - 1)->extent().contains(sector)) {
-      return {number, static_cast<size_t>(after - 1 - segments.begin())};
+    if (const std::optional<size_t> slot = slot_holding(page(tx, number), sector)) {
+      return {number, *slot};
     }
   }
   fail_usage_mismatch(sector);
@@ -127,6 +152,22 @@ UsageTable::Place UsageTable::locate(const Transaction& tx, Sector sector) const
 SegmentEntry UsageTable::segment_at(const Transaction& tx, Sector sector) const {
   const Place place = locate(tx, sector);
   return page(tx, place.page).entries[place.slot];
+}
+
+std::optional<uint8_t> UsageTable::cached_temperature_at(const Transaction& tx,
+                                                         Sector sector) const {
+  const uint64_t own = page_of(sector);
+  for (const uint64_t number : {own, own - 1}) {
+    const BlockRef block = cached_usage_page(tx, number);
+    if (!block || view_as<UsagePage>(*block).count > kSegmentsPerPage) {
+      break;
+    }
+    const auto& page = view_as<UsagePage>(*block);
+    if (const std::optional<size_t> slot = slot_holding(page, sector)) {
+      return page.entries[*slot].temperature.value();
+    }
+  }
+  return std::nullopt;
 }
 
 UsagePage& UsageTable::edit_page(Irreversible& tx, uint64_t number) {

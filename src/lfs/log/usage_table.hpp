@@ -30,6 +30,8 @@ class UsageTable {
   std::span<const UsageIndexEntry> index_from(const Transaction& tx, uint64_t number) const;
   // The segment that holds `sector`.
   SegmentEntry segment_at(const Transaction& tx, Sector sector) const;
+  // That segment's temperature, if its page is in memory. It neither misses nor fails.
+  std::optional<uint8_t> cached_temperature_at(const Transaction& tx, Sector sector) const;
 
   // Takes in the transaction's usage changes. Until then, live counts and the index lag behind.
   void apply_changes(Irreversible& tx);
