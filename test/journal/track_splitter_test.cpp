@@ -72,7 +72,8 @@ TEST(TrackSplitter, UncachedWritesAloneShowThatItPays) {
 }
 
 TEST(TrackSplitter, TracksStayWholeWithZeroLatencyAccessOrWithoutAQueue) {
-  for (const char* model : {"atlas10k2+nocache", "cheetah15k5+nocache+queue_depth=1"}) {
+  for (const char* model :
+       {"cheetah15k5+nocache+zero_latency=yes", "cheetah15k5+nocache+queue_depth=1"}) {
     ScatteredTracks rig(model);
     rig.hold_trial(IoRequest::Kind::kWrite);
     rig.drive->reset_counters();

@@ -9,7 +9,8 @@ namespace {
 // since the kernel merges those that are left waiting: two tracks when reading, three when writing.
 constexpr uint64_t kMaxPartsRead = 15;
 constexpr uint64_t kMaxPartsWritten = 10;
-constexpr uint64_t kMinTrackParts = 4;
+// Fewer gain little, and drives with such short tracks are old enough to have zero-latency access.
+constexpr uint64_t kMinTrackParts = 5;
 // Of each drive. A shorter part could pass before the drive is ready for the next.
 constexpr uint64_t kMinPartBlocks = 16;
 
