@@ -28,17 +28,27 @@ FastBand::FastBand(lfs::Volume& volume, cleaner::Cleaner& cleaner)
       tracker_(tracker_places(volume.options().cache_bytes, band_)),
       eviction_hand_(band_.start) {
   volume_.segments().set_fast_band(band_.end());
-  volume_.files().set_read_observer(this);
+  volume_.files().set_observer(this);
 }
 
 FastBand::~FastBand() {
-  volume_.files().set_read_observer(nullptr);
+  volume_.files().set_observer(nullptr);
 }
 
 void FastBand::note_read(lfs::FileId file, BlockIndex index, Sector place) {
   if (tracker_.note_read(ReadObject::holding(file, index), band_.contains(place))) {
     volume_.backlog().signals().upkeep.ring();
   }
+}
+
+void FastBand::note_scan(lfs::FileId file, lfs::BlockRange range) {
+  // However small its reads, a scan meets each object's first block once.
+  const BlockIndex first{round_up(range.first.value, ReadObject::kBlocks)};
+  tracker_.note_scan(ReadObject::holding(file, first), range.end);
+}
+
+void FastBand::note_write(lfs::FileId file, lfs::BlockRange range) {
+  tracker_.note_write(ReadObject::holding(file, range.first), range.end);
 }
 
 bool FastBand::is_hot(const lfs::Owner& owner) const {

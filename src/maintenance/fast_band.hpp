@@ -8,12 +8,14 @@ namespace tracklfs::maintenance {
 
 // Gathers what is read most in the outer tenth of the disk, where seeks among it are short and
 // tracks are long. Its moves are the cleaner's, so it needs no map and no recovery of its own.
-class FastBand final : public lfs::ReadObserver {
+class FastBand final : public lfs::AccessObserver {
  public:
   FastBand(lfs::Volume& volume, cleaner::Cleaner& cleaner);
   ~FastBand() override;
 
   void note_read(lfs::FileId file, BlockIndex index, Sector place) override;
+  void note_scan(lfs::FileId file, lfs::BlockRange range) override;
+  void note_write(lfs::FileId file, lfs::BlockRange range) override;
   bool is_hot(const lfs::Owner& owner) const;
 
   bool has_work() const { return tracker_.has_promotions() || has_unsaved_moves_; }

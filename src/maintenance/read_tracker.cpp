@@ -11,6 +11,12 @@ constexpr uint32_t kReadsToTurnHot = 3;
 // workload the hot list stops changing.
 constexpr uint32_t kLeadToDisplace = 6;
 constexpr uint64_t kReadsPerPlaceInEpoch = 16;
+// In what the band saves one read: a part of a seek. A scan pays whole seeks. After a write the
+// object must be moved again, and its old place cleaned.
+constexpr int64_t kCostOfScan = 4;
+constexpr int64_t kCostOfWrite = 16;
+// Bounds the gain either way, so that it follows a change of workload.
+constexpr int64_t kMaxGainPerEntry = 2;
 
 }  // namespace
 
@@ -27,17 +33,37 @@ bool ReadTracker::deserves_hot_list(const Entry& entry) const {
          (hot_.size() < places_ ? kReadsToTurnHot : kLeadToDisplace + 2 * reads_of(hot_.back()));
 }
 
+void ReadTracker::cool(Queue::iterator entry) {
+  entry->hot = false;
+  promotions_.erase(entry->object);
+  recent_.splice(recent_.begin(), hot_, entry);
+  ++cooled_;
+}
+
 void ReadTracker::trim_lists() {
   if (hot_.size() > places_) {
-    hot_.back().hot = false;
-    promotions_.erase(hot_.back().object);
-    recent_.splice(recent_.begin(), hot_, std::prev(hot_.end()));
-    ++cooled_;
+    cool(std::prev(hot_.end()));
   }
-  if (recent_.size() > places_) {
+  while (recent_.size() > places_) {
     entries_.erase(recent_.back().object);
     recent_.pop_back();
   }
+}
+
+std::vector<ReadTracker::Queue::iterator> ReadTracker::entries_from(const ReadObject& first,
+                                                                    BlockIndex end) const {
+  const ReadObject limit{first.inode, first.incarnation, end};
+  std::vector<Queue::iterator> found;
+  for (auto each = entries_.lower_bound(first); each != entries_.end() && each->first < limit;
+       ++each) {
+    found.push_back(each->second);
+  }
+  return found;
+}
+
+void ReadTracker::add_gain(int64_t reads) {
+  const int64_t bound = kMaxGainPerEntry * std::ssize(entries_);
+  gain_ = std::clamp(gain_ + reads, -bound, bound);
 }
 
 bool ReadTracker::note_read(const ReadObject& object, bool in_band) {
@@ -45,6 +71,7 @@ bool ReadTracker::note_read(const ReadObject& object, bool in_band) {
   if (std::exchange(last_, object) == object) {
     return false;
   }
+  const bool offered = offers_promotions();
   ++reads_;
   const auto [place, is_new] = entries_.try_emplace(object);
   if (is_new) {
@@ -55,7 +82,9 @@ bool ReadTracker::note_read(const ReadObject& object, bool in_band) {
   entry.epoch = epoch();
 
   Queue& from = entry.hot ? hot_ : recent_;
-  if (!entry.hot && deserves_hot_list(entry)) {
+  if (entry.hot) {
+    add_gain(1);
+  } else if (deserves_hot_list(entry)) {
     entry.hot = true;
     entry.reads_until_promotion = 1;
   }
@@ -63,12 +92,29 @@ bool ReadTracker::note_read(const ReadObject& object, bool in_band) {
   to.splice(to.begin(), from, place->second);
   trim_lists();
 
-  // An object that has been overwritten, or that found no room, earns its move anew.
-  if (!entry.hot || in_band || --entry.reads_until_promotion > 0) {
-    return false;
+  // An object that found no room earns its move anew.
+  if (entry.hot && !in_band && --entry.reads_until_promotion == 0) {
+    entry.reads_until_promotion = kReadsToTurnHot;
+    promotions_.insert(object);
   }
-  entry.reads_until_promotion = kReadsToTurnHot;
-  return promotions_.insert(object).second;
+  return !offered && offers_promotions();
+}
+
+void ReadTracker::note_scan(const ReadObject& first, BlockIndex end) {
+  const std::lock_guard lock(mutex_);
+  add_gain(-kCostOfScan * std::ranges::count_if(entries_from(first, end), &Entry::hot));
+}
+
+void ReadTracker::note_write(const ReadObject& first, BlockIndex end) {
+  const std::lock_guard lock(mutex_);
+  for (const Queue::iterator entry : entries_from(first, end)) {
+    entry->reads = 0;
+    if (entry->hot) {
+      add_gain(-kCostOfWrite);
+      cool(entry);
+    }
+  }
+  trim_lists();
 }
 
 uint64_t ReadTracker::cooled() const {
@@ -79,12 +125,12 @@ uint64_t ReadTracker::cooled() const {
 bool ReadTracker::is_hot(const ReadObject& object) const {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(object);
-  return found != entries_.end() && found->second->hot;
+  return gain_ >= 0 && found != entries_.end() && found->second->hot;
 }
 
 bool ReadTracker::has_promotions() const {
   const std::lock_guard lock(mutex_);
-  return !promotions_.empty();
+  return offers_promotions();
 }
 
 std::vector<ReadObject> ReadTracker::take_promotions(size_t most) {

@@ -35,6 +35,29 @@ TEST(ReadTracker, CountsThePiecesOfOneReadOnce) {
   }
 }
 
+TEST(ReadTracker, PromotesNothingWhileHotObjectsAreWrittenOrScanned) {
+  for (const auto disturb : {&ReadTracker::note_write, &ReadTracker::note_scan}) {
+    ReadTracker tracker(100);
+    const auto read_all = [&](uint64_t times) {
+      bool announced = false;
+      for (uint64_t count = 0; count < times * 50; ++count) {
+        announced |= tracker.note_read(object_number(count % 50), false);
+      }
+      return announced;
+    };
+    EXPECT_TRUE(read_all(4));
+    (tracker.*disturb)(object_number(50), object_number(1000).first);
+    (tracker.*disturb)({InodeNumber{4}, 1, {0}}, object_number(1000).first);
+    EXPECT_TRUE(tracker.has_promotions());
+
+    (tracker.*disturb)(object_number(0), object_number(25).first);
+    EXPECT_FALSE(tracker.has_promotions());
+    EXPECT_FALSE(tracker.is_hot(object_number(40)));
+    EXPECT_TRUE(read_all(5));
+    EXPECT_EQ(tracker.take_promotions(SIZE_MAX).size(), 50U);
+  }
+}
+
 class TheFastBand : public testing::Test {
  protected:
   static constexpr uint64_t kObjects = 1400;  // 44 of the 64 MiB
@@ -135,6 +158,24 @@ TEST_F(TheFastBand, TakesBackHotDataThatWasOverwritten) {
   ASSERT_FALSE(is_in_band(80));
   read_and_rest(0, 2);
   EXPECT_TRUE(is_in_band(80));
+}
+
+TEST_F(TheFastBand, LeavesHotDataThatIsAlsoWritten) {
+  for (int round = 0; round < 4; ++round) {
+    read_set(0, 4);
+    for (uint64_t object = 0; object < kObjects; object += 30) {
+      file.overwrite(object * ReadObject::kBlocks + 1);
+    }
+    disk.housekeeper->rest();
+  }
+  EXPECT_EQ(disk.cost().migrated_bytes, 0U);
+}
+
+TEST_F(TheFastBand, LeavesHotDataThatIsAlsoScanned) {
+  read_set(0, 4);
+  ASSERT_TRUE(file.is_all_right());
+  disk.housekeeper->rest();
+  EXPECT_EQ(disk.cost().migrated_bytes, 0U);
 }
 
 TEST_F(TheFastBand, LosesNothingInACrashAmidItsMoves) {

@@ -82,12 +82,15 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
       report_damage(number, read_indices[slot], found[read_indices[slot] - range.first]);
     }
   }
-  if (ReadObserver* observer = observer_; observer != nullptr && snapshot_of(number) == 0) {
+  if (AccessObserver* observer = observer_; observer != nullptr && snapshot_of(number) == 0) {
     for (size_t slot = 0; slot < reads.size(); ++slot) {
       if (!reads[slot].read_ahead) {
         observer->note_read({number, stat.incarnation}, read_indices[slot],
                             reads[slot].location.start());
       }
+    }
+    if (stat.size > kSmallFileBytes && std::ranges::any_of(reads, &BlockRead::read_ahead)) {
+      observer->note_scan({number, stat.incarnation}, range);
     }
   }
   inodes_.note_access(stat);
@@ -153,9 +156,11 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
     }
   }
   bool displaces_inline_bytes = false;
+  FileId file;
   const auto change = [&](Transaction& tx) {
     Inode& inode = InodeTable(tx).edit(number);
     require_file(inode);
+    file = {number, inode.incarnation};
     displaces_inline_bytes = inode.contents.is_inline() && range.first.value > 0;
     inode.size = std::max<uint64_t>(inode.size, offset + data.size());
     inode.mtime = inode.ctime = DiskTime::of(parts_.clock.calendar());
@@ -180,6 +185,9 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
                  parts_.unsynced.edit(tx).note_write(number, range);
                  parts_.meter.add(&CostTotals::user_bytes, data.size());
                });
+  if (AccessObserver* observer = observer_) {
+    observer->note_write(file, range);
+  }
 }
 
 void Files::reserve_in_steps(InodeNumber number, RangeRecord range) {

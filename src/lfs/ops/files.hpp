@@ -6,11 +6,14 @@
 
 namespace tracklfs::lfs {
 
-// Told, outside the volume's lock, of each block that was neither cached nor read ahead.
-class ReadObserver {
+// Told how the live files' contents are used, outside the volume's lock.
+class AccessObserver {
  public:
-  virtual ~ReadObserver() = default;
+  virtual ~AccessObserver() = default;
+  // Of a block that was neither cached nor read ahead.
   virtual void note_read(FileId file, BlockIndex index, Sector place) = 0;
+  virtual void note_scan(FileId file, BlockRange range) = 0;
+  virtual void note_write(FileId file, BlockRange range) = 0;
 };
 
 // A block of a file that is no hole.
@@ -48,7 +51,7 @@ class Files {
   std::vector<MappedBlock> map(InodeNumber number, BlockIndex from, size_t most);
   bool is_inline(InodeNumber number);
 
-  void set_read_observer(ReadObserver* observer) { observer_ = observer; }
+  void set_observer(AccessObserver* observer) { observer_ = observer; }
 
  private:
   void write_whole(InodeNumber number, uint64_t offset, Bytes data);
@@ -61,7 +64,7 @@ class Files {
   Inodes& inodes_;
   Namespace& names_;
   ReadAhead read_ahead_;
-  std::atomic<ReadObserver*> observer_ = nullptr;
+  std::atomic<AccessObserver*> observer_ = nullptr;
 };
 
 }  // namespace tracklfs::lfs
