@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <map>
+
 #include "cli/interrupt.hpp"
 #include "device/memory_device.hpp"
 #include "lfs/mkfs.hpp"
@@ -127,6 +129,46 @@ double ArrayBench::read_in_turn(uint64_t readers, const lfs::VolumeOptions& opti
     }
   }
   return speed_since(start, bytes);
+}
+
+std::vector<Duration> ArrayBench::start_streams(uint64_t most, const lfs::VolumeOptions& options) {
+  static constexpr Duration kLongestStartUp = std::chrono::seconds(3);
+  static constexpr Duration kReadInterval =
+      from_seconds(static_cast<double>(kBenchCallBytes) / 500e3);
+  mount(options);
+  const uint64_t all_bytes = files_.size() * file_bytes_;
+  const uint64_t spacing = round_down(all_bytes / most, kBenchCallBytes);
+  Random random(1);
+  std::vector<uint64_t> free_slots;
+  while (free_slots.size() < most) {
+    free_slots.push_back(free_slots.size());
+    std::swap(free_slots.back(), free_slots[random.below(free_slots.size())]);
+  }
+
+  std::vector<std::byte> buffer(kBenchCallBytes);
+  std::multimap<TimePoint, uint64_t> due;  // each stream's next read, and its place
+  const auto serve = [&](TimePoint time, uint64_t place) {
+    clock_.sleep_until(time);
+    volume_->files().read(files_[place % all_bytes / file_bytes_], place % file_bytes_, buffer);
+    due.emplace(time + kReadInterval, place + buffer.size());
+  };
+  std::vector<Duration> latencies;
+  const TimePoint start = clock_.now();
+  for (const uint64_t slot : free_slots) {
+    cli::fail_if_interrupted();
+    const TimePoint arrival = start + std::chrono::seconds(std::ssize(latencies));
+    while (!due.empty() && due.begin()->first < arrival) {
+      const auto next = due.extract(due.begin());
+      serve(next.key(), next.mapped());
+    }
+    // The slots move along with the streams, so that none reads what another has just fetched.
+    serve(arrival, slot * spacing + (arrival - start) / kReadInterval * buffer.size());
+    if (clock_.now() - arrival >= kLongestStartUp) {
+      break;
+    }
+    latencies.push_back(clock_.now() - arrival);
+  }
+  return latencies;
 }
 
 Duration ArrayBench::time_commits(uint64_t commits) {

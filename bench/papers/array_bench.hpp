@@ -30,6 +30,10 @@ class ArrayBench {
   double write_files(uint64_t bytes_each);
   // Mounts anew, cuts those files into `readers` equal parts, and reads a little of each in turn.
   double read_in_turn(uint64_t readers, const lfs::VolumeOptions& options);
+  // Mounts anew, and each second starts another stream of 500 kB/s, at its own place in those
+  // files. Returns how long each waited for its first read, until one waits 3 s or `most` run. One
+  // thread serves them in the order of their deadlines, so none is further behind than a new one.
+  std::vector<Duration> start_streams(uint64_t most, const lfs::VolumeOptions& options);
   // The mean time to overwrite 4 KiB and sync it. The first call mounts anew.
   Duration time_commits(uint64_t commits);
   // Gives the first member's place to a blank drive. The speed is that of writing to it.

@@ -2,10 +2,14 @@
 // baseline is the same code with the fixed segments that mklfs makes where it knows no tracks.
 #include <sys/stat.h>
 
+#include <deque>
+
+#include "base/aligned_buffer.hpp"
 #include "base/error.hpp"
 #include "lfs/volume.hpp"
 #include "papers/experiments.hpp"
 #include "papers/testbed.hpp"
+#include "sim/blank_drive.hpp"
 
 namespace tracklfs::papers {
 namespace {
@@ -72,17 +76,52 @@ LargeFileTimes time_large_files(uint64_t file_bytes, std::optional<uint64_t> seg
   };
 }
 
+// The drive alone, copying as FFS does: it writes each cluster as soon as it has read it.
+double alternating_copy_seconds(uint64_t file_bytes, bool aligned) {
+  static constexpr uint64_t kClusterSectors = 256 * kKiB / kSectorBytes;
+  sim::BlankDrive drive(sim::load_model("atlas10k+nocache"));
+  AlignedBuffer buffer(kClusterSectors * kSectorBytes);
+  std::deque<device::IoRequest> in_flight;
+  const auto wait_until_left = [&](size_t left) {
+    for (; in_flight.size() > left; in_flight.pop_front()) {
+      drive.device.wait(in_flight.front());
+      drive.device.check(in_flight.front());
+    }
+  };
+  const auto transfer = [&](device::IoRequest::Kind kind, Sector& next) {
+    const uint64_t sectors =
+        aligned ? drive.device.track_at(next).value().end() - next : kClusterSectors;
+    wait_until_left(1);
+    drive.device.submit(in_flight.emplace_back(
+        device::IoRequest{kind, next, buffer.bytes().first(sectors * kSectorBytes)}));
+    next = next + sectors;
+  };
+  const Sector end{file_bytes / kSectorBytes};
+  Sector target = end;
+  for (Sector source{0}; source < end;) {
+    transfer(device::IoRequest::Kind::kRead, source);
+    transfer(device::IoRequest::Kind::kWrite, target);
+  }
+  wait_until_left(0);
+  return to_seconds(drive.clock.now().time_since_epoch());
+}
+
 }  // namespace
 
 Findings measure_large_files(uint64_t file_bytes) {
   const LargeFileTimes aligned = time_large_files(file_bytes, std::nullopt);
   const LargeFileTimes fixed = time_large_files(file_bytes, kMiB);
+  const double alternating_saving = percent_less(alternating_copy_seconds(file_bytes, true),
+                                                 alternating_copy_seconds(file_bytes, false));
   return {{{"unaligned-diff", 69.7, fixed.diff, "s"},
            {"aligned-diff", 56.6, aligned.diff, "s"},
            {"diff-saving", 19, percent_less(aligned.diff, fixed.diff), "%"},
            {"scan-rate", 21.5, ratio(file_bytes, aligned.scan) / 1e6, "MB/s"},
            {"scan-loss", 5, percent_more(aligned.scan, fixed.scan), "%"},
            {"copy-saving", 20, percent_less(aligned.copy, fixed.copy), "%"},
+           {"unaligned-copy-over-two-scans", 66, percent_more(fixed.copy, 2 * fixed.scan), "%"},
+           {"aligned-copy-over-two-scans", 25, percent_more(aligned.copy, 2 * aligned.scan), "%"},
+           {"alternating-copy-saving", 20, alternating_saving, "%"},
            {"first-bytes-loss", 13, percent_more(aligned.head, fixed.head), "%"}}};
 }
 

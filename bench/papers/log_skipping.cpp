@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/random.hpp"
 #include "lfs/volume.hpp"
@@ -19,6 +20,7 @@ constexpr uint64_t kHistoryRecordBytes = 50;
 constexpr std::array<uint64_t, 3> kBankTableRecords{1, 10, 100'000};
 // Virtual time has no processor, so this stands for the database's and the kernel's work.
 constexpr double kMeanThinkMs = 0.5;
+constexpr std::array kOtherThinkMs{0.1, 2.0, 8.0, 32.0};
 
 class RecordBank {
  public:
@@ -31,8 +33,8 @@ class RecordBank {
   }
 
   // Returns the time of its fsync.
-  Duration transact() {
-    const double think_ms = -kMeanThinkMs * std::log(1 - random_.fraction());
+  Duration transact(double mean_think_ms) {
+    const double think_ms = -mean_think_ms * std::log(1 - random_.fraction());
     testbed_.idle_until(testbed_.now() + from_milliseconds(think_ms));
     uint64_t table = 0;
     for (const uint64_t records : kBankTableRecords) {
@@ -89,21 +91,31 @@ struct BankRun {
   }
 };
 
-BankRun run_bank(const JournalKind& journal, uint64_t transactions) {
+BankRun run_bank(Testbed& testbed, RecordBank& bank, double mean_think_ms, uint64_t transactions) {
+  BankRun run;
+  const TimePoint began = testbed.now();
+  while (run.commits.size() < transactions) {
+    run.commits.push_back(bank.transact(mean_think_ms));
+  }
+  run.per_second = ratio(transactions, to_seconds(testbed.now() - began));
+  std::ranges::sort(run.commits);
+  return run;
+}
+
+// By mean think time.
+std::map<double, BankRun> run_banks(const JournalKind& journal, uint64_t transactions) {
   Testbed testbed({.model = std::string(journal.model),
                    .size_bytes = 4 * kGiB,
                    .cache_bytes = 128 * kMiB,
                    .journal = journal.mode,
                    .free_journal = journal.is_free});
   RecordBank bank(testbed);
-  BankRun run;
-  const TimePoint began = testbed.now();
-  while (run.commits.size() < transactions) {
-    run.commits.push_back(bank.transact());
+  std::map<double, BankRun> runs;
+  runs[kMeanThinkMs] = run_bank(testbed, bank, kMeanThinkMs, transactions);
+  for (const double think_ms : kOtherThinkMs) {
+    runs[think_ms] = run_bank(testbed, bank, think_ms, transactions / 10);
   }
-  run.per_second = ratio(transactions, to_seconds(testbed.now() - began));
-  std::ranges::sort(run.commits);
-  return run;
+  return runs;
 }
 
 }  // namespace
@@ -118,8 +130,10 @@ Findings measure_log_skipping(uint64_t transactions) {
   Findings findings;
   std::vector<Figure> commit_times;
   cli::Plot plot{"Commits of TPC-B on an emulated X300", {"Time (ms)"}, {"Commits this quick (%)"}};
+  std::map<std::string_view, std::map<double, BankRun>> runs;
   for (const JournalKind& journal : kJournals) {
-    const BankRun run = run_bank(journal, transactions);
+    runs[journal.name] = run_banks(journal, transactions);
+    const BankRun& run = runs[journal.name][kMeanThinkMs];
     findings.figures.push_back(
         {std::string(journal.name), std::nullopt, run.per_second, "transactions/s"});
     if (journal.is_free) {
@@ -136,6 +150,12 @@ Findings measure_log_skipping(uint64_t transactions) {
     }
   }
   findings.figures.insert(findings.figures.end(), commit_times.begin(), commit_times.end());
+  for (const auto& [think_ms, sequential] : runs["sequential"]) {
+    findings.figures.push_back({fmt::format("speed-up-thinking-{:.0f}-us", 1000 * think_ms),
+                                {},
+                                runs["skip-model"][think_ms].per_second / sequential.per_second,
+                                "times"});
+  }
   findings.charts.push_back({"commit-times", plot});
   return findings;
 }

@@ -51,7 +51,7 @@ cli::Plot segment_size_plot(std::span<const cleaner::WriteCost> aligned,
       {{.name = "track-aligned"},
        {.name = "unaligned"},
        {.name = "unaligned, by Matthews's formula", .style = cli::PlotSeries::Style::kDashed},
-       {.name = "classic: unaligned, greedy, one head"}}};
+       {.name = "classic: unaligned, cost-benefit, two heads"}}};
   for (size_t index = 0; index < kTracksPerSegment.size(); ++index) {
     const double bytes = kTracksPerSegment[index] * kAtlasTrackBytes;
     const double kib = bytes / kKiB;
@@ -73,19 +73,37 @@ Findings measure_segment_size(uint64_t volume_bytes) {
   TestbedOptions testbed = atlas_testbed(volume_bytes);
   const std::vector<cleaner::WriteCost> aligned = aligned_costs(testbed);
   const std::vector<cleaner::WriteCost> unaligned = unaligned_costs(testbed, kTracksPerSegment);
-  testbed.cleaner = {.policy = "greedy", .heads = 1};
+  // Like Sprite LFS, it cleans by cost and benefit, and keeps survivors apart from new data.
+  testbed.cleaner = {.policy = "cost-benefit", .heads = 2};
   const std::vector<cleaner::WriteCost> classic = unaligned_costs(testbed, kClassicSizes);
 
   const double ours = aligned[kOneTrack].overall_write_cost;
   const double crossing = unaligned[kOneTrack].overall_write_cost;
-  const auto best = std::ranges::min_element(classic, {}, &cleaner::WriteCost::overall_write_cost);
+  const auto cheapest = [](const std::vector<cleaner::WriteCost>& costs) {
+    return std::ranges::min_element(costs, {}, &cleaner::WriteCost::overall_write_cost);
+  };
+  const auto best_aligned = cheapest(aligned);
+  const auto best_unaligned = cheapest(unaligned);
+  const auto best = cheapest(classic);
   const uint64_t best_bytes = unaligned_bytes(kClassicSizes[best - classic.begin()]);
   return {{{"aligned-inefficiency", {}, aligned[kOneTrack].transfer_inefficiency, "times"},
            {"unaligned-inefficiency", {}, unaligned[kOneTrack].transfer_inefficiency, "times"},
            {"aligned-overall-cost", {}, ours, "times"},
            {"unaligned-overall-cost", {}, crossing, "times"},
            {"unaligned-over-aligned", {}, crossing / ours, "times"},
-           {"saving-from-alignment", 44, percent_less(ours, crossing), "%"},
+           // At one size the write cost cancels, and leaves the paper's 10.0 ms against 13.9.
+           {"saving-from-alignment", 28, percent_less(ours, crossing), "%"},
+           {"best-aligned-segment", 1, kTracksPerSegment[best_aligned - aligned.begin()], "tracks"},
+           {"best-aligned-cost", {}, best_aligned->overall_write_cost, "times"},
+           {"best-unaligned-segment",
+            {},
+            kTracksPerSegment[best_unaligned - unaligned.begin()],
+            "tracks"},
+           {"best-unaligned-cost", {}, best_unaligned->overall_write_cost, "times"},
+           {"saving-over-best-unaligned",
+            {},
+            percent_less(ours, best_unaligned->overall_write_cost),
+            "%"},
            {"classic-best-segment", {}, ratio(best_bytes, kKiB), "KiB"},
            {"classic-overall-cost", {}, best->overall_write_cost, "times"},
            {"saving-over-classic", {}, percent_less(ours, best->overall_write_cost), "%"}},

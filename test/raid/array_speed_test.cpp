@@ -33,5 +33,18 @@ TEST(ArraySpeed, TracksBeatFixedChunksWithTheSameReadAhead) {
   }
 }
 
+TEST(ArraySpeed, PacedStreamsKeepTheirPaceAndStartAtOnce) {
+  ArrayBench array(Striping::kTracks);
+  array.write_files(kSpeedFileBytes / 2);
+  const uint64_t read_before = array.bytes_read_from_drives();
+  const std::vector<Duration> latencies = array.start_streams(4, {});
+  ASSERT_EQ(latencies.size(), 4U);
+  EXPECT_GT(std::ranges::min(latencies), Duration::zero());
+  EXPECT_LT(std::ranges::max(latencies), std::chrono::milliseconds(200));
+  // They have played for 3, 2, 1 and 0 s.
+  EXPECT_GE(array.bytes_read_from_drives() - read_before, 3'000'000U);
+  EXPECT_LE(array.bytes_read_from_drives() - read_before, 16'000'000U);
+}
+
 }  // namespace
 }  // namespace tracklfs::test
