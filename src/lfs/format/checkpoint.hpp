@@ -33,7 +33,7 @@ struct Totals {
 static_assert(sizeof(Totals) == 104);
 
 // Bytes and times since mklfs.
-struct CostTotals {
+struct TransferTotals {
   le64 user_bytes;
   le64 data_bytes;
   le64 metadata_bytes;  // summaries and checkpoint records included
@@ -47,7 +47,15 @@ struct CostTotals {
   le64 ideal_nanoseconds;     // what they would take at the media rate
   le64 unrated_bytes;         // those of them for which the streaming rate stood in
 };
-static_assert(sizeof(CostTotals) == 96);
+static_assert(sizeof(TransferTotals) == 96);
+
+// Release 0.1 counted neither, so on its volumes both begin later.
+struct BusyTotals {
+  le64 busy_nanoseconds;        // what transfers, commits and checkpoint records took
+  le64 ideal_data_nanoseconds;  // what data_bytes would take at the media rate
+};
+
+struct CostTotals : TransferTotals, BusyTotals {};
 
 // Since mklfs, or since the administrator cleared them.
 struct DriveErrorCounts {
@@ -72,7 +80,7 @@ struct CheckpointRecord {
   le32 damaged_blocks;  // met since fsck.lfs or a scrub last found none
 
   Totals totals;
-  CostTotals cost;
+  TransferTotals cost;
 
   WideRoot inode_table;
   WideRoot inode_bitmap;
@@ -86,7 +94,8 @@ struct CheckpointRecord {
   WideRoot run_lists;
   WideRoot forwards;
 
-  std::array<std::byte, 2535> spare;
+  std::array<std::byte, 2519> spare;
+  BusyTotals busy;
   ScrubHistory scrubs;
   le32 all_twinned;  // 1 if no metadata that should have a twin was written without one
   DriveErrorCounts drive_errors;
