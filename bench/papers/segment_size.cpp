@@ -51,7 +51,7 @@ cli::Plot segment_size_plot(std::span<const cleaner::WriteCost> aligned,
       {{.name = "track-aligned"},
        {.name = "unaligned"},
        {.name = "unaligned, by Matthews's formula", .style = cli::PlotSeries::Style::kDashed},
-       {.name = "classic: unaligned, cost-benefit, two heads"}}};
+       {.name = "classic: unaligned, Sprite's cleaner, two heads"}}};
   for (size_t index = 0; index < kTracksPerSegment.size(); ++index) {
     const double bytes = kTracksPerSegment[index] * kAtlasTrackBytes;
     const double kib = bytes / kKiB;
@@ -73,8 +73,8 @@ Findings measure_segment_size(uint64_t volume_bytes) {
   TestbedOptions testbed = atlas_testbed(volume_bytes);
   const std::vector<cleaner::WriteCost> aligned = aligned_costs(testbed);
   const std::vector<cleaner::WriteCost> unaligned = unaligned_costs(testbed, kTracksPerSegment);
-  // Like Sprite LFS, it cleans by cost and benefit, and keeps survivors apart from new data.
-  testbed.cleaner = {.policy = "cost-benefit", .heads = 2};
+  // Like Sprite LFS, it keeps survivors apart from new data.
+  testbed.cleaner = {.policy = "sprite", .heads = 2};
   const std::vector<cleaner::WriteCost> classic = unaligned_costs(testbed, kClassicSizes);
 
   const double ours = aligned[kOneTrack].overall_write_cost;

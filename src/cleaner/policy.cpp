@@ -15,6 +15,7 @@ struct NamedPolicy {
 constexpr std::array kPolicies{
     NamedPolicy{"cost-benefit", make_cost_benefit_policy},
     NamedPolicy{"greedy", make_greedy_policy},
+    NamedPolicy{"sprite", make_sprite_policy},
 };
 
 }  // namespace
@@ -37,8 +38,8 @@ std::unique_ptr<Policy> make_policy(std::string_view name, unsigned heads) {
       return policy.make(heads);
     }
   }
-  fail(EINVAL, "there is no cleaning policy '{}'; choose {}", name,
-       fmt::join(policy_names(), " or "));
+  fail(EINVAL, "there is no cleaning policy '{}'; choose one of {}", name,
+       fmt::join(policy_names(), ", "));
 }
 
 }  // namespace tracklfs::cleaner

@@ -29,5 +29,6 @@ std::unique_ptr<Policy> make_policy(std::string_view name, unsigned heads);
 
 std::unique_ptr<Policy> make_cost_benefit_policy(unsigned heads);
 std::unique_ptr<Policy> make_greedy_policy(unsigned heads);
+std::unique_ptr<Policy> make_sprite_policy(unsigned heads);
 
 }  // namespace tracklfs::cleaner

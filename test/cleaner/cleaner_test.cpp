@@ -129,6 +129,11 @@ TEST(Cleaner, EveryPolicyPrefersEmptierAndOlderSegments) {
   }
 }
 
+TEST(Cleaner, SpriteGivesAgeItsFullWeightAndTheDefaultLess) {
+  EXPECT_DOUBLE_EQ(make_policy("sprite", 2)->merit({0.5, 81}), 27);
+  EXPECT_DOUBLE_EQ(make_policy("cost-benefit", 2)->merit({0.5, 81}), 9);
+}
+
 TEST(Cleaner, PoliciesUseExactlyTheHeadsAskedFor) {
   for (unsigned heads = 1; heads <= kMaxDataHeads; ++heads) {
     const std::unique_ptr<Policy> policy = make_policy("cost-benefit", heads);

@@ -22,7 +22,7 @@ array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...
   commit=DURATION   how soon everything becomes durable without fsync (5s)
   journal=MODE      skip (the default) or sequential
   journal_device=DEVICE  where the volume's UUID does not find it; none, with ro, does without
-  cleaner=POLICY    cost-benefit (the default) or greedy
+  cleaner=POLICY    cost-benefit (the default), greedy or sprite
   heads=N           log heads that data is sorted into by lifetime (5)
   fastband=on|off   move often-read data to the outer tracks (off)
   degraded          mount an array that lacks a member
