@@ -91,6 +91,15 @@ TEST_F(Lfsctl, CostAttributesEveryByteAndSurvivesRemounting) {
                    (of("device_written_bytes") + of("cleaner_read_bytes")) / of("data_bytes"));
 }
 
+TEST_F(Lfsctl, CostIsJudgedAgainstWhatProgramsWrote) {
+  format("64M");
+  mount();
+  scatter("file", 16 * kKiB, 5000);
+  remount();
+  EXPECT_GT(ask({"cost", mount_point}).at("write_cost"), 2);
+  EXPECT_TRUE(says(0, "moves 0.", {"cost", mount_point}));
+}
+
 TEST_F(Lfsctl, CostHasNoTimedFactorsWhereNothingRotates) {
   format("64M");
   mount();

@@ -17,7 +17,7 @@ constexpr int64_t kSecondsADay = int64_t{24} * 3600;
 constexpr int64_t kScrubOverdueDays = 35;
 
 constexpr uint64_t kBytesToJudge = 16 * kMiB;
-constexpr double kGoodWriteCost = 2;
+constexpr double kGoodBytesMoved = 2;
 constexpr double kGoodInefficiency = 2;
 
 void judge_space(const Json& stat, Rows& rows) {
@@ -135,13 +135,16 @@ Rows cost_advice(const Json& cost) {
   if (cost.at("user_bytes") < kBytesToJudge) {
     return {{"Note", "too little has been written to judge the cost"}};
   }
-  const double write_cost = cost.at("write_cost");
-  const bool is_good = write_cost <= kGoodWriteCost;
+  // Not the write cost, which knows nothing of files that their inodes hold.
+  const auto bytes = [&](const char* key) { return cost.at(key).get<uint64_t>(); };
+  const double moved =
+      ratio(bytes("device_written_bytes") + bytes("cleaner_read_bytes"), bytes("user_bytes"));
+  const bool is_good = moved <= kGoodBytesMoved;
   Rows rows{
       {is_good ? "Good" : "Note",
        fmt::format("the disk moves {:.1f} bytes for each that programs write; up to {:.0f} is "
                    "good",
-                   write_cost, kGoodWriteCost)}};
+                   moved, kGoodBytesMoved)}};
   if (!is_good) {
     rows.push_back(explain_overhead(cost));
   }

@@ -39,7 +39,7 @@ constexpr auto kPlainMetrics = std::to_array<PlainMetric>({
     {"cleaner_read_bytes_total", "/cost/cleaner_read_bytes",
      "What the cleaner has read since mklfs."},
     {"write_cost_ratio", "/cost/write_cost",
-     "Bytes written, and read by the cleaner, for each byte from programs since mklfs."},
+     "Bytes written, and read by the cleaner, for each byte of new data since mklfs."},
     {"scrub_findings", "/stat/last_scrub/findings", "Problems that the last scrub left."},
     {"scrub_repaired_blocks", "/stat/last_scrub/repaired_blocks",
      "Blocks that the last scrub repaired."},
