@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 
 #include "posix/posix_fixture.hpp"
@@ -46,6 +47,65 @@ TEST_F(LinuxTest, ItServesAsTheUpperLayerOfAnOverlay) {
   EXPECT_TRUE(passes(overlay + R"sh(
     same "$(find . -mindepth 1 | sort | xargs)" './changed ./folder ./renamed'
     same "$(cat changed renamed | xargs)" 'changed more moved')sh"));
+}
+
+class ReleasedVolume : public PosixFixture {
+ protected:
+  // With a directory "own", and files in it, that belong to nobody.
+  void mount_image(bool upgraded) {
+    run_checked({"tar", "-C", scratch.path(), "-xzf", "test/golden/format-1/clean.tar.gz"});
+    device = image = scratch / "disk.img";
+    if (upgraded) {
+      run_checked({"lfsctl", "upgrade", device});
+    }
+    mount();
+    ASSERT_TRUE(passes("chmod 755 .; mkdir own; touch own/{a,b,c}; chown -R 65534 own"));
+  }
+
+  // Returns the errno.
+  int leave_whiteout_as(uid_t user, const char* name) const {
+    const FileDescriptor own = FileDescriptor::open(at("own"), O_RDONLY);
+    const pid_t child = fork();
+    if (child == 0) {
+      _exit(setuid(user) != 0
+                ? EINVAL
+                : errno_of(renameat2(own.get(), name, own.get(), "moved", RENAME_WHITEOUT)));
+    }
+    int status = 0;
+    return waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  testing::AssertionResult has_incompatible_features(uint64_t bits) const {
+    return passes(fmt::format("same $(od -An -tu8 -j32 -N8 $IMAGE) {}", bits));
+  }
+};
+
+TEST_F(ReleasedVolume, GainsAFeatureOnlyFromItsAdministrator) {
+  REQUIRE(root_rights());
+  REQUIRE(linux_since("5.8"));
+  ASSERT_NO_FATAL_FAILURE(mount_image(false));
+  EXPECT_TRUE(passes("refuses 'not permitted' as_nobody chattr +d own/a"));
+  EXPECT_EQ(leave_whiteout_as(65534, "a"), EPERM);
+  EXPECT_TRUE(passes("as_nobody chattr -d own/a; same \"$(ls own | xargs)\" 'a b c'; sync ."));
+  EXPECT_TRUE(has_incompatible_features(0));
+
+  EXPECT_TRUE(passes("chattr +d own/a; as_nobody chattr +d own/b"));
+  EXPECT_EQ(leave_whiteout_as(65534, "a"), EPERM);
+  EXPECT_TRUE(has_incompatible_features(1024));
+
+  EXPECT_EQ(leave_whiteout_as(0, "a"), 0);
+  EXPECT_EQ(leave_whiteout_as(65534, "b"), 0);
+  EXPECT_TRUE(has_incompatible_features(1024 + 2048));
+  unmount();
+  EXPECT_TRUE(fsck_is_clean());
+}
+
+TEST_F(ReleasedVolume, TakesFlagsAndWhiteoutsFromAnyoneOnceItIsUpgraded) {
+  REQUIRE(root_rights());
+  REQUIRE(linux_since("5.8"));
+  ASSERT_NO_FATAL_FAILURE(mount_image(true));
+  EXPECT_TRUE(passes("as_nobody chattr +d own/a"));
+  EXPECT_EQ(leave_whiteout_as(65534, "b"), 0);
 }
 
 TEST_F(LinuxTest, ABirthTimeStaysWhateverHappensToTheFile) {

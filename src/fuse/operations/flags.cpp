@@ -56,6 +56,7 @@ uint8_t decode_flags(uint32_t encoded, const FlagEncoding& encoding) {
 void set_flags(const Request& request, InodeNumber inode, uint8_t flags) {
   const lfs::Stat stat = request.inodes().stat(inode);
   if (flags != stat.flags) {
+    request.require_right_to_use(lfs::kFeatureFileFlags);
     if (S_ISREG(stat.mode) && (flags & ~stat.flags & lfs::kProtectingFlags) != 0) {
       drop_pages(request.backend(), inode);  // what mappings have stored so far is allowed
     }

@@ -114,6 +114,7 @@ void on_rename(Request& request, fuse_ino_t from_parent, const char* from, fuse_
                const char* to, unsigned flags) {
   std::optional<lfs::Whiteout> whiteout;
   if ((flags & RENAME_WHITEOUT) != 0) {
+    request.require_right_to_use(lfs::kFeatureWhiteouts);
     const lfs::NewInode inode = new_inode_in(request, from_parent, S_IFCHR);
     whiteout = {inode.uid, inode.gid};
   }

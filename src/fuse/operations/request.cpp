@@ -1,6 +1,7 @@
 #include "fuse/operations/request.hpp"
 
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -104,6 +105,20 @@ bool Request::caller_is_in_group(uint32_t gid) const {
   std::vector<gid_t> groups(NGROUPS_MAX);
   groups.resize(std::max(fuse_req_getgroups(handle_, NGROUPS_MAX, groups.data()), 0));
   return std::ranges::find(groups, gid) != groups.end();
+}
+
+void Request::require_administrator() const {
+  if (const Caller who = caller(); !who.is_root() && who.uid != getuid()) {
+    fail(EPERM);
+  }
+}
+
+// Only mklfs and an upgrade turn birth times on, and release 0.1.0 has none.
+void Request::require_right_to_use(uint64_t feature) const {
+  const lfs::Superblock& super = backend_.volume.superblock();
+  if (!super.notes_birth_times() && (super.incompatible_features & feature) == 0) {
+    require_administrator();
+  }
 }
 
 std::vector<lfs::Xattr> Request::xattrs_of(const lfs::Stat& stat) const {

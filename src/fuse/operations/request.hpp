@@ -65,6 +65,11 @@ class Request {
   }
   uint32_t thread_id() const { return fuse_req_ctx(handle_)->pid; }
   bool caller_is_in_group(uint32_t gid) const;
+  // Throws EPERM unless the caller is root or the user who mounted the volume.
+  void require_administrator() const;
+  // Before using an incompatible feature. Its first use locks release 0.1.0 out, so on a volume of
+  // that release it is the administrator's to decide.
+  void require_right_to_use(uint64_t feature) const;
   std::vector<lfs::Xattr> xattrs_of(const lfs::Stat& stat) const;
   // Before a file's contents change.
   void drop_privileges(InodeNumber inode, bool clear_set_id) const;

@@ -1,6 +1,5 @@
 // Requests about the volume as a whole: features, space, syncing and trimming.
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "fuse/operations/kernel_cache.hpp"
 
@@ -82,12 +81,6 @@ void on_fsync(Request& request, fuse_ino_t inode, int /*data_only*/, fuse_file_i
   }
 }
 
-void require_administrator(const Request& request) {
-  if (const uint32_t uid = request.caller().uid; uid != 0 && uid != getuid()) {
-    fail(EPERM);
-  }
-}
-
 // False if the command is none of the two.
 bool serve_label_ioctl(Request& request, unsigned command, std::string_view input) {
   lfs::Volume& volume = request.backend().volume;
@@ -95,7 +88,7 @@ bool serve_label_ioctl(Request& request, unsigned command, std::string_view inpu
     const std::string label = volume.superblock().label_text();
     fuse_reply_ioctl(request.handle(), 0, label.c_str(), label.size() + 1);
   } else if (command == kSetLabelIoctl) {
-    require_administrator(request);
+    request.require_administrator();
     volume.set_label(input.substr(0, input.find('\0')));
     fuse_reply_ioctl(request.handle(), 0, nullptr, 0);
   }
@@ -114,7 +107,7 @@ void on_ioctl(Request& request, fuse_ino_t inode, unsigned command, void* /*addr
     request.reply_error(ENOTTY);
     return;
   }
-  require_administrator(request);
+  request.require_administrator();
   TrimRange range{};
   std::memcpy(&range, input, sizeof range);
   const uint64_t size = request.backend().volume.device().info().whole().bytes();
