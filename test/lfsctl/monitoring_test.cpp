@@ -183,6 +183,24 @@ END
   EXPECT_TRUE(says(2, "--watch", {"health", mount_point, "--hooks", "folder"}));
 }
 
+TEST_F(Monitoring, ADaemonThatHangsIsReportedAndSoIsItsReturn) {
+  mount_with_a_file();
+  EXPECT_TRUE(passes(fmt::format("daemon={}", daemon().id()) + R"sh(
+    mkdir hooks
+    printf '#!/bin/sh\necho "$2 $(jq -c .problems)" >>%s/calls\n' $SCRATCH >hooks/keep
+    chmod +x hooks/keep
+    lfsctl health $MNT --watch --hooks hooks --interval 20ms --timeout 200ms >log &
+    watcher=$!
+    trap 'kill -CONT $daemon; kill $watcher' EXIT
+    await healthy log
+    kill -STOP $daemon
+    await 'does not answer' calls
+    lfsctl health $MNT --json --timeout 100ms | jq -r .status | has unknown
+    kill -CONT $daemon
+    await healthy calls)sh"));
+  EXPECT_TRUE(says(2, "timeout must be", {"health", mount_point, "--timeout", "0s"}));
+}
+
 TEST_F(Monitoring, MetricsFollowTheVolumeAndKeepALabelAsText) {
   mount_with_a_file({"-L", "a\"b\\c"});
   EXPECT_TRUE(passes(R"sh(

@@ -19,9 +19,9 @@ constexpr Duration kDefaultHealthInterval = std::chrono::seconds(10);
 constexpr Duration kMinHealthInterval = std::chrono::milliseconds(10);
 constexpr Duration kHookTimeout = std::chrono::minutes(1);
 
-Json health_now(const std::string& name) {
+Json health_now(const std::string& name, Duration timeout) {
   try {
-    return with_status(read_status(name, {"health"}).at("health"));
+    return with_status(read_status(name, {"health"}, timeout).at("health"));
   } catch (const Error& error) {
     return health_after(error, name);
   }
@@ -97,6 +97,7 @@ void watch_health(const cli::Arguments& arguments) {
   if (interval < kMinHealthInterval) {
     throw cli::UsageError("the interval must be at least 10ms");
   }
+  const Duration timeout = status_timeout(arguments);
   // Looking at an unmounted device would keep it from being mounted.
   if (std::error_code error;
       !device::mount_at(name) && !std::filesystem::is_directory(name, error)) {
@@ -105,7 +106,7 @@ void watch_health(const cli::Arguments& arguments) {
   cli::catch_interrupts();
   std::optional<std::string> known;
   do {
-    const Json health = health_now(name);
+    const Json health = health_now(name, timeout);
     if (const std::string gist = gist_of(health); gist != known && !cli::interrupted()) {
       print_change(name, health, arguments.has("json"));
       if (arguments.has("hooks") && (known || health.at("healthy") == false)) {

@@ -40,12 +40,21 @@ std::string scrub_date(const Json& seconds) {
 
 }  // namespace
 
-Json read_status(const std::string& name, const std::vector<std::string>& commands) {
+Duration status_timeout(const cli::Arguments& arguments) {
+  const Duration timeout = arguments.duration("timeout").value_or(kDefaultStatusTimeout);
+  if (timeout < std::chrono::milliseconds(100) || timeout > std::chrono::hours(1)) {
+    throw cli::UsageError("the timeout must be from 100ms to an hour");
+  }
+  return timeout;
+}
+
+Json read_status(const std::string& name, const std::vector<std::string>& commands,
+                 Duration timeout) {
   try {
     Target target(name);
     Json status;
     for (const std::string& command : commands) {
-      status[command] = target.call(command);
+      status[command] = target.call_within(timeout, command);
     }
     return status;
   } catch (const Error& error) {
@@ -53,7 +62,7 @@ Json read_status(const std::string& name, const std::vector<std::string>& comman
     if (!mount) {
       throw;
     }
-    return control::read_public_status(*mount);
+    return control::read_public_status(*mount, timeout);
   }
 }
 

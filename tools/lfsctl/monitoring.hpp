@@ -5,9 +5,15 @@
 
 namespace tracklfs::lfsctl {
 
+inline constexpr Duration kDefaultStatusTimeout = std::chrono::seconds(30);
+
+// From the option --timeout.
+Duration status_timeout(const cli::Arguments& arguments);
+
 // The results of `commands`, by their names. A user who may not administer the mount gets them from
-// its public socket.
-Json read_status(const std::string& name, const std::vector<std::string>& commands);
+// its public socket. Throws ETIMEDOUT if the daemon takes longer than `timeout` over one.
+Json read_status(const std::string& name, const std::vector<std::string>& commands,
+                 Duration timeout = kDefaultStatusTimeout);
 
 // Adds the key "status" to a result of the command health.
 Json with_status(Json health);

@@ -112,12 +112,13 @@ int show_stat(const cli::Arguments& arguments) {
   return 0;
 }
 
-Json read_health(const cli::Arguments& arguments) {
+Json read_health(const cli::Arguments& arguments, Duration timeout) {
   const std::string& name = arguments.operand(0);
   if (!arguments.has("clear-errors")) {
-    return read_status(name, {"health"}).at("health");
+    return read_status(name, {"health"}, timeout).at("health");
   }
-  Json health = Target(name, Target::Access::kWrite).call("health", {{"clear_errors", true}});
+  Json health =
+      Target(name, Target::Access::kWrite).call_within(timeout, "health", {{"clear_errors", true}});
   if (!health.contains("failing_members")) {
     fail(ENOTSUP, "{}: its daemon is of an older release; mount it anew to clear the counts", name);
   }
@@ -133,8 +134,9 @@ int show_health(const cli::Arguments& arguments) {
     watch_health(arguments);
     return 0;
   }
+  const Duration timeout = status_timeout(arguments);
   try {
-    const Json health = with_status(read_health(arguments));
+    const Json health = with_status(read_health(arguments, timeout));
     print_result(arguments, health, health_rows);
     return health.at("healthy") == true ? 0 : 1;
   } catch (const Error& error) {
@@ -234,6 +236,7 @@ cli::Command health_command() {
       .options = {kJsonOption,
                   {"clear-errors", "",
                    "first zero the error counts of the drive, or of all members"},
+                  {"timeout", "TIME", "to wait for the daemon's answer (default: 30s)"},
                   {"watch", "", "print a line for each change, until Ctrl-C"},
                   {"interval", "TIME", "between looks (default: 10s)"},
                   {"hooks", "FOLDER", "run the programs there at each change"}},

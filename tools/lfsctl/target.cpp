@@ -8,6 +8,7 @@
 #include "cli/interrupt.hpp"
 #include "cli/progress_bar.hpp"
 #include "control/admin.hpp"
+#include "control/socket/status_server.hpp"
 #include "lfs/volume.hpp"
 #include "maintenance/housekeeper.hpp"
 #include "open/mount_search.hpp"
@@ -145,6 +146,16 @@ Json Target::run(const std::string& command, Json arguments, const Progress& pro
 
 Json Target::call(const std::string& command, const Json& arguments) {
   return run(command, arguments, [](uint64_t, uint64_t) { return !cli::interrupted(); });
+}
+
+Json Target::call_within(Duration timeout, const std::string& command, const Json& arguments) {
+  const TimePoint deadline = system_clock().now() + timeout;
+  return run(command, arguments, [&](uint64_t, uint64_t) {
+    if (mount_ && system_clock().now() >= deadline) {
+      control::fail_unanswered(*mount_);
+    }
+    return !cli::interrupted();
+  });
 }
 
 Json Target::work(const std::string& label, const std::string& command, const Json& arguments,

@@ -45,7 +45,10 @@ class Target {
 
   // Runs a command of admin_commands().
   Json call(const std::string& command, const Json& arguments = Json::object());
-  // The same, with a progress bar.
+  // The same, but throws ETIMEDOUT if a daemon takes longer. The target is then of no more use.
+  Json call_within(Duration timeout, const std::string& command,
+                   const Json& arguments = Json::object());
+  // As call(), with a progress bar.
   Json work(const std::string& label, const std::string& command,
             const Json& arguments = Json::object(), const control::OpenFiles& files = {});
   // Runs a command that answers in batches, until the last. An empty label shows no bar.

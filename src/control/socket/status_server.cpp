@@ -14,7 +14,6 @@ namespace {
 constexpr Duration kRestBetweenAnswers = std::chrono::milliseconds(20);
 // Those who wait together share an answer, so that one user's crowd does not starve a monitor.
 constexpr unsigned kCallersPerAnswer = 128;
-constexpr Duration kStatusTimeout = std::chrono::seconds(30);
 
 }  // namespace
 
@@ -63,10 +62,14 @@ nlohmann::json StatusServer::answer() const {
   }
 }
 
-nlohmann::json read_public_status(const device::MountEntry& mount) {
+void fail_unanswered(const device::MountEntry& mount) {
+  fail(ETIMEDOUT, "{}: its daemon does not answer; see the system log", mount.directory);
+}
+
+nlohmann::json read_public_status(const device::MountEntry& mount, Duration timeout) {
   ControlSocket socket = ControlSocket::connect_as_anyone(mount);
-  if (!socket.wait_for_message(kStatusTimeout)) {
-    fail(ETIMEDOUT, "{}: its daemon does not answer; see the system log", mount.directory);
+  if (!socket.wait_for_message(timeout)) {
+    fail_unanswered(mount);
   }
   nlohmann::json message;
   if (!socket.receive(message)) {

@@ -31,7 +31,11 @@ class StatusServer {
   std::thread thread_;
 };
 
-// Throws ENOTCONN if the mount's daemon has died, and EPERM if it has no such socket.
-nlohmann::json read_public_status(const device::MountEntry& mount);
+// Throws ETIMEDOUT.
+[[noreturn]] void fail_unanswered(const device::MountEntry& mount);
+
+// Throws ENOTCONN if the mount's daemon has died, ETIMEDOUT if it hangs, and EPERM if it has no
+// such socket.
+nlohmann::json read_public_status(const device::MountEntry& mount, Duration timeout);
 
 }  // namespace tracklfs::control
