@@ -173,6 +173,11 @@ void Volume::set_read_only(bool read_only) {
       inodes_.free_if_unused(*orphan);
       from = *orphan + 1;
     }
+    // A resize that has outlasted the read-only spell fills its own gaps.
+    if (const std::unique_lock no_resize(resizer_.mutex(), std::try_to_lock); no_resize) {
+      const std::lock_guard upkeep(upkeep_mutex_);
+      resizer_.recover();
+    }
   }
 }
 

@@ -187,7 +187,7 @@ TEST_F(Resizing, AligningMeanwhileLeavesNoPageBeyondTheEnd) {
   expect_whole();
 }
 
-TEST_F(Resizing, AMountAfterACrashGivesTheVolumeAllTheSpaceOfItsSize) {
+TEST_F(Resizing, AMountOrRemountAfterACrashGivesTheVolumeAllTheSpaceOfItsSize) {
   disk.memory.use_size(10 * kSmallBytes);
   std::optional<MemoryDevice> growing;
   std::optional<MemoryDevice> shrinking;
@@ -205,8 +205,16 @@ TEST_F(Resizing, AMountAfterACrashGivesTheVolumeAllTheSpaceOfItsSize) {
   resize(kSmallBytes, crash_halfway(shrinking));
   for (MemoryDevice* left : {&growing.value(), &shrinking.value()}) {
     EXPECT_TRUE(check_volume(*left, disk.clock, {}).clean());
-    EXPECT_NEAR(static_cast<double>(Volume(*left, disk.clock, {}).space().total_blocks),
-                static_cast<double>(total), 64);
+    MemoryDevice copy(*left);
+    const uint64_t after_mount = Volume(*left, disk.clock, {}).space().total_blocks;
+    EXPECT_NEAR(static_cast<double>(after_mount), static_cast<double>(total), 64);
+
+    Volume remounted(copy, disk.clock, {.read_only = true});
+    EXPECT_LT(remounted.space().total_blocks, after_mount);
+    remounted.set_read_only(false);
+    EXPECT_EQ(remounted.space().total_blocks, after_mount);
+    remounted.close();
+    EXPECT_TRUE(check_volume(copy, disk.clock, {}).clean());
   }
 }
 
