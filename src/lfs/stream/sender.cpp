@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lfs/format/inode_attributes.hpp"
 #include "lfs/format/records.hpp"
 #include "lfs/tables/contents.hpp"
 #include "lfs/tables/xattrs.hpp"
@@ -78,19 +79,14 @@ void Sender::send(const InodePair& pair) {
 
 void Sender::send_attributes(const InodePair& pair, bool is_new) {
   const Inode& inode = pair.after;
-  const InodeFrame frame{.inode = pair.number.value,
-                         .flags = is_new ? InodeFrame::kNew : 0,
-                         .incarnation = inode.incarnation,
-                         .mode = inode.mode,
-                         .links = inode.links,
-                         .uid = inode.uid,
-                         .gid = inode.gid,
-                         .device = inode.device,
-                         .size = inode.size,
-                         .parent = inode.parent,
-                         .atime = inode.atime,
-                         .mtime = inode.mtime,
-                         .ctime = inode.ctime};
+  const InodeFrame frame =
+      with_attributes_of(inode, InodeFrame{.inode = pair.number.value,
+                                           .flags = is_new ? InodeFrame::kNew : 0,
+                                           .size = inode.size,
+                                           .parent = inode.parent,
+                                           .atime = inode.atime,
+                                           .mtime = inode.mtime,
+                                           .ctime = inode.ctime});
   BlockRef target;
   if (is_new && inode.is_symlink()) {
     target =

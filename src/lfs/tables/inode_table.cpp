@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lfs/format/inode_attributes.hpp"
+
 namespace tracklfs::lfs {
 namespace {
 
@@ -76,22 +78,18 @@ Stat InodeReader::stat(InodeNumber number) const {
       contents.blocks + contents.index_nodes + xattrs.blocks + xattrs.index_nodes;
   // Archivers take a file without blocks for a hole, so one that lives in its inode claims one.
   const bool inline_file = inode.is_file() && inode.contents.is_inline();
-  return {.inode = number,
-          .incarnation = inode.incarnation,
-          .mode = inode.mode,
-          .links = inode.links,
-          .uid = inode.uid,
-          .gid = inode.gid,
-          .device = inode.device,
-          .size = inode.is_directory() ? std::max<uint64_t>(contents.blocks, 1) * kBlockBytes
-                                       : inode.size.value(),
-          .blocks = blocks + (inline_file ? 1 : 0),
-          .atime = inode.atime.value(),
-          .mtime = inode.mtime.value(),
-          .ctime = inode.ctime.value(),
-          .btime = inode.btime.value(),
-          .flags = inode.flags,
-          .has_xattrs = inode.xattr_bytes > 0};
+  return with_attributes_of(
+      inode,
+      Stat{.inode = number,
+           .size = inode.is_directory() ? std::max<uint64_t>(contents.blocks, 1) * kBlockBytes
+                                        : inode.size.value(),
+           .blocks = blocks + (inline_file ? 1 : 0),
+           .atime = inode.atime.value(),
+           .mtime = inode.mtime.value(),
+           .ctime = inode.ctime.value(),
+           .btime = inode.btime.value(),
+           .flags = inode.flags,
+           .has_xattrs = inode.xattr_bytes > 0});
 }
 
 // Numbers rise, so that files made together share blocks, and start over once most are free.
