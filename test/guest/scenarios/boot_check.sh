@@ -15,6 +15,8 @@ prepare() {
     mount "/srv/$name"
     write_files "/srv/$name" 20
     umount "/srv/$name"
+    # Starting any service mounts all of fstab, and other scenarios do that before the reboot.
+    systemctl mask --runtime "$(mount_unit "/srv/$name")"
   done
   damage mendable 2048 4 # the second superblock
   damage ruined 2048 8192 # and all the metadata

@@ -9,7 +9,7 @@ prepare() {
   add_to_fstab LABEL=served /srv/served noauto,commit=1h 0
   systemctl daemon-reload
   systemd-run --property=RequiresMountsFor=/srv/served --remain-after-exit \
-    --property='ExecStop=sh -c "sleep 2; echo stopped >/srv/served/last-words"' true
+    --property='ExecStop=sh -c "sleep 2 && echo stopped >/srv/served/last-words"' true
   wait_for_mount /srv/served
 
   mkdir /srv/by-hand
