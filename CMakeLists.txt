@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tracklfs VERSION 0.1.0 LANGUAGES CXX
+project(tracklfs VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Log-structured file system for hard disks")
 
 include(GNUInstallDirs)
