@@ -62,7 +62,7 @@ make_root() {
   cp "$here/guest-test.service" "$work"
   printf '%s\n' "${scenarios[@]}" >"$work/tests/chosen"
   tar -cf "$work/tests.tar" -C "$work" tests
-  (cd "$work" && debugfs -w root.img >debugfs.log 2>&1) <<END
+  (cd "$work" && debugfs -w root.img >debugfs.out 2>&1) <<END
 write tests.tar tests.tar
 cd /etc/systemd/system
 write guest-test.service guest-test.service

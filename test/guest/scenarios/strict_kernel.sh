@@ -13,6 +13,8 @@ on_strict_kernel() {
   wait_for_mount /srv/strict
   same "$(findmnt -no FSTYPE /srv/strict)" fuseblk.lfs
   [[ $(findmnt -no SOURCE /srv/strict) == /dev/loop* ]]
+  udevadm settle
+  same "$(realpath /dev/disk/by-label/strict)" "$(realpath "$(disk strict)")"
   lfsctl stat "$(disk strict)"
   said=$(mkfs.ext4 -F "$(disk strict)" 2>&1) && false
   [[ $said == *'in use'* ]]
