@@ -1,8 +1,11 @@
+#include <fcntl.h>
+#include <sys/file.h>
 #include <filesystem>
 #include <set>
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/file_descriptor.hpp"
 #include "cli/scratch_folder.hpp"
 #include "support/machine.hpp"
 
@@ -72,7 +75,16 @@ TEST(Completion, OffersSubcommandsAndTheirOptions) {
   EXPECT_EQ(complete("mount.lfs --ve"), (Names{"--verbose", "--version"}));
 }
 
-TEST(Install, PutsEveryCommandWithItsPageAndCompletionInThePrefix) {
+// An install writes its manifest and units to the build folder, so only one may run at a time.
+class Install : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_EQ(flock(build_folder_.get(), LOCK_EX), 0); }
+
+ private:
+  const FileDescriptor build_folder_ = FileDescriptor::open(TRACKLFS_BUILD_FOLDER, O_RDONLY);
+};
+
+TEST_F(Install, PutsEveryCommandWithItsPageAndCompletionInThePrefix) {
   const ScratchFolder prefix;
   const ProcessResult install =
       run_program({"cmake", "--install", TRACKLFS_BUILD_FOLDER, "--prefix", prefix.path()});
@@ -99,7 +111,7 @@ TEST(Install, PutsEveryCommandWithItsPageAndCompletionInThePrefix) {
   }
 }
 
-TEST(Install, UnderUsrLocalTheHelpersAreLinkedWhereMountLooks) {
+TEST_F(Install, UnderUsrLocalTheHelpersAreLinkedWhereMountLooks) {
   const ScratchFolder root;
   EXPECT_TRUE(succeeds(run_shell("export DESTDIR=" + root.path() + R"sh(
     cmake --install ')sh" TRACKLFS_BUILD_FOLDER R"sh(' --prefix /usr/local

@@ -77,7 +77,10 @@ class NewMemberCrash : public testing::Test {
   }
 
   void survive(const CrashRig& rig, std::initializer_list<std::string> events) {
-    const CrashTally tally = simulate_many_crashes(rig, kStates);
+    const CrashTally tally = simulate_many_crashes(rig, kStates, [&](const CrashTally& so_far) {
+      return so_far.states < kStates ||
+             std::ranges::all_of(events, [&](const std::string& event) { return seen[event] > 0; });
+    });
     fmt::print("{}\n", tally.text());
     for (const std::string& event : events) {
       fmt::print("{}: {}\n", event, seen[event]);
