@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "lfs/io/streak.hpp"
+
 namespace tracklfs::lfs {
 namespace {
 
@@ -11,8 +13,6 @@ constexpr Duration kFsyncMemory = std::chrono::seconds(1);
 // A write must reach the drive this long before the last is done, or it loses a revolution.
 constexpr Duration kWriteLead = std::chrono::milliseconds(2);
 constexpr uint64_t kMaxWriteParts = 4;
-// A request this close behind another needs no positioning.
-constexpr uint64_t kAdjoiningSectors = 128;
 
 }  // namespace
 
@@ -127,14 +127,10 @@ void ArmScheduler::wait(device::IoRequest& request) {
     wait_for_whole(lock, request);
     return;
   }
-  request.error = 0;
-  request.completed = {};
   for (device::IoRequest& part : split.mapped()) {
     wait_for_whole(lock, part);
-    request.error = request.error != 0 ? request.error : part.error;
-    request.completed = std::max(request.completed, part.completed);
   }
-  request.submitted = split.mapped().front().submitted;
+  complete_from_parts(request, split.mapped());
 }
 
 void ArmScheduler::wait_for_whole(Lock& lock, device::IoRequest& request) {
@@ -247,7 +243,7 @@ Duration ArmScheduler::cost_of(const Job& job, TimePoint now) const {
     return revolution;
   }
   const Duration transfer = meter_.ideal_time(job.extent, 0) * 21 / 20;
-  const bool adjoins = Extent{last_end_, kAdjoiningSectors}.contains(job.extent.start);
+  const bool adjoins = is_close_behind(last_end_, job.extent);
   if (job.request->kind == device::IoRequest::Kind::kRead) {
     return transfer + (adjoins ? Duration::zero() : revolution / static_cast<int64_t>(arms_));
   }

@@ -16,6 +16,16 @@ constexpr uint64_t kMinPartBlocks = 16;
 
 }  // namespace
 
+void complete_from_parts(device::IoRequest& request, std::span<const device::IoRequest> parts) {
+  request.error = 0;
+  request.submitted = parts.front().submitted;
+  request.completed = {};
+  for (const device::IoRequest& part : parts) {
+    request.error = request.error != 0 ? request.error : part.error;
+    request.completed = std::max(request.completed, part.completed);
+  }
+}
+
 uint64_t TrackSplitter::unit_bytes() const {
   return std::max(device_.info().write_granule_bytes, kBlockBytes);
 }
@@ -80,14 +90,10 @@ void TrackSplitter::wait(device::IoRequest& request) {
   lock.unlock();
   const bool split = entry && !entry.mapped().empty();
   if (split) {
-    request.error = 0;
-    request.completed = {};
     for (device::IoRequest& part : entry.mapped()) {
       device_.wait(part);
-      request.error = request.error != 0 ? request.error : part.error;
-      request.completed = std::max(request.completed, part.completed);
     }
-    request.submitted = entry.mapped().front().submitted;
+    complete_from_parts(request, entry.mapped());
   } else {
     device_.wait(request);
   }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "device/block_device.hpp"
@@ -9,6 +10,9 @@
 #include "lfs/io/split_trial.hpp"
 
 namespace tracklfs::lfs {
+
+// Gives a request that went in parts their times and their first error. All must have finished.
+void complete_from_parts(device::IoRequest& request, std::span<const device::IoRequest> parts);
 
 // Makes a track cost one revolution on a drive without zero-latency access. Sent whole, a track
 // waits half a revolution for its first sector. Queued in parts, it begins with whichever the head
