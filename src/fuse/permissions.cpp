@@ -9,8 +9,6 @@
 namespace tracklfs::fuse {
 namespace {
 
-constexpr std::string_view kCapabilityName = "security.capability";
-
 void inherit_acl(const std::string& default_acl, lfs::NewInode& inode) {
   Acl acl(default_acl);
   acl.set_permissions(acl.permissions() & inode.mode);
@@ -74,8 +72,8 @@ uint32_t without_set_id(uint32_t mode, const std::function<bool()>& caller_is_in
 }
 
 void drop_capabilities(std::span<const lfs::Xattr> xattrs, lfs::InodeChange& change) {
-  if (find_xattr(xattrs, kCapabilityName) != nullptr) {
-    change.xattrs.push_back({.name = std::string(kCapabilityName)});
+  if (find_xattr(xattrs, lfs::kCapabilityName) != nullptr) {
+    change.xattrs.push_back({.name = std::string(lfs::kCapabilityName)});
   }
 }
 

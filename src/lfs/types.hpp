@@ -63,6 +63,8 @@ struct Stat {
   bool has_xattrs = false;
 };
 
+inline constexpr std::string_view kCapabilityName = "security.capability";
+
 struct Xattr {
   std::string name;
   std::string value;

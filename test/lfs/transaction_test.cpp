@@ -1,4 +1,5 @@
 // Undoing and retrying, on the store itself.
+#include "lfs/log/checksums.hpp"
 #include "lfs/tables/contents.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
@@ -135,6 +136,62 @@ TEST_F(Transactions, AViewOfOlderRootsShowsTheFilesAsTheyWere) {
     EXPECT_EQ(InodeReader(tx, view).get(file).size, contents.size());
     EXPECT_EQ(InodeReader(tx).get(file).size, 1U);
   });
+}
+
+TEST_F(Transactions, AChangeToALentBlockGoesToACopyAndVoidsItsChecksum) {
+  store().transact([&](Transaction& tx) { add_link(tx); });
+  std::vector<DirtyBlocks::Loan> loans;
+  store().transact([&](Irreversible& tx) {
+    tx.edit_dirty().lend(TreeReader(tx, tx.live().inode_table).find({0}), loans);
+  });
+  ASSERT_EQ(loans.size(), 1U);
+  const Block lent = *loans[0].block;
+  store().transact([&](Transaction& tx) { add_link(tx); });
+  EXPECT_EQ(*loans[0].block, lent);
+  store().transact([&](Irreversible& tx) {
+    tx.edit_dirty().take_back(loans);
+    EXPECT_FALSE(tx.dirty().at(loans[0].name).checksum);
+  });
+  disk.remount();
+  EXPECT_EQ(links(), 3U);
+}
+
+TEST_F(Transactions, ChecksumsAreComputedAheadForAllBlocksButParents) {
+  const auto is_known = [&](unsigned level) {
+    return store().transact([&](const Transaction& tx) {
+      const Pointer pointer = TreeReader(tx, InodeReader(tx).get(file).contents).find({0}, level);
+      return tx.dirty().at(pointer).checksum.has_value();
+    });
+  };
+  disk.write(file, 0, "new");
+  checksum_dirty_data(store());
+  checksum_dirty_metadata(store());
+  EXPECT_TRUE(is_known(0));
+  EXPECT_FALSE(is_known(1));
+  disk->relocator().place_data(file);
+  checksum_dirty_metadata(store());
+  EXPECT_TRUE(is_known(1));
+  disk.write(file, kBlockBytes, "newer");
+  EXPECT_FALSE(is_known(1));
+  disk.remount();
+  EXPECT_EQ(disk.read(file, 0, 3) + disk.read(file, kBlockBytes, 5), "newnewer");
+}
+
+TEST_F(Transactions, AWriteAsksToDropPrivilegesOnlyWhereThereAreSome) {
+  const auto asks = [&] {
+    unsigned count = 0;
+    disk->files().write(file, 0, text_bytes(contents), Files::Shortage::kWritePart,
+                        [&] { ++count; });
+    return count;
+  };
+  disk->inodes().change(file, {.xattrs = {{"security.selinux", "label"}}});
+  EXPECT_EQ(asks(), 0U);
+  for (const uint32_t bit : {S_ISUID, S_ISGID}) {
+    disk->inodes().change(file, {.permissions = bit | 0755});
+    EXPECT_EQ(asks(), 1U);
+  }
+  disk->inodes().change(file, {.permissions = 0755, .xattrs = {{"security.capability", "x"}}});
+  EXPECT_EQ(asks(), 1U);
 }
 
 TEST(Checkpoints, AreCountedByTheirReason) {

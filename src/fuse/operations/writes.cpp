@@ -19,11 +19,13 @@ struct WriteResult {
 };
 
 WriteResult write_until_refused(Request& request, InodeNumber inode, uint64_t offset, Bytes data,
-                                lfs::Files::Shortage shortage) {
+                                lfs::Files::Shortage shortage,
+                                const std::function<void()>& drop_privileges = {}) {
   size_t done = 0;
   const int code = request.attempt([&] {
     while (done < data.size()) {
-      done += request.files().write(inode, offset + done, data.subspan(done), shortage);
+      done += request.files().write(inode, offset + done, data.subspan(done), shortage,
+                                    drop_privileges);
     }
   });
   if (LostWrites& lost = *request.backend().lost_writes; !lost.empty() && done > 0) {
@@ -185,13 +187,10 @@ void on_write(Request& request, fuse_ino_t inode, const char* text, size_t size,
   request.backend().recent_writers->note({inode}, request.thread_id());
   // The kernel turns a short direct write into EIO.
   const bool direct = (file->flags & O_DIRECT) != 0;
-  WriteResult result{.code = request.attempt(
-                         [&] { request.drop_privileges({inode}, current_extras().clear_set_id); })};
-  if (result.code == 0) {
-    result = write_until_refused(
-        request, {inode}, offset, data,
-        direct ? lfs::Files::Shortage::kRefuse : lfs::Files::Shortage::kWritePart);
-  }
+  const WriteResult result =
+      write_until_refused(request, {inode}, offset, data,
+                          direct ? lfs::Files::Shortage::kRefuse : lfs::Files::Shortage::kWritePart,
+                          [&] { request.drop_privileges({inode}, current_extras().clear_set_id); });
   if (result.code == 0) {
     fuse_reply_write(request.handle(), size);
   } else if (direct) {

@@ -144,8 +144,9 @@ Log::Slot Log::reserve(Irreversible& tx, HeadId id, CostMeter::Counter counter,
 }
 
 Pointer Log::fill(Irreversible& tx, const Slot& slot, const Owner& owner, BlockRef block,
-                  Content content, Generation birth) {
-  const Location location{slot.extent(), crc32c(Bytes(*block).first(slot.extent().bytes()))};
+                  Content content, Generation birth, std::optional<uint32_t> checksum) {
+  const Location location{
+      slot.extent(), checksum ? *checksum : crc32c(Bytes(*block).first(slot.extent().bytes()))};
   slot.partial->summary.entries[slot.index].owner = owner;
   slot.partial->blocks[slot.index] = block;
   tx.cache(location, std::move(block), content);

@@ -54,8 +54,9 @@ class Log {
   static void mark_forwarded(const Slot& slot, Generation birth) {
     slot.partial->summary.entries[slot.index].forwarded_birth = birth;
   }
+  // `checksum` is that of the slot's bytes, if the caller knows it.
   Pointer fill(Irreversible& tx, const Slot& slot, const Owner& owner, BlockRef block,
-               Content content, Generation birth);
+               Content content, Generation birth, std::optional<uint32_t> checksum = {});
 
   // A file keeps its stream head until another needs one and all are taken.
   std::optional<HeadId> stream_of(Irreversible& tx, InodeNumber inode);

@@ -42,7 +42,7 @@ void Placer::visit_dirty(Irreversible& tx, MutableEntries entries, const Owner& 
     Owner owner = parent;
     owner.level = entries.level;
     owner.index += slot * entries.blocks_each();
-    if (entries.level > 0) {
+    if (entries.level > 0 && !tx.dirty().at(pointer).checksum) {
       visit_dirty(tx, MutableEntries{*tx.dirty_block(pointer).block, entries.level - 1}, owner,
                   visit);
     }
@@ -52,7 +52,7 @@ void Placer::visit_dirty(Irreversible& tx, MutableEntries entries, const Owner& 
 
 void Placer::visit_dirty_inodes(Irreversible& tx, const InodeVisitor& visit) {
   visit_dirty(tx, tx.state().inode_table, {}, [&](const Pointer& pointer, const Owner& owner) {
-    if (owner.level == 0) {
+    if (owner.level == 0 && !tx.dirty().at(pointer).checksum) {
       InodeNumber number{owner.index.value * kInodesPerBlock};
       for (Inode& inode : edit_as<InodeBlock>(*tx.dirty_block(pointer).block)) {
         visit(number, inode);
@@ -67,7 +67,8 @@ void Placer::place_in(Irreversible& tx, const Log::Slot& slot, Pointer& pointer,
   DirtyBlock dirty = tx.take_dirty(pointer);
   const Generation birth =
       owner.tree >= TreeKind::kSnapshotTable ? kBirthOfSnapshotTables : tx.generation();
-  pointer = log_.fill(tx, slot, owner, std::move(dirty.block), dirty.content, birth);
+  pointer =
+      log_.fill(tx, slot, owner, std::move(dirty.block), dirty.content, birth, dirty.checksum);
   if (owner.tree == TreeKind::kUsageTable && slot.twin) {
     pointer.birth = kBirthIsTwin | static_cast<uint32_t>(slot.twin->value);
   }

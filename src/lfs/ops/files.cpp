@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "lfs/ops/protection.hpp"
 #include "lfs/tables/inode_table.hpp"
+#include "lfs/tables/xattrs.hpp"
 
 namespace tracklfs::lfs {
 namespace {
@@ -14,6 +15,13 @@ constexpr uint64_t kMaxWriteBytes = kMiB;
 constexpr uint64_t kBulkBlocks = 64;
 // Files up to this size are likely to be read along with those that were written beside them.
 constexpr uint64_t kSmallFileBytes = 128 * kKiB;
+
+struct IsPrivileged {};
+
+bool is_privileged(const Transaction& tx, const Inode& inode) {
+  return (inode.mode & (S_ISUID | S_ISGID)) != 0 ||
+         std::ranges::count(read_xattrs(tx, inode), kCapabilityName, &Xattr::name) > 0;
+}
 
 BlockRange blocks_of(uint64_t offset, uint64_t length) {
   return {block_at(offset), block_at(round_up(offset + length, kBlockBytes))};
@@ -107,7 +115,8 @@ void Files::report_damage(InodeNumber number, BlockIndex index, const FoundBlock
   fail(EIO, "inode {}: the block at byte {} is damaged", number.value, byte_offset(index));
 }
 
-size_t Files::write(InodeNumber number, uint64_t offset, Bytes data, Shortage shortage) {
+size_t Files::write(InodeNumber number, uint64_t offset, Bytes data, Shortage shortage,
+                    std::function<void()> drop_privileges) {
   if (offset >= kMaxFileBytes && !data.empty()) {
     fail(EFBIG);
   }
@@ -118,8 +127,11 @@ size_t Files::write(InodeNumber number, uint64_t offset, Bytes data, Shortage sh
     const Bytes part =
         data.subspan(done, std::min(data.size() - done, step - position % kBlockBytes));
     try {
-      write_whole(number, position, part);
+      write_whole(number, position, part, drop_privileges != nullptr);
       done += part.size();
+      drop_privileges = nullptr;
+    } catch (const IsPrivileged&) {
+      std::exchange(drop_privileges, nullptr)();
     } catch (const Error& error) {
       if (error.code() == ENOSPC && step > kBlockBytes &&
           (shortage == Shortage::kWritePart ||
@@ -147,7 +159,7 @@ bool Files::has_space_for(InodeNumber number, BlockRange range) {
   });
 }
 
-void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
+void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data, bool minds_privileges) {
   // Whole blocks are copied before taking the lock.
   const BlockRange range = blocks_of(offset, data.size());
   std::vector<std::shared_ptr<Block>> whole(range.end - range.first);
@@ -162,6 +174,9 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
     Inode& inode = InodeTable(tx).edit(number);
     require_file(inode);
     require_flags_allow_write(inode, offset);
+    if (minds_privileges && is_privileged(tx, inode)) {
+      throw IsPrivileged{};
+    }
     file = {number, inode.incarnation};
     displaces_inline_bytes = inode.contents.is_inline() && range.first.value > 0;
     inode.size = std::max<uint64_t>(inode.size, offset + data.size());
@@ -176,17 +191,18 @@ void Files::write_whole(InodeNumber number, uint64_t offset, Bytes data) {
       }
     }
   };
-  const uint64_t unsynced = parts_.store.transact(
-      [&](const Transaction& tx) { return parts_.unsynced.in(tx).blocks(number); });
-  const bool bulk = unsynced + whole.size() >= kBulkBlocks;
-  mutator_.run(bulk ? Mutator::Admission::kBulk : Mutator::Admission::kOrdinary, std::ref(change),
-               [&](Irreversible& tx) {
-                 if (displaces_inline_bytes) {
-                   parts_.unsynced.edit(tx).note_write(number, blocks_of(0, kBlockBytes));
-                 }
-                 parts_.unsynced.edit(tx).note_write(number, range);
-                 parts_.meter.add(&CostTotals::user_bytes, data.size());
-               });
+  const auto finish = [&](Irreversible& tx) {
+    if (displaces_inline_bytes) {
+      parts_.unsynced.edit(tx).note_write(number, blocks_of(0, kBlockBytes));
+    }
+    parts_.unsynced.edit(tx).note_write(number, range);
+    parts_.meter.add(&CostTotals::user_bytes, data.size());
+  };
+  const auto is_bulk = [&](const Transaction& tx) {
+    return parts_.unsynced.in(tx).blocks(number) + whole.size() >= kBulkBlocks;
+  };
+  mutator_.run(Mutator::Admission::kOrdinary, std::ref(change), std::ref(finish),
+               std::ref(is_bulk));
   if (AccessObserver* observer = observer_) {
     observer->note_write(file, range);
   }

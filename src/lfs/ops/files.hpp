@@ -34,9 +34,11 @@ class Files {
 
   // Short only at the end of the file.
   size_t read(InodeNumber number, uint64_t offset, MutableBytes out);
-  // Short only when space runs out part of the way.
+  // Short only when space runs out part of the way. If the file is setuid or setgid, or has
+  // capabilities, `drop_privileges` is called first, outside the volume's lock.
   size_t write(InodeNumber number, uint64_t offset, Bytes data,
-               Shortage shortage = Shortage::kWritePart);
+               Shortage shortage = Shortage::kWritePart,
+               std::function<void()> drop_privileges = {});
 
   // Later writes to a reserved range cannot run out of space.
   void reserve(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size);
@@ -54,7 +56,7 @@ class Files {
   void set_observer(AccessObserver* observer) { observer_ = observer; }
 
  private:
-  void write_whole(InodeNumber number, uint64_t offset, Bytes data);
+  void write_whole(InodeNumber number, uint64_t offset, Bytes data, bool minds_privileges);
   bool has_space_for(InodeNumber number, BlockRange range);
   void reserve_in_steps(InodeNumber number, RangeRecord range);
   [[noreturn]] void report_damage(InodeNumber number, BlockIndex index, const FoundBlock& found);

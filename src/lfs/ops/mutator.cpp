@@ -80,7 +80,8 @@ void Mutator::set_writable(bool writable) {
 }
 
 void Mutator::run(Admission admission, const std::function<void(Transaction&)>& change,
-                  const std::function<void(Irreversible&)>& finish) {
+                  const std::function<void(Irreversible&)>& finish,
+                  std::function<bool(const Transaction&)> is_bulk) {
   Overload overload;
   StallDetector stall_detector;
   const Admission asked = admission;
@@ -94,6 +95,9 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
     try {
       overload = parts_.store.transact([&](Irreversible& tx) {
         require_writable(tx, asked);
+        if (is_bulk && std::exchange(is_bulk, nullptr)(tx)) {
+          admission = Admission::kBulk;
+        }
         if (admission == Admission::kOptional && measure_load(tx, admission) != Overload{}) {
           throw NoRoom{};
         }

@@ -44,9 +44,11 @@ class Mutator {
   Mutator(Parts& parts, Checkpointer& checkpointer, Syncer& syncer);
 
   // Runs `change` in a transaction, and undoes it if the result does not fit. Once it is sure to
-  // stay, `finish` runs in the same transaction; it must not fail.
+  // stay, `finish` runs in the same transaction; it must not fail. `is_bulk` is asked once,
+  // before the change, and may raise its admission to kBulk.
   void run(Admission admission, const std::function<void(Transaction&)>& change,
-           const std::function<void(Irreversible&)>& finish);
+           const std::function<void(Irreversible&)>& finish,
+           std::function<bool(const Transaction&)> is_bulk = {});
   // Applies and journals an operation. Returns the inode that lost its last name, if any.
   std::optional<InodeNumber> apply(
       Admission admission, const std::function<Operation(const Transaction&)>& draw_up,

@@ -25,13 +25,54 @@ const DirtyBlock& DirtyBlocks::at(const Pointer& pointer) const {
   return slots_[pointer.address].block;
 }
 
+DirtyBlocks::Slot& DirtyBlocks::slot_of(const Pointer& pointer) {
+  at(pointer);
+  return slots_[pointer.address];
+}
+
+DirtyBlock& DirtyBlocks::edit(const Pointer& pointer) {
+  Slot& slot = slot_of(pointer);
+  if (slot.lent) {
+    slot.block.block = std::make_shared<Block>(*slot.block.block);
+    slot.lent = false;
+  }
+  slot.block.checksum.reset();
+  return slot.block;
+}
+
 DirtyBlock DirtyBlocks::remove(const Pointer& pointer) {
-  DirtyBlock block = std::move(at(pointer));
+  DirtyBlock block = std::move(slot_of(pointer).block);
   --counts_[static_cast<size_t>(block.content)];
   twinned_count_ -= block.content == Content::kMetadata && block.twinned ? 1 : 0;
   slots_[pointer.address].name = {};
   free_slots_.push_back(pointer.address);
   return block;
+}
+
+void DirtyBlocks::lend(const Pointer& pointer, std::vector<Loan>& loans) {
+  if (Slot& slot = slot_of(pointer); !slot.lent && !slot.block.checksum) {
+    loans.push_back({pointer, slot.block.block});
+    slot.lent = true;
+  }
+}
+
+void DirtyBlocks::lend_data(std::vector<Loan>& loans) {
+  loans.reserve(count(Content::kData));
+  for (const Slot& slot : slots_) {
+    if (slot.name.is_dirty() && slot.block.content == Content::kData) {
+      lend(slot.name, loans);
+    }
+  }
+}
+
+void DirtyBlocks::take_back(const std::vector<Loan>& loans) {
+  for (const Loan& loan : loans) {
+    if (holds(loan.name) && at(loan.name).block == loan.block) {
+      Slot& slot = slot_of(loan.name);
+      slot.block.checksum = loan.checksum;
+      slot.lent = false;
+    }
+  }
 }
 
 }  // namespace tracklfs::lfs

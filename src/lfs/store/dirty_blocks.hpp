@@ -2,7 +2,7 @@
 
 #include <array>
 #include <deque>
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "base/random.hpp"
@@ -16,12 +16,21 @@ struct DirtyBlock {
   Pointer replaced{};   // the last version that was not dirty; a hole if there was none
   bool moved = false;   // dirty only because the cleaner wants it elsewhere
   bool twinned = true;  // of metadata: it may be written twice
+  // Of the whole block, if that is known. It has no dirty children then.
+  std::optional<uint32_t> checksum;
 };
 
 // The blocks that have no address yet. A dirty pointer names a slot here, with a random token, so
 // that nothing read from a disk can pass for one.
 class DirtyBlocks {
  public:
+  // A block that is read outside the store's lock. A change meanwhile goes to a copy.
+  struct Loan {
+    Pointer name{};
+    BlockRef block;
+    uint32_t checksum = 0;
+  };
+
   Pointer add(DirtyBlock block);
   bool holds(const Pointer& pointer) const {
     return pointer.is_dirty() && pointer.address < slots_.size() &&
@@ -29,10 +38,14 @@ class DirtyBlocks {
   }
   // Throws EIO for a pointer that add() did not make.
   const DirtyBlock& at(const Pointer& pointer) const;
-  DirtyBlock& at(const Pointer& pointer) {
-    return const_cast<DirtyBlock&>(std::as_const(*this).at(pointer));
-  }
+  DirtyBlock& edit(const Pointer& pointer);
   DirtyBlock remove(const Pointer& pointer);
+
+  // These pass over the blocks that are lent already, or whose checksums are known.
+  void lend(const Pointer& pointer, std::vector<Loan>& loans);
+  void lend_data(std::vector<Loan>& loans);
+  // Keeps the checksums of those that have not changed.
+  void take_back(const std::vector<Loan>& loans);
 
   uint64_t count(Content content) const { return counts_[static_cast<size_t>(content)]; }
   uint64_t count() const { return counts_[0] + counts_[1]; }
@@ -42,7 +55,10 @@ class DirtyBlocks {
   struct Slot {
     Pointer name{};
     DirtyBlock block;
+    bool lent = false;
   };
+
+  Slot& slot_of(const Pointer& pointer);
 
   std::deque<Slot> slots_;
   std::vector<uint64_t> free_slots_;

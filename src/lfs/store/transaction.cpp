@@ -62,7 +62,7 @@ Block& Transaction::make_dirty(Pointer& pointer, BlockTraits traits) {
         add_dirty({.block = std::move(block), .replaced = pointer, .twinned = traits.twinned});
     change(pointer) = dirty;
   }
-  return *dirty_.at(pointer).block;
+  return *dirty_.edit(pointer).block;
 }
 
 Pointer Transaction::add_dirty(DirtyBlock block) {

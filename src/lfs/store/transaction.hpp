@@ -120,7 +120,7 @@ class Transaction {
   CheckpointRecord& state() { return state_; }
   Totals& edit_totals() { return state_.totals; }  // needs no will_change()
   uint64_t& edit_unreadable_frees() { return change(unreadable_frees_); }
-  DirtyBlock& dirty_block(const Pointer& pointer) { return dirty_.at(pointer); }
+  DirtyBlock& dirty_block(const Pointer& pointer) { return dirty_.edit(pointer); }
 
   // Makes `pointer` dirty, with a copy of its block, or with zeros for a hole. The caller has
   // already made the pointer's own block dirty.
@@ -183,6 +183,7 @@ class Irreversible final : public Transaction {
 
   // For a block that is being given its address.
   DirtyBlock take_dirty(const Pointer& pointer) { return dirty_.remove(pointer); }
+  DirtyBlocks& edit_dirty() { return dirty_; }
   std::deque<UsageChange>& edit_usage_changes() { return usage_changes_; }
   SnapshotSet& edit_snapshots() { return snapshots_; }
 

@@ -4,6 +4,7 @@
 
 #include "lfs/format/checksum.hpp"
 #include "lfs/io/fixed_area.hpp"
+#include "lfs/log/checksums.hpp"
 #include "lfs/tables/snapshot_table.hpp"
 
 namespace tracklfs::lfs {
@@ -99,7 +100,9 @@ void Checkpointer::begin(CheckpointReason reason) {
   parts_.health.require_working(EIO);
   ++begun_;
   ++counts_[static_cast<size_t>(reason)];
+  checksum_dirty_data(parts_.store);
   parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_all_data(tx); });
+  checksum_dirty_metadata(parts_.store);
   unsigned tries = 0;
   parts_.store.transact([&](Irreversible& tx) {
     parts_.health.run_or_fail([&] {

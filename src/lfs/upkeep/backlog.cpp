@@ -1,14 +1,21 @@
 #include "lfs/upkeep/backlog.hpp"
 
+#include "lfs/log/checksums.hpp"
 #include "lfs/tables/deferred_frees.hpp"
 
 namespace tracklfs::lfs {
 
 bool Backlog::write_back() {
   const Limits& limits = parts_.limits;
+  const auto is_due = [&](const Transaction& tx) {
+    return tx.dirty().count(Content::kData) > limits.dirty_data_blocks.soft &&
+           parts_.log.closed_blocks() < limits.unwritten_blocks;
+  };
+  if (parts_.store.transact(is_due)) {
+    checksum_dirty_data(parts_.store);
+  }
   const bool has_closed_partials = parts_.store.transact([&](Irreversible& tx) {
-    if (tx.dirty().count(Content::kData) > limits.dirty_data_blocks.soft &&
-        parts_.log.closed_blocks() < limits.unwritten_blocks) {
+    if (is_due(tx)) {
       parts_.placer.place_all_data(tx);
     }
     return parts_.log.closed_blocks() > 0;
