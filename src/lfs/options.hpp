@@ -5,6 +5,7 @@
 #include "base/clock.hpp"
 #include "base/units.hpp"
 #include "journal/journal.hpp"
+#include "lfs/format/compression.hpp"
 
 namespace tracklfs::lfs {
 
@@ -31,6 +32,7 @@ struct VolumeOptions {
   AtimeMode atime = AtimeMode::kRelative;
   bool directory_atime = true;
   RootReserve root_reserve;
+  Compression compression;                     // of the files that have no setting of their own
   std::optional<uint64_t> seed;                // makes a run repeatable; for tests and experiments
   uint64_t read_ahead_cap_bytes = UINT64_MAX;  // of one request; for experiments
 };

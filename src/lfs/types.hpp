@@ -9,6 +9,7 @@
 #include <string_view>
 #include "base/clock.hpp"
 #include "base/units.hpp"
+#include "lfs/format/compression.hpp"
 
 namespace tracklfs::lfs {
 
@@ -54,13 +55,15 @@ struct Stat {
   uint32_t gid = 0;
   uint32_t device = 0;  // of a special file, in the kernel's 32-bit encoding
   uint64_t size = 0;
-  uint64_t blocks = 0;  // of 4 KiB, with index nodes and reservations
+  uint64_t blocks = 0;   // of 4 KiB, with index nodes and reservations, as if none were compressed
+  uint64_t sectors = 0;  // what those really take. Data counts in full until it is written back.
   Timestamp atime;
   Timestamp mtime;
   Timestamp ctime;
   std::optional<Timestamp> btime;  // when it was created, if the volume noted that
   uint8_t flags = 0;
   bool has_xattrs = false;
+  Compression compression;  // its own setting
 };
 
 inline constexpr std::string_view kCapabilityName = "security.capability";

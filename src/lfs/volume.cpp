@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "base/quantity.hpp"
+#include "lfs/features.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/log/short_device.hpp"
 #include "lfs/mkfs.hpp"
@@ -124,9 +125,11 @@ void Volume::save_replay() {
 void Volume::start_writing() {
   journal_home_.require_present();
   if (parts_.stream.journal() != nullptr) {
+    start_compressing();
     checkpointer_.run(CheckpointReason::kMount);  // the last one claimed that the journal was empty
   } else {
     prepare_first_checkpoint();
+    start_compressing();
     const journal::JournalPosition start = parts_.store.transact([&](Irreversible& tx) {
       const std::optional<uint64_t> seed = parts_.options.seed;
       CheckpointRecord& state = tx.state();
@@ -147,6 +150,22 @@ void Volume::start_writing() {
   }
   writing_ = true;
   mutator_.set_writable(true);
+}
+
+void Volume::start_compressing() {
+  if (compression().is_on()) {
+    enable_feature(parts_, kFeatureCompression);
+  }
+  parts_.store.transact(
+      [&](Irreversible& tx) { parts_.placer.set_compression(tx, compression()); });
+}
+
+void Volume::set_compression(Compression compression) {
+  const std::lock_guard lock(remounting_);
+  compression_ = compression;
+  if (writing_) {
+    start_compressing();
+  }
 }
 
 void Volume::stop_writing() {

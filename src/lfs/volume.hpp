@@ -45,6 +45,9 @@ class Volume {
   bool has_snapshots();
   // Durably. Throws EROFS if it may not.
   void set_label(std::string_view label);
+  // Replaces the option that it was opened with, for what is written back from now on.
+  void set_compression(Compression compression);
+  Compression compression() const { return compression_; }
 
   // What background work uses.
   Segments& segments() { return segments_; }
@@ -116,6 +119,7 @@ class Volume {
 
   void require_whole_journal() const;
   void prepare_first_checkpoint();
+  void start_compressing();
   void abandon_receive();
   void stop_writing();
 
@@ -139,6 +143,7 @@ class Volume {
   std::mutex remounting_;
   std::mutex upkeep_mutex_;
   bool writing_ = false;
+  std::atomic<Compression> compression_{parts_.options.compression};
 };
 
 }  // namespace tracklfs::lfs

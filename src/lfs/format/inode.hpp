@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/clock.hpp"
+#include "lfs/format/compression.hpp"
 #include "lfs/format/pointer.hpp"
 
 namespace tracklfs::lfs {
@@ -49,7 +50,8 @@ struct Inode {
   le64 parent;  // of a directory; for others a hint, for naming them in messages
   le32 xattr_bytes;
   le8 directory_depth;  // of its deepest bucket, ever since it was last empty
-  std::array<std::byte, 4> spare;
+  Compression compression;
+  std::array<std::byte, 2> spare;
   le8 flags;
   ShortTime btime;
   NarrowRoot xattrs;

@@ -52,6 +52,8 @@ auto fields_of(T& value) {
     return std::tie(value.file, value.flags);
   } else if constexpr (std::is_same_v<Plain, WhiteoutRecord>) {
     return std::tie(value.rename, value.file, value.owners.uid, value.owners.gid);
+  } else if constexpr (std::is_same_v<Plain, CompressionRecord>) {
+    return std::tie(value.file, value.compression.method, value.compression.level);
   } else {
     return std::tie(value.time, value.operation);
   }
@@ -208,6 +210,10 @@ struct Describer {
   std::string operator()(const WhiteoutRecord& whiteout) const {
     return (*this)(whiteout.rename) + ", leaving a whiteout";
   }
+  std::string operator()(const CompressionRecord& record) const {
+    return fmt::format("set the compression of inode {} to {}", record.file.inode.value,
+                       format_compression(record.compression));
+  }
 };
 
 }  // namespace
@@ -215,6 +221,9 @@ struct Describer {
 uint64_t feature_needed_by(const Operation& operation) {
   if (std::holds_alternative<FlagsRecord>(operation)) {
     return kFeatureFileFlags;
+  }
+  if (std::holds_alternative<CompressionRecord>(operation)) {
+    return kFeatureCompression;
   }
   return std::holds_alternative<WhiteoutRecord>(operation) ? kFeatureWhiteouts : 0;
 }

@@ -99,10 +99,15 @@ struct WhiteoutRecord {
   Whiteout owners;
 };
 
+struct CompressionRecord {
+  FileId file;
+  Compression compression;
+};
+
 // The order is part of the format.
-using Operation =
-    std::variant<CreateRecord, LinkRecord, UnlinkRecord, RenameRecord, DeleteRecord, ChangeRecord,
-                 AccessRecord, RangeRecord, DataRecord, FlagsRecord, WhiteoutRecord>;
+using Operation = std::variant<CreateRecord, LinkRecord, UnlinkRecord, RenameRecord, DeleteRecord,
+                               ChangeRecord, AccessRecord, RangeRecord, DataRecord, FlagsRecord,
+                               WhiteoutRecord, CompressionRecord>;
 
 struct Record {
   Timestamp time;

@@ -37,9 +37,10 @@ inline constexpr uint64_t kFeatureJournalDevice = 16;
 inline constexpr uint64_t kFeatureSnapshots = 64;
 inline constexpr uint64_t kFeatureFileFlags = 1024;
 inline constexpr uint64_t kFeatureWhiteouts = 2048;
-inline constexpr uint64_t kKnownIncompatibleFeatures = kFeatureArray | kFeatureSatellites |
-                                                       kFeatureJournalDevice | kFeatureSnapshots |
-                                                       kFeatureFileFlags | kFeatureWhiteouts;
+inline constexpr uint64_t kFeatureCompression = 4096;
+inline constexpr uint64_t kKnownIncompatibleFeatures =
+    kFeatureArray | kFeatureSatellites | kFeatureJournalDevice | kFeatureSnapshots |
+    kFeatureFileFlags | kFeatureWhiteouts | kFeatureCompression;
 
 // Read-only features.
 inline constexpr uint64_t kFeatureTwins = 2;
@@ -60,6 +61,7 @@ struct Shape {
   uint64_t usage_pages = 0;
 
   bool has_twins() const { return (read_only_features & kFeatureTwins) != 0; }
+  bool has_compression() const { return (incompatible_features & kFeatureCompression) != 0; }
 };
 
 struct Superblock {

@@ -18,6 +18,14 @@ class Placer {
   void set_placement(Irreversible& /*tx*/, PlacementPolicy* placement) { placement_ = placement; }
   HeadId head_for(Irreversible& tx, const Arrival& arrival);
 
+  // For the files that have no setting of their own. The volume must have the feature.
+  void set_compression(Irreversible& /*tx*/, Compression compression) {
+    compression_ = compression;
+  }
+  Compression compression_of(const Transaction& /*tx*/, const Inode& inode) const {
+    return inode.compression.or_else(compression_);
+  }
+
   // Data alone. The index nodes above it stay dirty.
   void place_data(Irreversible& tx, InodeNumber number);
   void place_all_data(Irreversible& tx);
@@ -52,6 +60,7 @@ class Placer {
   Log& log_;
   Health& health_;
   PlacementPolicy* placement_ = nullptr;
+  Compression compression_;
 };
 
 }  // namespace tracklfs::lfs

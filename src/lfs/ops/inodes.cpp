@@ -54,6 +54,12 @@ void Inodes::set_flags(InodeNumber number, uint8_t flags) {
   });
 }
 
+void Inodes::set_compression(InodeNumber number, Compression compression) {
+  mutator_.apply(Mutator::Admission::kFreeing, [&](const Transaction& tx) {
+    return CompressionRecord{InodeReader(tx).id_of(number), compression};
+  });
+}
+
 bool Inodes::may_have_flags() {
   return parts_.store.transact(
       [&](const Transaction& tx) { return has_feature(tx, parts_, kFeatureFileFlags); });

@@ -15,6 +15,8 @@ class Inodes {
   Stat stat(InodeNumber number);
   Stat change(InodeNumber number, const InodeChange& change);
   void set_flags(InodeNumber number, uint8_t flags);
+  // Of a file, for what is written from now on, or of a directory, whose new files inherit it.
+  void set_compression(InodeNumber number, Compression compression);
   // Whether any inode of the volume has ever had one.
   bool may_have_flags();
   std::vector<Xattr> xattrs(InodeNumber number);

@@ -38,6 +38,9 @@ std::optional<InodeNumber> file_changed_by(const Operation& operation) {
   if (const auto* flags = std::get_if<FlagsRecord>(&operation)) {
     return flags->file.inode;
   }
+  if (const auto* compression = std::get_if<CompressionRecord>(&operation)) {
+    return compression->file.inode;
+  }
   return std::nullopt;
 }
 

@@ -47,6 +47,10 @@ class FlagCheck {
     refuse_if_flagged(inodes_.get(record.file), record.flags & kImmutable);
   }
 
+  void operator()(const CompressionRecord& record) const {
+    refuse_if_flagged(inodes_.get(record.file), kImmutable);
+  }
+
   void operator()(const auto& /*record*/) const {}
 
  private:

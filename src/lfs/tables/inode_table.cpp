@@ -84,12 +84,14 @@ Stat InodeReader::stat(InodeNumber number) const {
            .size = inode.is_directory() ? std::max<uint64_t>(contents.blocks, 1) * kBlockBytes
                                         : inode.size.value(),
            .blocks = blocks + (inline_file ? 1 : 0),
+           .sectors = (blocks + (inline_file ? 1 : 0)) * kSectorsPerBlock,
            .atime = inode.atime.value(),
            .mtime = inode.mtime.value(),
            .ctime = inode.ctime.value(),
            .btime = inode.btime.value(),
            .flags = inode.flags,
-           .has_xattrs = inode.xattr_bytes > 0});
+           .has_xattrs = inode.xattr_bytes > 0,
+           .compression = inode.compression});
 }
 
 // Numbers rise, so that files made together share blocks, and start over once most are free.

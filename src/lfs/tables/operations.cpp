@@ -41,10 +41,14 @@ class Applier {
   void operator()(const CreateRecord& create) {
     const NewInode& wanted = create.inode;
     check_new_inode(wanted);
-    const uint8_t flags = flags_inherited_from(create.entry.directory);
+    const Inode* parent = inodes_.find(create.entry.directory);
+    const Inode model = parent != nullptr ? *parent : Inode{};
     Inode& inode = inodes_.allocate(create.file);
-    inode.flags = flags;
     inode.mode = wanted.mode;
+    inode.flags = static_cast<uint8_t>(model.flags & kInheritedFlags);
+    if (inode.is_file() || inode.is_directory()) {
+      inode.compression = model.compression;
+    }
     inode.uid = wanted.uid;
     inode.gid = wanted.gid;
     inode.device = wanted.device;
@@ -220,12 +224,16 @@ class Applier {
         whiteout.rename.from, whiteout.file, {S_IFCHR, whiteout.owners.uid, whiteout.owners.gid}});
   }
 
- private:
-  uint8_t flags_inherited_from(InodeNumber parent) const {
-    const Inode* inode = inodes_.find(parent);
-    return static_cast<uint8_t>(inode != nullptr ? inode->flags & kInheritedFlags : 0);
+  void operator()(const CompressionRecord& record) {
+    Inode& inode = inodes_.edit(record.file);
+    if (!record.compression.is_valid() || !(inode.is_file() || inode.is_directory())) {
+      fail(EINVAL);
+    }
+    inode.compression = record.compression;
+    inode.ctime = time_;
   }
 
+ private:
   Inode& edit_file(FileId file) {
     Inode& inode = inodes_.edit(file);
     require_file(inode);
