@@ -1,6 +1,6 @@
 #!/bin/bash
 # Measures trackLFS at scale, through real mounts of sparse images. Needs root, fio and jq.
-# Usage: scale.sh [volume] [files] [delete] [cached] [memory]     (default: all of them)
+# Usage: scale.sh [volume] [files] [delete] [cached] [memory] [space]     (default: all of them)
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 PATH=$(readlink -f "${BUILD_DIR:-build}")/bin:$PATH
@@ -111,6 +111,44 @@ measure_files() {
   measure_count 1000000 100
 }
 
+# The bytes that df counts as used, and those of the device's live blocks.
+space_in_use() {
+  echo "$(df -B1 --output=used "$folder" | tail -1) $(lfsctl dump "$image" checkpoint --json | jq '.checkpoints[0].live_bytes')"
+}
+
+# space_of LABEL BYTES NAME VALUE [MKLFS_OPTION]: what each of many such files takes.
+space_of() {
+  local -r count=4000
+  local before after
+  rm -f "$image"
+  mklfs --size 1G "${@:5}" "$image" >/dev/null
+  mount_image
+  before=$(space_in_use)
+  mkdir "$folder/files"
+  [[ $3 != security.selinux ]] || setfacl -m d:u:1000:rw,d:g:2000:r "$folder/files"
+  head -c $((count * $2)) /dev/urandom | split -a 4 -b "$2" - "$folder/files/file"
+  [[ -z $3 ]] || setfattr -n "$3" -v "$4" "$folder"/files/*
+  unmount
+  mount_image
+  after=$(space_in_use)
+  unmount
+  report "$1" "$(echo "$before $after" |
+    awk -v n=$count '{ printf "%5.0f on the device, %5.0f in df", ($4 - $2) / n, ($3 - $1) / n }')"
+}
+
+measure_space() {
+  local -r label=unconfined_u:object_r:httpd_sys_content_t:s0
+  local twins
+  for twins in "" --no-twins; do
+    echo "Bytes for each file${twins:+, with $twins}"
+    space_of "100 bytes" 100 "" "" $twins
+    space_of "100 bytes, a 10-byte attribute" 100 user.tag 0123456789 $twins
+    space_of "100 bytes, a label and an inherited ACL" 100 security.selinux $label $twins
+    space_of "200 bytes" 200 "" "" $twins
+    space_of "3,000 bytes, a label and an inherited ACL" 3000 security.selinux $label $twins
+  done
+}
+
 measure_delete() {
   echo "Deleting huge files"
   format 1T
@@ -175,7 +213,7 @@ measure_memory() {
   done
 }
 
-(($# > 0)) || set -- volume files delete cached memory
+(($# > 0)) || set -- volume files delete cached memory space
 for part in "$@"; do
   "measure_$part"
 done

@@ -7,6 +7,7 @@
 #include "check/owners.hpp"
 #include "check/snapshot_damage.hpp"
 #include "lfs/format/checksum.hpp"
+#include "lfs/format/packed_xattrs.hpp"
 #include "lfs/format/records.hpp"
 
 namespace tracklfs::check {
@@ -32,6 +33,14 @@ bool is_usable(InodeNumber number, const lfs::Inode& inode) {
       return all_zero(inode.contents.bytes);
     default:
       return false;
+  }
+}
+
+bool has_sound_packed_xattrs(const lfs::Inode& inode) {
+  try {
+    return !lfs::unpack_xattrs(lfs::PackedXattrs::in(inode)).empty();
+  } catch (const Error&) {
+    return false;
   }
 }
 
@@ -268,6 +277,9 @@ class Diagnoser {
   }
 
   bool check_xattrs(InodeNumber number, const lfs::Inode& inode) {
+    if (inode.xattrs.is_inline()) {
+      return has_sound_packed_xattrs(inode);
+    }
     if (inode.xattr_bytes == 0) {
       return all_zero(bytes_of(inode.xattrs));
     }

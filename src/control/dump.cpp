@@ -297,6 +297,7 @@ Json handle_dump_file(const AdminRequest& request) {
           {"generation", file.incarnation},
           {"size", file.size},
           {"inline", request.volume().files().is_inline(inode)},
+          {"inline_attributes", request.volume().inodes().has_packed_xattrs(inode)},
           {"extents", std::move(extents)},
           {"next", next},
           {"end", block_at(file.size).value}};

@@ -97,7 +97,7 @@ Superblock lay_out(const device::DeviceInfo& info, const FormatOptions& options,
       round_down(std::min(info.whole().sectors, kMaxVolumeSectors), unit_sectors);
   super.fixed_segment_sectors = static_cast<uint32_t>(round_down(segment, unit) / kSectorBytes);
   super.set_label(options.label);
-  super.compatible_features |= kFeatureBirthTimes;
+  super.compatible_features |= kFeatureBirthTimes | kFeatureMayPackXattrs;
   // An array keeps its fixed area away from the start of its members.
   if (options.far_superblocks && info.mirrored_bytes == 0) {
     super.read_only_features |= kFeatureFarSuperblocks;

@@ -1,6 +1,7 @@
 // What the file system's callers pass in and get back.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -102,6 +103,11 @@ struct InodeChange {
   std::optional<Timestamp> atime;
   std::optional<Timestamp> mtime;
   std::vector<XattrEdit> xattrs;
+
+  bool sets_xattr() const {
+    return std::ranges::any_of(xattrs,
+                               [](const XattrEdit& edit) { return edit.value.has_value(); });
+  }
   // It does no more than appending would, so an append-only file allows it. Not journalled.
   bool like_a_write = false;
 };

@@ -6,6 +6,7 @@
 #include "maintenance/far_labels.hpp"
 #include "maintenance/in_use_mark.hpp"
 #include "maintenance/late_speeds.hpp"
+#include "maintenance/packed_xattrs.hpp"
 #include "maintenance/reserve.hpp"
 #include "maintenance/satellites.hpp"
 
@@ -25,6 +26,8 @@ std::vector<UpgradeStep> all_upgrade_steps() {
       {"twins", "a second copy of metadata", lacks_twins, add_twins},
       {"birth_times", "birth times, for files that are made from now on", lacks_birth_times,
        add_birth_times},
+      {"inline_attributes", "small attributes and ACLs in the inode, when they are next set",
+       lacks_packed_xattrs, add_packed_xattrs},
       {"in_use_mark", "a mark that makes other tools ask before they overwrite it",
        lacks_in_use_mark, add_in_use_mark},
   };

@@ -137,6 +137,7 @@ const std::vector<Golden> kGoldenImages{
     {.name = "features/attached", .is_redundant = true},
     {.name = "features/replaced", .is_redundant = true},
     {.name = "features/grown-mirror", .has_crashed = true, .is_redundant = true},
+    {.name = "features/attributes", .has_crashed = true},
     {.name = "features/snapshots", .has_crashed = true},
 };
 

@@ -49,7 +49,8 @@ struct Orchard {
       volume.names().link(crowd + 1, crowd, fmt::format("{:-<250}", number));
     }
     const InodeNumber sparse =
-        make(kRootInode, "sparse", {.mode = S_IFREG | 0600, .xattrs = {{"user.colour", "green"}}});
+        make(kRootInode, "sparse",
+             {.mode = S_IFREG | 0600, .xattrs = {{"user.colour", std::string(100, 'g')}}});
     for (const uint64_t offset : {0 * kMiB, kMiB - kBlockBytes, 2 * kMiB, 600 * kMiB}) {
       write(sparse, offset, 100);
     }

@@ -141,6 +141,30 @@ image_flags() {
   end crashed protect journalled
 }
 
+# Packed attributes with every word and width of their code, and a list that is too long for it.
+label() {
+  local word number=0
+  mkdir "$1"
+  setfacl -m u:1000:rw,g:70000:rx,d:u:1000:rwx,d:g:70000:r,d:g:3000000000:x "$1"
+  setfattr -n security.selinux -v '"system_u:object_r:usr_t:s0\000"' "$1"
+  for word in trusted.overlay. security.capability security.SMACK64 security. _u:object_r: \
+    unconfined_u:object_r: _t:s0:c _t:s0 container _content _file _exec _home _conf _var_ _share \
+    _image _log httpd_ system user default unlabeled DOSATTRIB text/ application/ 0x0000000000 \
+    abcdefghijklm nopqrstuvwxyz_. 0123456789 ':,-/ Z' 0xfe80ff "$(text long 1)"; do
+    touch "$1/$((++number))"
+    setfattr -n trusted.a -v "$word" "$1/$number"
+  done
+}
+
+image_attributes() {
+  format 1.img --size 16M
+  start_daemon
+  (cd "$work/mnt" && label checkpointed)
+  stop_daemon
+  start_daemon
+  end crashed label journalled
+}
+
 image_upgraded() {
   unpack format-1/clean disk.img
   lfsctl upgrade "$device"

@@ -26,11 +26,12 @@ class Furnisher {
     write(big_, 0, 60 * kBlockBytes);
     write(make(nested, "sparse"), 4 * kMiB, 100);
     const InodeNumber small =
-        make(nested, "small", {.mode = S_IFREG | 0600, .xattrs = {{"user.colour", "green"}}});
+        make(nested, "small",
+             {.mode = S_IFREG | 0600, .xattrs = {{"user.colour", std::string(100, 'g')}}});
     write(small, 0, 9000);
     volume_.names().link(small, kRootInode, "twin");
     make(home, "link", {.mode = S_IFLNK | 0777, .symlink_target = std::string(300, 'l')});
-    make(home, "pipe", {S_IFIFO | 0644});
+    make(home, "pipe", {.mode = S_IFIFO | 0644, .xattrs = {{"trusted.packed", "yes"}}});
     volume_.files().reserve(make(home, "reserved"), 0, 12 * kBlockBytes, false);
     const InodeNumber doomed = make(home, "doomed");
     write(doomed, 0, 20 * kBlockBytes);

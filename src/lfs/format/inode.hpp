@@ -47,8 +47,8 @@ struct Inode {
   DiskTime atime;
   DiskTime mtime;
   DiskTime ctime;
-  le64 parent;  // of a directory; for others a hint, for naming them in messages
-  le32 xattr_bytes;
+  le64 parent;          // of a directory; for others a hint, for naming them in messages
+  le32 xattr_bytes;     // unless their root is inline: see packed_xattrs.hpp
   le8 directory_depth;  // of its deepest bucket, ever since it was last empty
   Compression compression;
   std::array<std::byte, 2> spare;
@@ -61,6 +61,7 @@ struct Inode {
   bool is_file() const { return (mode & S_IFMT) == S_IFREG; }
   bool is_directory() const { return (mode & S_IFMT) == S_IFDIR; }
   bool is_symlink() const { return (mode & S_IFMT) == S_IFLNK; }
+  bool has_xattrs() const { return xattrs.is_inline() || xattr_bytes > 0; }
 };
 static_assert(sizeof(Inode) == 256);
 

@@ -228,6 +228,14 @@ uint64_t feature_needed_by(const Operation& operation) {
   return std::holds_alternative<WhiteoutRecord>(operation) ? kFeatureWhiteouts : 0;
 }
 
+bool sets_xattr(const Operation& operation) {
+  if (const auto* create = std::get_if<CreateRecord>(&operation)) {
+    return !create->inode.xattrs.empty();
+  }
+  const auto* change = std::get_if<ChangeRecord>(&operation);
+  return change != nullptr && change->change.sets_xattr();
+}
+
 std::string encode_record(const Record& record) {
   return Encoder::encode(record);
 }

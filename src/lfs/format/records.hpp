@@ -122,6 +122,8 @@ struct RecordBatch {
 
 // The incompatible feature that a volume must have before its journal may hold this, or 0.
 uint64_t feature_needed_by(const Operation& operation);
+// Whether it gives an extended attribute a value.
+bool sets_xattr(const Operation& operation);
 
 std::string encode_record(const Record& record);
 std::string encode_batch_header(uint64_t first_number);

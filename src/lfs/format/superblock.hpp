@@ -38,9 +38,10 @@ inline constexpr uint64_t kFeatureSnapshots = 64;
 inline constexpr uint64_t kFeatureFileFlags = 1024;
 inline constexpr uint64_t kFeatureWhiteouts = 2048;
 inline constexpr uint64_t kFeatureCompression = 4096;
+inline constexpr uint64_t kFeaturePackedXattrs = 16384;
 inline constexpr uint64_t kKnownIncompatibleFeatures =
     kFeatureArray | kFeatureSatellites | kFeatureJournalDevice | kFeatureSnapshots |
-    kFeatureFileFlags | kFeatureWhiteouts | kFeatureCompression;
+    kFeatureFileFlags | kFeatureWhiteouts | kFeatureCompression | kFeaturePackedXattrs;
 
 // Read-only features.
 inline constexpr uint64_t kFeatureTwins = 2;
@@ -49,6 +50,8 @@ inline constexpr uint64_t kKnownReadOnlyFeatures = kFeatureTwins | kFeatureFarSu
 
 // Compatible features.
 inline constexpr uint64_t kFeatureBirthTimes = 256;
+inline constexpr uint64_t kFeatureMayPackXattrs =
+    512;  // the next attribute sets kFeaturePackedXattrs
 
 // The size and features of a volume, which may change while it is open. So its parts do not look
 // at those in the superblock that it was opened with.
@@ -102,6 +105,7 @@ struct Superblock {
   journal::JournalRegion journal_region() const;
   bool has_journal_device() const { return (incompatible_features & kFeatureJournalDevice) != 0; }
   bool notes_birth_times() const { return (compatible_features & kFeatureBirthTimes) != 0; }
+  bool may_pack_xattrs() const { return (compatible_features & kFeatureMayPackXattrs) != 0; }
   Shape shape() const;
   // Where its far copies lie: the first and the last possible place in the segment area.
   std::vector<Sector> far_sectors() const;

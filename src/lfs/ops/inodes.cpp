@@ -30,14 +30,21 @@ Stat Inodes::stat(InodeNumber number) {
   return parts_.store.transact([&](const Transaction& tx) { return InodeReader(tx).stat(number); });
 }
 
+// Only new attributes can take space, and a truncation must work on a full volume.
+Mutator::Admission Inodes::admission_for(InodeNumber number, const InodeChange& change) {
+  if (!change.sets_xattr()) {
+    return Mutator::Admission::kFreeing;
+  }
+  const bool repacks = parts_.store.transact([&](const Transaction& tx) {
+    return only_repack_xattrs(InodeReader(tx).get(number), change.xattrs);
+  });
+  return repacks ? Mutator::Admission::kRepacking : Mutator::Admission::kOrdinary;
+}
+
 Stat Inodes::change(InodeNumber number, const InodeChange& change) {
   Stat result;
-  // Only new attributes can take space, and a truncation must work on a full volume.
-  const bool adds = std::ranges::any_of(
-      change.xattrs, [](const XattrEdit& edit) { return edit.value.has_value(); });
-  const auto admission = adds ? Mutator::Admission::kOrdinary : Mutator::Admission::kFreeing;
   mutator_.apply(
-      admission,
+      admission_for(number, change),
       [&](const Transaction& tx) { return ChangeRecord{InodeReader(tx).id_of(number), change}; },
       [&](Irreversible& tx, const Operation&) {
         if (change.size == 0) {
@@ -68,6 +75,11 @@ bool Inodes::may_have_flags() {
 std::vector<Xattr> Inodes::xattrs(InodeNumber number) {
   return parts_.store.transact(
       [&](const Transaction& tx) { return read_xattrs(tx, InodeReader(tx).get(number)); });
+}
+
+bool Inodes::has_packed_xattrs(InodeNumber number) {
+  return parts_.store.transact(
+      [&](const Transaction& tx) { return InodeReader(tx).get(number).xattrs.is_inline(); });
 }
 
 std::string Inodes::read_link(InodeNumber number) {

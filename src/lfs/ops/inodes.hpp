@@ -20,6 +20,7 @@ class Inodes {
   // Whether any inode of the volume has ever had one.
   bool may_have_flags();
   std::vector<Xattr> xattrs(InodeNumber number);
+  bool has_packed_xattrs(InodeNumber number);
   std::string read_link(InodeNumber number);
   // Moves the access time on, if the mount's options ask for it. Never fails, nor waits for space.
   void note_access(const Stat& stat);
@@ -50,6 +51,7 @@ class Inodes {
   void free_all_orphans();
 
  private:
+  Mutator::Admission admission_for(InodeNumber number, const InodeChange& change);
   struct References {
     uint64_t count = 0;
     bool was_read = false;

@@ -88,8 +88,8 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
   Overload overload;
   StallDetector stall_detector;
   const Admission asked = admission;
-  const bool adds =
-      asked == Admission::kOrdinary || asked == Admission::kBulk || asked == Admission::kReceiving;
+  const bool adds = asked == Admission::kOrdinary || asked == Admission::kRepacking ||
+                    asked == Admission::kBulk || asked == Admission::kReceiving;
   bool may_wait_for_frees = asked != Admission::kOptional;
   for (unsigned pacing_rounds = adds && reclaimer_ != nullptr ? kMaxPacingRounds : 0;;) {
     if (admission != Admission::kOptional) {
@@ -154,8 +154,10 @@ std::optional<InodeNumber> Mutator::apply(
     }
     size = size_needed_by(tx, record, parts_);
     edges = edge_blocks_of(tx, record);
-    orphaned = apply_record(tx, parts_.super, record);
-    if (const uint64_t feature = feature_needed_by(record.operation);
+    orphaned = apply_record(tx, parts_.super, record, parts_.shape.incompatible_features);
+    const bool packs = parts_.super.may_pack_xattrs() && sets_xattr(record.operation);
+    if (const uint64_t feature =
+            feature_needed_by(record.operation) | (packs ? kFeaturePackedXattrs : 0);
         !has_feature(tx, parts_, feature)) {
       throw LacksFeature{feature};
     }
@@ -204,6 +206,8 @@ void Mutator::require_logical_space(const Transaction& tx, Admission admission,
       return;
     }
     overdraft = space.overdraft_for_deletions(tx);
+  } else if (admission == Admission::kRepacking) {
+    overdraft = space.overdraft_for_deletions(tx) / 2;
   }
   // A user may still rename and delete while root is using its reserve.
   if (charged <=

@@ -22,6 +22,7 @@ class Mutator {
     kOrdinary,
     kBulk,        // part of a heavy stream of writes, which waits first when space is short
     kRenaming,    // may overdraw the logical space a little
+    kRepacking,   // may overdraw it by half as much as deletions under snapshots
     kFreeing,     // has logical space, unless snapshots keep too much of what it changes
     kSnapshot,    // changes the snapshot table, and always has logical space
     kReceiving,   // kOrdinary, but the only kind that may change the files during a receive

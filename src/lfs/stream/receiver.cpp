@@ -147,7 +147,7 @@ void Receiver::receive_inode() {
       inode.size = stream_.rest().size();
       ContentsWriter(tx, inode).patch(0, stream_.rest());
     } else if (number_ == kRootInode && frame.flags == InodeFrame::kNew) {
-      write_xattrs(tx, inode, {});
+      clear_xattrs(tx, inode);
       inode.flags = 0;
       inode.btime = {};
     }
@@ -184,7 +184,12 @@ void Receiver::receive_xattrs() {
   }
   stream_.require(type_ != 0 && stream_.rest().size() <= kMaxXattrTotalBytes,
                   "extended attributes are malformed");
-  change([&](Transaction& tx) { write_xattrs(tx, InodeTable(tx).edit(number_), xattrs); });
+  if (parts_.super.may_pack_xattrs() && !xattrs.empty()) {
+    enable_feature(parts_, kFeaturePackedXattrs);
+  }
+  change([&](Transaction& tx) {
+    write_xattrs(tx, InodeTable(tx).edit(number_), xattrs, parts_.shape.incompatible_features);
+  });
 }
 
 void Receiver::receive_data() {

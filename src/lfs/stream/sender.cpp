@@ -64,7 +64,8 @@ void Sender::send(const InodePair& pair) {
     queue_.push(FrameType::kExtras,
                 bytes_of(ExtrasFrame{pair.after.flags.value(), pair.after.btime}));
   }
-  if (!has_same_bytes(before.xattrs, pair.after.xattrs)) {
+  if (!has_same_bytes(before.xattrs, pair.after.xattrs) ||
+      before.xattr_bytes != pair.after.xattr_bytes) {
     const std::vector<Xattr> xattrs =
         comparison_.transact([&](const Transaction& tx) { return read_xattrs(tx, pair.after); });
     queue_.push(FrameType::kXattrs, text_bytes(encode_xattrs(xattrs)));

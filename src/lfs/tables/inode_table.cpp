@@ -90,7 +90,7 @@ Stat InodeReader::stat(InodeNumber number) const {
            .ctime = inode.ctime.value(),
            .btime = inode.btime.value(),
            .flags = inode.flags,
-           .has_xattrs = inode.xattr_bytes > 0,
+           .has_xattrs = inode.has_xattrs(),
            .compression = inode.compression});
 }
 

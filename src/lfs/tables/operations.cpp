@@ -33,8 +33,8 @@ void check_range(uint64_t offset, uint64_t length) {
 
 class Applier {
  public:
-  Applier(Transaction& tx, const Superblock& super, Timestamp time)
-      : tx_(tx), inodes_(tx), super_(super), time_(DiskTime::of(time)) {}
+  Applier(Transaction& tx, const Superblock& super, uint64_t features, Timestamp time)
+      : tx_(tx), inodes_(tx), super_(super), features_(features), time_(DiskTime::of(time)) {}
 
   std::optional<InodeNumber> orphaned() const { return orphaned_; }
 
@@ -61,7 +61,7 @@ class Applier {
       ContentsWriter(tx_, inode).patch(0, text_bytes(wanted.symlink_target));
     }
     if (!wanted.xattrs.empty()) {
-      write_xattrs(tx_, inode, wanted.xattrs);
+      write_xattrs(tx_, inode, wanted.xattrs, features_);
     }
     if (create.entry.name.empty() && inode.is_file()) {
       inodes_.set_orphan(create.file.inode, true);
@@ -126,7 +126,7 @@ class Applier {
       fail(EIO, "inode {} is listed as an orphan, but has a name", deletion.file.inode.value);
     }
     ContentsWriter(tx_, inode).resize(0);
-    write_xattrs(tx_, inode, {});
+    clear_xattrs(tx_, inode);
     inodes_.set_orphan(deletion.file.inode, false);
     inodes_.free(deletion.file.inode);
   }
@@ -148,7 +148,7 @@ class Applier {
     inode.mtime = change.mtime ? DiskTime::of(*change.mtime) : inode.mtime;
     inode.ctime = time_;
     if (!change.xattrs.empty()) {
-      edit_xattrs(tx_, inode, change.xattrs);
+      edit_xattrs(tx_, inode, change.xattrs, features_);
     }
   }
 
@@ -318,6 +318,7 @@ class Applier {
   Transaction& tx_;
   InodeTable inodes_;
   const Superblock& super_;
+  const uint64_t features_;
   const DiskTime time_;
   std::optional<InodeNumber> orphaned_;
 };
@@ -343,7 +344,12 @@ void check_name(std::string_view name) {
 
 std::optional<InodeNumber> apply_record(Transaction& tx, const Superblock& super,
                                         const Record& record) {
-  Applier applier(tx, super, record.time);
+  return apply_record(tx, super, record, super.incompatible_features);
+}
+
+std::optional<InodeNumber> apply_record(Transaction& tx, const Superblock& super,
+                                        const Record& record, uint64_t features) {
+  Applier applier(tx, super, features, record.time);
   std::visit(applier, record.operation);
   return applier.orphaned();
 }

@@ -16,5 +16,8 @@ void check_name(std::string_view name);
 // Returns the inode that lost its last name, if any.
 std::optional<InodeNumber> apply_record(Transaction& tx, const Superblock& super,
                                         const Record& record);
+// For a volume that may have gained incompatible features since `super` was read.
+std::optional<InodeNumber> apply_record(Transaction& tx, const Superblock& super,
+                                        const Record& record, uint64_t features);
 
 }  // namespace tracklfs::lfs
