@@ -33,6 +33,13 @@ TEST(ArraySpeed, TracksBeatFixedChunksWithTheSameReadAhead) {
   }
 }
 
+TEST(ArraySpeed, ReadersWithAStripeOfMemoryEachKeepMostOfTheSpeed) {
+  ArrayBench array(Striping::kTracks);
+  array.write_files(kSpeedFileBytes * 2);
+  EXPECT_GT(array.read_in_turn(32, {.cache_bytes = 256 * kMiB}),
+            0.7 * array.read_in_turn(4, {.cache_bytes = 256 * kMiB}));
+}
+
 TEST(ArraySpeed, PacedStreamsKeepTheirPaceAndStartAtOnce) {
   ArrayBench array(Striping::kTracks);
   array.write_files(kSpeedFileBytes / 2);

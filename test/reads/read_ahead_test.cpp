@@ -110,6 +110,76 @@ TEST_F(Reading, AScanOfAScatteredFileFetchesNothingTwice) {
   EXPECT_LT(disk.drive->counters().reads, kScannedBlocks + 48);
 }
 
+TEST_F(Reading, StraysAreFetchedTogetherInLittleMemory) {
+  StampedFile file(disk, "table", 2 * kScannedBlocks);
+  const auto time_to_scan = [&] {
+    start_cold();
+    const TimePoint began = disk.clock.now();
+    EXPECT_TRUE(file.is_all_right());
+    EXPECT_LE(disk.parts().reader.window_bytes(), disk->limits().read_ahead_bytes);
+    return disk.clock.now() - began;
+  };
+  const Duration fresh = time_to_scan();
+  file.overwrite_at_random(0.1);
+  EXPECT_LT(time_to_scan(), fresh * 7 / 5);
+  EXPECT_LT(requests_a_track(2 * kScannedBytes), 2);
+}
+
+TEST_F(Reading, ASweepThatIsOutdatedOrDamagedMisleadsNoRead) {
+  StampedFile file(disk, "table", kScannedBlocks);
+  for (uint64_t index = 0; index < kScannedBlocks; index += 8) {
+    file.overwrite(index);
+  }
+  start_cold();
+  constexpr uint64_t kDamaged = 3000;
+  disk.device().write(file.place_of(kDamaged), AlignedBuffer::zeroed(kBlockBytes).bytes());
+  for (uint64_t index = 0; index < kScannedBlocks; ++index) {
+    if (index == 1000) {
+      file.overwrite(2000);
+      disk->checkpoint(CheckpointReason::kRequest);
+    }
+    ASSERT_EQ(error_from([&] { EXPECT_TRUE(file.is_right(index)); }), index == kDamaged ? EIO : 0);
+  }
+}
+
+TEST_F(Reading, HundredsOfScansAmongRandomReadsKeepTheirReadAhead) {
+  constexpr uint64_t kScans = 200;
+  constexpr uint64_t kPiece = 32 * kKiB;
+  const std::string zeros(kMiB, '\0');
+  std::vector<InodeNumber> files;
+  while (files.size() < kScans) {
+    files.push_back(disk.create(std::to_string(files.size())));
+    disk.write(files.back(), 0, zeros);
+    disk.catch_up();
+  }
+  const InodeNumber table = disk.create("table");
+  disk.write(table, kMiB, "the rest is a hole");
+  disk.setup.volume.cache_bytes = 512 * kMiB;
+  start_cold();
+  for (uint64_t offset = 0; offset < kMiB; offset += kPiece) {
+    for (const InodeNumber file : files) {
+      disk.read(file, offset, kPiece);
+      disk.read(table, 8 * kBlockBytes, 1);
+    }
+  }
+  EXPECT_LT(disk.drive->counters().reads, kScans * 12);  // 32 each without read-ahead
+  EXPECT_LT(ratio(disk.drive->counters().read_bytes, kScans * kMiB), 1.2);
+}
+
+TEST_F(Reading, ALargeBudgetIsNotFilledWithWhatHasBeenRead) {
+  const InodeNumber file = disk.create("large");
+  const std::string zeros(kMiB, '\0');
+  for (uint64_t offset = 0; offset < 48 * kMiB; offset += kMiB) {
+    disk.write(file, offset, zeros);
+  }
+  disk.setup.volume.cache_bytes = kGiB;
+  start_cold();
+  for (uint64_t offset = 0; offset < 48 * kMiB; offset += kMiB) {
+    disk.read(file, offset, kMiB);
+  }
+  EXPECT_LE(disk.parts().reader.window_bytes(), 36 * kMiB);
+}
+
 TEST_F(Reading, RandomReadsFetchOnlyWhatTheyAskFor) {
   const StampedFile file(disk, "table", kScannedBlocks);
   start_cold();

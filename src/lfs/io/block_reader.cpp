@@ -1,7 +1,6 @@
 #include "lfs/io/block_reader.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "base/crc32c.hpp"
 #include "lfs/io/arm_scheduler.hpp"
@@ -12,6 +11,8 @@ namespace {
 
 constexpr ReadMerging kMerging{.max_gap_bytes = 32 * kKiB, .max_read_bytes = 4 * kMiB};
 constexpr uint64_t kNeighbourhoodSectors = kMiB / kSectorBytes;
+// Fills a drive's queue, and is all that a first commit would have to wait for.
+constexpr size_t kMaxGatheredAtOnce = 32;
 constexpr size_t kRememberedMisses = 4;
 
 bool deliver(BlockRead& block, Bytes bytes) {
@@ -24,128 +25,54 @@ bool deliver(BlockRead& block, Bytes bytes) {
 
 }  // namespace
 
-// One read request, which any number of threads may wait for.
-class BlockReader::Window {
- public:
-  Window(ArmScheduler& device, Extent extent)
-      : device_(device),
-        extent_(extent),
-        buffer_(extent.bytes()),
-        request_(device::IoRequest::read(extent.start, buffer_.bytes())) {}
-  Window(const Window&) = delete;
-  Window& operator=(const Window&) = delete;
-  ~Window() {
-    if (submitted_) {
-      finish();
-    }
-  }
-
-  Extent extent() const { return extent_; }
-
-  // Without this, the read happens when its bytes are first wanted.
-  void submit(bool is_lone_track = false) {
-    std::call_once(started_, [&] {
-      is_lone_track ? device_.submit_track(request_) : device_.submit(request_);
-      submitted_ = true;
-    });
-  }
-
-  // Empty if the read failed.
-  Bytes bytes(Extent part) {
-    finish();
-    if (request_.error != 0) {
-      return {};
-    }
-    return request_.data.subspan((part.start - extent_.start) * kSectorBytes, part.bytes());
-  }
-
-  // True once a reader holds it for its last block, after which a stream will not look for it.
-  std::atomic<bool> spent = false;
-
- private:
-  void finish() {
-    std::call_once(started_, [this] { device_.execute(request_); });
-    if (submitted_) {
-      std::call_once(finished_, [this] { device_.wait(request_); });
-    }
-  }
-
-  ArmScheduler& device_;
-  const Extent extent_;
-  AlignedBuffer buffer_;
-  device::IoRequest request_;
-  bool submitted_ = false;
-  std::once_flag started_;
-  std::once_flag finished_;
-};
-
 BlockReader::BlockReader(ArmScheduler& device, Clock& clock, Extent segment_area,
                          uint64_t window_budget_bytes)
     : device_(device),
       clock_(clock),
       area_start_(segment_area.start),
       area_end_(segment_area.end()),
-      window_budget_bytes_(window_budget_bytes) {}
+      windows_(window_budget_bytes) {}
 
-BlockReader::WindowRef BlockReader::start_window(Extent extent) {
-  extent = extent.widened_to(device_.info().logical_sector_bytes);
+WindowRef BlockReader::start_window(const AheadRequest& request) {
   last_read_ = clock_.now();
-  return std::make_shared<Window>(device_, extent);
-}
-
-BlockReader::WindowRef BlockReader::find_window(Extent extent) {
-  const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find_if(
-      windows_, [&](const WindowRef& window) { return window->extent().contains(extent); });
-  if (found == windows_.end()) {
-    return nullptr;
-  }
-  std::rotate(windows_.begin(), found, found + 1);
-  return windows_.front();
-}
-
-void BlockReader::keep_window(WindowRef window) {
-  std::vector<WindowRef> dropped;  // outlives the lock, as dropping one may wait for the device
-  const std::lock_guard lock(mutex_);
-  window_bytes_ += window->extent().bytes();
-  windows_.push_front(std::move(window));
-  while (windows_.size() > kMaxWindows ||
-         (window_bytes_ > window_budget_bytes_ && windows_.size() > 2)) {
-    const auto spent = std::find_if(windows_.rbegin(), windows_.rend(),
-                                    [](const WindowRef& kept) { return kept->spent.load(); });
-    const auto victim = spent == windows_.rend() ? windows_.end() - 1 : spent.base() - 1;
-    window_bytes_ -= (*victim)->extent().bytes();
-    dropped.push_back(std::move(*victim));
-    windows_.erase(victim);
-  }
+  return std::make_shared<ReadWindow>(device_, request);
 }
 
 void BlockReader::read_ahead(const AheadRequest& request) {
-  const Extent extent = request.extent;
-  if (area().contains(extent) && !find_window(extent)) {
+  if (area().contains(request.extent) && !holds(request.extent)) {
     // Submitting may wait for the arm, and other readers must find the window meanwhile.
-    const WindowRef window = start_window(extent);
-    keep_window(window);
+    const WindowRef window = start_window(request);
+    windows_.keep(window);
     window->submit(request.is_lone_track);
   }
 }
 
-void BlockReader::forget(Extent extent) {
-  std::vector<WindowRef> dropped;
-  const std::lock_guard lock(mutex_);
-  std::erase_if(windows_, [&](const WindowRef& window) {
-    if (!window->extent().overlaps(extent)) {
-      return false;
+void BlockReader::gather(std::span<const AheadRequest> requests, WindowCache::Group group,
+                         uint64_t in_flight_bytes) {
+  windows_.spend(group);
+  std::vector<WindowRef> windows;
+  for (const AheadRequest& request : requests) {
+    if (area().contains(request.extent)) {
+      windows_.keep(windows.emplace_back(start_window(request)), group);
     }
-    window_bytes_ -= window->extent().bytes();
-    dropped.push_back(window);
-    return true;
-  });
+  }
+  uint64_t bytes = 0;
+  for (size_t oldest = 0, next = 0; oldest < windows.size(); ++oldest) {
+    for (; next < windows.size() && next - oldest < kMaxGatheredAtOnce &&
+           (next == oldest || bytes + windows[next]->extent().bytes() <= in_flight_bytes);
+         ++next) {
+      bytes += windows[next]->extent().bytes();
+      windows[next]->submit();
+    }
+    windows[oldest]->finish();
+    bytes -= windows[oldest]->extent().bytes();
+    last_read_ = clock_.now();
+  }
 }
 
 // A second miss in one place suggests that more will follow.
 void BlockReader::read_around_if_near(Extent extent) {
-  const uint64_t reach = std::min(kNeighbourhoodSectors, window_budget_bytes_ / kSectorBytes / 8);
+  const uint64_t reach = std::min(kNeighbourhoodSectors, window_budget_bytes() / kSectorBytes / 8);
   {
     const std::lock_guard lock(mutex_);
     const bool near = std::ranges::any_of(recent_misses_, [&](Sector earlier) {
@@ -172,27 +99,26 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
       continue;
     }
     const Extent extent = blocks[slot].location.extent;
-    if (!current || !current->extent().contains(extent)) {
-      current = find_window(extent);
+    if (!current || !current->holds(extent)) {
+      current = windows_.find(extent);
     }
     if (!current && missing.empty() && neighbours == Neighbours::kRelated) {
       read_around_if_near(extent);
-      current = find_window(extent);
+      current = windows_.find(extent);
     }
     sources[slot] = current;
     blocks[slot].read_ahead = current != nullptr;
     if (!current) {
       missing.push_back(slot);
-    } else if (neighbours == Neighbours::kUnrelated &&
-               extent.end() + kSectorsPerBlock > current->extent().end()) {
-      current->spent = true;
+    } else if (neighbours == Neighbours::kUnrelated && current->ends_with(extent)) {
+      windows_.spend(*current);
     }
   }
 
   const auto extent_of = [&](size_t slot) { return blocks[slot].location.extent; };
   for_each_merged_read(std::span(missing), extent_of, kMerging,
                        [&](Extent run, std::span<size_t> slots) {
-                         const WindowRef window = start_window(run);
+                         const WindowRef window = start_window({run});
                          if (slots.size() < missing.size()) {
                            window->submit();
                          }
@@ -222,7 +148,7 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
 // The larger read may have been stale, or have failed for another block's sake.
 bool BlockReader::read_alone(BlockRead& block) {
   const Extent extent = block.location.extent;
-  if (deliver(block, start_window(extent)->bytes(extent))) {
+  if (deliver(block, start_window({extent})->bytes(extent))) {
     return true;
   }
   AlignedBuffer buffer(kBlockBytes);

@@ -11,16 +11,9 @@
 #include "device/block_device.hpp"
 #include "lfs/format/pointer.hpp"
 #include "lfs/format/superblock.hpp"
+#include "lfs/io/window_cache.hpp"
 
 namespace tracklfs::lfs {
-
-class ArmScheduler;
-
-// Sectors that a reader will want soon.
-struct AheadRequest {
-  Extent extent;
-  bool is_lone_track = false;  // most of a track, and no part of a run of them
-};
 
 // A block to read, or the part of it from `skip_bytes` on.
 struct BlockRead {
@@ -39,7 +32,6 @@ class BlockReader {
   enum class Neighbours { kUnrelated, kRelated };
   // Gets a block from elsewhere when it cannot be read where it should be. Null if it cannot.
   using Fallback = std::function<std::shared_ptr<Block>(const Location&)>;
-  static constexpr size_t kMaxWindows = 256;
 
   BlockReader(ArmScheduler& device, Clock& clock, Extent segment_area,
               uint64_t window_budget_bytes);
@@ -59,23 +51,24 @@ class BlockReader {
 
   // Starts to read, and returns.
   void read_ahead(const AheadRequest& request);
+  // Reads these in order, a few at a time, and returns when they are all in memory. The group's
+  // earlier windows are given up.
+  void gather(std::span<const AheadRequest> requests, WindowCache::Group group,
+              uint64_t in_flight_bytes);
   // Whether reading ahead has covered `extent`, and that is still in memory.
-  bool holds(Extent extent) { return find_window(extent) != nullptr; }
+  bool holds(Extent extent) { return windows_.find(extent) != nullptr; }
   // The sectors have been rewritten.
-  void forget(Extent extent);
+  void forget(Extent extent) { windows_.forget(extent); }
 
-  uint64_t window_budget_bytes() const { return window_budget_bytes_; }
+  uint64_t window_budget_bytes() const { return windows_.budget_bytes(); }
+  void set_window_demand(uint64_t bytes) { windows_.set_demand(bytes); }
+  uint64_t window_bytes() const { return windows_.bytes(); }
   // When it last turned to the device.
   TimePoint last_read() const { return last_read_; }
 
  private:
-  class Window;
-  using WindowRef = std::shared_ptr<Window>;
-
   Extent area() const { return {area_start_, area_end_.load() - area_start_}; }
-  WindowRef start_window(Extent extent);
-  WindowRef find_window(Extent extent);
-  void keep_window(WindowRef window);
+  WindowRef start_window(const AheadRequest& request);
   void read_around_if_near(Extent extent);
   bool read_alone(BlockRead& block);
   bool read_fallback(BlockRead& block);
@@ -84,13 +77,11 @@ class BlockReader {
   Clock& clock_;
   const Sector area_start_;
   std::atomic<Sector> area_end_;
-  const uint64_t window_budget_bytes_;
+  WindowCache windows_;
   Fallback fallback_;
   std::atomic<TimePoint> last_read_{};
 
   std::mutex mutex_;
-  std::deque<WindowRef> windows_;  // the most recently used first
-  uint64_t window_bytes_ = 0;
   std::deque<Sector> recent_misses_;
 };
 

@@ -41,7 +41,7 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
   Stat stat;
   BlockRange range;
   std::vector<FoundBlock> found;
-  std::vector<AheadRequest> ahead;
+  ReadAhead::Plan ahead;
   std::optional<ReadPass> pass;
   const size_t length = parts_.store.transact([&](Irreversible& tx) {
     const InodeReader table(tx);
@@ -64,7 +64,7 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
     return 0;
   }
 
-  for (const AheadRequest& request : ahead) {
+  for (const AheadRequest& request : ahead.requests) {
     parts_.reader.read_ahead(request);
   }
   std::vector<BlockRead> reads;
@@ -85,6 +85,13 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
   parts_.reader.read(
       reads, small_file ? BlockReader::Neighbours::kRelated : BlockReader::Neighbours::kUnrelated);
   pass.reset();
+  if (ahead.sweep) {
+    read_ahead_.sweep(*ahead.sweep);
+  }
+  if (ScatterObserver* observer = scatter_observer_;
+      observer != nullptr && ahead.passed && snapshot_of(number) == 0) {
+    observer->note_scattered(*ahead.passed);
+  }
 
   for (size_t slot = 0; slot < reads.size(); ++slot) {
     if (!reads[slot].intact) {

@@ -16,6 +16,13 @@ class AccessObserver {
   virtual void note_write(FileId file, BlockRange range) = 0;
 };
 
+// Told, outside the volume's lock, what scattering has cost the scans of the live files.
+class ScatterObserver {
+ public:
+  virtual ~ScatterObserver() = default;
+  virtual void note_scattered(const ScatteredStretch& stretch) = 0;
+};
+
 // A block of a file that is no hole.
 struct MappedBlock {
   BlockIndex index;
@@ -54,6 +61,7 @@ class Files {
   bool is_inline(InodeNumber number);
 
   void set_observer(AccessObserver* observer) { observer_ = observer; }
+  void set_scatter_observer(ScatterObserver* observer) { scatter_observer_ = observer; }
 
  private:
   void write_whole(InodeNumber number, uint64_t offset, Bytes data, bool minds_privileges);
@@ -67,6 +75,7 @@ class Files {
   Namespace& names_;
   ReadAhead read_ahead_;
   std::atomic<AccessObserver*> observer_ = nullptr;
+  std::atomic<ScatterObserver*> scatter_observer_ = nullptr;
 };
 
 }  // namespace tracklfs::lfs

@@ -2,140 +2,207 @@
 
 #include <algorithm>
 
-#include "lfs/store/tree.hpp"
-
 namespace tracklfs::lfs {
 namespace {
 
-constexpr size_t kMaxReaders = 128;
-constexpr size_t kMaxPendingRequests = 64;
-// A run this long is a scan, not a look at a file's header.
-constexpr uint64_t kScanBlocks = 32;
-// The kernel's concurrent requests arrive out of order by about this much.
-constexpr uint64_t kDisorderBlocks = 1024;
-// Reading past a summary or a stray block is quicker than a second request.
-constexpr uint64_t kBridgedSectors = 128;
+// Of one scan, and of all together.
+constexpr uint64_t kMinPendingRequests = 4;
+constexpr uint64_t kMaxPendingRequests = 64;
+constexpr uint64_t kPendingRequestsOfAll = 1024;
 // Enough to make a seek cheap, without keeping other requests waiting long.
 constexpr uint64_t kMaxLeadBlocks = 8 * kMiB / kBlockBytes;
+constexpr uint64_t kLeadBlocksOfAll = 128 * kMiB / kBlockBytes;
 // A scan has stopped once others have read this many times the windows' memory.
 constexpr uint64_t kBudgetsUntilAbandoned = 4;
+constexpr uint64_t kMaxNodesAtOnce = 128;
+constexpr uint64_t kMaxPacking = 16;
+
+// A scan sweeps once it has come this far, has met so many strays, and has this much memory.
+constexpr uint64_t kBlocksBeforeSweep = kMiB / kBlockBytes;
+constexpr uint64_t kStraysBeforeSweep = 8;
+constexpr uint64_t kMinSweepBlocks = 64;
+// A sweep's width and cost, against what the scan has read: it may stop at any moment.
+constexpr uint64_t kSweepWidthPerRun = 256;
+constexpr uint64_t kSweepCostPerRun = 32;
+// A read waits for the whole of a sweep. A segment takes a revolution.
+constexpr uint64_t kMaxSweepCostSegments = 256;
+constexpr uint64_t kMaxSweepBlocks = kGiB / kBlockBytes;
+// Against its memory, so that the index nodes stay cached until the scan comes to them.
+constexpr uint64_t kSweepWidthPerMemory = 64;
 
 BlockIndex end_of(const Inode& inode) {
   return block_at(round_up(inode.size, kBlockBytes));
 }
 
+// Whether the next read may go beyond the last sweep. What is left of that is fetched again.
+bool leaves_sweep(const Scan& scan, BlockRange range) {
+  const BlockRange swept = scan.sweep.range;
+  return scan.next + std::min(range.end - range.first, (swept.end - swept.first) / 16) >= swept.end;
+}
+
 }  // namespace
 
-std::optional<AheadRequest> ReadAhead::request_from(const Transaction& tx, const Inode& inode,
-                                                    BlockIndex& index, uint64_t max_blocks) {
-  const TreeReader tree(tx, inode.contents);
-  const Location first = tx.locate(tree.find(index));
-  ++index;
-  if (first.extent.sectors == 0 || tx.find(first)) {
-    return std::nullopt;
-  }
-  const SegmentEntry entry = parts_.usage.segment_at(tx, first.start());
-  const Extent segment = entry.extent();
-  Extent run = first.extent;
-  for (; run.sectors / kSectorsPerBlock < max_blocks; ++index) {
-    const Extent next = tx.locate(tree.find(index)).extent;
-    if (!segment.contains(next) || next.start < run.end() ||
-        next.start > run.end() + kBridgedSectors) {
-      break;
-    }
-    run.sectors = next.end() - run.start;
-  }
-  // Whole tracks follow one another without a gap for the drive to stop at.
-  return AheadRequest{run.sectors + segment.sectors / 16 >= segment.sectors ? segment : run,
-                      entry.is_aligned() && TrackSplitter::is_most_of_track(run, segment.sectors)};
-}
-
 // The scans under way share the windows' memory, lest one's read-ahead push out another's unread.
-ReadAhead::Stride ReadAhead::stride_of(const Transaction& tx, const Reader& reader) const {
+ReadAhead::Stride ReadAhead::stride_of(const Transaction& tx, const Scan& scan,
+                                       BlockRange range) const {
   const uint64_t budget = parts_.reader.window_budget_bytes() / kBlockBytes;
-  const uint64_t rivals = std::ranges::count_if(readers_, [&](const Reader& other) {
-    return &other != &reader && other.run_blocks >= kScanBlocks && !other.finished &&
-           blocks_read_ - other.seen_at < kBudgetsUntilAbandoned * budget;
-  });
-  const auto share_of = [&](uint64_t whole) {
-    return whole * 3 / 4 / (rivals + 1);  // the rest is for metadata
-  };
-  const uint64_t share = share_of(budget);
+  const auto [rivals, held_sectors] = scans_.rivals_of(scan.serial);
+  const uint64_t share = budget * 3 / 4 / (rivals + 1);  // the rest is for metadata
+  const bool sweeps = scan.run_blocks >= kBlocksBeforeSweep && scan.strays >= kStraysBeforeSweep &&
+                      share >= 2 * kMinSweepBlocks;
+  const uint64_t line = sweeps ? share / 2 : share;
   const uint64_t cap = parts_.options.read_ahead_cap_bytes / kBlockBytes;
   const uint64_t segment = parts_.space.segment_blocks(tx);
-  const uint64_t request = std::min({segment, cap, share * 2 / 5});
+
+  // A lone scan needs a request queued to keep the drive busy. Among rivals, its length matters
+  // more, since each costs a seek.
+  const uint64_t request = std::min({segment, cap, rivals == 0 ? line * 2 / 5 : line});
   // The drive stays with one scan while that has requests queued, so a long lead saves seeks.
-  const uint64_t wanted = rivals == 0 ? 2 * segment : kMaxLeadBlocks;
-  // One request is being consumed, and the last may end beyond the lead.
-  return {request, std::min({wanted, reader.run_blocks, cap, share - 2 * request}),
-          std::min(share_of(BlockReader::kMaxWindows), kMaxPendingRequests)};
+  const uint64_t wanted =
+      rivals == 0 ? 2 * segment : std::min(kMaxLeadBlocks, kLeadBlocksOfAll / (rivals + 1));
+  // On average half a request has been consumed, and half of one lies beyond the lead.
+  const uint64_t affordable = std::max((line - request) * scan.packing, range.end - range.first);
+  const uint64_t lead = std::min({wanted * scan.packing, scan.run_blocks, cap, affordable});
+  const uint64_t all = budget * 7 / 8;
+  return {.request = request,
+          .lead = lead,
+          .room = all - std::min(all, held_sectors / kSectorsPerBlock),
+          .sweep = sweeps ? share - std::min(line, wanted + request) : 0,
+          .requests = std::clamp(kPendingRequestsOfAll / (rivals + 1), kMinPendingRequests,
+                                 kMaxPendingRequests),
+          .nodes = std::clamp<uint64_t>(share / 8, 1, kMaxNodesAtOnce)};
 }
 
-bool ReadAhead::was_dropped(const Transaction& tx, const Inode& inode, BlockIndex index) const {
-  const Pointer pointer = TreeReader(tx, inode.contents).find(index);
-  return pointer.is_stored() && !parts_.reader.holds(tx.locate(pointer).extent);
+std::optional<AheadRequest> ReadAhead::request_from(const Transaction& tx, RunFinder& finder,
+                                                    Scan& scan, const Stride& stride,
+                                                    BlockIndex& index) {
+  const BlockIndex first = index;
+  const Location location = finder.locate(first);
+  if (location.extent.sectors == 0 || tx.find(location)) {
+    ++index;
+    return std::nullopt;
+  }
+  const bool is_swept = first < scan.sweep.range.end;
+  if (finder.is_stray(first, scan.line_end)) {
+    const FileRun run = finder.strays_from(first);
+    index = run.end;
+    scan.strays += is_swept ? 0 : 1;
+    return is_swept || stride.sweep > 0 ? std::nullopt : std::optional(AheadRequest{run.extent});
+  }
+  const SegmentEntry entry = parts_.usage.segment_at(tx, location.start());
+  const Extent segment = entry.extent();
+  const FileRun run = finder.line_from(first, segment, stride.request * kSectorsPerBlock);
+  index = run.end;
+  scan.line_end = run.extent.end();
+  scan.packing = std::clamp<uint64_t>((run.end - first) * kSectorsPerBlock / run.extent.sectors, 1,
+                                      kMaxPacking);
+  scan.strays += is_swept ? 0 : run.skipped.size();
+  // Whole tracks follow one another without a gap for the drive to stop at.
+  const Extent extent =
+      run.extent.sectors + segment.sectors / 16 >= segment.sectors ? segment : run.extent;
+  const bool streams = scan.streak.continues_with(extent);
+  return AheadRequest{.extent = extent,
+                      .is_lone_track = !streams && entry.is_aligned() &&
+                                       TrackSplitter::is_most_of_track(run.extent, segment.sectors),
+                      .last_wanted = run.last};
 }
 
-std::vector<AheadRequest> ReadAhead::extend(const Transaction& tx, Reader& reader, Stride stride,
+std::vector<AheadRequest> ReadAhead::extend(const Transaction& tx, Scan& scan, const Stride& stride,
                                             const Inode& inode, BlockRange range) {
-  reader.planned = std::max(reader.planned, range.first);
-  std::erase_if(reader.pending, [&](BlockIndex end) { return end <= range.first; });
+  scan.planned = std::max(scan.planned, range.first);
+  std::erase_if(scan.pending, [&](const Scan::Request& sent) { return sent.end <= range.end; });
   // With so little memory, the reader's own requests are the larger.
-  if (stride.request < std::min(range.end - range.first, parts_.space.segment_blocks(tx))) {
+  const uint64_t segment = parts_.space.segment_blocks(tx);
+  if (stride.request < std::min(range.end - range.first, segment)) {
     return {};
   }
-  const BlockIndex end = std::min(reader.next + stride.lead, end_of(inode));
+  const BlockIndex end = std::min(scan.next + stride.lead, end_of(inode));
   std::vector<AheadRequest> requests;
-  const auto add_request = [&](BlockIndex& index) {
-    if (std::optional<AheadRequest> request = request_from(tx, inode, index, stride.request)) {
-      request->is_lone_track &= !reader.streak.continues_with(request->extent);
-      requests.push_back(*request);
-      reader.pending.push_back(index);
-    }
-  };
   try {
+    RunFinder finder(tx, inode, segment * kSectorsPerBlock, stride.nodes);
+    const auto add_request = [&](BlockIndex& index) {
+      if (std::optional<AheadRequest> request = request_from(tx, finder, scan, stride, index)) {
+        scan.pending.push_back({index, request->extent.sectors});
+        requests.push_back(std::move(*request));
+      }
+    };
+    // What is wanted now is fetched in any case; what is wanted later, if there is room.
+    const auto has_room = [&] {
+      return scan.planned < range.end ||
+             scan.held_sectors() / kSectorsPerBlock + stride.request <= stride.room;
+    };
     // Otherwise what other reads have pushed out would come back in the reader's small requests.
-    if (BlockIndex index = range.first;
-        range.end == reader.next && index < reader.planned && was_dropped(tx, inode, index)) {
+    if (BlockIndex index = range.first; range.end == scan.next && index < scan.planned &&
+                                        !parts_.reader.holds(finder.locate(index).extent)) {
+      const Sector line_end = scan.line_end;
       add_request(index);
+      scan.line_end = line_end;
     }
-    while (reader.planned < end && reader.pending.size() < stride.windows) {
-      add_request(reader.planned);
+    while (scan.planned < end && scan.pending.size() < stride.requests && has_room()) {
+      add_request(scan.planned);
     }
   } catch (const Error&) {
-    reader.planned = end;  // damage ahead is for the read that reaches it to report
+    scan.planned = end;  // damage ahead is for the read that reaches it to report
   }
   return requests;
 }
 
-std::vector<AheadRequest> ReadAhead::plan(Irreversible& tx, InodeNumber number, const Inode& inode,
-                                          BlockRange range) {
-  const auto known = std::ranges::find_if(readers_, [&](const Reader& reader) {
-    const uint64_t slack =
-        reader.run_blocks >= kScanBlocks ? std::min(reader.run_blocks, kDisorderBlocks) : 0;
-    return reader.inode == number && range.first <= reader.next + slack &&
-           range.first + slack + 1 >= reader.next;
-  });
-  Reader reader = known != readers_.end() ? *known : Reader{number, range.first, 0, range.first};
-  const bool scanning = reader.run_blocks >= kScanBlocks;
-  reader.run_blocks += range.end - std::min(range.end, std::max(range.first, reader.next));
-  reader.next = std::max(reader.next, range.end);
-  reader.finished = reader.next >= end_of(inode);
+SweepOrder ReadAhead::order_sweep(const Transaction& tx, const Scan& scan, const Stride& stride,
+                                  const Inode& inode) const {
+  const Sweep& last = scan.sweep;
+  const uint64_t width = std::min(
+      {kSweepWidthPerRun * scan.run_blocks, kSweepWidthPerMemory * stride.sweep,
+       last.was_too_dear ? 16 * (last.range.end - last.range.first) : UINT64_MAX, kMaxSweepBlocks});
+  const uint64_t max_cost = std::min(kSweepCostPerRun * scan.run_blocks,
+                                     kMaxSweepCostSegments * parts_.space.segment_blocks(tx));
+  return {.file = scan.file,
+          .group = scan.serial,
+          .range = {scan.next, std::min(scan.next + width, end_of(inode))},
+          .memory_sectors = stride.sweep * kSectorsPerBlock,
+          .max_cost = max_cost * kSectorsPerBlock,
+          .nodes_at_once = stride.nodes};
+}
 
-  // This may miss, so nothing changes before it.
-  std::vector<AheadRequest> requests;
+ReadAhead::Plan ReadAhead::plan(Irreversible& tx, InodeNumber number, const Inode& inode,
+                                BlockRange range) {
+  Plan plan;
+  if (range.first.value == 0 && range.end >= end_of(inode)) {
+    return plan;
+  }
+  // Planning may miss, so it works on a copy.
+  Scan scan = scans_.continued_by({number, inode.incarnation}, range);
+  const bool scanning = scan.run_blocks >= Scan::kMinBlocks;
+  scan.run_blocks += range.end - std::min(range.end, std::max(range.first, scan.next));
+  scan.next = std::max(scan.next, range.end);
+  scan.finished = scan.next >= end_of(inode);
+
   if (scanning) {
-    requests = extend(tx, reader, stride_of(tx, *known), inode, range);
+    const Stride stride = stride_of(tx, scan, range);
+    plan.requests = extend(tx, scan, stride, inode, range);
+    if (!scan.sweeping && leaves_sweep(scan, range)) {
+      if (scan.sweep.loss > 0) {
+        plan.passed = {scan.file, scan.sweep.range, std::exchange(scan.sweep.loss, 0)};
+      }
+      if (stride.sweep == 0) {
+        scan.sweep.sectors = 0;
+      } else if (std::max(scan.next, scan.sweep.range.end) < end_of(inode)) {
+        plan.sweep = order_sweep(tx, scan, stride, inode);
+        scan.sweeping = true;
+        scan.sweep.sectors = plan.sweep->memory_sectors;  // until it is known
+      }
+    }
   }
+  const TimePoint now = parts_.clock.now();
+  scans_.put(std::move(scan), range.end - range.first, now);
+  scans_.retire_stopped(kBudgetsUntilAbandoned * parts_.reader.window_budget_bytes() / kBlockBytes,
+                        now);
+  parts_.reader.set_window_demand(scans_.held_sectors() * kSectorBytes);
+  return plan;
+}
 
-  blocks_read_ += range.end - range.first;
-  reader.seen_at = blocks_read_;
-  if (known != readers_.end()) {
-    readers_.erase(known);
-  }
-  readers_.push_front(std::move(reader));
-  readers_.resize(std::min(readers_.size(), kMaxReaders));
-  return requests;
+void ReadAhead::sweep(const SweepOrder& order) {
+  const Sweep done = sweep_strays(parts_, order);
+  parts_.store.transact([&](Irreversible& /*tx*/) { scans_.end_sweep(order.group, done); });
 }
 
 }  // namespace tracklfs::lfs
