@@ -171,6 +171,8 @@ bool apply_setting(const std::string& name, const std::string& value, MountOptio
     options.cleaner.heads = parse_count(value);
   } else if (name == "fastband") {
     options.cleaner.fast_band = choose_between(value, "on", "off");
+  } else if (name == "autodefrag") {
+    options.cleaner.auto_defragment = choose_between(value, "on", "off");
   } else {
     return false;
   }
@@ -248,9 +250,9 @@ bool same_tuning(const MountOptions& one, const MountOptions& other) {
     const lfs::VolumeOptions& volume = options.volume;
     const maintenance::CleanerOptions& cleaner = options.cleaner;
     return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, cleaner.policy,
-                      cleaner.heads, cleaner.fast_band, options.has(MS_SYNCHRONOUS | MS_DIRSYNC),
-                      options.sync_nfs, options.idmap, volume.recover, options.journal_device,
-                      volume.root_reserve);
+                      cleaner.heads, cleaner.fast_band, cleaner.auto_defragment,
+                      options.has(MS_SYNCHRONOUS | MS_DIRSYNC), options.sync_nfs, options.idmap,
+                      volume.recover, options.journal_device, volume.root_reserve);
   };
   return tuning(one) == tuning(other);
 }

@@ -1,14 +1,12 @@
 #include "maintenance/defragment.hpp"
 
 #include "base/error.hpp"
+#include "maintenance/stretches.hpp"
 
 namespace tracklfs::maintenance {
 namespace {
 
 constexpr size_t kEntriesPerListing = 256;
-// Reading a scattered stretch takes a seek for each block, and writers may be waiting.
-constexpr uint64_t kBlocksMovedAtOnce = 64;
-constexpr uint64_t kSegmentsPerStretch = 4;
 
 class Defragmenter {
  public:
@@ -78,44 +76,23 @@ class Defragmenter {
   void rewrite(lfs::FileId file) {
     volume_.relocator().place_data(file.inode);
     for (std::optional<BlockIndex> next = BlockIndex{0}; next && report();) {
-      segment_blocks_ = static_cast<uint64_t>(volume_.segments().space().segment);
+      const auto segment_blocks = static_cast<uint64_t>(volume_.segments().space().segment);
       const std::vector<lfs::LiveBlock> stretch =
-          volume_.relocator().find_in_file(file, next, kSegmentsPerStretch * segment_blocks_);
+          volume_.relocator().find_in_file(file, next, kSegmentsPerStretch * segment_blocks);
       seen_bytes_ += stretch.size() * kBlockBytes;
-      if (is_scattered(stretch)) {
+      if (is_scattered(stretch, segment_blocks)) {
         move(stretch);
       }
     }
   }
 
-  // Inner tracks are half as long as outer ones, and a stretch may begin in the middle of one.
-  bool is_scattered(std::span<const lfs::LiveBlock> stretch) const {
-    uint64_t breaks = 0;
-    for (size_t index = 1; index < stretch.size(); ++index) {
-      breaks += stretch[index].location.start() == stretch[index - 1].location.extent.end() ? 0 : 1;
-    }
-    return breaks > 1 + 2 * stretch.size() / segment_blocks_;
-  }
-
   void move(std::span<const lfs::LiveBlock> stretch) {
-    lfs::Relocator& relocator = volume_.relocator();
-    const auto in_order = [](const lfs::LiveBlock&) {
-      return lfs::Relocator::Destination::kStream;
-    };
     while (!stretch.empty() && report()) {
       const auto part = stretch.first(std::min(stretch.size(), kBlocksMovedAtOnce));
       stretch = stretch.subspan(part.size());
       const std::unique_lock lock = cleaner_.lock_with_room(part.size());
-      // Making room may have moved them.
-      std::vector<lfs::LiveBlock> stored;
-      for (const lfs::LiveBlock& block : part) {
-        if (std::optional<lfs::LiveBlock> now = relocator.find(block.owner)) {
-          stored.push_back(std::move(*now));
-        }
-      }
-      relocator.reader().read_blocks(stored);
       const int64_t floor = volume_.segments().space().watermarks.reserve;
-      result_.moved_bytes += relocator.move(stored, in_order, floor) * kBlockBytes;
+      result_.moved_bytes += move_in_order(volume_, find_again(volume_, part), floor) * kBlockBytes;
     }
   }
 
@@ -123,7 +100,6 @@ class Defragmenter {
   cleaner::Cleaner& cleaner_;
   const Progress& progress_;
   std::vector<InodeNumber> directories_;
-  uint64_t segment_blocks_ = 1;
   uint64_t seen_bytes_ = 0;
   uint64_t total_bytes_ = 0;
   bool stopped_ = false;

@@ -17,6 +17,7 @@ class FastBand final : public lfs::AccessObserver {
   void note_scan(lfs::FileId file, lfs::BlockRange range) override;
   void note_write(lfs::FileId file, lfs::BlockRange range) override;
   bool is_hot(const lfs::Owner& owner) const;
+  Extent extent() const { return band_; }
 
   bool has_work() const { return tracker_.has_promotions() || has_unsaved_moves_; }
   // One short round of moving. The caller holds the upkeep mutex and has found the volume writable.

@@ -3,6 +3,7 @@
 #include "cleaner/cleaner.hpp"
 #include "cleaner/twin_restorer.hpp"
 #include "lfs/log/stall_detector.hpp"
+#include "maintenance/auto_defragmenter.hpp"
 #include "maintenance/fast_band.hpp"
 #include "maintenance/recalibrator.hpp"
 
@@ -59,6 +60,10 @@ Housekeeper::Housekeeper(lfs::Volume& volume, const CleanerOptions& options)
   cleaner_ = std::make_unique<cleaner::Cleaner>(volume, *policy_, is_hot);
   if (options.fast_band) {
     fast_band_ = std::make_unique<FastBand>(volume, *cleaner_);
+  }
+  if (options.auto_defragment) {
+    defragmenter_ =
+        std::make_unique<AutoDefragmenter>(volume, fast_band_ ? fast_band_->extent() : Extent{});
   }
   upkeep_->twin_restorer.emplace(volume, *cleaner_);
   upkeep_->recalibrator.emplace(volume, stopping_);
@@ -131,7 +136,8 @@ std::optional<TimePoint> Housekeeper::due(Duty duty) const {
 
 std::optional<TimePoint> Housekeeper::idle_work_due() const {
   const uint64_t changes = volume_.backlog().changes();
-  if (changes == upkeep_->tidied_after && !(fast_band_ && fast_band_->has_work())) {
+  if (changes == upkeep_->tidied_after && !(fast_band_ && fast_band_->has_work()) &&
+      !(defragmenter_ && defragmenter_->has_work())) {
     return std::nullopt;
   }
   return std::max(volume_.last_change(), volume_.last_device_read()) + kIdleAfter;
@@ -190,7 +196,7 @@ bool Housekeeper::keep_up() {
 bool Housekeeper::use_idle_time() {
   const lfs::Space::Status space = volume_.segments().updated_space();
   if (space.changes == upkeep_->tidied_after) {
-    return fast_band_ && fast_band_->step();
+    return (fast_band_ && fast_band_->step()) || (defragmenter_ && defragmenter_->step());
   }
   if (space.reclaimable < space.watermarks.idle_goal &&
       upkeep_->stall_detector.is_progressing(space) &&

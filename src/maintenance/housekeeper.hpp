@@ -18,6 +18,7 @@ class Volume;
 
 namespace tracklfs::maintenance {
 
+class AutoDefragmenter;
 class FastBand;
 
 // A volume's background work. The daemon gives each duty a thread; tests and experiments call
@@ -60,7 +61,8 @@ class Housekeeper {
   lfs::Volume& volume_;
   std::unique_ptr<cleaner::Policy> policy_;
   std::unique_ptr<cleaner::Cleaner> cleaner_;
-  std::unique_ptr<FastBand> fast_band_;  // null unless it is switched on
+  std::unique_ptr<FastBand> fast_band_;             // null unless it is switched on
+  std::unique_ptr<AutoDefragmenter> defragmenter_;  // likewise
   std::unique_ptr<Upkeep> upkeep_;
   std::atomic<Duration> lull_{Duration::zero()};  // zero for never
   std::atomic<bool> stopping_ = false;

@@ -11,6 +11,7 @@ namespace {
 TEST(MountOptions, AreReadAsPeopleTypeThem) {
   const MountOptions options = parse_mount_options(
       "defaults,,nofail,_netdev, Cache = 1.5 GiB ,COMMIT=500ms,journal=Sequential,cleaner=GREEDY,"
+      "autodefrag=off,"
       "heads=2,fastband=On,x-systemd.device-timeout=5,user=ann,NoAtime,degraded,wait=90s,nfs="
       "Async\r\n");
   EXPECT_EQ(options.volume.cache_bytes, 1536 * kMiB);
@@ -20,6 +21,7 @@ TEST(MountOptions, AreReadAsPeopleTypeThem) {
   EXPECT_EQ(options.cleaner.policy, "greedy");
   EXPECT_EQ(options.cleaner.heads, 2);
   EXPECT_TRUE(options.cleaner.fast_band);
+  EXPECT_FALSE(options.cleaner.auto_defragment);
   EXPECT_TRUE(options.degraded);
   EXPECT_EQ(options.wait, std::chrono::seconds(90));
   EXPECT_FALSE(options.sync_nfs);
@@ -45,8 +47,8 @@ TEST(MountOptions, AQuoteThatIsNeverClosedDropsNothingInSilence) {
 TEST(MountOptions, AWrongOneIsNamedInTheError) {
   for (const char* option :
        {"cahce=1G", "cache", "cache=128", "cache=-1M", "commit=0", "commit=soon", "journal=fast",
-        "cleaner=none", "heads=0", "heads=2x", "heads=99999999999", "fastband", "ro=1",
-        "degraded=no", "wait", "wait=-1", "nfs=on"}) {
+        "cleaner=none", "heads=0", "heads=2x", "heads=99999999999", "fastband", "autodefrag=1",
+        "ro=1", "degraded=no", "wait", "wait=-1", "nfs=on"}) {
     try {
       parse_mount_options(std::string("rw,") + option);
       ADD_FAILURE() << option;

@@ -25,6 +25,7 @@ array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...
   cleaner=POLICY    cost-benefit (the default), greedy or sprite
   heads=N           log heads that data is sorted into by lifetime (5)
   fastband=on|off   move often-read data to the outer tracks (off)
+  autodefrag=on|off  in idle time, rewrite scattered files that are often scanned (on)
   degraded          mount an array that lacks a member
   norecovery        with ro: leave the journal alone, and show the last checkpoint
   noidmap           refuse idmapped mounts, so that the kernel names every caller

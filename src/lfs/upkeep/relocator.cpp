@@ -19,6 +19,13 @@ bool Relocator::is_in_place(const LiveBlock& block) {
   return parts_.store.transact([&](const Transaction& tx) { return is_live(tx, block); });
 }
 
+bool Relocator::is_any_shared(std::span<const LiveBlock> blocks) {
+  return parts_.store.transact([&](const Transaction& tx) {
+    return std::ranges::any_of(blocks,
+                               [&](const LiveBlock& block) { return is_shared(tx, block); });
+  });
+}
+
 std::vector<LiveBlock> Relocator::find_in_file(FileId file, std::optional<BlockIndex>& next,
                                                uint64_t most) {
   std::vector<LiveBlock> blocks;

@@ -30,6 +30,8 @@ class Relocator {
   std::optional<LiveBlock> find(const Owner& owner);
   // Whether the live files or a snapshot still have it where it was found.
   bool is_in_place(const LiveBlock& block);
+  // Whether a snapshot holds any of them too.
+  bool is_any_shared(std::span<const LiveBlock> blocks);
   // The stored ones among a file's next `most` blocks. Moves `next` past them, or to nothing at the
   // end of the file.
   std::vector<LiveBlock> find_in_file(FileId file, std::optional<BlockIndex>& next, uint64_t most);
