@@ -15,6 +15,7 @@ Findings measure_amplification(uint64_t volume_bytes);
 Findings measure_utilisation(uint64_t volume_bytes);
 Findings measure_large_files(uint64_t file_bytes);
 Findings measure_small_files(uint64_t files);
+Findings measure_scans(uint64_t file_bytes);
 Findings measure_streams(uint64_t rounds);
 Findings measure_fast_band(uint64_t disk_bytes);
 Findings measure_log_skipping(uint64_t transactions);

@@ -34,20 +34,43 @@ Score read_from_cold(Trial& trial) {
   return mebibytes_a_second(bulk_bytes(trial), stopwatch);
 }
 
-Score read_two_files_at_once(Trial& trial) {
+Score read_files_at_once(Trial& trial, size_t files) {
   constexpr uint64_t kPieceBytes = 64 * kKiB;
-  const uint64_t each = bulk_bytes(trial) / 2;
-  write_bulk_file(trial.at("0"), each);
-  write_bulk_file(trial.at("1"), each);
+  const uint64_t each = bulk_bytes(trial) / files;
+  for (size_t file = 0; file < files; ++file) {
+    write_bulk_file(trial.at(std::to_string(file)), each);
+  }
   trial.remount();
   const Stopwatch stopwatch;
-  run_on_threads(2, [&](size_t reader) {
+  run_on_threads(files, [&](size_t reader) {
     const BenchFile file(trial.at(std::to_string(reader)), O_RDONLY);
     for (uint64_t offset = 0; offset < each; offset += kPieceBytes) {
       file.read(offset, kPieceBytes);
     }
   });
-  return mebibytes_a_second(2 * each, stopwatch);
+  return mebibytes_a_second(files * each, stopwatch);
+}
+
+Score scan_overwritten_file(Trial& trial) {
+  const uint64_t size = bulk_bytes(trial) / 4;
+  const auto scan_from_cold = [&] {
+    trial.remount();
+    const Stopwatch stopwatch;
+    BenchFile(trial.at("bulk"), O_RDONLY).read(0, size);
+    return stopwatch.seconds();
+  };
+  write_bulk_file(trial.at("bulk"), size);
+  const double fresh = scan_from_cold();
+  {
+    const BenchFile file(trial.at("bulk"));
+    Random random(1);
+    for (uint64_t written = 0; written < size / 10; written += kBlockBytes) {
+      file.write(round_down(random.below(size), kBlockBytes), kBlockBytes);
+    }
+    file.sync_data();
+  }
+  const double scattered = scan_from_cold();
+  return {.value = scattered, .figures = {{"times_fresh", "times fresh", scattered / fresh}}};
 }
 
 Score overwrite_scattered_blocks(Trial& trial) {
@@ -82,7 +105,11 @@ std::vector<CompareWorkload> bulk_workloads() {
       {"read", "reading one large file with cold caches", "MiB/s", read_from_cold,
        raw_streaming(device::IoRequest::Kind::kRead)},
       {"readers", "two readers of two large files with cold caches", "MiB/s",
-       read_two_files_at_once},
+       [](Trial& trial) { return read_files_at_once(trial, 2); }},
+      {"sixteen-readers", "sixteen readers of sixteen files with cold caches", "MiB/s",
+       [](Trial& trial) { return read_files_at_once(trial, 16); }},
+      {"scattered-scan", "reading a file after a tenth was overwritten at random", "s",
+       scan_overwritten_file},
       {"scatter", "random 4 KiB overwrites, synced in batches", "MiB/s",
        overwrite_scattered_blocks},
   };
