@@ -13,6 +13,12 @@ Sector target_of(const lfs::Forward& forward) {
   return {forward.target};
 }
 
+bool has_valid_length(const lfs::Summary::Entry& entry) {
+  const lfs::Location location{entry.extent, 0, entry.kind()};
+  const bool may_be_data = entry.owner.tree == lfs::TreeKind::kContents && entry.owner.level == 0;
+  return location.has_valid_length() && (may_be_data || !location.is_packed());
+}
+
 }  // namespace
 
 BlockHistory::BlockHistory(lfs::Volume& volume, Filter is_wanted,
@@ -39,10 +45,10 @@ void BlockHistory::search(std::span<const Extent> segments, bool may_hold_live) 
          find_summaries(volume_.device(), volume_.superblock(), segments[done])) {
       newest = std::max(newest, summary.sequence);
       for (const lfs::Summary::Entry& entry : summary.entries) {
-        if (summary.sequence < next_sequence_ && entry.extent.sectors == kSectorsPerBlock) {
+        if (summary.sequence < next_sequence_ && has_valid_length(entry)) {
           take_in(entry, {entry.extent, summary.sequence, summary.generation, segments[done].start,
                           summary.partial.start, may_hold_live && summary.sequence == newest,
-                          entry.extent.start});
+                          entry.extent.start, entry.kind()});
         }
       }
     }
@@ -64,9 +70,16 @@ void BlockHistory::take_in(const lfs::Summary::Entry& entry, Version version) {
       owner.incarnation = file->second;
     }
   }
-  if (is_wanted_(owner)) {
+  if (!is_wanted_(owner)) {
+    return;
+  }
+  if (entry.members.none()) {
     add(owner, version);
   }
+  lfs::for_each_member(entry.owner.index, entry.members, [&](BlockIndex index) {
+    owner.index = index;
+    add(owner, version);
+  });
 }
 
 void BlockHistory::add(const lfs::Owner& owner, const Version& version) {

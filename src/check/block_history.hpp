@@ -19,6 +19,7 @@ class BlockHistory {
     Sector partial;
     bool may_be_live = false;
     Sector place;  // where it lies, which differs if it has a forward
+    lfs::Pointer::Kind kind = lfs::Pointer::Kind::kStored;
   };
   using Filter = std::function<bool(const lfs::Owner&)>;
 

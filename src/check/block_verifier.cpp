@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/crc32c.hpp"
+#include "lfs/io/heal_block.hpp"
 #include "lfs/io/summary_reader.hpp"
 
 namespace tracklfs::check {
@@ -14,10 +15,13 @@ bool lists(const lfs::Summary& summary, const BlockVerifier::Item& item) {
   if (entry == summary.entries.end() || entry->extent != item.location.extent) {
     return false;
   }
-  if (entry->forwarded_birth == 0) {
-    return entry->owner == item.owner;
+  if (entry->kind() != item.location.kind) {
+    return false;
   }
-  lfs::Owner owner = item.owner;
+  lfs::Owner owner = lfs::listed_owner(item.owner, item.pointer);
+  if (entry->forwarded_birth == 0) {
+    return entry->owner == owner;
+  }
   owner.incarnation = 0;
   return entry->owner == owner && entry->forwarded_birth == item.pointer.birth;
 }
@@ -118,17 +122,19 @@ void BlockVerifier::heal_copies(Extent segment, Sector place, std::span<const It
         volume_.arm(), volume_.superblock(), {next, segment.end() - next}, in_copy(next));
     next = summary ? summary->partial.end() : segment.end();
   }
-  AlignedBuffer block(kBlockBytes);
   for (const Item& item : items) {
-    volume_.arm().heal(in_copy(item.location.start()), block.bytes(),
-                       [&](Bytes bytes) { return crc32c(bytes) == item.location.checksum; });
+    lfs::Location copy = item.location;
+    copy.extent.start = in_copy(copy.start());
+    if (copy.has_valid_length()) {
+      lfs::heal_block(volume_.arm(), copy);
+    }
   }
 }
 
 // A block that fails is tried again alone: the larger read may have failed for another's sake.
 bool BlockVerifier::is_intact(const lfs::Location& location, Bytes bytes) {
-  if (location.has_valid_length() && bytes.size() >= kBlockBytes &&
-      crc32c(bytes.first(kBlockBytes)) == location.checksum) {
+  if (location.has_valid_length() && bytes.size() >= location.extent.bytes() &&
+      crc32c(bytes.first(location.extent.bytes())) == location.checksum) {
     return true;
   }
   raw_.reader.forget(location.extent);

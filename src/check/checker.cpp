@@ -343,7 +343,8 @@ std::vector<Misplaced> Checker::repair() {
                              &lfs::Totals::inodes, &lfs::Totals::orphans}) {
       tx.edit_totals().*field = counted.totals.*field;
     }
-    tx.state().snapshots.held_blocks = counted.sharing.held_blocks;
+    tx.state().saved_bytes = counted.saved_bytes;
+    tx.state().snapshots.set_held_bytes(counted.sharing.held_bytes);
   });
   segments_->install();
   write_checkpoint();

@@ -163,12 +163,18 @@ class Diagnoser {
                member != nullptr && member->type == S_IFREG &&
                owner.tree == lfs::TreeKind::kContents && owner.level == 0) {
       diagnosis_.file_fixes.push_back({Fix::Kind::kLose, owner});
-      note_lost(owner, 1);
+      note_lost(owner, blocks_behind(item));
       note_lost_shared(owner, item.pointer);
     } else {
       // Other metadata could be read a moment ago, so the next look will tell.
       report(fmt::format("{} is damaged", describe(owner.tree)));
     }
+  }
+
+  uint64_t blocks_behind(const BlockVerifier::Item& item) {
+    return !item.pointer.is_compressed() ? 1 : raw_.store.transact([&](const lfs::Transaction& tx) {
+      return std::max<uint64_t>(lfs::look_up(tx, tx.live(), item.owner).members.count(), 1);
+    });
   }
 
   FileDamage& damage_of(InodeNumber number) {
@@ -262,6 +268,7 @@ class Diagnoser {
         walk(lfs::Root(inode.contents).entries(), owner_in(lfs::TreeKind::kContents, number, inode),
              {}, end);
     diagnosis_.totals.data_blocks += result.counts.blocks;
+    diagnosis_.saved_bytes += result.counts.saved_bytes;
     diagnosis_.totals.metadata_blocks += result.counts.index_nodes;
     if (result.lost_earlier) {
       damage_of(number).lost_earlier = true;
@@ -452,6 +459,11 @@ class Diagnoser {
     compare(&lfs::Totals::data_blocks, "blocks of data");
     compare(&lfs::Totals::metadata_blocks, "blocks of metadata");
     compare(&lfs::Totals::inodes, "inodes");
+    if (state_.saved_bytes != diagnosis_.saved_bytes) {
+      diagnosis_.miscounts.push_back(
+          {"", fmt::format("compression saves {} bytes and not {}", diagnosis_.saved_bytes,
+                           state_.saved_bytes.value())});
+    }
     if (!is_receiving()) {
       compare(&lfs::Totals::orphans, "orphans");
     }

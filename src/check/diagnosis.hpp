@@ -37,7 +37,8 @@ struct Diagnosis {
   std::set<lfs::BlockName> lost_shared;  // damaged blocks that snapshots hold
   std::set<lfs::Generation> malformed_snapshots;
 
-  lfs::Totals totals{};  // the counts of blocks and inodes, as they should be
+  lfs::Totals totals{};     // the counts of blocks and inodes, as they should be
+  int64_t saved_bytes = 0;  // likewise
   uint64_t stored_blocks = 0;
 };
 

@@ -35,22 +35,14 @@ lfs::Owner child_of(lfs::Owner node, size_t slot) {
   return node;
 }
 
-lfs::Branch branch_to(const Version& version, const lfs::Block& block, unsigned level) {
-  lfs::Branch branch{lfs::Pointer::stored(version.extent, crc32c(block), version.written), 1};
+lfs::Branch branch_to(const Version& version, Bytes stored, unsigned level) {
+  lfs::BlockCounts counts{.blocks = 1};
   if (level > 0) {
-    const lfs::Entries entries{block, level - 1};
-    branch.blocks = 0;
-    branch.index_nodes = 1;
-    for (size_t slot = 0; slot < entries.size(); ++slot) {
-      if (level > 1) {
-        branch.blocks += entries.branch(slot).blocks;
-        branch.index_nodes += entries.branch(slot).index_nodes;
-      } else if (!entries.pointer(slot).is_hole()) {
-        ++branch.blocks;
-      }
-    }
+    counts = lfs::counts_of({stored, level - 1});
+    ++counts.index_nodes;
   }
-  return branch;
+  return lfs::Branch::of(
+      lfs::Pointer::stored(version.extent, crc32c(stored), version.written, version.kind), counts);
 }
 
 std::map<InodeNumber, uint32_t> files_of(std::span<const LostNode> lost) {
@@ -139,10 +131,10 @@ class NodeSalvager {
       if (version.written > latest || (!version.may_be_live && !is_data)) {
         continue;
       }
-      lfs::Block block = read(version);
+      std::vector<std::byte> block = read_stored(version);
       if (child.level > 0 && all_zero(block)) {
         // Nodes are written side by side, and so are often lost together.
-        block = likeliest_node(evidence_for(child, version.written));
+        copy_bytes(block, likeliest_node(evidence_for(child, version.written)));
       }
       const lfs::Branch entry = branch_to(version, block, child.level);
       for (Candidate& later : candidates) {
@@ -193,8 +185,7 @@ class NodeSalvager {
       if (newest == versions.end() || !may_exist(owner)) {
         continue;
       }
-      const lfs::Block block = read(*newest);
-      if (const std::optional<lfs::Pointer> pointer = adopt(owner, *newest, block)) {
+      if (const std::optional<lfs::Pointer> pointer = adopt(owner, *newest, read_stored(*newest))) {
         if (std::exchange(last, node) != node) {
           salvaged_.push_back({node->owner});
         }
@@ -205,8 +196,7 @@ class NodeSalvager {
 
   // The live files may share a block only at its own place, and only with the newest snapshot. An
   // inode block keeps its place. File data goes to another file, so it must be no snapshot's.
-  std::optional<lfs::Pointer> adopt(const lfs::Owner& owner, const Version& version,
-                                    const lfs::Block& block) {
+  std::optional<lfs::Pointer> adopt(const lfs::Owner& owner, const Version& version, Bytes block) {
     if (all_zero(block)) {
       return std::nullopt;
     }
@@ -216,7 +206,10 @@ class NodeSalvager {
       bool in_any = false;
       for (const auto& [generation, snapshot] : tx.snapshots().kept()) {
         if (const auto theirs = pointer_in(tx, lfs::View::of(snapshot), owner)) {
-          const bool same = theirs->is_stored() && tx.locate(*theirs).start() == version.place;
+          const bool same =
+              pointer.is_compressed()
+                  ? holds_cluster(tx, lfs::View::of(snapshot), owner, version)
+                  : theirs->is_stored() && tx.locate(*theirs).start() == version.place;
           in_any = in_any || same;
           suits_newest = same || generation < pointer.birth;
         }
@@ -225,11 +218,24 @@ class NodeSalvager {
         return suits_newest ? std::optional(pointer) : std::nullopt;
       }
       return in_any ? std::nullopt
-                    : std::optional(lfs::Pointer::stored({version.place, kSectorsPerBlock},
-                                                         pointer.checksum, tx.generation()));
+                    : std::optional(lfs::Pointer::stored({version.place, version.extent.sectors},
+                                                         pointer.checksum, tx.generation(),
+                                                         version.kind));
     });
   }
 
+  static bool holds_cluster(const lfs::Transaction& tx, lfs::View view, const lfs::Owner& owner,
+                            const Version& version) {
+    const std::optional<lfs::Root> root = lfs::find_root(tx, view, owner);
+    return root && lfs::TreeReader(tx, *root).find_cluster(owner.index,
+                                                           {version.place, version.extent.sectors});
+  }
+
+  std::vector<std::byte> read_stored(const Version& version) const {
+    return read_unverified(volume_.device(), Extent{version.place, version.extent.sectors});
+  }
+
+  // Of metadata, which is never packed.
   lfs::Block read(const Version& version) const {
     return read_unverified(volume_.device(), version.place);
   }

@@ -36,6 +36,18 @@ void clear_tree(lfs::Transaction& tx, lfs::TreeRoot<kBytes>& root) {
   tx.change(root) = {};
 }
 
+// Moves or gives up all the blocks that share the packed bytes, and keeps the counts above right.
+void fix_packed(lfs::Transaction& tx, lfs::TreeWriter tree, const Fix& fix, lfs::Pointer packed,
+                lfs::Members members) {
+  lfs::for_each_member(fix.owner.index, members, [&](BlockIndex index) {
+    if (fix.kind == Fix::Kind::kMove) {
+      tree.put(index, std::make_shared<lfs::Block>(*tx.read_packed(packed, index)));
+    } else {
+      tree.set(index, lfs::Pointer::lost());
+    }
+  });
+}
+
 // It does nothing where an earlier fix has taken the block away.
 void apply_fix(lfs::Transaction& tx, const Fix& fix) {
   const std::optional<lfs::MutableRoot> root = lfs::edit_root(tx, fix.owner);
@@ -55,6 +67,11 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
   const size_t slot = offset / entries.blocks_each();
   const MutableBytes entry = entries.bytes.subspan(slot * entries.stride(), entries.stride());
   lfs::Pointer& pointer = entries.pointer(slot);
+  if (pointer.is_packed() && root->content_at(entries.level) == lfs::Content::kData &&
+      (fix.kind == Fix::Kind::kMove || fix.kind == Fix::Kind::kLose)) {
+    fix_packed(tx, {tx, *root}, fix, pointer, entries.sharers(slot));
+    return;
+  }
   tx.will_change(entry);
   switch (fix.kind) {
     case Fix::Kind::kMove:
@@ -80,8 +97,7 @@ void apply_fix(lfs::Transaction& tx, const Fix& fix) {
       break;
   }
   if (entries.level > 0) {
-    entries.branch(slot).blocks = fix.counts.blocks;
-    entries.branch(slot).index_nodes = fix.counts.index_nodes;
+    entries.branch(slot) = lfs::Branch::of(pointer, fix.counts);
   }
 }
 

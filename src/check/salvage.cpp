@@ -189,12 +189,17 @@ std::vector<lfs::Summary> find_summaries(device::BlockDevice& device, const lfs:
   return summaries;
 }
 
+std::vector<std::byte> read_unverified(device::BlockDevice& device, Extent extent) {
+  const Extent wide = extent.widened_to(device.info().logical_sector_bytes);
+  AlignedBuffer buffer(wide.bytes());
+  read_what_is_left(device, wide.start, buffer.bytes());
+  const Bytes bytes =
+      buffer.bytes().subspan((extent.start - wide.start) * kSectorBytes, extent.bytes());
+  return {bytes.begin(), bytes.end()};
+}
+
 lfs::Block read_unverified(device::BlockDevice& device, Sector sector) {
-  const Extent extent =
-      Extent{sector, kSectorsPerBlock}.widened_to(device.info().logical_sector_bytes);
-  AlignedBuffer buffer(extent.bytes());
-  read_what_is_left(device, extent.start, buffer.bytes());
-  return view_as<lfs::Block>(buffer.bytes().subspan((sector - extent.start) * kSectorBytes));
+  return view_as<lfs::Block>(read_unverified(device, Extent{sector, kSectorsPerBlock}));
 }
 
 std::vector<lfs::SegmentEntry> find_segments(device::BlockDevice& device,

@@ -32,6 +32,7 @@ std::vector<lfs::Summary> find_summaries(device::BlockDevice& device, const lfs:
 
 // The block at `sector` as it is, with zeros for what cannot be read.
 lfs::Block read_unverified(device::BlockDevice& device, Sector sector);
+std::vector<std::byte> read_unverified(device::BlockDevice& device, Extent extent);
 
 // Empty segments that fill `range`: those that its summaries speak of, and new ones in between.
 // None is longer than the volume has ever had, whatever a summary or the superblock says.

@@ -163,7 +163,7 @@ class Scrubber {
         }
         continue;
       }
-      const bool is_new = pointer.is_stored() &&
+      const bool is_new = pointer.is_stored() && !entries.repeats(slot) &&
                           (pointer.birth > walked_through_ || !is_versioned_tree(owner.tree));
       if (is_new && locations[slot] == lfs::Location{}) {
         note_given_up(owner, pointer);
@@ -210,7 +210,7 @@ class Scrubber {
 
   bool is_in_live_files(const Item& item) {
     return raw_.store.transact([&](const lfs::Transaction& tx) {
-      return pointer_in(tx, tx.live(), item.owner) == item.pointer;
+      return pointer_in(tx, tx.live(), item.owner, item.pointer) == item.pointer;
     });
   }
 

@@ -137,7 +137,7 @@ void SectorOwners::add_block(const lfs::Summary::Entry& entry, bool is_paired) {
   }
   snapshots_.add(owner, block->pointer);
   const bool is_in_live_files = raw_.store.transact([&](const lfs::Transaction& tx) {
-    return pointer_in(tx, tx.live(), owner) == block->pointer;
+    return pointer_in(tx, tx.live(), owner, block->pointer) == block->pointer;
   });
   if (!is_in_live_files) {
     return;

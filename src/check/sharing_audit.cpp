@@ -51,12 +51,12 @@ bool SharingAudit::note_deferred(const lfs::DeferredFree& entry) {
       (entry.death == 0 ? entry.held_blocks != 0 : entry.kept_births != 0)) {
     return false;
   }
-  verdict_.held_blocks += entry.held_blocks;
+  verdict_.held_bytes += entry.held_blocks * kBlockBytes;
   bool sound = true;
   walker_.walk_deferred(entry, [&](const VersionWalker::Reached& block) {
     sound = sound && (!block.damaged || (block.is_given_up() && !block.leads_on()));
     count(block.name(), block.location.extent);
-    route(lfs::BlockRun::of(block.name(), kSectorsPerBlock, block.twinned), entry.death);
+    route(block.run(), entry.death);
   });
   return sound;
 }
@@ -79,7 +79,7 @@ void SharingAudit::read_lists() {
   for (const auto& [generation, snapshot] : snapshots_.kept()) {
     Account& account = accounts_[generation];
     read(lfs::held_list_of(snapshot.slot), [&](const lfs::BlockRun& run) {
-      verdict_.held_blocks += run.charge();
+      verdict_.held_bytes += run.charge();
       account.listed.add(run);
       count(run);
     });
@@ -87,7 +87,7 @@ void SharingAudit::read_lists() {
   for (const auto& [slot, snapshot] : snapshots_.draining()) {
     const lfs::SnapshotRecord& record = snapshot.record;
     read(lfs::held_list_of(slot), [&](const lfs::BlockRun& run) {
-      verdict_.held_blocks += run.charge();
+      verdict_.held_bytes += run.charge();
       if (record.state != lfs::SnapshotRecord::State::kSuperseded) {
         route(run, record.generation);
         count(run);
@@ -111,7 +111,7 @@ void SharingAudit::read_deaths() {
   for (const lfs::UsageChange& change :
        raw_.store.transact([](const lfs::Transaction& tx) { return tx.usage_changes(); })) {
     if (change.kind == lfs::UsageChange::Kind::kDeath) {
-      verdict_.held_blocks += change.held_blocks();
+      verdict_.held_bytes += change.held_bytes();
       route(change.run(), now_);
       count(change.run());
     }
@@ -135,10 +135,11 @@ void SharingAudit::compare(std::vector<Finding>& miscounts) {
     }
   }
   const uint64_t recorded = raw_.store.transact(
-      [](const lfs::Transaction& tx) { return tx.state().snapshots.held_blocks.value(); });
-  if (recorded != verdict_.held_blocks) {
+      [](const lfs::Transaction& tx) { return tx.state().snapshots.held_bytes(); });
+  if (recorded != verdict_.held_bytes) {
     miscounts.push_back(
-        {"", fmt::format("snapshots hold {} blocks and not {}", verdict_.held_blocks, recorded)});
+        {"", fmt::format("snapshots hold {} blocks and not {}",
+                         ratio(verdict_.held_bytes, kBlockBytes), ratio(recorded, kBlockBytes))});
   }
 }
 

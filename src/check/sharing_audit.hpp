@@ -17,7 +17,7 @@ class SharingAudit {
     bool whole_table = true;  // of the snapshots
     bool sound_lists = true;  // all can be read, and each has an owner
     bool sound_forwards = true;
-    uint64_t held_blocks = 0;  // as it should be
+    uint64_t held_bytes = 0;  // as it should be
   };
 
   // It counts the blocks in `segments`.

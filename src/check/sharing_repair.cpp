@@ -26,7 +26,7 @@ void set_forward(lfs::Volume& volume, lfs::BlockName name, Sector target) {
 // A summary knows a forwarded block by its owner, less the incarnation, and by its birth.
 using MovedBlock = std::pair<lfs::Owner, lfs::Generation>;
 // With the sequence of each partial segment to which it was moved.
-using MovedCopies = std::map<MovedBlock, std::map<uint64_t, Sector, std::greater<>>>;
+using MovedCopies = std::map<MovedBlock, std::multimap<uint64_t, Extent, std::greater<>>>;
 
 MovedCopies find_moved_copies(lfs::Volume& volume, const SegmentMap& segments,
                               std::span<const Sector> known, const Progress& progress) {
@@ -38,10 +38,10 @@ MovedCopies find_moved_copies(lfs::Volume& volume, const SegmentMap& segments,
     require_carrying_on(volume, progress, done, in_use.size());
     for (const lfs::Summary& summary :
          find_summaries(volume.device(), volume.superblock(), in_use[done])) {
-      for (const auto& [owner, extent, birth] : summary.entries) {
+      for (const auto& [owner, extent, birth, members] : summary.entries) {
         if (birth != 0 && summary.sequence < next_sequence &&
             !std::ranges::binary_search(known, extent.start)) {
-          copies[{owner, birth}][summary.sequence] = extent.start;
+          copies[{owner, birth}].emplace(summary.sequence, extent);
         }
       }
     }
@@ -115,9 +115,7 @@ class SharingRebuilder {
     }
     empty_list(list);
     VersionWalker(volume_).walk_held(snapshot, [&](const VersionWalker::Reached& block) {
-      raw_.store.transact([&](lfs::Transaction& tx) {
-        lfs::push_run(tx, list, lfs::BlockRun::of(block.name(), kSectorsPerBlock, block.twinned));
-      });
+      raw_.store.transact([&](lfs::Transaction& tx) { lfs::push_run(tx, list, block.run()); });
     });
   }
 
@@ -186,16 +184,23 @@ std::vector<lfs::Forward> salvage_forwards(lfs::Volume& volume, const SegmentMap
   VersionWalker walker(volume, [&](lfs::Owner owner, const lfs::Pointer& pointer) {
     owner.incarnation = 0;
     const lfs::BlockName name = lfs::BlockName::of(pointer);
-    const auto found = copies.find({owner, name.birth});
+    const auto found = copies.find({lfs::listed_owner(owner, pointer), name.birth});
     if (found == copies.end() ||
         lfs::RawAccess(volume).store.transact(
             [&](const lfs::Transaction& tx) { return lfs::ForwardReader(tx).find(name); })) {
       return;
     }
-    const auto intact = std::ranges::find_if(found->second, [&](const auto& copy) {
-      return crc32c(read_unverified(volume.device(), copy.second)) == pointer.checksum;
+    auto copy = std::ranges::find_if(found->second, [&](const auto& each) {
+      return crc32c(read_unverified(volume.device(), each.second)) == pointer.checksum;
     });
-    const Sector target = (intact != found->second.end() ? intact : found->second.begin())->second;
+    if (copy == found->second.end()) {
+      // It is damaged, or those are other clusters of the same span and birth.
+      if (pointer.is_compressed()) {
+        return;
+      }
+      copy = found->second.begin();
+    }
+    const Sector target = copy->second.start;
     set_forward(volume, name, target);
     forwards.push_back(lfs::Forward::of(name, target.value));
   });

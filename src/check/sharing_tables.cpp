@@ -105,7 +105,7 @@ std::optional<uint64_t> visit_runs(lfs::Volume& volume, lfs::RunListId list,
       return blocks;
     }
     for (const lfs::BlockRun& run : std::span(block.runs).first(block.count)) {
-      if (run.blocks == 0 || run.stored_sectors != kSectorsPerBlock) {
+      if (run.blocks == 0 || !run.has_valid_length()) {
         return std::nullopt;
       }
       visit(run);

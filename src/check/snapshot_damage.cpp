@@ -16,7 +16,8 @@ bool SnapshotDamage::add(const lfs::Owner& owner, const lfs::Pointer& pointer) {
   lfs::Generation from = pointer.birth;  // a miss resumes here
   raw_.store.transact([&](const lfs::Transaction& tx) {
     while (const lfs::Snapshot* snapshot = tx.snapshots().first_from(from)) {
-      const std::optional<lfs::Pointer> theirs = pointer_in(tx, lfs::View::of(*snapshot), owner);
+      const std::optional<lfs::Pointer> theirs =
+          pointer_in(tx, lfs::View::of(*snapshot), owner, pointer);
       from = snapshot->generation() + 1;
       if (!theirs) {
         continue;

@@ -26,7 +26,8 @@ std::vector<TreeWalker::Child> TreeWalker::fetch(lfs::Entries entries, bool with
         const lfs::Location location = tx.locate(pointer);
         children[slot] = {
             .location = location,
-            .sound = pointer.kind == lfs::Pointer::Kind::kReserved || location.is_block_in(area_)};
+            .sound = pointer.kind == lfs::Pointer::Kind::kReserved ||
+                     (location.is_block_in(area_) && !(with_blocks && pointer.is_packed()))};
       }
     }
   });
@@ -34,7 +35,7 @@ std::vector<TreeWalker::Child> TreeWalker::fetch(lfs::Entries entries, bool with
   std::vector<lfs::BlockRead> reads;
   std::vector<Child*> readers;
   for (size_t slot = 0; with_blocks && slot < entries.size() && reads_left_ > 0; ++slot) {
-    if (entries.pointer(slot).is_stored()) {
+    if (entries.pointer(slot).kind == lfs::Pointer::Kind::kStored) {
       --reads_left_;
       const std::shared_ptr<lfs::Block> block = lfs::allocate_block();
       children[slot].block = block;
@@ -63,9 +64,7 @@ lfs::BlockCounts TreeWalker::walk(lfs::Entries entries, const lfs::Owner& parent
     owner.level = entries.level;
     owner.index += slot * entries.blocks_each();
     if (!entries.pointer(slot).is_hole()) {
-      const lfs::BlockCounts under = visit(entries, slot, children[slot], owner, visitor, result);
-      counts.blocks += under.blocks;
-      counts.index_nodes += under.index_nodes;
+      counts += visit(entries, slot, children[slot], owner, visitor, result);
     } else if (!all_zero(entries.bytes.subspan(slot * entries.stride(), entries.stride()))) {
       result.fixes.push_back({Fix::Kind::kCut, owner});
     }
@@ -87,7 +86,7 @@ lfs::BlockCounts TreeWalker::visit(lfs::Entries entries, size_t slot, const Chil
     if (entries.level > 0 && child.sound && pointer.is_stored()) {
       result.lost_nodes.push_back({owner, entries.branch(slot)});
     }
-    if (pointer.is_stored()) {
+    if (pointer.is_stored() && !entries.repeats(slot)) {
       result.damaged.emplace_back(owner, pointer);
     }
     const bool matters = in_file && owner.index < visitor.end;
@@ -100,17 +99,18 @@ lfs::BlockCounts TreeWalker::visit(lfs::Entries entries, size_t slot, const Chil
     ++counts.index_nodes;
   } else if (!in_file) {
     visitor.read(owner.index, *child.block);
+  } else {
+    counts = lfs::counts_of(entries, slot);  // only a cluster's last blocks can lie beyond the end
   }
 
   if (counts.blocks == 0) {
     result.fixes.push_back({Fix::Kind::kCut, owner});
     return {};
   }
-  if (pointer.is_stored()) {
+  if (pointer.is_stored() && !entries.repeats(slot)) {
     visitor.stored(pointer, child.location, owner);
   }
-  if (entries.level > 0 && (entries.branch(slot).blocks != counts.blocks ||
-                            entries.branch(slot).index_nodes != counts.index_nodes)) {
+  if (entries.level > 0 && entries.branch(slot).counts() != counts) {
     result.fixes.push_back({Fix::Kind::kRecount, owner, counts});
   }
   return counts;

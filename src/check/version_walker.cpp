@@ -13,11 +13,12 @@ bool outlives(const lfs::Transaction& tx, lfs::Generation generation, const lfs:
               const lfs::Pointer& pointer) {
   for (const lfs::Snapshot* later = tx.snapshots().first_from(generation + 1); later != nullptr;
        later = tx.snapshots().first_from(later->generation() + 1)) {
-    if (const std::optional<lfs::Pointer> theirs = pointer_in(tx, lfs::View::of(*later), owner)) {
+    if (const std::optional<lfs::Pointer> theirs =
+            pointer_in(tx, lfs::View::of(*later), owner, pointer)) {
       return *theirs == pointer;
     }
   }
-  return pointer_in(tx, tx.live(), owner) == pointer;
+  return pointer_in(tx, tx.live(), owner, pointer) == pointer;
 }
 
 }  // namespace
@@ -34,9 +35,9 @@ std::vector<lfs::Snapshot> kept_snapshots(lfs::Volume& volume) {
 }
 
 std::optional<lfs::Pointer> pointer_in(const lfs::Transaction& tx, lfs::View view,
-                                       const lfs::Owner& owner) {
+                                       const lfs::Owner& owner, const lfs::Pointer& sought) {
   try {
-    return lfs::find_pointer(tx, view, owner);
+    return lfs::find_pointer(tx, view, owner, sought);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -102,7 +103,8 @@ void VersionWalker::locate(std::span<Reached> children) {
     lfs::Miss miss;
     for (Reached& child : children) {
       child.location = tx.locate(child.pointer());
-      child.damaged = !child.location.is_block_in(area_);
+      child.damaged =
+          !child.location.is_block_in(area_) || (child.leads_on() && child.pointer().is_packed());
       if (child.leads_on() && !child.damaged && !tx.find(child.location)) {
         miss.blocks.push_back(child.location);
       }
@@ -141,7 +143,8 @@ void VersionWalker::walk(lfs::Entries entries, const lfs::Owner& parent, lfs::Co
       lfs::Owner owner = parent;
       owner.level = entries.level;
       owner.index += slot * entries.blocks_each();
-      if ((pointer.is_stored() || tx.dirty().holds(pointer)) && !errand.skip(tx, owner, pointer)) {
+      if ((pointer.is_stored() || tx.dirty().holds(pointer)) && !entries.repeats(slot) &&
+          !errand.skip(tx, owner, pointer)) {
         children.push_back({.owner = owner,
                             .branch = owner.level > 0 ? entries.branch(slot) : lfs::Branch{pointer},
                             .twinned = lfs::is_twinned(leaves, owner.level)});

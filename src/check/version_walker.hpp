@@ -20,6 +20,11 @@ class VersionWalker {
 
     const lfs::Pointer& pointer() const { return branch.pointer; }
     lfs::BlockName name() const { return lfs::BlockName::of(pointer()); }
+    lfs::BlockRun run() const {
+      const bool trusted = lfs::Location::of(pointer()).has_valid_length();
+      return lfs::BlockRun::of(name(), trusted ? pointer().extent().sectors : kSectorsPerBlock,
+                               twinned);
+    }
     bool leads_on() const { return owner.level > 0 || owner.tree == lfs::TreeKind::kInodeTable; }
     bool is_given_up() const { return location == lfs::Location{}; }
   };
@@ -60,8 +65,8 @@ class VersionWalker {
 // The kept snapshots, the newest first.
 std::vector<lfs::Snapshot> kept_snapshots(lfs::Volume& volume);
 
-// None if damage bars the way to that place.
+// As lfs::find_pointer(). None if damage bars the way to that place.
 std::optional<lfs::Pointer> pointer_in(const lfs::Transaction& tx, lfs::View view,
-                                       const lfs::Owner& owner);
+                                       const lfs::Owner& owner, const lfs::Pointer& sought = {});
 
 }  // namespace tracklfs::check

@@ -154,7 +154,7 @@ void Cleaner::note_outcome(const lfs::SegmentEntry& victim, std::span<const lfs:
   uint64_t damaged = 0;
   for (const lfs::LiveBlock& block : live) {
     if (extent.contains(block.location.start())) {
-      ++(block.contents ? movable : damaged);
+      ++(block.is_read() ? movable : damaged);
     }
   }
   if (relocator_.note_outcome(victim, movable > 0) != lfs::Relocator::Outcome::kStuck) {

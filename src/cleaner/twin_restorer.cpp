@@ -29,7 +29,7 @@ void TwinRestorer::move(std::vector<lfs::LiveBlock>& blocks, int64_t floor) {
   relocator.move(
       blocks, [](const lfs::LiveBlock&) { return lfs::Relocator::Destination::kByAge; }, floor);
   std::erase_if(blocks, [&](const lfs::LiveBlock& block) {
-    return !block.contents || !relocator.is_in_place(block);
+    return !block.is_read() || !relocator.is_in_place(block);
   });
 }
 
@@ -56,7 +56,7 @@ void TwinRestorer::search_on(int64_t floor) {
     singles_ = finder_->next();
     volume_.relocator().reader().read_blocks(singles_);
     has_lost_singles_ |= std::ranges::any_of(singles_, [&](const lfs::LiveBlock& block) {
-      return !block.contents && volume_.relocator().is_in_place(block);
+      return !block.is_read() && volume_.relocator().is_in_place(block);
     });
   }
   move(singles_, floor);

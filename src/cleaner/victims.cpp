@@ -45,7 +45,7 @@ std::vector<VictimFinder::Page> VictimFinder::next_pages(const Query& query) {
 void VictimFinder::add_victims_of(uint64_t page, const Query& query, std::vector<Victim>& best) {
   volume_.segments().visit_page(page, [&](const lfs::SegmentStatus& status) {
     const lfs::SegmentEntry& segment = status.entry;
-    const Candidate candidate{segment.utilisation(), query.age_since(segment.written)};
+    const Candidate candidate{segment.occupancy(), query.age_since(segment.written)};
     const double merit = query.policy.merit(candidate);
     if ((best.size() < query.count || merit > best.back().merit) &&
         candidate.utilisation <= query.max_utilisation &&

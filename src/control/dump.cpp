@@ -89,8 +89,10 @@ Json list_copies(std::span<const std::optional<Structure>> copies, std::span<con
 
 Json partial_fields(const lfs::Summary& summary) {
   Json blocks = Json::array();
-  for (const auto& [owner, extent, forwarded_birth] : summary.entries) {
+  for (const auto& [owner, extent, forwarded_birth, members] : summary.entries) {
     blocks.push_back({{"offset", byte_offset(extent.start)},
+                      {"length", extent.bytes()},
+                      {"compressed_blocks", members.count()},
                       {"tree", tree_name(owner.tree)},
                       {"inode", owner.inode.value},
                       {"generation", owner.incarnation},
@@ -156,16 +158,27 @@ struct FileExtent {
   lfs::MappedBlock first;
   uint64_t blocks = 1;
 
-  bool is_stored() const { return first.kind == lfs::Pointer::Kind::kStored; }
+  bool is_stored() const { return lfs::Pointer{.kind = first.kind}.is_stored(); }
+  bool is_compressed() const { return first.kind == lfs::Pointer::Kind::kCompressed; }
+  // Each packed block or cluster is an extent of its own.
   bool goes_on_with(const lfs::MappedBlock& next) const {
-    return next.index == first.index + blocks && next.kind == first.kind &&
-           (!is_stored() || next.extent.start == first.extent.start + blocks * kSectorsPerBlock);
+    if (next.index != first.index + blocks || next.kind != first.kind) {
+      return false;
+    }
+    return first.kind == lfs::Pointer::Kind::kStored
+               ? next.extent.start == first.extent.start + blocks * kSectorsPerBlock
+               : next.extent == first.extent;
+  }
+  uint64_t stored_bytes() const {
+    return first.kind == lfs::Pointer::Kind::kStored ? blocks * kBlockBytes : first.extent.bytes();
   }
   Json fields() const {
     const char* unstored = first.kind == lfs::Pointer::Kind::kDirty ? "in-memory" : "reserved";
     return {{"file_offset", byte_offset(first.index)},
             {"length", blocks * kBlockBytes},
             {"state", is_stored() ? "stored" : unstored},
+            {"compressed", is_compressed()},
+            {"stored_length", stored_bytes()},
             {"offset", is_stored() ? Json(byte_offset(first.extent.start)) : Json()}};
   }
 };

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <array>
 
 #include "base/log.hpp"
@@ -37,6 +38,9 @@ constexpr std::array kDuties{
     std::pair{maintenance::Housekeeper::Duty::kWriteBack, "lfs-write-back"},
     std::pair{maintenance::Housekeeper::Duty::kCommit, "lfs-commit"},
     std::pair{maintenance::Housekeeper::Duty::kUpkeep, "lfs-upkeep"}};
+
+// So many outrun an array at zstd's default level.
+constexpr unsigned kMaxCompressors = 8;
 
 void set_repairing(device::BlockDevice& device, bool repairing) {
   if (raid::Array* array = raid::as_array(device)) {
@@ -102,9 +106,16 @@ void Daemon::serve(const std::string& directory, const std::function<void()>& re
 
 // False if someone has unmounted it meanwhile.
 bool Daemon::start(const std::string& directory) {
-  for (const auto& [duty, name] : kDuties) {
-    housekeepers_.emplace_back([this, own = duty] { housekeeper_->serve(own); });
+  const auto start_thread = [this](maintenance::Housekeeper::Duty duty, const char* name) {
+    housekeepers_.emplace_back([this, duty] { housekeeper_->serve(duty); });
     pthread_setname_np(housekeepers_.back().native_handle(), name);
+  };
+  for (const auto& [duty, name] : kDuties) {
+    start_thread(duty, name);
+  }
+  for (unsigned left = std::clamp(std::thread::hardware_concurrency(), 2U, kMaxCompressors);
+       left > 0; --left) {
+    start_thread(maintenance::Housekeeper::Duty::kCompress, "lfs-compress");
   }
   add_commands();
   stop_signal_ = catch_stop_signals();

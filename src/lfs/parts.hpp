@@ -3,6 +3,7 @@
 #include "lfs/io/arm_scheduler.hpp"
 #include "lfs/io/current_superblock.hpp"
 #include "lfs/limits.hpp"
+#include "lfs/log/packer.hpp"
 #include "lfs/log/placer.hpp"
 #include "lfs/log/segment_writer.hpp"
 #include "lfs/log/space.hpp"
@@ -18,6 +19,7 @@ namespace tracklfs::lfs {
 struct Parts {
   struct Signals {
     Signal write_back;
+    Signal compress;
     Signal commit;
     Signal upkeep;
   };
@@ -58,6 +60,7 @@ struct Parts {
   Log log{usage, allocator, meter, super, shape, options.cache_bytes};
   Space space{usage, log, super, shape, limits, options.root_reserve};
   Placer placer{usage, log, health};
+  Packer packer{store, placer, space, shape, signals.compress};
   SegmentWriter writer;
   Guarded<Unsynced> unsynced;
   RecordStream stream{arm, clock, meter, health};

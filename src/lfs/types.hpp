@@ -64,6 +64,7 @@ struct Stat {
   std::optional<Timestamp> btime;  // when it was created, if the volume noted that
   uint8_t flags = 0;
   bool has_xattrs = false;
+  bool may_shrink = false;  // it may have data that is yet to be written back
   Compression compression;  // its own setting
 };
 
@@ -134,6 +135,7 @@ struct SpaceUsage {
   uint64_t available_inodes = 0;
   uint64_t reserved_blocks = 0;  // the part of what is available that only root may take
   uint64_t snapshot_blocks = 0;  // the part of what is used that only snapshots need
+  uint64_t saved_blocks = 0;     // how much more the live files would use without compression
 };
 
 }  // namespace tracklfs::lfs

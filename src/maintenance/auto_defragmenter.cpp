@@ -73,7 +73,7 @@ void AutoDefragmenter::move_part() {
   const size_t count = std::min(stretch_.size(), kBlocksMovedAtOnce);
   const lfs::Space::Status space = volume_.segments().updated_space();
   const lfs::Space::Watermarks& marks = space.watermarks;
-  const int64_t needed = std::ssize(stretch_) + space.segment;
+  const int64_t needed = static_cast<int64_t>(bytes_in(stretch_) / kBlockBytes) + space.segment;
   const int64_t lacking_headroom = marks.bulk_reserve + needed - space.headroom;
   if (space.reclaimable - needed < (marks.start_cleaning + marks.idle_goal) / 2 ||
       (lacking_headroom > 0 && !has_unsaved_moves_)) {

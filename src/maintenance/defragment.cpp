@@ -16,7 +16,7 @@ class Defragmenter {
   DefragmentResult run(InodeNumber top) {
     cleaner_.lock_with_room(0);
     const lfs::Stat stat = volume_.inodes().stat(top);
-    total_bytes_ = S_ISREG(stat.mode) ? stat.blocks * kBlockBytes : 0;
+    total_bytes_ = S_ISREG(stat.mode) ? stat.sectors * kSectorBytes : 0;
     visit(top);
     while (!directories_.empty() && !stopped_) {
       const InodeNumber directory = directories_.back();
@@ -79,7 +79,7 @@ class Defragmenter {
       const auto segment_blocks = static_cast<uint64_t>(volume_.segments().space().segment);
       const std::vector<lfs::LiveBlock> stretch =
           volume_.relocator().find_in_file(file, next, kSegmentsPerStretch * segment_blocks);
-      seen_bytes_ += stretch.size() * kBlockBytes;
+      seen_bytes_ += bytes_in(stretch);
       if (is_scattered(stretch, segment_blocks)) {
         move(stretch);
       }
@@ -90,9 +90,9 @@ class Defragmenter {
     while (!stretch.empty() && report()) {
       const auto part = stretch.first(std::min(stretch.size(), kBlocksMovedAtOnce));
       stretch = stretch.subspan(part.size());
-      const std::unique_lock lock = cleaner_.lock_with_room(part.size());
+      const std::unique_lock lock = cleaner_.lock_with_room(divide_up(bytes_in(part), kBlockBytes));
       const int64_t floor = volume_.segments().space().watermarks.reserve;
-      result_.moved_bytes += move_in_order(volume_, find_again(volume_, part), floor) * kBlockBytes;
+      result_.moved_bytes += move_in_order(volume_, find_again(volume_, part), floor);
     }
   }
 

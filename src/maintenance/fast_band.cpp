@@ -91,7 +91,8 @@ void FastBand::bring_in(const std::vector<ReadObject>& objects, int64_t floor) {
     lfs::Owner owner{lfs::TreeKind::kContents, object.inode, object.incarnation, 0, object.first};
     for (; owner.index < object.first + ReadObject::kBlocks; ++owner.index) {
       std::optional<lfs::LiveBlock> block = volume_.relocator().find(owner);
-      if (block && !band_.contains(block->location.start())) {
+      if (block && !band_.contains(block->location.start()) &&
+          (blocks.empty() || blocks.back().location != block->location)) {
         blocks.push_back(std::move(*block));
       }
     }
@@ -141,10 +142,12 @@ void FastBand::make_room() {
     return;
   }
   std::vector<lfs::LiveBlock> live = volume_.relocator().reader().read_segment(*segment);
-  const auto hot = std::ranges::count_if(
-      live, [this](const lfs::LiveBlock& block) { return is_hot(block.owner); });
+  uint64_t hot_sectors = 0;
+  for (const lfs::LiveBlock& block : live) {
+    hot_sectors += is_hot(block.owner) ? block.location.extent.sectors : 0;
+  }
   const uint64_t capacity = lfs::blocks_fitting(segment->sectors, volume_.superblock());
-  if (static_cast<uint64_t>(hot) < capacity * 3 / 4) {
+  if (hot_sectors / kSectorsPerBlock < capacity * 3 / 4) {
     const int64_t floor = volume_.segments().space().watermarks.reserve;
     cleaner_.empty({&*segment, 1}, std::move(live), floor);
     evicted_blocks_ += capacity;

@@ -12,7 +12,7 @@ namespace {
 
 using Duty = Housekeeper::Duty;
 
-constexpr std::array kAllDuties{Duty::kWriteBack, Duty::kCommit, Duty::kUpkeep};
+constexpr std::array kAllDuties{Duty::kWriteBack, Duty::kCommit, Duty::kUpkeep, Duty::kCompress};
 
 constexpr Duration kIdleAfter = std::chrono::seconds(2);
 // Fuller segments are cleaned only when their space is needed.
@@ -25,6 +25,8 @@ lfs::Signal& signal_of(lfs::Backlog& backlog, Duty duty) {
       return backlog.signals().write_back;
     case Duty::kCommit:
       return backlog.signals().commit;
+    case Duty::kCompress:
+      return backlog.signals().compress;
     default:
       return backlog.signals().upkeep;
   }
@@ -76,6 +78,9 @@ Housekeeper::~Housekeeper() {
 }
 
 void Housekeeper::serve(Duty duty) {
+  if (duty == Duty::kCompress) {
+    volume_.backlog().rely_on_compressors();
+  }
   while (!stopping_) {
     if (!perform(duty)) {
       const std::optional<TimePoint> time = due(duty);
@@ -83,6 +88,7 @@ void Housekeeper::serve(Duty duty) {
           .wait(time ? std::optional(*time - volume_.clock().now()) : std::nullopt);
     }
   }
+  signal_of(volume_.backlog(), duty).ring();  // for the next thread with this duty
 }
 
 void Housekeeper::stop() {
@@ -119,7 +125,7 @@ void Housekeeper::rest(TimePoint deadline) {
 }
 
 std::optional<TimePoint> Housekeeper::due(Duty duty) const {
-  if (!volume_.is_writable() || duty == Duty::kWriteBack) {
+  if (!volume_.is_writable() || duty == Duty::kWriteBack || duty == Duty::kCompress) {
     return std::nullopt;
   }
   if (duty == Duty::kCommit) {
@@ -130,8 +136,9 @@ std::optional<TimePoint> Housekeeper::due(Duty duty) const {
     }
     return std::min(*deadline, volume_.last_change() + lull);
   }
-  return earlier_of(earlier_of(idle_work_due(), upkeep_->recalibrator->due()),
-                    volume_.syncer().checkpoint_deadline());
+  return earlier_of(
+      earlier_of(idle_work_due(), upkeep_->recalibrator->due()),
+      earlier_of(volume_.syncer().checkpoint_deadline(), volume_.syncer().compression_deadline()));
 }
 
 std::optional<TimePoint> Housekeeper::idle_work_due() const {
@@ -154,6 +161,8 @@ bool Housekeeper::perform(Duty duty) {
         return volume_.backlog().write_back();
       case Duty::kCommit:
         return volume_.backlog().commit(due(duty));
+      case Duty::kCompress:
+        return volume_.backlog().compress();
       default:
         return keep_up();
     }
@@ -172,7 +181,7 @@ bool Housekeeper::keep_up() {
     volume_.checkpoint(*reason);
     return true;
   }
-  if (volume_.syncer().checkpoint_if_overdue()) {
+  if (volume_.syncer().checkpoint_if_overdue() || volume_.syncer().compress_if_overdue()) {
     return true;
   }
   const bool has_deferred_work = volume_.backlog().has_deferred_work();

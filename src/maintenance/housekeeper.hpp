@@ -25,7 +25,8 @@ class FastBand;
 // step() instead. Make it before the volume is in use, and destroy it before the volume.
 class Housekeeper {
  public:
-  enum class Duty { kWriteBack, kCommit, kUpkeep };
+  // Any number of threads may compress. With none, write-back does that too.
+  enum class Duty { kWriteBack, kCommit, kUpkeep, kCompress };
 
   Housekeeper(lfs::Volume& volume, const CleanerOptions& options);
   Housekeeper(const Housekeeper&) = delete;

@@ -2,6 +2,14 @@
 
 namespace tracklfs::maintenance {
 
+uint64_t bytes_in(std::span<const lfs::LiveBlock> blocks) {
+  uint64_t bytes = 0;
+  for (const lfs::LiveBlock& block : blocks) {
+    bytes += block.location.extent.bytes();
+  }
+  return bytes;
+}
+
 // Inner tracks are half as long as outer ones, and a stretch may begin in the middle of one.
 bool is_scattered(std::span<const lfs::LiveBlock> stretch, uint64_t segment_blocks) {
   uint64_t breaks = 0;
@@ -10,7 +18,7 @@ bool is_scattered(std::span<const lfs::LiveBlock> stretch, uint64_t segment_bloc
     const Sector start = stretch[index].location.start();
     breaks += start == previous.end() || start == previous.start ? 0 : 1;
   }
-  return breaks > 1 + 2 * stretch.size() / segment_blocks;
+  return breaks > 1 + 2 * bytes_in(stretch) / kBlockBytes / segment_blocks;
 }
 
 std::vector<lfs::LiveBlock> find_again(lfs::Volume& volume,
@@ -26,8 +34,9 @@ std::vector<lfs::LiveBlock> find_again(lfs::Volume& volume,
 
 uint64_t move_in_order(lfs::Volume& volume, std::vector<lfs::LiveBlock> blocks, int64_t floor) {
   volume.relocator().reader().read_blocks(blocks);
-  return volume.relocator().move(
+  const uint64_t moved = volume.relocator().move(
       blocks, [](const lfs::LiveBlock&) { return lfs::Relocator::Destination::kStream; }, floor);
+  return bytes_in(std::span(blocks).first(moved));
 }
 
 }  // namespace tracklfs::maintenance

@@ -27,6 +27,8 @@ void allocate(Driver& driver);
 void punch(Driver& driver);
 void sync_file(Driver& driver);
 void sync_all(Driver& driver);
+void change_compression(Driver& driver);
+void rewrite(Driver& driver);
 void read_repeatedly(Driver& driver);
 
 // Upkeep.

@@ -107,6 +107,9 @@ void Simulation::recover(Machine& machine, unsigned depth) {
     oracle_.explain(look_at_snapshots(volume, random_.chance(0.9)));
     note_sharing(volume);
   }
+  if (volume.space().saved_blocks > 0) {
+    tally_.note("with packed blocks");
+  }
   if (rig_.spoils_twins || rig_.upgrades) {
     require_twins(volume);
   }

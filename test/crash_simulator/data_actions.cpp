@@ -88,6 +88,30 @@ void sync_all(Driver& driver) {
   driver.oracle.acknowledge_all();
 }
 
+void change_compression(Driver& driver) {
+  if (const std::optional<Id> file = driver.pick_file()) {
+    const auto method = static_cast<Compression::Method>(driver.random.below(4));
+    driver.oracle.next();
+    driver.attempt(Effect::kFrees, [&] {
+      driver.volume.inodes().set_compression(driver.inode_of(*file), {method});
+    });
+  }
+}
+
+// It may stop part of the way, which no reader can tell.
+void rewrite(Driver& driver) {
+  if (const std::optional<Id> file = driver.pick_file()) {
+    try {
+      driver.volume.files().rewrite(driver.inode_of(*file), driver.pick_offset(*file),
+                                    driver.pick_length());
+    } catch (const Error& error) {
+      if (error.code() != ENOSPC) {
+        throw;
+      }
+    }
+  }
+}
+
 // This is what the fast band responds to.
 void read_repeatedly(Driver& driver) {
   Block block;

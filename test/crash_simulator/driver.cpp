@@ -1,5 +1,7 @@
 #include "crash_simulator/driver.hpp"
 
+#include "support/sample_data.hpp"
+
 namespace tracklfs::test {
 namespace {
 
@@ -170,8 +172,12 @@ void Driver::close_all_files() {
   }
 }
 
+bool Driver::is_packed(Id file, BlockIndex index) {
+  return Pointer{.kind = volume.files().map(inodes_.at(file), index, 1).at(0).kind}.is_packed();
+}
+
 void Driver::write(Id file, uint64_t offset, uint64_t length) {
-  const std::string data = random_text(length);
+  const std::string data = writes_text ? assorted_text(random, length) : random_text(length);
   const Model before = model();
   oracle.latest().edit(file).contents.write(offset, text_bytes(data));
   size_t done = 0;
@@ -190,12 +196,12 @@ void Driver::write(Id file, uint64_t offset, uint64_t length) {
     return;
   }
 
-  // Without snapshots, only a first block can hold data and yet have no space of its own.
+  // Without snapshots, only a first or a packed block can hold data and yet lack the space of one.
   const auto& blocks = before.node(file).contents.blocks();
   const auto refused = blocks.find(block_at(offset + done));
   if (volume.space().available_blocks * kBlockBytes > length - done ||
       (oracle.snapshots().empty() && refused != blocks.end() && refused->first.value > 0 &&
-       refused->second.back()->digest != 0)) {
+       refused->second.back()->digest != 0 && !is_packed(file, refused->first))) {
     fail(ENOSPC, "a write was refused though it had its space");
   }
   oracle.latest() = before;

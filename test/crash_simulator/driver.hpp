@@ -57,10 +57,12 @@ class Driver {
   CrashTally& tally;
   const TrackMap tracks;  // what aligning cuts segments by
   Housekeeper housekeeper;
-  std::string_view doing;  // the action under way, or the last one
+  bool writes_text = false;  // and not only noise
+  std::string_view doing;    // the action under way, or the last one
 
  private:
   void hold(Id file);
+  bool is_packed(Id file, BlockIndex index);
 
   std::map<Id, InodeNumber> inodes_;
   std::vector<Id> open_files_;

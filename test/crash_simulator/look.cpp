@@ -84,11 +84,15 @@ class Looker {
   void read_pointers(Sighting& file) {
     static const uint32_t kOfZeros = crc32c(Block{});
     Store& store = parts_for_testing(volume_).store;
+    std::optional index = BlockIndex{0};  // a miss resumes here
     store.transact([&](const Transaction& tx) {
       const Inode& inode = InodeReader(tx).get(file.stat.inode);
       const TreeReader tree(tx, inode.contents);
-      for (std::optional index = BlockIndex{0}; index; index = tree.next_present(*index + 1)) {
-        const auto [block, pointer, location] = find_block(tx, inode, *index);
+      for (; index; index = tree.next_present(*index + 1)) {
+        auto [block, pointer, location] = find_block(tx, inode, *index);
+        if (pointer.is_packed()) {
+          block = tx.read_packed(pointer, *index);
+        }
         const uint32_t checksum = block ? crc32c(*block) : pointer.checksum.value();
         if ((block || pointer.has_contents()) && checksum != kOfZeros) {
           file.digests.emplace_hint(file.digests.end(), *index, digest_from(checksum));

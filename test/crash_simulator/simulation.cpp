@@ -48,9 +48,15 @@ Drives Simulation::format() {
 }
 
 VolumeOptions Simulation::draw_options() {
-  return {.cache_bytes = kMinCacheBytes << random_.below(4),
-          .journal = random_.chance(0.8) ? JournalMode::kSkip : JournalMode::kSequential,
-          .seed = random_.next()};
+  VolumeOptions options{
+      .cache_bytes = kMinCacheBytes << random_.below(4),
+      .journal = random_.chance(0.8) ? JournalMode::kSkip : JournalMode::kSequential,
+      .seed = random_.next()};
+  if (rig_.compression && (tally_.states == 0 || random_.chance(0.8))) {
+    options.compression = {random_.chance(0.5) ? Compression::Method::kLz4
+                                               : Compression::Method::kZstd};
+  }
+  return options;
 }
 
 decltype(WideRoot::bytes) Simulation::forwards_root(Volume& volume) {

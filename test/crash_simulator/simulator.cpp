@@ -64,6 +64,7 @@ uint64_t crash_scale() {
 CrashTally simulate_many_crashes(CrashRig rig, uint64_t states,
                                  const std::function<bool(const CrashTally&)>& suffices) {
   rig.snapshots |= number_in_environment("TRACKLFS_CRASH_SNAPSHOTS").value_or(0) != 0;
+  rig.compression |= number_in_environment("TRACKLFS_CRASH_COMPRESSION").value_or(0) != 0;
   const std::optional<uint64_t> first = number_in_environment("TRACKLFS_CRASH_SEED");
   const std::optional<uint64_t> scale = number_in_environment("TRACKLFS_CRASH_SCALE");
   if (first && !scale) {

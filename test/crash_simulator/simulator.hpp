@@ -45,6 +45,7 @@ struct CrashRig {
   bool spoils_twins = false;  // now and then a crash is followed by the loss of half of each pair
   bool upgrades = false;      // now and then a crash is followed by an upgrade
   bool snapshots = false;     // the workload takes, deletes, receives and rolls back to them
+  bool compression = false;   // most mounts and some files have it, and most data shrinks
   // If not 0, the volume starts at this size, and is resized while it works, up to its drive's.
   uint64_t least_bytes = 0;
 };
@@ -67,7 +68,8 @@ CrashTally simulate_crashes(const CrashRig& rig, uint64_t seed, uint64_t states)
 
 // Runs seed after seed for `states` states. The environment may ask for more or for one seed:
 // TRACKLFS_CRASH_SCALE multiplies `states`, and TRACKLFS_CRASH_SEED replays a failure. With both,
-// that seed is the first. TRACKLFS_CRASH_SNAPSHOTS=1 gives snapshots to a rig that has none.
+// that seed is the first. TRACKLFS_CRASH_SNAPSHOTS=1 gives snapshots to a rig that has none,
+// and TRACKLFS_CRASH_COMPRESSION=1 compression.
 // While `suffices` says that a rare case has yet to come up, it goes on, to five times `states`.
 CrashTally simulate_many_crashes(CrashRig rig, uint64_t states,
                                  const std::function<bool(const CrashTally&)>& suffices = {});

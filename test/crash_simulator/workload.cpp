@@ -25,6 +25,11 @@ constexpr auto kSnapshotActions = std::to_array<Action>({
     {"clean", 6, false, actions::clean},
 });
 
+constexpr auto kCompressionActions = std::to_array<Action>({
+    {"change compression", 1, false, actions::change_compression},
+    {"rewrite", 2, false, actions::rewrite},
+});
+
 void run_action(Driver& driver, const Action& action) {
   driver.doing = action.name;
   try {
@@ -116,6 +121,10 @@ void Workload::step() {
     run_action(driver_, draw_action(kSnapshotActions, random));
     return;
   }
+  if (driver_.writes_text && random.chance(0.03)) {
+    run_action(driver_, draw_action(kCompressionActions, random));
+    return;
+  }
   const Action& action = draw_action(kActions, random);
   const bool crowded = driver_.volume.space().available_blocks < kBlocksKeptFree ||
                        (driver_.model().names().size() > kMaxNames && random.chance(0.5));
@@ -134,11 +143,17 @@ void Workload::make_space() {
 
 void Workload::fill(uint64_t spare_blocks) {
   driver_.doing = "fill";
-  while (driver_.volume.space().available_blocks > spare_blocks + kMaxWriteBlocks) {
-    driver_.write(driver_.create_at(driver_.fresh_path(), S_IFREG), 0,
-                  driver_.random.between(8, kMaxWriteBlocks) * kBlockBytes);
-  }
-  actions::sync_all(driver_);
+  const auto has_room = [&] {
+    return driver_.volume.space().available_blocks > spare_blocks + kMaxWriteBlocks;
+  };
+  // Compressing gives space back.
+  do {
+    while (has_room()) {
+      driver_.write(driver_.create_at(driver_.fresh_path(), S_IFREG), 0,
+                    driver_.random.between(8, kMaxWriteBlocks) * kBlockBytes);
+    }
+    actions::sync_all(driver_);
+  } while (has_room());
 }
 
 }  // namespace tracklfs::test

@@ -9,7 +9,9 @@ class Workload {
  public:
   // The oracle's state is the volume's.
   Workload(Volume& volume, Oracle& oracle, Random& random, CrashTally& tally, const CrashRig& rig)
-      : driver_(volume, oracle, random, tally, rig.later_tracks), takes_snapshots_(rig.snapshots) {}
+      : driver_(volume, oracle, random, tally, rig.later_tracks), takes_snapshots_(rig.snapshots) {
+    driver_.writes_text = rig.compression;
+  }
 
   void step();
   // Writes files until this many blocks are left, and syncs them.

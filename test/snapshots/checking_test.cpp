@@ -167,7 +167,7 @@ TEST_F(SnapshotCheck, FindsABlockOnTheWrongList) {
 TEST_F(SnapshotCheck, FindsAWrongCountAndAForwardOfNothing) {
   make_history();
   tamper([](Irreversible& tx) {
-    tx.count_as_held(3);
+    tx.count_as_held(3 * kBlockBytes);
     ForwardWriter(tx).set({1, Sector{12345}}, Sector{54321});
   });
   const CheckReport found = repair_and_mount();

@@ -3,6 +3,7 @@
 #include "cleaner/cleaner.hpp"
 #include "damage/live_damage.hpp"
 #include "snapshots/tree_model.hpp"
+#include "support/sample_data.hpp"
 
 namespace tracklfs::test {
 namespace {
@@ -12,7 +13,10 @@ class SnapshotRepair : public LiveDamage {
   // Files that have lost blocks may refuse a change.
   void churn() {
     for (unsigned change = 0; change < 20; ++change) {
-      error_from([&] { change_at_random(*disk, random, 2000 * kKiB); });
+      error_from([&] {
+        change_at_random(*disk, random, 2000 * kKiB,
+                         disk->setup.volume.compression.is_on() ? assorted_text : random_text);
+      });
     }
     disk->catch_up();
     if (random.chance(0.5)) {
@@ -87,11 +91,15 @@ class SnapshotRepair : public LiveDamage {
 };
 
 TEST_F(SnapshotRepair, ThoseThatItDoesNotNameStayWhole) {
-  const uint64_t seeds = std::getenv("TRACKLFS_FULL") != nullptr ? 200 : 4;
+  const uint64_t seeds = std::getenv("TRACKLFS_FULL") != nullptr ? 200 : 6;
   for (uint64_t seed = 1; seed <= seeds; ++seed) {
     SCOPED_TRACE(seed);
     random = Random(seed);
-    disk.emplace(TestSetup{.format = seed % 2 == 0 ? first_format() : FormatOptions{.seed = 1}});
+    TestSetup setup{.format = seed % 2 == 0 ? first_format() : FormatOptions{.seed = 1}};
+    if ((seed - 1) % 6 >= 4) {
+      setup.volume.compression = {Compression::Method::kLz4};
+    }
+    disk.emplace(setup);
     make_history();
     damage();
     const std::string found = repair_until_a_power_cut();

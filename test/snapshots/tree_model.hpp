@@ -40,7 +40,8 @@ inline InodeNumber inode_at(TestVolume& disk, InodeNumber directory, std::string
 }
 
 // Creates, writes, truncates, punches, renames or deletes one of a few dozen files.
-inline void change_at_random(TestVolume& disk, Random& random, uint64_t longest_bytes) {
+inline void change_at_random(TestVolume& disk, Random& random, uint64_t longest_bytes,
+                             std::string (*make_text)(Random&, size_t) = random_text) {
   const auto pick_directory = [&] {
     const std::string name = fmt::format("d{}", random.below(3));
     error_from([&] { disk.create(name, S_IFDIR); });
@@ -70,7 +71,7 @@ inline void change_at_random(TestVolume& disk, Random& random, uint64_t longest_
       return;
     default:
       disk.write(file, offset,
-                 random_text(random, 1 + random.below(random.chance(0.2) ? 300 * kKiB : 6000)));
+                 make_text(random, 1 + random.below(random.chance(0.2) ? 300 * kKiB : 6000)));
   }
 }
 

@@ -23,7 +23,7 @@ bool kernel_would_write_in_place(const Request& request, InodeNumber inode) {
 uint64_t place_of_block(const Request& request, InodeNumber inode, BlockIndex index) {
   const std::vector<lfs::MappedBlock> next = request.files().map(inode, index, 1);
   const bool is_mapped = !next.empty() && next[0].index == index;
-  if (is_mapped && next[0].kind == lfs::Pointer::Kind::kStored) {
+  if (is_mapped && next[0].extent.sectors > 0) {
     return next[0].extent.start.value / kSectorsPerBlock;
   }
   if (is_mapped || (index.value == 0 && request.files().is_inline(inode))) {

@@ -64,7 +64,7 @@ struct stat Request::attributes_for(const lfs::Stat& stat) const {
   // Archivers take a file without blocks for one hole, and do not look for data in it. But once the
   // kernel has read a page, a mapping may have changed that.
   const bool may_hold_data = stat.blocks == 0 && stat.size > 0 && inodes().was_read(stat.inode);
-  const uint64_t blocks = may_hold_data ? 1 : stat.blocks;
+  const uint64_t sectors = may_hold_data ? kSectorsPerBlock : stat.sectors;
 
   struct stat attributes{};
   attributes.st_ino = stat.inode.value;
@@ -75,18 +75,25 @@ struct stat Request::attributes_for(const lfs::Stat& stat) const {
   attributes.st_rdev = stat.device;
   attributes.st_size = static_cast<off_t>(stat.size);
   attributes.st_blksize = kPreferredTransferBytes;
-  attributes.st_blocks = static_cast<blkcnt_t>(blocks * kSectorsPerBlock);
+  attributes.st_blocks = static_cast<blkcnt_t>(sectors);
   attributes.st_atim = to_timespec(stat.atime);
   attributes.st_mtim = to_timespec(stat.mtime);
   attributes.st_ctim = to_timespec(stat.ctime);
   return attributes;
 }
 
+// Compressing a file's data lowers st_blocks, and the kernel would not notice.
+double Request::seconds_valid(const lfs::Stat& stat) const {
+  const bool shrinks =
+      stat.may_shrink && stat.compression.or_else(backend_.volume.compression()).is_on();
+  return shrinks ? 0 : kCacheSeconds;
+}
+
 fuse_entry_param Request::entry_for(const lfs::Stat& stat) const {
   return {.ino = stat.inode.value,
           .generation = stat.incarnation,
           .attr = attributes_for(stat),
-          .attr_timeout = kCacheSeconds,
+          .attr_timeout = seconds_valid(stat),
           .entry_timeout = kCacheSeconds};
 }
 
@@ -163,12 +170,12 @@ bool Request::reply_bytes(std::string_view bytes) const {
 
 void Request::reply_attributes(const lfs::Stat& stat) const {
   const struct stat attributes = attributes_for(stat);
-  fuse_reply_attr(handle_, &attributes, kCacheSeconds);
+  fuse_reply_attr(handle_, &attributes, seconds_valid(stat));
 }
 
 void Request::reply_statx(const lfs::Stat& stat) const {
   const struct stat basic = attributes_for(stat);
-  StatxReply reply{.valid_seconds = static_cast<uint64_t>(kCacheSeconds)};
+  StatxReply reply{.valid_seconds = static_cast<uint64_t>(seconds_valid(stat))};
   struct statx& attributes = reply.attributes;
   attributes.stx_mask = STATX_BASIC_STATS | (stat.btime ? STATX_BTIME : 0);
   attributes.stx_ino = basic.st_ino;

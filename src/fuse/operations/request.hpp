@@ -107,6 +107,8 @@ class Request {
   }
 
  private:
+  double seconds_valid(const lfs::Stat& stat) const;
+
   bool is_for_nfs() const;
   struct stat attributes_for(const lfs::Stat& stat) const;
   // Call it from a catch block. Zero if the work should be tried again.

@@ -94,7 +94,8 @@ struct CheckpointRecord {
   WideRoot run_lists;
   WideRoot forwards;
 
-  std::array<std::byte, 2519> spare;
+  std::array<std::byte, 2511> spare;
+  le64s saved_bytes;  // by the packed ones among Totals::data_blocks; see BlockCounts
   BusyTotals busy;
   ScrubHistory scrubs;
   le32 all_twinned;  // 1 if no metadata that should have a twin was written without one
@@ -104,6 +105,8 @@ struct CheckpointRecord {
   journal::JournalPosition journal_position() const {
     return {journal_nonce, journal_sequence, journal_checksum};
   }
+  // What the live files' data is charged.
+  uint64_t data_bytes() const { return charge_of_blocks(totals.data_blocks, saved_bytes); }
   // Null for a kind that has no root here.
   WideRoot* root_of(TreeKind kind);
   const WideRoot* root_of(TreeKind kind) const {

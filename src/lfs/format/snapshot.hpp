@@ -43,7 +43,8 @@ struct SnapshotRecord {
   WideRoot inode_bitmap;
   WideRoot orphans_bitmap;
 
-  std::array<std::byte, 101> spare;
+  le64s saved_bytes;  // as in the checkpoint record
+  std::array<std::byte, 93> spare;
 
   bool has_files() const { return state == State::kKept || state == State::kReceiveBase; }
   bool is_automatic() const { return (flags & kAutomatic) != 0; }
@@ -61,7 +62,14 @@ struct SnapshotTotals {
   le64 held_blocks;
   le32 forwarded_through;  // no block that was born later has a forward
   le16 last_number;
-  std::array<std::byte, 18> spare;
+  le16 held_shortfall;  // packed blocks leave the last of the held blocks this many bytes short
+  std::array<std::byte, 16> spare;
+
+  uint64_t held_bytes() const { return charge_of_blocks(held_blocks, held_shortfall); }
+  void set_held_bytes(uint64_t bytes) {
+    held_blocks = divide_up(bytes, kBlockBytes);
+    held_shortfall = static_cast<uint16_t>(held_blocks * kBlockBytes - bytes);
+  }
 };
 static_assert(sizeof(SnapshotTotals) == 32);
 
@@ -79,7 +87,7 @@ struct BlockName {
   auto operator<=>(const BlockName&) const = default;
 };
 
-// Blocks of one birth and length, whose names are adjacent.
+// Blocks or clusters of one birth and length, whose names are adjacent.
 struct BlockRun {
   le48 address;
   le8 stored_sectors;
@@ -92,8 +100,13 @@ struct BlockRun {
     return {name.address.value, static_cast<uint8_t>(stored_sectors), 1, name.birth,
             static_cast<uint8_t>(twinned)};
   }
-  // What it adds to SnapshotTotals::held_blocks.
-  uint64_t charge() const { return uint64_t{blocks} * (twinned != 0 ? 2 : 1); }
+  // What it adds to SnapshotTotals::held_bytes().
+  uint64_t charge() const {
+    return blocks * charge_of_sectors(stored_sectors) * (twinned != 0 ? 2 : 1);
+  }
+  bool has_valid_length() const {
+    return stored_sectors > 0 && stored_sectors <= kMaxStoredSectors;
+  }
   BlockName name(uint64_t block) const { return {birth, Sector{address} + block * stored_sectors}; }
 };
 static_assert(sizeof(BlockRun) == 16);

@@ -24,6 +24,9 @@ static_assert(sizeof(SummaryHeader) == 60);
 
 struct SummaryEntry {
   static constexpr uint8_t kForwarded = 0x80;  // in stored_sectors: `incarnation` holds the birth
+  // As the level: `index` holds the number of a cluster's span, and above it the members.
+  static constexpr unsigned kCluster = 15;
+  static constexpr unsigned kMembersShift = 48;
 
   le48 inode;
   le8 tree_and_level;
@@ -53,6 +56,10 @@ uint64_t blocks_fitting(uint64_t room_sectors, const Superblock& super) {
   return room_sectors > summary ? (room_sectors - summary) / kSectorsPerBlock : 0;
 }
 
+uint64_t entries_fitting(uint64_t summary_sectors) {
+  return (summary_sectors * kSectorBytes - summary_bytes(0)) / sizeof(SummaryEntry);
+}
+
 void write_summary(const Summary& summary, const Superblock& super, MutableBytes out) {
   out = out.first(summary.summary_sectors * kSectorBytes);
   zero_bytes(out);
@@ -68,15 +75,17 @@ void write_summary(const Summary& summary, const Superblock& super, MutableBytes
       .sectors_before = static_cast<uint32_t>(summary.partial.start - summary.segment.start),
       .segment_sectors = static_cast<uint32_t>(summary.segment.sectors)};
   for (size_t slot = 0; slot < summary.entries.size(); ++slot) {
-    const auto& [owner, extent, birth] = summary.entries[slot];
+    const auto& [owner, extent, birth, members] = summary.entries[slot];
+    const unsigned level = members.any() ? SummaryEntry::kCluster : owner.level;
     edit_as<SummaryEntry>(out.subspan(summary_entry_offset(slot))) = {
         .inode = owner.inode.value,
-        .tree_and_level =
-            static_cast<uint8_t>(static_cast<unsigned>(owner.tree) << 4 | owner.level),
+        .tree_and_level = static_cast<uint8_t>(static_cast<unsigned>(owner.tree) << 4 | level),
         .stored_sectors =
             static_cast<uint8_t>(extent.sectors | (birth != 0 ? SummaryEntry::kForwarded : 0U)),
         .incarnation = birth != 0 ? birth : owner.incarnation,
-        .index = owner.index.value};
+        .index = members.any() ? owner.index.value / kClusterBlocks |
+                                     uint64_t{members.to_ulong()} << SummaryEntry::kMembersShift
+                               : owner.index.value};
   }
   set_checksum(out);
 }
@@ -110,7 +119,14 @@ std::optional<Summary> parse_summary(Bytes bytes, Extent room, const Superblock&
                  .level = entry.tree_and_level & 0xfU,
                  .index = {entry.index}},
                 entry.stored_sectors % SummaryEntry::kForwarded);
-    summary.entries.back().forwarded_birth = forwarded ? entry.incarnation.value() : 0;
+    Summary::Entry& added = summary.entries.back();
+    added.forwarded_birth = forwarded ? entry.incarnation.value() : 0;
+    if (added.owner.level == SummaryEntry::kCluster) {
+      added.members = entry.index >> SummaryEntry::kMembersShift;
+      added.owner.level = 0;
+      added.owner.index = {entry.index % (uint64_t{1} << SummaryEntry::kMembersShift) *
+                           kClusterBlocks};
+    }
   }
   return summary.blocks_end() <= summary.partial.end() ? std::optional(std::move(summary))
                                                        : std::nullopt;

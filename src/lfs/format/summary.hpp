@@ -15,13 +15,22 @@ struct Summary {
     Extent extent;
     // Not 0 for a shared block that was moved here. Its owner's incarnation is then not recorded.
     Generation forwarded_birth = 0;
+    // Of a cluster, whose owner is the start of its span: the blocks that it was written for.
+    Members members;
+
+    Pointer::Kind kind() const {
+      if (members.any()) {
+        return Pointer::Kind::kCompressed;
+      }
+      return extent.sectors < kSectorsPerBlock ? Pointer::Kind::kShort : Pointer::Kind::kStored;
+    }
   };
 
   Extent partial;
   uint64_t summary_sectors = 0;
   uint64_t sequence = 0;
   Generation generation = 0;
-  std::vector<Entry> entries;  // one for each block, in order and with no gaps
+  std::vector<Entry> entries;  // one for each block or cluster, in order and with no gaps
   Extent segment;              // lets fsck.lfs work out a lost page of the usage table
 
   // Where the blocks end, and the padding begins.
@@ -37,6 +46,14 @@ struct Summary {
 // blocks.
 uint64_t summary_sectors_for(uint64_t room_sectors, const Superblock& super);
 uint64_t blocks_fitting(uint64_t room_sectors, const Superblock& super);
+// Short blocks may fill a summary before its room is used up.
+uint64_t entries_fitting(uint64_t summary_sectors);
+
+// The owner under which summaries list the block that `pointer`, in the place of `owner`, leads to.
+inline Owner listed_owner(Owner owner, const Pointer& pointer) {
+  owner.index = pointer.is_compressed() ? cluster_start(owner.index) : owner.index;
+  return owner;
+}
 
 // Fills the first summary_sectors of `out`.
 void write_summary(const Summary& summary, const Superblock& super, MutableBytes out);

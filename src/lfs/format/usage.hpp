@@ -19,7 +19,9 @@ struct SegmentEntry {
   le32 written;  // the generation in which it last took a block
   le32 emptied;
   le48 twin;  // where the other segment of its pair starts, or 0. Stale in an empty segment.
-  std::array<std::byte, 2> spare;
+  // What packed blocks cost it beyond their length: further summaries, and an end that the next did
+  // not fit. They would cost as much elsewhere, so cleaning does not gain it.
+  le16 overhead_sectors;
 
   Extent extent() const { return {Sector{start}, sectors}; }
   bool is_empty() const { return live_sectors == 0; }
@@ -35,6 +37,9 @@ struct SegmentEntry {
     flags = static_cast<uint8_t>(as_copy ? flags | kCopy : flags & ~kCopy);
   }
   double utilisation() const { return ratio(live_sectors.value(), sectors.value()); }
+  // The same, for choosing victims.
+  uint64_t occupied_sectors() const { return uint64_t{live_sectors} + overhead_sectors; }
+  double occupancy() const { return ratio(occupied_sectors(), sectors.value()); }
 };
 static_assert(sizeof(SegmentEntry) == 32);
 

@@ -4,6 +4,7 @@
 
 #include "base/crc32c.hpp"
 #include "lfs/io/arm_scheduler.hpp"
+#include "lfs/io/heal_block.hpp"
 #include "lfs/io/merged_reads.hpp"
 
 namespace tracklfs::lfs {
@@ -18,7 +19,8 @@ constexpr size_t kRememberedMisses = 4;
 bool deliver(BlockRead& block, Bytes bytes) {
   block.intact = !bytes.empty() && crc32c(bytes) == block.location.checksum;
   if (block.intact) {
-    copy_bytes(block.out, bytes.subspan(block.skip_bytes, block.out.size()));
+    copy_bytes(block.out,
+               bytes.subspan(block.skip_bytes, std::min(block.out.size(), bytes.size())));
   }
   return block.intact;
 }
@@ -151,10 +153,8 @@ bool BlockReader::read_alone(BlockRead& block) {
   if (deliver(block, start_window({extent})->bytes(extent))) {
     return true;
   }
-  AlignedBuffer buffer(kBlockBytes);
-  const auto is_right = [&](Bytes bytes) { return crc32c(bytes) == block.location.checksum; };
-  if (device_.heal(extent.start, buffer.bytes(), is_right)) {
-    deliver(block, buffer.bytes());
+  if (const std::optional<AlignedBuffer> healed = heal_block(device_, block.location)) {
+    deliver(block, healed->bytes());
     forget(extent);
   }
   return block.intact;

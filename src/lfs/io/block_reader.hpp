@@ -15,7 +15,7 @@
 
 namespace tracklfs::lfs {
 
-// A block to read, or the part of it from `skip_bytes` on.
+// A block to read, or the part of it from `skip_bytes` on. Of a packed one, the stored bytes.
 struct BlockRead {
   Location location;
   MutableBytes out;

@@ -25,9 +25,22 @@ Log::Log(UsageTable& usage, Allocator& allocator, CostMeter& meter, const Superb
       shape_(shape),
       cache_bytes_(cache_bytes) {}
 
+uint64_t Log::free_sectors_of(const Head& head) const {
+  if (head.partial) {
+    return head.room.end() - head.partial->summary.blocks_end();
+  }
+  return head.room.sectors -
+         std::min(head.room.sectors, summary_sectors_for(head.room.sectors, super_));
+}
+
+// Each block, short or not, takes at most one of these.
 uint64_t Log::room_of(const Head& head) const {
-  return head.partial ? head.partial_limit - head.partial->blocks.size()
-                      : blocks_fitting(head.room.sectors, super_);
+  const uint64_t blocks = free_sectors_of(head) / kSectorsPerBlock;
+  if (!head.partial) {
+    return blocks;
+  }
+  const Summary& summary = head.partial->summary;
+  return std::min(blocks, entries_fitting(summary.summary_sectors) - summary.entries.size());
 }
 
 uint64_t Log::room_blocks() const {
@@ -93,24 +106,54 @@ void Log::close_segment(Irreversible& tx, Sector segment) {
       close_partial(tx, head);
     }
     if (room_of(head) > 0) {
-      tx.note_segment_closed(head.segment);
+      tx.note_segment_closed(head.segment, head.overhead_sectors);
     }
     head = {};
     tx.keep();
   }
 }
 
+bool Log::open_segment(Irreversible& tx, HeadId id) {
+  const auto zone =
+      id == HeadId::kFastBand ? Allocator::Zone::kFastBand : Allocator::Zone::kOrdinary;
+  const std::optional<SegmentEntry> segment = allocator_.take(tx, zone);
+  if (segment) {
+    const Extent extent = segment->extent();
+    heads_[id] = {extent, extent.start, track_sectors_of(*segment)};
+  }
+  return segment.has_value();
+}
+
+void Log::abandon_segment(Irreversible& tx, Head& head) {
+  head.has_packed = true;
+  if (head.partial) {
+    close_partial(tx, head, Ending::kWithSegment);
+  } else if (room_of(head) > 0) {
+    tx.note_segment_closed(head.segment, head.overhead_sectors + head.room.sectors);
+  }
+  head = {};
+}
+
+std::optional<HeadId> Log::head_fitting(Irreversible& tx, HeadId wanted, uint64_t sectors,
+                                        uint64_t blocks) {
+  Head& head = heads_[wanted];
+  while (sectors > kSectorsPerBlock && free_sectors_of(head) < sectors) {
+    const uint64_t gathered = allocator_.gathered_blocks();
+    if (gathered == 0 || gathered + room_blocks() - room_of(head) < blocks) {
+      const auto other = std::ranges::find_if(
+          heads_, [&](const auto& entry) { return free_sectors_of(entry.second) >= sectors; });
+      return other != heads_.end() ? std::optional(other->first) : std::nullopt;
+    }
+    abandon_segment(tx, head);
+    open_segment(tx, wanted);
+  }
+  return wanted;
+}
+
 // With no free segment left, heads share what room there is.
 Log::Head& Log::head_with_room(Irreversible& tx, HeadId wanted) {
   Head& head = heads_[wanted];
-  if (room_of(head) > 0) {
-    return head;
-  }
-  const auto zone =
-      wanted == HeadId::kFastBand ? Allocator::Zone::kFastBand : Allocator::Zone::kOrdinary;
-  if (const std::optional<SegmentEntry> segment = allocator_.take(tx, zone)) {
-    const Extent extent = segment->extent();
-    head = {extent, extent.start, track_sectors_of(*segment)};
+  if (room_of(head) > 0 || open_segment(tx, wanted)) {
     return head;
   }
   const auto other =
@@ -127,8 +170,9 @@ Log::Slot Log::reserve(Irreversible& tx, HeadId id, CostMeter::Counter counter,
     head.partial->summary = {{head.room.start, 0}, summary_sectors_for(head.room.sectors, super_)};
     head.partial->summary.segment = {head.segment, head.room.end() - head.segment};
     head.partial->track_sectors = head.track_sectors;
-    head.partial_limit = blocks_fitting(head.room.sectors, super_);
   }
+  invariant(stored_sectors <= free_sectors_of(head), "the head has room for the sectors");
+  head.has_packed = head.has_packed || stored_sectors != kSectorsPerBlock;
   Slot slot{head.partial, head.partial->blocks.size()};
   head.partial->blocks.emplace_back();
   head.partial->summary.add({}, stored_sectors);
@@ -138,7 +182,7 @@ Log::Slot Log::reserve(Irreversible& tx, HeadId id, CostMeter::Counter counter,
   tx.claim(slot.extent(), static_cast<uint8_t>(id));
   meter_.add_block(counter, slot.extent(), head.track_sectors);
   if (room_of(head) == 0) {
-    close_partial(tx, head);
+    close_partial(tx, head, Ending::kFull);
   }
   return slot;
 }
@@ -148,17 +192,28 @@ Pointer Log::fill(Irreversible& tx, const Slot& slot, const Owner& owner, BlockR
   const Location location{
       slot.extent(), checksum ? *checksum : crc32c(Bytes(*block).first(slot.extent().bytes()))};
   slot.partial->summary.entries[slot.index].owner = owner;
-  slot.partial->blocks[slot.index] = block;
+  slot.partial->blocks[slot.index] = {block, block->data()};
   tx.cache(location, std::move(block), content);
   return Pointer::stored(location.extent, location.checksum, birth);
 }
 
-void Log::close_partial(Irreversible& tx, Head& head) {
+Pointer Log::fill(Irreversible& tx, const Slot& slot, const Owner& owner, Members members,
+                  PackedRef packed, UnpackedRef unpacked, Generation birth) {
+  const Pointer pointer = Pointer::stored(slot.extent(), packed->checksum, birth, packed->kind);
+  Summary::Entry& entry = slot.partial->summary.entries[slot.index];
+  entry.owner = listed_owner(owner, pointer);
+  entry.members = pointer.is_compressed() ? members : Members{};
+  slot.partial->blocks[slot.index] = {packed, packed->bytes.data()};
+  tx.packed().note_placed(Location::of(pointer), std::move(packed), std::move(unpacked));
+  return pointer;
+}
+
+void Log::close_partial(Irreversible& tx, Head& head, Ending ending) {
   Summary& summary = head.partial->summary;
   const uint64_t used = summary.blocks_end() - head.room.start;
   const uint64_t padded = round_up(used, super_.write_granule_bytes / kSectorBytes);
-  const bool fills_segment =
-      padded >= head.room.sectors || blocks_fitting(head.room.sectors - padded, super_) == 0;
+  const bool fills_segment = ending == Ending::kWithSegment || padded >= head.room.sectors ||
+                             blocks_fitting(head.room.sectors - padded, super_) == 0;
   summary.partial.sectors = fills_segment ? head.room.sectors : padded;
   summary.sequence = tx.state().next_partial_sequence++;
   summary.generation = tx.generation();
@@ -166,10 +221,14 @@ void Log::close_partial(Irreversible& tx, Head& head) {
   meter_.add(&CostTotals::padding_bytes, (summary.partial.sectors - used) * kSectorBytes);
 
   head.room = {summary.partial.end(), head.room.sectors - summary.partial.sectors};
-  if (fills_segment) {
-    tx.note_segment_closed(head.segment);
+  if (head.has_packed && ending != Ending::kEarly) {
+    head.overhead_sectors +=
+        summary.partial.sectors - used + (fills_segment ? 0 : summary.summary_sectors);
   }
-  closed_blocks_ += summary.entries.size();
+  if (fills_segment) {
+    tx.note_segment_closed(head.segment, head.overhead_sectors);
+  }
+  closed_blocks_ += head.partial->length_in_blocks();
   closed_.push_back(std::exchange(head.partial, nullptr));
 
   if (head.copy) {
@@ -178,7 +237,7 @@ void Log::close_partial(Irreversible& tx, Head& head) {
         PartialSegment{.summary = {{start, summary.partial.sectors}},
                        .track_sectors = track_sectors_of(*head.copy),
                        .original = closed_.back()}));
-    waiting_twin_blocks_ += summary.entries.size();
+    waiting_twin_blocks_ += closed_.back()->length_in_blocks();
     meter_.add(&CostTotals::metadata_bytes, used * kSectorBytes);
     meter_.add(&CostTotals::padding_bytes, (summary.partial.sectors - used) * kSectorBytes);
     if (waiting_twin_blocks_ * kBlockBytes > cache_bytes_ / 8) {
@@ -212,7 +271,7 @@ std::shared_ptr<PartialSegment> Log::take_closed(Irreversible& /*tx*/, uint64_t 
   }
   std::shared_ptr<PartialSegment> partial = std::move(closed_.front());
   closed_.pop_front();
-  closed_blocks_ -= partial->contents().blocks.size();
+  closed_blocks_ -= partial->length_in_blocks();
   return partial;
 }
 

@@ -13,12 +13,18 @@ namespace tracklfs::lfs {
 // One write request to be. Holding its blocks keeps them in the cache.
 struct PartialSegment {
   Summary summary;
-  std::vector<BlockRef> blocks;  // null stands for zeros
-  uint64_t track_sectors = 0;    // zero where its segment is no track
+  // The first of each entry's stored bytes. Null stands for zeros.
+  std::vector<std::shared_ptr<const std::byte>> blocks;
+  uint64_t track_sectors = 0;  // zero where its segment is no track
   // Of a twin, which has only a place and a sequence number of its own: whose bytes it repeats.
   std::shared_ptr<const PartialSegment> original;
 
   const PartialSegment& contents() const { return original ? *original : *this; }
+  // The memory that its blocks take.
+  uint64_t length_in_blocks() const {
+    const Summary& own = contents().summary;
+    return divide_up(own.blocks_end() - own.partial.start - own.summary_sectors, kSectorsPerBlock);
+  }
 };
 
 // Gives blocks their addresses, and gathers them into partial segments. Call prepare() first, and
@@ -48,6 +54,12 @@ class Log {
   // Takes no more blocks into that segment, or into its pair, if it is open.
   void close_segment(Irreversible& tx, Sector segment);
 
+  // A head that can take this many sectors in one piece, after prepare(): `wanted`, unless segments
+  // are short. It may give up the end of a segment, but leaves room for `blocks` in all.
+  std::optional<HeadId> head_fitting(Irreversible& tx, HeadId wanted, uint64_t sectors,
+                                     uint64_t blocks);
+
+  // More sectors than a block's need head_fitting() first.
   Slot reserve(Irreversible& tx, HeadId head, CostMeter::Counter counter,
                uint64_t stored_sectors = kSectorsPerBlock);
   // Notes in the summary that the slot's block is a shared one, which keeps its name.
@@ -57,6 +69,9 @@ class Log {
   // `checksum` is that of the slot's bytes, if the caller knows it.
   Pointer fill(Irreversible& tx, const Slot& slot, const Owner& owner, BlockRef block,
                Content content, Generation birth, std::optional<uint32_t> checksum = {});
+  // The same, for packed bytes. `members` count only for a cluster, and `unpacked` may be null.
+  static Pointer fill(Irreversible& tx, const Slot& slot, const Owner& owner, Members members,
+                      PackedRef packed, UnpackedRef unpacked, Generation birth);
 
   // A file keeps its stream head until another needs one and all are taken.
   std::optional<HeadId> stream_of(Irreversible& tx, InodeNumber inode);
@@ -79,19 +94,26 @@ class Log {
     Sector segment;
     uint64_t track_sectors = 0;
     std::shared_ptr<PartialSegment> partial;
-    uint64_t partial_limit = 0;
     std::optional<SegmentEntry> copy;  // the second segment of a pair
+    bool has_packed = false;
+    uint64_t overhead_sectors = 0;  // as in its SegmentEntry
   };
   struct Stream {
     InodeNumber inode;
     HeadId head;
   };
 
+  // Why a partial segment is closed.
+  enum class Ending { kEarly, kFull, kWithSegment };
+
+  uint64_t free_sectors_of(const Head& head) const;
   uint64_t room_of(const Head& head) const;
+  bool open_segment(Irreversible& tx, HeadId id);
+  void abandon_segment(Irreversible& tx, Head& head);
   Head& head_with_room(Irreversible& tx, HeadId wanted);
   void gather(Irreversible& tx, uint64_t blocks);
   bool open_pair(Irreversible& tx);
-  void close_partial(Irreversible& tx, Head& head);
+  void close_partial(Irreversible& tx, Head& head, Ending ending = Ending::kEarly);
   void queue_twins(Irreversible& tx);
 
   UsageTable& usage_;

@@ -82,15 +82,74 @@ void Placer::place(Irreversible& tx, Pointer& pointer, const Owner& owner, HeadI
   place_in(tx, log_.reserve(tx, head, counter), pointer, owner);
 }
 
-void Placer::place_data_of(Irreversible& tx, InodeNumber number, Inode& inode) {
+void Placer::place_packed(Irreversible& tx, Inode& inode, std::span<const DirtyData> blocks,
+                          const Cluster& packed, HeadId head) {
+  const Owner& owner = blocks.front().second;
+  const uint64_t sectors = packed.packed->sectors();
+  Members members;
+  for (const DirtyData& block : blocks) {
+    members.set(block.second.index.value % kClusterBlocks);
+  }
+  const Pointer stored = Log::fill(tx, log_.reserve(tx, head, &CostTotals::data_bytes, sectors),
+                                   owner, members, packed.packed, packed.unpacked, tx.generation());
+  for (const DirtyData& block : blocks) {
+    tx.take_dirty(std::exchange(*block.first, stored));
+  }
+  TreeWriter(tx, {inode.contents, Content::kData})
+      .count_saving(owner.index,
+                    static_cast<int64_t>(blocks.size() * kBlockBytes - charge_of_sectors(sectors)));
+}
+
+// Some of its blocks may have been overwritten since it was made.
+bool Placer::place_cluster(Irreversible& tx, Inode& inode, std::span<const DirtyData> blocks,
+                           HeadId head) {
+  const std::shared_ptr<const Cluster> cluster = tx.dirty().at(*blocks.front().first).cluster;
+  if (!cluster) {
+    return false;
+  }
+  std::vector<DirtyData> members;
+  for (const DirtyData& block : blocks.first(std::min<size_t>(blocks.size(), kClusterBlocks))) {
+    if (block.first->is_dirty() && tx.dirty().at(*block.first).cluster == cluster) {
+      members.push_back(block);
+    }
+  }
+  const uint64_t sectors = cluster->packed->sectors();
+  if (sectors >= members.size() * kSectorsPerBlock) {
+    return false;
+  }
+  const std::optional<HeadId> fitting =
+      log_.head_fitting(tx, head, sectors, tx.dirty().count(Content::kData));
+  if (fitting) {
+    place_packed(tx, inode, members, *cluster, *fitting);
+  }
+  return fitting.has_value();
+}
+
+bool Placer::place_short(Irreversible& tx, Inode& inode, const DirtyData& block, HeadId head) {
+  const BlockRef contents = tx.dirty().at(*block.first).block;
+  const uint64_t sectors = used_sectors(*contents);
+  if (sectors == kSectorsPerBlock) {
+    return false;
+  }
+  place_packed(tx, inode, {&block, 1},
+               {Packed::of(Pointer::Kind::kShort, Bytes(*contents).first(sectors * kSectorBytes)),
+                std::make_shared<Unpacked>(Unpacked{{contents}, false})},
+               head);
+  return true;
+}
+
+void Placer::place_data_of(Irreversible& tx, InodeNumber number, Inode& inode,
+                           Unexamined unexamined) {
   if (!inode.is_file()) {
     return;
   }
-  std::vector<std::pair<Pointer*, Owner>> blocks;
+  const bool compresses = compression_of(tx, inode).is_on();
+  const bool leaves_some = compresses && unexamined == Unexamined::kLeave;
+  std::vector<DirtyData> blocks;
   uint64_t overwritten = 0;
   visit_dirty(tx, inode.contents, {TreeKind::kContents, number, inode.incarnation},
               [&](Pointer& pointer, const Owner& owner) {
-                if (owner.level == 0) {
+                if (owner.level == 0 && (!leaves_some || tx.dirty().at(pointer).examined)) {
                   blocks.emplace_back(&pointer, owner);
                   overwritten += tx.dirty().at(pointer).replaced.birth == 0 ? 0 : 1;
                 }
@@ -103,20 +162,29 @@ void Placer::place_data_of(Irreversible& tx, InodeNumber number, Inode& inode) {
       stream = log_.begin_stream(tx, number);
     }
   }
-  for (const auto& [pointer, owner] : blocks) {
+  const auto head_of = [&](const Pointer& replaced) {
     // Appending rewrites the block at the old end, which belongs with the rest.
-    const Pointer replaced = tx.dirty().at(*pointer).replaced;
-    const Generation birth = replaced.birth;
-    if (stream && (birth == 0 || overwritten == 1)) {
-      place(tx, *pointer, owner, *stream);
-    } else if (birth == 0) {
-      place(tx, *pointer, owner, head_for(tx, {Arrival::Cause::kNew}));
-    } else {
-      Arrival overwrite{Arrival::Cause::kOverwrite, tx.generation() - birth};
-      if (const auto temperature = usage_.cached_temperature_at(tx, replaced.sector())) {
-        overwrite.origin = static_cast<HeadId>(*temperature);
-      }
-      place(tx, *pointer, owner, head_for(tx, overwrite));
+    if (stream && (replaced.birth == 0 || overwritten == 1)) {
+      return *stream;
+    }
+    if (replaced.birth == 0) {
+      return head_for(tx, {Arrival::Cause::kNew});
+    }
+    Arrival overwrite{Arrival::Cause::kOverwrite, tx.generation() - replaced.birth};
+    if (const auto temperature = usage_.cached_temperature_at(tx, replaced.sector())) {
+      overwrite.origin = static_cast<HeadId>(*temperature);
+    }
+    return head_for(tx, overwrite);
+  };
+  for (std::span rest(blocks); !rest.empty(); rest = rest.subspan(1)) {
+    const auto& [pointer, owner] = rest.front();
+    if (!pointer->is_dirty()) {
+      continue;  // it went with its cluster
+    }
+    const HeadId head = head_of(tx.dirty().at(*pointer).replaced);
+    if (!place_cluster(tx, inode, rest, head) &&
+        !(compresses && place_short(tx, inode, rest.front(), head))) {
+      place(tx, *pointer, owner, head);
     }
   }
 }
@@ -128,18 +196,19 @@ void Placer::place_data(Irreversible& tx, InodeNumber number) {
     if (holder.is_dirty()) {
       log_.prepare(tx, tx.dirty().count(Content::kData));
       auto& inodes = edit_as<InodeBlock>(*tx.dirty_block(holder).block);
-      place_data_of(tx, number, inodes[number.value % kInodesPerBlock]);
+      place_data_of(tx, number, inodes[number.value % kInodesPerBlock], Unexamined::kPlace);
       tx.keep();
     }
   });
 }
 
-void Placer::place_all_data(Irreversible& tx) {
+void Placer::place_all_data(Irreversible& tx, Unexamined unexamined) {
   health_.run_or_fail([&] {
     if (const uint64_t blocks = tx.dirty().count(Content::kData); blocks > 0) {
       log_.prepare(tx, blocks);
-      visit_dirty_inodes(
-          tx, [&](InodeNumber number, Inode& inode) { place_data_of(tx, number, inode); });
+      visit_dirty_inodes(tx, [&](InodeNumber number, Inode& inode) {
+        place_data_of(tx, number, inode, unexamined);
+      });
       tx.keep();
     }
   });

@@ -12,6 +12,9 @@ namespace tracklfs::lfs {
 // memory unfit to be written, so it fails the volume.
 class Placer {
  public:
+  // What becomes of data that is to be compressed, but that the Packer has not seen yet.
+  enum class Unexamined { kPlace, kLeave };
+
   Placer(UsageTable& usage, Log& log, Health& health);
 
   // Without one, all data but streams shares a head.
@@ -28,7 +31,7 @@ class Placer {
 
   // Data alone. The index nodes above it stay dirty.
   void place_data(Irreversible& tx, InodeNumber number);
-  void place_all_data(Irreversible& tx);
+  void place_all_data(Irreversible& tx, Unexamined unexamined = Unexamined::kPlace);
 
   // Places every dirty block, so that the state is a whole checkpoint. Returns the slot for that
   // record's copy in the log. The caller finishes the checkpoint, all within Health::run_or_fail().
@@ -37,6 +40,7 @@ class Placer {
 
  private:
   using InodeVisitor = std::function<void(InodeNumber, Inode&)>;
+  using DirtyData = std::pair<Pointer*, Owner>;
 
   template <size_t kBytes, typename Visit>
   void visit_dirty(Irreversible& tx, TreeRoot<kBytes>& root, const Owner& owner,
@@ -46,7 +50,13 @@ class Placer {
                    const Visit& visit);
   void visit_dirty_inodes(Irreversible& tx, const InodeVisitor& visit);
 
-  void place_data_of(Irreversible& tx, InodeNumber number, Inode& inode);
+  void place_data_of(Irreversible& tx, InodeNumber number, Inode& inode, Unexamined unexamined);
+  // These return false, and do nothing, if the first of `blocks` is better placed otherwise.
+  bool place_cluster(Irreversible& tx, Inode& inode, std::span<const DirtyData> blocks,
+                     HeadId head);
+  bool place_short(Irreversible& tx, Inode& inode, const DirtyData& block, HeadId head);
+  void place_packed(Irreversible& tx, Inode& inode, std::span<const DirtyData> blocks,
+                    const Cluster& packed, HeadId head);
   void place(Irreversible& tx, Pointer& pointer, const Owner& owner, HeadId head);
   void place_in(Irreversible& tx, const Log::Slot& slot, Pointer& pointer, const Owner& owner);
   template <size_t kBytes>

@@ -99,8 +99,8 @@ SegmentWriter::Transfer& SegmentWriter::assemble(std::shared_ptr<PartialSegment>
   MutableBytes rest = bytes.subspan(summary.summary_sectors * kSectorBytes);
   for (size_t slot = 0; slot < summary.entries.size(); ++slot) {
     const MutableBytes stored = rest.first(summary.entries[slot].extent.bytes());
-    const BlockRef& block = partial->contents().blocks[slot];
-    block ? copy_bytes(stored, Bytes(*block).first(stored.size())) : zero_bytes(stored);
+    const std::byte* block = partial->contents().blocks[slot].get();
+    block != nullptr ? copy_bytes(stored, {block, stored.size()}) : zero_bytes(stored);
     rest = rest.subspan(stored.size());
   }
   zero_bytes(rest);
@@ -126,6 +126,7 @@ void SegmentWriter::retire_oldest() {
   try {
     device_.check(transfer.request);
     health_.require_working(EIO);
+    store_.packed().note_written(summary.partial);
     meter_.time_transfer(transfer.request, transfer.partial->track_sectors);
     const std::lock_guard lock(mutex_);
     written_ = summary.sequence;

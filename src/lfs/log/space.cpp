@@ -31,9 +31,13 @@ uint64_t metadata_halves(const Totals& totals, bool with_twins) {
   return once + (with_twins ? minus(once, 2 * totals.data_blocks / blocks_under(1)) : 0);
 }
 
+uint64_t stored_data_blocks(const Transaction& tx) {
+  return divide_up(tx.state().data_bytes(), kBlockBytes);
+}
+
 // Each copy of metadata counts twice: it is rewritten so often that it needs slack of its own.
-uint64_t charge_of(const Totals& totals, bool with_twins) {
-  return totals.data_blocks + metadata_halves(totals, with_twins);
+uint64_t charge_of(const Transaction& tx, const Totals& totals, bool with_twins) {
+  return stored_data_blocks(tx) + metadata_halves(totals, with_twins);
 }
 
 uint64_t slack_of(uint64_t capacity, uint64_t segment_blocks) {
@@ -54,12 +58,12 @@ uint64_t charge_with(const Transaction& tx, uint64_t capacity, uint64_t snapshot
                      bool with_twins) {
   const SnapshotTotals& sharing = tx.state().snapshots;
   if (snapshots == 0 && sharing.forwarded_through == 0) {
-    return charge_of(tx.totals(), with_twins) + sharing.held_blocks;
+    return charge_of(tx, tx.totals(), with_twins) + sharing.held_blocks;
   }
   const uint64_t tables = sharing_table_blocks(tx);
   Totals others = tx.totals();
   others.metadata_blocks = minus(others.metadata_blocks, tables);
-  return charge_of(others, with_twins) + sharing.held_blocks +
+  return charge_of(tx, others, with_twins) + sharing.held_blocks +
          (with_twins ? 2 : 1) * std::max(tables, set_aside_for(capacity, snapshots));
 }
 
@@ -79,6 +83,18 @@ uint64_t Space::charged(const Transaction& tx) const {
 
 uint64_t Space::overdraft_for_deletions(const Transaction& tx) const {
   return slack_of(capacity(tx), segment_blocks(tx)) / 4;
+}
+
+// Each segment may end in a gap that the next cluster did not fit. At worst those gaps take two
+// thirds of the slack that the reserves and the open segments leave.
+uint64_t Space::max_cluster_sectors(const Transaction& tx) const {
+  static constexpr uint64_t kSegmentsSpokenFor = 16;
+  const uint64_t spare =
+      minus(slack_of(capacity(tx), segment_blocks(tx)), kSegmentsSpokenFor * segment_blocks(tx));
+  const uint64_t segments = std::max<uint64_t>(tx.totals().segments, 1);
+  return std::clamp(
+      std::min(spare * kSectorsPerBlock * 2 / 3, tx.totals().segment_sectors / 4) / segments,
+      kSectorsPerBlock, kMaxStoredSectors);
 }
 
 uint64_t Space::lacking_for_snapshot(const Transaction& tx) const {
@@ -134,7 +150,8 @@ SpaceUsage Space::usage(const Transaction& tx) const {
           .used_inodes = tx.totals().inodes,
           .available_inodes = available * kInodesPerBlock / (3 * copies()),
           .reserved_blocks = available - data_fitting(minus(left, root_reserve(tx)), copies()),
-          .snapshot_blocks = minus(charged(tx), charge_of(tx.totals(), shape_.has_twins()))};
+          .snapshot_blocks = minus(charged(tx), charge_of(tx, tx.totals(), shape_.has_twins())),
+          .saved_blocks = minus(tx.totals().data_blocks, stored_data_blocks(tx))};
 }
 
 int64_t Space::headroom(const Transaction& tx) const {
@@ -178,7 +195,7 @@ Space::Watermarks Space::watermarks(const Transaction& tx) const {
   const uint64_t metadata = metadata_halves(totals, shape_.has_twins()) / 2;
   const uint64_t spare =
       minus(totals.capacity_blocks,
-            totals.data_blocks + metadata + tx.state().snapshots.held_blocks + 2 * reserve);
+            stored_data_blocks(tx) + metadata + tx.state().snapshots.held_blocks + 2 * reserve);
 
   // The pool is what is cleaned for each checkpoint. A larger one spreads the checkpoint's cost,
   // but leaves the other segments fuller. The sum of the two costs is least a little above the
@@ -225,7 +242,8 @@ Space::Status Space::status(const Transaction& tx) const {
 uint64_t Space::replay_blocks(uint64_t more_immediate, bool has_indirect) const {
   const auto& [even, odd] = journalled_;
   const uint64_t immediate = even.immediate_blocks + odd.immediate_blocks + more_immediate;
-  if (has_indirect || even.has_indirect || odd.has_indirect) {
+  // The first copies of compressed blocks are smaller, so they do not make room for the second.
+  if (has_indirect || even.has_indirect || odd.has_indirect || shape_.has_compression()) {
     return immediate;
   }
   return std::min(immediate, std::max(even.open_room_blocks, odd.open_room_blocks));

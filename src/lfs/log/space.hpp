@@ -12,7 +12,7 @@ namespace tracklfs::lfs {
 
 inline constexpr uint64_t kMinSegments = 48;
 
-// All figures are blocks.
+// All figures are blocks, unless their names say otherwise.
 class Space {
  public:
   // From low to high.
@@ -60,6 +60,7 @@ class Space {
   uint64_t available_to_caller(const Transaction& tx) const;
   // With snapshots even a deletion takes space, so it may go this far beyond the limit.
   uint64_t overdraft_for_deletions(const Transaction& tx) const;
+  uint64_t max_cluster_sectors(const Transaction& tx) const;
   uint64_t lacking_for_snapshot(const Transaction& tx) const;
   uint64_t lacking_for_twins(const Transaction& tx) const;
   // With no more than this capacity, and that many pages fewer in the usage table.

@@ -56,7 +56,7 @@ bool is_cleanable(const SegmentEntry& segment, const Superblock& super) {
     return false;
   }
   const uint64_t capacity = blocks_fitting(segment.sectors, super);
-  return segment.live_sectors / kSectorsPerBlock + capacity / 64 < capacity;
+  return segment.occupied_sectors() / kSectorsPerBlock + capacity / 64 < capacity;
 }
 
 bool is_sound_pair(const SegmentEntry& original, const SegmentEntry& copy) {
@@ -74,7 +74,7 @@ UsageIndexEntry index_entry_of(const UsagePage& page, const Superblock& super) {
     index_entry.unaligned_segments += segment.is_aligned() ? 0 : 1;
     if (is_cleanable(segment, super)) {
       ++index_entry.cleanable_segments;
-      least = std::min(least, segment.utilisation());
+      least = std::min(least, segment.occupancy());
       oldest = std::min<Generation>(oldest, segment.written);
     }
   }
@@ -220,7 +220,7 @@ SegmentEntry* UsageTable::edit_copy_of(Irreversible& tx, const SegmentEntry& seg
 
 void UsageTable::apply(Irreversible& tx, const UsageChange& change) {
   if (change.kind == UsageChange::Kind::kDeath) {
-    tx.count_as_not_held(change.held_blocks());
+    tx.count_as_not_held(change.held_bytes());
     hold_or_free(tx, change.run(), tx.generation());
     return;
   }
@@ -248,12 +248,14 @@ void UsageTable::apply_to(Irreversible& tx, SegmentEntry& segment, const UsageCh
       segment.written = tx.generation();
       segment.temperature = change.temperature;
       segment.live_sectors += sectors;
+      segment.overhead_sectors = 0;
       break;
     case UsageChange::Kind::kRelease:
       segment.live_sectors -= sectors;
       segment.flags &= static_cast<uint8_t>(~SegmentEntry::kStuck);  // the damage may be gone
       break;
     case UsageChange::Kind::kSegmentClosed:
+      segment.overhead_sectors = change.overhead_sectors;
       open_.erase(segment.extent().start);
       open_pairs_.erase(segment.extent().start);
       break;

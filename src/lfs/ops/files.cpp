@@ -37,7 +37,7 @@ std::pair<Span, size_t> part_in_block(Span bytes, uint64_t offset, BlockIndex in
 
 }  // namespace
 
-size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
+size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out, Access access) {
   Stat stat;
   BlockRange range;
   std::vector<FoundBlock> found;
@@ -82,8 +82,9 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
     }
   }
   const bool small_file = stat.size <= kSmallFileBytes && offset + length == stat.size;
-  parts_.reader.read(
-      reads, small_file ? BlockReader::Neighbours::kRelated : BlockReader::Neighbours::kUnrelated);
+  parts_.store.packed().read(
+      reads, read_indices,
+      small_file ? BlockReader::Neighbours::kRelated : BlockReader::Neighbours::kUnrelated);
   pass.reset();
   if (ahead.sweep) {
     read_ahead_.sweep(*ahead.sweep);
@@ -97,6 +98,9 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out) {
     if (!reads[slot].intact) {
       report_damage(number, read_indices[slot], found[read_indices[slot] - range.first]);
     }
+  }
+  if (access == Access::kUnnoticed) {
+    return length;
   }
   if (AccessObserver* observer = observer_; observer != nullptr && snapshot_of(number) == 0) {
     for (size_t slot = 0; slot < reads.size(); ++slot) {
@@ -160,7 +164,7 @@ bool Files::has_space_for(InodeNumber number, BlockRange range) {
     uint64_t added = 0;
     for (BlockIndex index = range.first; index < range.end; ++index) {
       const Pointer pointer = tree.find(index);
-      added += pointer.is_hole() || tx.is_shared(pointer) ? 1 : 0;
+      added += pointer.is_hole() || pointer.is_packed() || tx.is_shared(pointer) ? 1 : 0;
     }
     return added <= parts_.space.available_to_caller(tx);
   });

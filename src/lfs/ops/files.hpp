@@ -27,7 +27,7 @@ class ScatterObserver {
 struct MappedBlock {
   BlockIndex index;
   Pointer::Kind kind = Pointer::Kind::kHole;
-  Extent extent;  // empty unless it is stored
+  Extent extent;  // empty unless it is stored; all of its cluster, if it is in one
 };
 
 // The contents of regular files. Safe from any thread.
@@ -36,18 +36,26 @@ class Files {
   // What a write of up to a mebibyte does when there is space for only a part of it.
   enum class Shortage { kWritePart, kRefuse };
 
+  // Whether a read counts as a use of the file, as for its access time.
+  enum class Access { kNoted, kUnnoticed };
+
   Files(Parts& parts, Mutator& mutator, Inodes& inodes, Namespace& names)
       : parts_(parts), mutator_(mutator), inodes_(inodes), names_(names), read_ahead_(parts) {}
 
   // Short only at the end of the file.
-  size_t read(InodeNumber number, uint64_t offset, MutableBytes out);
+  size_t read(InodeNumber number, uint64_t offset, MutableBytes out,
+              Access access = Access::kNoted);
   // Short only when space runs out part of the way. If the file is setuid or setgid, or has
   // capabilities, `drop_privileges` is called first, outside the volume's lock.
   size_t write(InodeNumber number, uint64_t offset, Bytes data,
                Shortage shortage = Shortage::kWritePart,
                std::function<void()> drop_privileges = {});
 
-  // Later writes to a reserved range cannot run out of space.
+  // Stores the range anew, as the file's present setting for compression says. Its times stay. A
+  // crash before the next checkpoint undoes it.
+  void rewrite(InodeNumber number, uint64_t offset, uint64_t length);
+
+  // Later writes to a reserved range cannot run out of space, unless they replace compressed data.
   void reserve(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size);
   void zero_range(InodeNumber number, uint64_t offset, uint64_t length, bool keep_size);
   void punch_hole(InodeNumber number, uint64_t offset, uint64_t length);
@@ -65,6 +73,7 @@ class Files {
 
  private:
   void write_whole(InodeNumber number, uint64_t offset, Bytes data, bool minds_privileges);
+  bool try_to_rewrite(InodeNumber number, BlockRange range);
   bool has_space_for(InodeNumber number, BlockRange range);
   void reserve_in_steps(InodeNumber number, RangeRecord range);
   [[noreturn]] void report_damage(InodeNumber number, BlockIndex index, const FoundBlock& found);

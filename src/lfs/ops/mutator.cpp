@@ -90,7 +90,7 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
   const Admission asked = admission;
   const bool adds = asked == Admission::kOrdinary || asked == Admission::kRepacking ||
                     asked == Admission::kBulk || asked == Admission::kReceiving;
-  bool may_wait_for_frees = asked != Admission::kOptional;
+  Patience patience{asked != Admission::kOptional, asked != Admission::kOptional};
   for (unsigned pacing_rounds = adds && reclaimer_ != nullptr ? kMaxPacingRounds : 0;;) {
     if (admission != Admission::kOptional) {
       checkpointer_.wait_at_gate();
@@ -104,10 +104,10 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
         if (admission == Admission::kOptional && measure_load(tx, admission) != Overload{}) {
           throw NoRoom{};
         }
-        const uint64_t charged = parts_.space.charged(tx);
+        const Charge charged{parts_.space.charged(tx), tx.state().data_bytes()};
         const int64_t headroom = parts_.space.headroom(tx);
         change(tx);
-        require_logical_space(tx, asked, charged, may_wait_for_frees);
+        require_logical_space(tx, asked, charged, patience);
         admit(tx, admission, pacing_rounds > 0, headroom);
         finish(tx);
         announce_change(tx);
@@ -117,7 +117,12 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
     } catch (const LacksFeature& lack) {
       enable_feature(parts_, lack.feature);
     } catch (const AwaitsFrees&) {
-      may_wait_for_frees = free_making_room(kStepsFreedForAnOperation);
+      patience.for_frees = free_making_room(kStepsFreedForAnOperation);
+    } catch (const AwaitsCompression&) {
+      patience.for_compression = false;
+      parts_.writer.throttle(parts_.limits.unwritten_blocks);
+      parts_.packer.place_everything();
+      parts_.signals.write_back.ring();
     } catch (const NoRoom& shortage) {
       if (admission == Admission::kOptional) {
         return;
@@ -193,16 +198,18 @@ void Mutator::require_writable(const Transaction& tx, Admission admission) const
   }
 }
 
-void Mutator::require_logical_space(const Transaction& tx, Admission admission,
-                                    uint64_t charged_before, bool may_wait) const {
+void Mutator::require_logical_space(const Transaction& tx, Admission admission, Charge before,
+                                    Patience patience) const {
   const Space& space = parts_.space;
   const uint64_t charged = space.charged(tx);
-  if (charged <= charged_before || admission == Admission::kSnapshot) {
+  if (charged <= before.blocks || admission == Admission::kSnapshot) {
     return;
   }
   uint64_t overdraft = admission == Admission::kRenaming ? kRenamingOverdraftBlocks : 0;
   if (admission == Admission::kFreeing) {
-    if (tx.snapshots().kept().empty()) {
+    // Zeroing a part of a packed block unpacks it.
+    if (tx.snapshots().kept().empty() &&
+        !(parts_.shape.has_compression() && tx.state().data_bytes() > before.data_bytes)) {
       return;
     }
     overdraft = space.overdraft_for_deletions(tx);
@@ -214,7 +221,11 @@ void Mutator::require_logical_space(const Transaction& tx, Admission admission,
       (overdraft > 0 ? space.logical_limit(tx) + overdraft : space.limit_for_caller(tx))) {
     return;
   }
-  if (may_wait && tx.state().snapshots.held_blocks > 0) {
+  if (patience.for_compression && parts_.shape.has_compression() &&
+      tx.dirty().count(Content::kData) > 0) {
+    throw AwaitsCompression{};
+  }
+  if (patience.for_frees && tx.state().snapshots.held_blocks > 0) {
     throw AwaitsFrees{};
   }
   fail(ENOSPC);
@@ -273,6 +284,13 @@ void Mutator::announce_change(Irreversible& tx) {
 
   if (dirty.count(Content::kData) > limits.dirty_data_blocks.soft) {
     parts_.signals.write_back.ring();
+    if (parts_.shape.has_compression()) {
+      parts_.signals.compress.ring();
+    }
+  }
+  if (parts_.shape.has_compression() && dirty.count(Content::kData) > 0 &&
+      syncer_.note_data_to_compress()) {
+    parts_.signals.upkeep.ring();
   }
   if (timer_started || parts_.unsynced.in(tx).memory_bytes() > limits.unsynced_bytes.soft ||
       parts_.stream.pending_bytes() > limits.pending_record_bytes.soft) {
@@ -298,15 +316,21 @@ Mutator::Overload Mutator::measure_load(const Transaction& tx, Admission admissi
           .dirty_metadata = over(dirty.count(Content::kMetadata), limits.dirty_metadata_blocks),
           .unsynced = over(parts_.unsynced.in(tx).memory_bytes(), limits.unsynced_bytes),
           .records = over(parts_.stream.pending_bytes(), limits.pending_record_bytes),
-          .usage_changes = over(tx.usage_changes().size(), limits.usage_changes)};
+          .usage_changes = over(tx.usage_changes().size(), limits.usage_changes),
+          .flushing = (bulk || admission == Admission::kReceiving) && parts_.packer.is_flushing()};
 }
 
 void Mutator::throttle(const Overload& overload) {
+  if (overload.flushing) {
+    parts_.packer.wait_for_flushes();
+  }
   if (overload.unwritten || overload.dirty_data) {
     parts_.writer.throttle(parts_.limits.unwritten_blocks);
   }
   if (overload.dirty_data) {
-    parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_all_data(tx); });
+    parts_.packer.pack();
+    parts_.store.transact(
+        [&](Irreversible& tx) { parts_.placer.place_all_data(tx, Placer::Unexamined::kLeave); });
     parts_.signals.write_back.ring();
   }
   if (overload.usage_changes) {
@@ -315,7 +339,7 @@ void Mutator::throttle(const Overload& overload) {
   if (overload.dirty_metadata) {
     checkpointer_.run(CheckpointReason::kMemory);
   } else if (overload.unsynced) {
-    syncer_.sync_all();
+    syncer_.commit_all();
   } else if (overload.records) {
     syncer_.commit();
   }

@@ -79,6 +79,7 @@ class Mutator {
     bool unsynced = false;
     bool records = false;
     bool usage_changes = false;
+    bool flushing = false;  // see Packer::Flush
 
     bool operator==(const Overload&) const = default;
   };
@@ -89,14 +90,24 @@ class Mutator {
 
   // The operation would fit once the pending frees are done.
   struct AwaitsFrees {};
+  // Or it might once the dirty data, which is charged in full, has been compressed.
+  struct AwaitsCompression {};
+  struct Patience {
+    bool for_frees;
+    bool for_compression;
+  };
+  struct Charge {
+    uint64_t blocks;
+    uint64_t data_bytes;  // a part of those
+  };
   // It would succeed, but is the first use of a feature.
   struct LacksFeature {
     uint64_t feature;
   };
 
   void require_writable(const Transaction& tx, Admission admission) const;
-  void require_logical_space(const Transaction& tx, Admission admission, uint64_t charged_before,
-                             bool may_wait) const;
+  void require_logical_space(const Transaction& tx, Admission admission, Charge before,
+                             Patience patience) const;
   void admit(const Transaction& tx, Admission admission, bool paced, int64_t headroom_before);
   void announce_change(Irreversible& tx);
   Overload measure_load(const Transaction& tx, Admission admission) const;

@@ -49,6 +49,14 @@ DirtyBlock DirtyBlocks::remove(const Pointer& pointer) {
   return block;
 }
 
+void DirtyBlocks::note_examined(const Pointer& pointer, std::shared_ptr<const Cluster> cluster) {
+  if (holds(pointer)) {
+    DirtyBlock& block = slot_of(pointer).block;
+    block.examined = true;
+    block.cluster = std::move(cluster);
+  }
+}
+
 void DirtyBlocks::lend(const Pointer& pointer, std::vector<Loan>& loans) {
   if (Slot& slot = slot_of(pointer); !slot.lent && !slot.block.checksum) {
     loans.push_back({pointer, slot.block.block});
@@ -59,7 +67,7 @@ void DirtyBlocks::lend(const Pointer& pointer, std::vector<Loan>& loans) {
 void DirtyBlocks::lend_data(std::vector<Loan>& loans) {
   loans.reserve(count(Content::kData));
   for (const Slot& slot : slots_) {
-    if (slot.name.is_dirty() && slot.block.content == Content::kData) {
+    if (slot.name.is_dirty() && slot.block.content == Content::kData && !slot.block.cluster) {
       lend(slot.name, loans);
     }
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/random.hpp"
+#include "lfs/format/cluster.hpp"
 #include "lfs/store/block_cache.hpp"
 
 namespace tracklfs::lfs {
@@ -18,6 +19,8 @@ struct DirtyBlock {
   bool twinned = true;  // of metadata: it may be written twice
   // Of the whole block, if that is known. It has no dirty children then.
   std::optional<uint32_t> checksum;
+  bool examined = false;                   // of data: compressing it has been tried
+  std::shared_ptr<const Cluster> cluster;  // that it went into, if that paid
 };
 
 // The blocks that have no address yet. A dirty pointer names a slot here, with a random token, so
@@ -40,6 +43,9 @@ class DirtyBlocks {
   const DirtyBlock& at(const Pointer& pointer) const;
   DirtyBlock& edit(const Pointer& pointer);
   DirtyBlock remove(const Pointer& pointer);
+
+  // Does nothing if the block is gone.
+  void note_examined(const Pointer& pointer, std::shared_ptr<const Cluster> cluster);
 
   // These pass over the blocks that are lent already, or whose checksums are known.
   void lend(const Pointer& pointer, std::vector<Loan>& loans);

@@ -11,7 +11,9 @@ Store::Store(const CheckpointRecord& state, BlockReader& reader, Health& health,
     : reader_(reader),
       health_(health),
       cache_blocks_(cache_bytes / kBlockBytes),
-      tx_(state, readers_) {}
+      tx_(state, readers_) {
+  tx_.packed_ = &packed_;
+}
 
 void Store::run(void (*body)(const void*, Irreversible&), const void* argument) {
   Loaded loaded;
@@ -21,11 +23,15 @@ void Store::run(void (*body)(const void*, Irreversible&), const void* argument) 
     try {
       body(argument, tx_);
       tx_.keep();
-      tx_.cache_.shrink_to(cache_blocks_ - std::min(tx_.dirty().count(), cache_blocks_ * 3 / 4));
+      tx_.cache_.shrink_to(cache_blocks_ - std::min(tx_.dirty().count() + packed_.cached_blocks(),
+                                                    cache_blocks_ * 3 / 4));
       return;
     } catch (const Miss& miss) {
       tx_.undo();
       load(miss, loaded, lock);
+    } catch (const PackedMiss& miss) {
+      tx_.undo();
+      load_packed(miss.location, loaded, lock);
     } catch (...) {
       tx_.undo();
       throw;
@@ -53,12 +59,27 @@ void Store::load(const Miss& miss, Loaded& loaded, std::unique_lock<std::mutex>&
       }
       loaded.blocks.push_back(tx_.find(location));
     } else {
-      loaded.damaged.push_back(location);
-      if (health_.note_damage(location.start())) {
-        log(Severity::kError, "the block at offset {} is damaged; lfsctl scrub names its file",
-            byte_offset(location.start()));
-      }
+      note_damaged(location, loaded);
     }
+  }
+}
+
+void Store::load_packed(const Location& location, Loaded& loaded,
+                        std::unique_lock<std::mutex>& lock) {
+  const ReadPass pass(tx_);
+  lock.unlock();
+  loaded.unpacked.push_back(packed_.load(location));
+  lock.lock();
+  if (!loaded.unpacked.back()) {
+    note_damaged(location, loaded);
+  }
+}
+
+void Store::note_damaged(const Location& location, Loaded& loaded) {
+  loaded.damaged.push_back(location);
+  if (health_.note_damage(location.start())) {
+    log(Severity::kError, "the block at offset {} is damaged; lfsctl scrub names its file",
+        byte_offset(location.start()));
   }
 }
 

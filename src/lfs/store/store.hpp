@@ -38,6 +38,8 @@ class Store {
     transact([&](Irreversible&) { cache_blocks_ = bytes / kBlockBytes; });
   }
 
+  PackedBlocks& packed() { return packed_; }
+
   // Returns once every ReadPass from before `generation` was frozen is gone.
   void wait_for_readers(Generation generation) { readers_.wait_until_gone(generation); }
 
@@ -45,15 +47,19 @@ class Store {
   // What one transaction has read so far. Holding the blocks keeps them cached for the next try.
   struct Loaded {
     std::vector<BlockRef> blocks;
+    std::vector<UnpackedRef> unpacked;
     std::vector<Location> damaged;
   };
 
   void run(void (*body)(const void*, Irreversible&), const void* argument);
   void load(const Miss& miss, Loaded& loaded, std::unique_lock<std::mutex>& lock);
+  void load_packed(const Location& location, Loaded& loaded, std::unique_lock<std::mutex>& lock);
+  void note_damaged(const Location& location, Loaded& loaded);
 
   BlockReader& reader_;
   Health& health_;
   uint64_t cache_blocks_;
+  PackedBlocks packed_{reader_, cache_blocks_ / 8};  // a part of the cache
   Readers readers_;
   std::mutex mutex_;
   Irreversible tx_;

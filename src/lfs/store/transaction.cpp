@@ -6,12 +6,19 @@
 #include "lfs/store/forwards.hpp"
 
 namespace tracklfs::lfs {
+namespace {
+
+[[noreturn]] void fail_damaged(const Pointer& pointer) {
+  fail(EIO, "the block at offset {} is damaged", byte_offset(pointer.sector()));
+}
+
+}  // namespace
 
 Location Transaction::locate(const Pointer& pointer) const {
   if (!pointer.is_stored()) {
     return {};
   }
-  Location location{pointer.extent(), pointer.checksum};
+  Location location = Location::of(pointer);
   try {
     location.extent.start =
         ForwardReader(*this).find(BlockName::of(pointer)).value_or(pointer.sector());
@@ -29,10 +36,23 @@ const Block& Transaction::read(const Pointer& pointer, Content content) const {
   if (const BlockRef* cached = cache_.find(location)) {
     return **cached;
   }
-  if (location == Location{} || std::ranges::count(*damaged_, location) > 0) {
-    fail(EIO, "the block at offset {} is damaged", byte_offset(pointer.sector()));
+  if (location == Location{} || location.is_packed() ||
+      std::ranges::count(*damaged_, location) > 0) {
+    fail_damaged(pointer);
   }
   throw Miss{{location}, content};
+}
+
+BlockRef Transaction::read_packed(const Pointer& pointer, BlockIndex index) const {
+  const Location location = locate(pointer);
+  const UnpackedRef unpacked = packed_->find(location);
+  if (!unpacked && location != Location{} && std::ranges::count(*damaged_, location) == 0) {
+    throw PackedMiss{location};
+  }
+  if (!unpacked || !unpacked->at(index)) {
+    fail_damaged(pointer);
+  }
+  return unpacked->at(index);
 }
 
 BlockRef Transaction::find(const Pointer& pointer) const {
@@ -76,14 +96,14 @@ void Transaction::release(const Pointer& pointer, BlockTraits traits) {
     return;
   }
   // A damaged length could free other blocks. Its own is left for fsck.lfs to find.
-  if (!pointer.is_stored() || !Location{pointer.extent()}.has_valid_length()) {
+  if (!pointer.is_stored() || !Location::of(pointer).has_valid_length()) {
     return;
   }
   if (traits.versioned &&
       (is_shared(pointer) || ForwardReader(*this).may_have(BlockName::of(pointer)))) {
     usage_changes_.push_back({UsageChange::Kind::kDeath, 0, pointer.extent(), pointer.birth,
                               traits.twinned, is_shared(pointer)});
-    count_as_held(usage_changes_.back().held_blocks());
+    count_as_held(usage_changes_.back().held_bytes());
   } else {
     release(pointer.extent());
   }
@@ -98,19 +118,22 @@ void Transaction::claim(Extent extent, uint8_t temperature) {
   add_usage_change({UsageChange::Kind::kClaim, temperature, extent});
 }
 
-void Transaction::note_segment_closed(Sector segment) {
-  usage_changes_.push_back({.kind = UsageChange::Kind::kSegmentClosed, .extent = {segment, 0}});
+void Transaction::note_segment_closed(Sector segment, uint64_t overhead_sectors) {
+  usage_changes_.push_back({.kind = UsageChange::Kind::kSegmentClosed,
+                            .extent = {segment, 0},
+                            .overhead_sectors = static_cast<uint16_t>(
+                                std::min<uint64_t>(overhead_sectors, UINT16_MAX))});
 }
 
-void Transaction::count_as_held(uint64_t blocks) {
-  if (blocks > 0) {
-    change(state_.snapshots.held_blocks) += blocks;
+void Transaction::count_as_held(uint64_t bytes) {
+  if (bytes > 0) {
+    change(state_.snapshots).set_held_bytes(state_.snapshots.held_bytes() + bytes);
   }
 }
 
-void Transaction::count_as_not_held(uint64_t blocks) {
-  if (le64& held = state_.snapshots.held_blocks; blocks > 0) {
-    change(held) -= std::min<uint64_t>(held, blocks);
+void Transaction::count_as_not_held(uint64_t bytes) {
+  if (const uint64_t held = state_.snapshots.held_bytes(); bytes > 0) {
+    change(state_.snapshots).set_held_bytes(held - std::min(held, bytes));
   }
 }
 

@@ -13,6 +13,7 @@
 
 #include "lfs/format/checkpoint.hpp"
 #include "lfs/store/dirty_blocks.hpp"
+#include "lfs/store/packed_blocks.hpp"
 #include "lfs/store/readers.hpp"
 #include "lfs/store/snapshot_set.hpp"
 
@@ -34,16 +35,22 @@ struct UsageChange {
   Generation birth = 0;  // this and the rest of a block that died
   bool twinned = false;
   bool was_shared = false;
+  uint16_t overhead_sectors = 0;  // of a segment that is closed
 
   BlockRun run() const { return BlockRun::of({birth, extent.start}, extent.sectors, twinned); }
-  // What it adds to SnapshotTotals::held_blocks until it is taken in.
-  uint64_t held_blocks() const { return was_shared ? run().charge() : 0; }
+  // What it adds to SnapshotTotals::held_bytes() until it is taken in.
+  uint64_t held_bytes() const { return was_shared ? run().charge() : 0; }
 };
 
 // Thrown inside a transaction, to run it again once these are in memory.
 struct Miss {
   std::vector<Location> blocks;
   Content content = Content::kMetadata;
+};
+
+// The same, for packed blocks.
+struct PackedMiss {
+  Location location;
 };
 
 // One version of the files: the roots from which all of them are reached. The volume's other
@@ -102,7 +109,10 @@ class Transaction {
   Location locate(const Pointer& pointer) const;
   // The block behind a stored or dirty pointer. Throws EIO if it is damaged.
   const Block& read(const Pointer& pointer, Content content = Content::kMetadata) const;
-  // Null if it is not in memory.
+  // The same for a packed pointer, which is that of its file's block `index`.
+  BlockRef read_packed(const Pointer& pointer, BlockIndex index) const;
+  PackedBlocks& packed() const { return *packed_; }
+  // Null if it is not in memory, or is packed.
   BlockRef find(const Pointer& pointer) const;
   BlockRef find(const Location& location) const;
   void cache(const Location& location, BlockRef block, Content content) const;
@@ -131,10 +141,10 @@ class Transaction {
   void release(const Pointer& pointer, BlockTraits traits);
   void release(Extent extent);
   void claim(Extent extent, uint8_t temperature);
-  void note_segment_closed(Sector segment);
+  void note_segment_closed(Sector segment, uint64_t overhead_sectors);
 
-  void count_as_held(uint64_t blocks);
-  void count_as_not_held(uint64_t blocks);
+  void count_as_held(uint64_t bytes);
+  void count_as_not_held(uint64_t bytes);
 
  private:
   friend class Irreversible;
@@ -153,6 +163,7 @@ class Transaction {
   void add_usage_change(const UsageChange& change);
 
   Readers& readers_;
+  PackedBlocks* packed_ = nullptr;
   CheckpointRecord state_;
   mutable BlockCache cache_;
   DirtyBlocks dirty_;

@@ -14,7 +14,33 @@ unsigned checked_level(unsigned level) {
   return level;
 }
 
+// What a block adds to its tree, with its cluster's charge or without.
+BlockCounts counts_of_leaf(const Pointer& pointer, bool with_charge) {
+  if (!pointer.is_packed()) {
+    return {.blocks = pointer.is_hole() ? 0U : 1U};
+  }
+  const uint64_t charge = with_charge ? charge_of_sectors(pointer.stored_sectors) : 0;
+  return {.blocks = 1, .saved_bytes = int64_t{kBlockBytes} - static_cast<int64_t>(charge)};
+}
+
+bool is_alone(MutableEntries leaves, size_t slot) {
+  return !leaves.pointer(slot).is_compressed() || leaves.sharers(slot).count() == 1;
+}
+
 }  // namespace
+
+BlockCounts counts_of(Entries entries, size_t slot) {
+  return entries.level > 0 ? entries.branch(slot).counts()
+                           : counts_of_leaf(entries.pointer(slot), !entries.repeats(slot));
+}
+
+BlockCounts counts_of(Entries entries) {
+  BlockCounts counts;
+  for (size_t slot = 0; slot < entries.size(); ++slot) {
+    counts += counts_of(entries, slot);
+  }
+  return counts;
+}
 
 TreeReader::TreeReader(const Transaction& tx, Root root)
     : tx_(tx),
@@ -69,17 +95,43 @@ BlockIndex TreeReader::next_hole(BlockIndex from) const {
   return {search(root_, from.value, false).value_or(std::max(from.value, root_.reach()))};
 }
 
-BlockCounts TreeReader::counts() const {
-  BlockCounts counts;
-  for (size_t slot = 0; slot < root_.size(); ++slot) {
-    if (root_.level > 0) {
-      counts.blocks += root_.branch(slot).blocks;
-      counts.index_nodes += root_.branch(slot).index_nodes;
-    } else if (!root_.pointer(slot).is_hole()) {
-      ++counts.blocks;
+// Empty where a whole index node is missing.
+std::span<const Pointer> TreeReader::span_around(BlockIndex index) const {
+  Entries leaves = root_;
+  if (root_.level > 0) {
+    const Pointer node = find(index, 1);
+    if (node.is_hole() || node.is_lost()) {
+      return {};
     }
+    leaves = {tx_.read(node), 0};
+    index.value %= blocks_under(1);
   }
-  return counts;
+  const uint64_t first = cluster_start(index).value;
+  if (first >= leaves.size()) {
+    return {};
+  }
+  return {&leaves.pointer(first), std::min(kClusterBlocks, leaves.size() - first)};
+}
+
+Members TreeReader::members(BlockIndex index, const Pointer& pointer) const {
+  Members members;
+  size_t place = 0;
+  for (const Pointer& each : span_around(index)) {
+    members[place++] = each == pointer;
+  }
+  return members;
+}
+
+std::optional<BlockIndex> TreeReader::find_cluster(BlockIndex index, Extent extent) const {
+  BlockIndex member = cluster_start(index);
+  for (const Pointer& pointer : span_around(index)) {
+    if (pointer.is_compressed() && pointer.stored_sectors == extent.sectors &&
+        tx_.locate(pointer).extent == extent) {
+      return member;
+    }
+    ++member;
+  }
+  return std::nullopt;
 }
 
 MutableEntries TreeWriter::root() const {
@@ -90,21 +142,27 @@ BlockTraits TreeWriter::traits_at(unsigned level) const {
   return {is_twinned(content_, level), versioned_};
 }
 
-le64& TreeWriter::total_blocks() {
+void TreeWriter::count_in_totals(BlockCounts added) {
   Totals& totals = tx_.edit_totals();
-  return content_ == Content::kData ? totals.data_blocks : totals.metadata_blocks;
+  (content_ == Content::kData ? totals.data_blocks : totals.metadata_blocks) += added.blocks;
+  totals.metadata_blocks += added.index_nodes;
+  if (le64s& saved = tx_.state().saved_bytes; added.saved_bytes != 0) {
+    // Unsigned, since a damaged volume may claim anything.
+    tx_.change(saved) = static_cast<int64_t>(static_cast<uint64_t>(saved.value()) +
+                                             static_cast<uint64_t>(added.saved_bytes));
+  }
 }
 
 void TreeWriter::grow_to_reach(BlockIndex index) {
   while (index.value >= root().reach()) {
     if (!all_zero(entries_)) {
-      const BlockCounts counts = reader().counts();
+      BlockCounts counts = reader().counts();
+      ++counts.index_nodes;
       auto node = std::make_shared<Block>();
       copy_bytes(*node, entries_);
       tx_.will_change(entries_);
       zero_bytes(entries_);
-      edit_as<Branch>(entries_) = {tx_.add_dirty({std::move(node)}), counts.blocks,
-                                   counts.index_nodes + 1};
+      edit_as<Branch>(entries_) = Branch::of(tx_.add_dirty({std::move(node)}), counts);
       tx_.edit_totals().metadata_blocks += 1;
     }
     tx_.change(level_) += 1;
@@ -113,12 +171,12 @@ void TreeWriter::grow_to_reach(BlockIndex index) {
 
 void TreeWriter::count_in(const Path& path, BlockCounts added) {
   for (Branch* branch : std::span(path.branches).first(path.depth)) {
-    tx_.change(*branch);
-    branch->blocks += added.blocks;
-    branch->index_nodes += added.index_nodes;
+    if (branch->index_nodes + added.index_nodes > UINT32_MAX) {
+      fail(EFBIG);
+    }
+    tx_.change(*branch).add(added);
   }
-  total_blocks() += added.blocks;
-  tx_.edit_totals().metadata_blocks += added.index_nodes;
+  count_in_totals(added);
 }
 
 TreeWriter::Path TreeWriter::descend(BlockIndex index, unsigned level) {
@@ -135,7 +193,9 @@ TreeWriter::Path TreeWriter::descend(BlockIndex index, unsigned level) {
     offset %= entries.blocks_each();
     entries = {tx_.make_dirty(branch.pointer, traits_at(entries.level)), entries.level - 1};
   }
-  path.pointer = &entries.pointer(offset / entries.blocks_each());
+  path.entries = entries;
+  path.slot = offset / entries.blocks_each();
+  path.pointer = &entries.pointer(path.slot);
   return path;
 }
 
@@ -147,23 +207,43 @@ Block& TreeWriter::edit(BlockIndex index) {
   return tx_.make_dirty(*path.pointer, traits_at(0));
 }
 
-void TreeWriter::replace(const Path& path, const Pointer& pointer) {
-  if (path.pointer->is_hole()) {
-    count_in(path, {.blocks = 1});
+// Makes a hole, and returns what the tree has lost. A cluster goes with the last of its blocks.
+BlockCounts TreeWriter::drop(MutableEntries leaves, size_t slot) {
+  const bool is_last = is_alone(leaves, slot);
+  const Pointer pointer = std::exchange(tx_.change(leaves.pointer(slot)), {});
+  if (is_last) {
+    tx_.release(pointer, traits_at(0));
   }
-  tx_.release(*path.pointer, traits_at(0));
-  tx_.change(*path.pointer) = pointer;
+  return counts_of_leaf(pointer, is_last);
+}
+
+void TreeWriter::replace(const Path& path, const Pointer& pointer) {
+  BlockCounts added = -drop(path.entries, path.slot);
+  *path.pointer = pointer;
+  added += counts_of_leaf(pointer, is_alone(path.entries, path.slot));
+  if (added != BlockCounts{}) {
+    count_in(path, added);
+  }
+}
+
+void TreeWriter::count_saving(BlockIndex index, int64_t saved_bytes) {
+  count_in(descend(index, 0), {.saved_bytes = saved_bytes});
 }
 
 void TreeWriter::set(BlockIndex index, const Pointer& pointer) {
   replace(descend(index, 0), pointer);
 }
 
-void TreeWriter::put(BlockIndex index, std::shared_ptr<Block> block) {
+void TreeWriter::put(BlockIndex index, std::shared_ptr<Block> block,
+                     std::shared_ptr<const Cluster> cluster) {
   const Path path = descend(index, 0);
   const Pointer& old = *path.pointer;
   const Pointer replaced = old.is_dirty() ? tx_.dirty().at(old).replaced : old;
-  replace(path, tx_.add_dirty({std::move(block), content_, replaced}));
+  replace(path, tx_.add_dirty({.block = std::move(block),
+                               .content = content_,
+                               .replaced = replaced,
+                               .examined = cluster != nullptr,
+                               .cluster = std::move(cluster)}));
 }
 
 void TreeWriter::reserve(BlockIndex first, BlockIndex end) {
@@ -199,9 +279,7 @@ void TreeWriter::erase(BlockIndex first, BlockIndex end, const Detach& detach) {
   if (first >= end) {
     return;
   }
-  const BlockCounts removed = erase_from(root(), first.value, end.value, detach);
-  total_blocks() -= removed.blocks;
-  tx_.edit_totals().metadata_blocks -= removed.index_nodes;
+  count_in_totals(-erase_from(root(), first.value, end.value, detach));
   if (all_zero(entries_)) {
     tx_.change(level_) = 0;
   }
@@ -217,9 +295,7 @@ BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint6
       continue;
     }
     if (entries.level == 0) {
-      tx_.release(pointer, traits_at(entries.level));
-      tx_.change(pointer) = {};
-      ++removed.blocks;
+      removed += drop(entries, slot);
       continue;
     }
     Branch& branch = tx_.change(entries.branch(slot));
@@ -229,18 +305,15 @@ BlockCounts TreeWriter::erase_from(MutableEntries entries, uint64_t first, uint6
           erase_from({tx_.make_dirty(pointer, traits_at(entries.level)), entries.level - 1},
                      std::max(first, base) - base, end - base, detach);
       if (inner.blocks < branch.blocks) {
-        branch.blocks -= inner.blocks;
-        branch.index_nodes -= inner.index_nodes;
-        removed.blocks += inner.blocks;
-        removed.index_nodes += inner.index_nodes;
+        branch.add(-inner);
+        removed += inner;
         continue;
       }
       tx_.release(pointer, traits_at(entries.level));
     } else {
       discard(branch, entries.level, detach);
     }
-    removed.blocks += branch.blocks;
-    removed.index_nodes += branch.index_nodes;
+    removed += branch.counts();
     branch = {};
   }
   return removed;
@@ -255,10 +328,10 @@ void TreeWriter::discard(const Branch& branch, unsigned level, const Detach& det
   if (branch.pointer.is_dirty()) {
     const Entries children{tx_.read(branch.pointer), level - 1};
     for (size_t slot = 0; slot < children.size(); ++slot) {
-      if (children.level == 0) {
-        tx_.release(children.pointer(slot), traits_at(0));
-      } else {
+      if (children.level > 0) {
         discard(children.branch(slot), children.level, detach);
+      } else if (!children.repeats(slot)) {
+        tx_.release(children.pointer(slot), traits_at(0));
       }
     }
   }

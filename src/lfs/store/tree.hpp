@@ -8,10 +8,9 @@
 
 namespace tracklfs::lfs {
 
-struct BlockCounts {
-  uint64_t blocks = 0;
-  uint64_t index_nodes = 0;
-};
+// For one of `entries`, or for all. A cluster's charge goes with the first of its blocks.
+BlockCounts counts_of(Entries entries, size_t slot);
+BlockCounts counts_of(Entries entries);
 
 // Refers to a tree's root, of either width.
 template <typename Byte>
@@ -48,6 +47,10 @@ class TreeReader {
 
   // The pointer to the node of `level` above block `index`.
   Pointer find(BlockIndex index, unsigned level = 0) const;
+  // The blocks, in the cluster's span around block `index`, that have this very pointer.
+  Members members(BlockIndex index, const Pointer& pointer) const;
+  // The first of the blocks in that span whose cluster lies at `extent`.
+  std::optional<BlockIndex> find_cluster(BlockIndex index, Extent extent) const;
   // The block of metadata, or null for a hole.
   const Block* read(BlockIndex index) const;
 
@@ -55,9 +58,10 @@ class TreeReader {
   std::optional<BlockIndex> next_present(BlockIndex from) const;
   BlockIndex next_hole(BlockIndex from) const;
 
-  BlockCounts counts() const;
+  BlockCounts counts() const { return counts_of(root_); }
 
  private:
+  std::span<const Pointer> span_around(BlockIndex index) const;
   std::optional<uint64_t> search(Entries entries, uint64_t from, bool present) const;
 
   const Transaction& tx_;
@@ -85,7 +89,10 @@ class TreeWriter {
   Block& edit(BlockIndex index);
   // Releases whatever was there. `pointer` is no hole.
   void set(BlockIndex index, const Pointer& pointer);
-  void put(BlockIndex index, std::shared_ptr<Block> block);
+  void put(BlockIndex index, std::shared_ptr<Block> block,
+           std::shared_ptr<const Cluster> cluster = {});
+  // For a caller that has itself put packed pointers in place of dirty ones, around `index`.
+  void count_saving(BlockIndex index, int64_t saved_bytes);
   // Reserves the holes in [first, end).
   void reserve(BlockIndex first, BlockIndex end);
   // Makes the existing node of `level` above block `index` dirty.
@@ -99,7 +106,9 @@ class TreeWriter {
   struct Path {
     std::array<Branch*, kMaxLevel> branches{};
     size_t depth = 0;
-    Pointer* pointer = nullptr;
+    MutableEntries entries;
+    size_t slot = 0;
+    Pointer* pointer = nullptr;  // in that slot
   };
 
   MutableEntries root() const;
@@ -108,11 +117,12 @@ class TreeWriter {
   void grow_to_reach(BlockIndex index);
   Path descend(BlockIndex index, unsigned level);
   void count_in(const Path& path, BlockCounts added);
+  void count_in_totals(BlockCounts added);
+  BlockCounts drop(MutableEntries leaves, size_t slot);
   void replace(const Path& path, const Pointer& pointer);
   BlockCounts erase_from(MutableEntries entries, uint64_t first, uint64_t end,
                          const Detach& detach);
   void discard(const Branch& branch, unsigned level, const Detach& detach);
-  le64& total_blocks();
 
   Transaction& tx_;
   le8& level_;

@@ -24,7 +24,9 @@ void FrameQueue::push(FrameType type, Bytes fields, Bytes rest) {
 
 void FrameQueue::push_data(InodeNumber inode, BlockIndex first, std::vector<StoredBlock> blocks) {
   for (const StoredBlock& block : blocks) {
-    want(block.extent);
+    if (!wanted_.contains(block.extent)) {
+      want(block.extent);
+    }
   }
   add({FrameType::kData, std::string(as_text(bytes_of(DataFrame{first.value}))), inode,
        std::move(blocks)});
@@ -67,9 +69,12 @@ void FrameQueue::start_reading() {
 Bytes FrameQueue::read_blocks(const Frame& frame) {
   contents_.resize(frame.blocks.size() * kBlockBytes);
   std::vector<BlockRead> reads;
+  std::vector<BlockIndex> indices;
   std::optional<ReadPass> pass;
   comparison_.transact([&](const Transaction& tx) {
     reads.clear();
+    indices.clear();
+    BlockIndex index{view_as<DataFrame>(text_bytes(frame.payload)).first_block};
     MutableBytes out = contents_;
     for (const StoredBlock& block : frame.blocks) {
       const Location location = tx.locate(block.pointer);
@@ -77,12 +82,14 @@ Bytes FrameQueue::read_blocks(const Frame& frame) {
         copy_bytes(out, *cached);
       } else {
         reads.push_back({location, out.first(kBlockBytes)});
+        indices.push_back(index);
       }
+      ++index;
       out = out.subspan(kBlockBytes);
     }
     pass.emplace(tx);
   });
-  parts_.reader.read(reads);
+  parts_.store.packed().read(reads, indices);
   if (const auto bad = std::ranges::find(reads, false, &BlockRead::intact); bad != reads.end()) {
     if (bad->location.has_valid_length()) {
       parts_.health.note_damage(bad->location.start());

@@ -25,6 +25,10 @@ struct ChangedRun {
   std::vector<FrameQueue::StoredBlock> blocks;  // unless they are holes
 };
 
+Pointer::Kind kind_of(const Pointer& pointer) {
+  return pointer.is_stored() ? Pointer::Kind::kStored : pointer.kind;
+}
+
 std::optional<ChangedRun> next_changed_run(const Transaction& tx, Entries before,
                                            const Inode& after, BlockIndex from, BlockIndex end) {
   const Entries entries = Root(after.contents).entries();
@@ -33,7 +37,7 @@ std::optional<ChangedRun> next_changed_run(const Transaction& tx, Entries before
     return std::nullopt;
   }
   const TreeReader tree(tx, after.contents);
-  ChangedRun run{*first, *first, tree.find(*first).kind};
+  ChangedRun run{*first, *first, kind_of(tree.find(*first))};
   if (run.kind == Pointer::Kind::kHole) {
     run.end = std::min(tree.next_present(*first).value_or(end), end);
     return run;
@@ -42,7 +46,7 @@ std::optional<ChangedRun> next_changed_run(const Transaction& tx, Entries before
   end = std::min(end, BlockIndex{round_up(first->value + 1, kMaxFrameBlocks)});
   for (; run.end < end; ++run.end) {
     const Pointer pointer = tree.find(run.end);
-    if (pointer.kind != run.kind || pointer == TreeReader(tx, before).find(run.end)) {
+    if (kind_of(pointer) != run.kind || pointer == TreeReader(tx, before).find(run.end)) {
       break;
     }
     run.blocks.push_back({pointer, tx.locate(pointer).extent});

@@ -100,9 +100,11 @@ void Checkpointer::begin(CheckpointReason reason) {
   parts_.health.require_working(EIO);
   ++begun_;
   ++counts_[static_cast<size_t>(reason)];
+  const Packer::Flush flush(parts_.packer);
   checksum_dirty_data(parts_.store);
   parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_all_data(tx); });
   checksum_dirty_metadata(parts_.store);
+  flush.catch_up();
   unsigned tries = 0;
   parts_.store.transact([&](Irreversible& tx) {
     parts_.health.run_or_fail([&] {

@@ -14,6 +14,8 @@ constexpr size_t kImmediatePerRecord = 16;
 constexpr size_t kIndirectPerRecord = 2048;
 constexpr unsigned kIndirectTries = 3;
 constexpr Duration kJournalDeviceCheckpointInterval = std::chrono::seconds(30);
+// Any sooner, and a log that grows slowly would be cut into small clusters.
+constexpr Duration kLongestUncompressed = std::chrono::seconds(30);
 
 bool start_timer(std::atomic<TimePoint>& started, const Clock& clock) {
   TimePoint stopped = TimePoint::max();
@@ -38,6 +40,11 @@ void Syncer::sync_file(InodeNumber inode) {
 }
 
 void Syncer::sync_all() {
+  commit_all();
+  place_compressed();
+}
+
+void Syncer::commit_all() {
   changed_at_ = TimePoint::max();
   auto [files, through] = parts_.store.transact([&](const Transaction& tx) {
     return std::pair(parts_.unsynced.in(tx).files(), parts_.unsynced.in(tx).last_write());
@@ -68,6 +75,31 @@ void Syncer::commit() {
   if (parts_.stream.journal_fullness() > Limits::kJournalFullness) {
     parts_.signals.upkeep.ring();
   }
+}
+
+// Immediate writes leave their blocks dirty, and so charged in full.
+void Syncer::place_compressed() {
+  if (unpacked_since_.exchange(TimePoint::max()) != TimePoint::max()) {
+    parts_.packer.place_everything();
+    parts_.signals.write_back.ring();
+  }
+}
+
+bool Syncer::note_data_to_compress() {
+  return start_timer(unpacked_since_, parts_.clock);
+}
+
+std::optional<TimePoint> Syncer::compression_deadline() const {
+  const TimePoint since = unpacked_since_;
+  return since != TimePoint::max() ? std::optional(since + kLongestUncompressed) : std::nullopt;
+}
+
+bool Syncer::compress_if_overdue() {
+  const bool overdue = compression_deadline().value_or(TimePoint::max()) <= parts_.clock.now();
+  if (overdue) {
+    place_compressed();
+  }
+  return overdue;
 }
 
 bool Syncer::note_change() {
@@ -166,6 +198,9 @@ bool Syncer::try_indirect(const std::vector<InodeNumber>& files) {
   if (!worthwhile) {
     return false;
   }
+  std::optional<Packer::Flush> flush(
+      std::in_place, parts_.packer,
+      files.size() == 1 ? std::optional(files.front()) : std::nullopt);
   const bool has_room = parts_.store.transact([&](Irreversible& tx) {
     files.size() == 1 ? parts_.placer.place_data(tx, files.front())
                       : parts_.placer.place_all_data(tx);
@@ -184,6 +219,7 @@ bool Syncer::try_indirect(const std::vector<InodeNumber>& files) {
     parts_.space.note_indirect(tx);
     return true;
   });
+  flush.reset();
   if (!has_room) {
     return false;
   }

@@ -13,6 +13,8 @@ class Syncer {
 
   // Commits this file's data, and every change to names and attributes so far.
   void sync_file(InodeNumber inode);
+  // The same for all files. The second also has the space of compressed data counted as it is.
+  void commit_all();
   void sync_all();
   // Commits the records so far.
   void commit();
@@ -21,12 +23,16 @@ class Syncer {
 
   // Starts the commit timer and the checkpoint's, unless they are running. True if one was not.
   bool note_change();
-  // When sync_all() should begin, to keep the commit interval.
+  // When commit_all() should begin, to keep the commit interval.
   std::optional<TimePoint> deadline() const;
   // A crash that takes the journal device with it loses all since the last checkpoint, so on such
   // a volume a change does not wait long for one. The second writes it, if it is due.
   std::optional<TimePoint> checkpoint_deadline() const;
   bool checkpoint_if_overdue();
+  // On a volume with compression, dirty data does not wait long for its place either.
+  bool note_data_to_compress();
+  std::optional<TimePoint> compression_deadline() const;
+  bool compress_if_overdue();
 
  private:
   struct Draft {
@@ -36,6 +42,7 @@ class Syncer {
   };
   enum class Transport { kImmediate, kIndirect };
 
+  void place_compressed();
   // Records the writes up to number `through`. True if all could be immediate writes.
   bool record(std::vector<InodeNumber> files, uint64_t through);
   bool try_immediate(std::vector<InodeNumber>& files, uint64_t through);
@@ -48,6 +55,7 @@ class Syncer {
   const uint64_t max_immediate_blocks_;
   std::atomic<TimePoint> changed_at_{TimePoint::max()};
   std::atomic<TimePoint> unsaved_since_{TimePoint::max()};
+  std::atomic<TimePoint> unpacked_since_{TimePoint::max()};
 };
 
 }  // namespace tracklfs::lfs

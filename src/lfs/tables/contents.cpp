@@ -32,6 +32,9 @@ FoundBlock find_block(const Transaction& tx, const Inode& inode, BlockIndex inde
 
 BlockRef load_block(const Transaction& tx, const Inode& inode, BlockIndex index) {
   const FoundBlock found = find_block(tx, inode, index);
+  if (found.pointer.is_packed()) {
+    return tx.read_packed(found.pointer, index);
+  }
   if (!found.block && found.pointer.has_contents()) {
     tx.read(found.pointer, content_of(inode));  // misses, or fails
   }
@@ -64,6 +67,13 @@ void ContentsWriter::put(BlockIndex index, std::shared_ptr<Block> block) {
   if (index.value != 0 || !put_inline(used)) {
     tree().put(index, std::move(block));
   }
+}
+
+void ContentsWriter::put_cluster(BlockIndex any, const Cluster& cluster, bool as_it_is) {
+  const auto shared = as_it_is ? std::make_shared<const Cluster>(cluster) : nullptr;
+  for_each_member(any, cluster.unpacked->members(), [&](BlockIndex index) {
+    tree().put(index, std::make_shared<Block>(*cluster.unpacked->at(index)), shared);
+  });
 }
 
 bool ContentsWriter::put_inline(Bytes bytes) {

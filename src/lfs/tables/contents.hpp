@@ -7,7 +7,8 @@
 
 namespace tracklfs::lfs {
 
-// A block's contents, if they are in memory, and else its pointer. A hole has neither.
+// A block's contents, if they are in memory and not packed, and else its pointer. A hole has
+// neither.
 struct FoundBlock {
   BlockRef block;
   Pointer pointer{};
@@ -29,6 +30,9 @@ class ContentsWriter {
   ContentsWriter(Transaction& tx, Inode& inode) : tx_(tx), inode_(inode) {}
 
   void put(BlockIndex index, std::shared_ptr<Block> block);
+  // Puts its blocks into the span around `any`. They are stored in it if `as_it_is`, for which the
+  // volume must have the feature, and otherwise as any others would be.
+  void put_cluster(BlockIndex any, const Cluster& cluster, bool as_it_is);
   // Makes `bytes`, then zeros, the first block. False unless the inode itself can hold them.
   bool put_inline(Bytes bytes);
   // Changes part of one block.

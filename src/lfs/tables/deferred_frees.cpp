@@ -19,7 +19,10 @@ BlockRun run_of(const DeferredFree& entry) {
 // Until a subtree has been read, there is no telling how much of it a snapshot holds.
 uint64_t most_held_under(const Branch& branch, const DeferredFree& entry) {
   const uint64_t each = (entry.flags & DeferredFree::kMetadata) != 0 ? 2 : 1;
-  return entry.death == 0 ? 0 : each * branch.blocks + 2 * branch.index_nodes;
+  const auto [blocks, index_nodes, saved_bytes] = branch.counts();
+  return entry.death == 0 ? 0
+                          : each * divide_up(charge_of_blocks(blocks, saved_bytes), kBlockBytes) +
+                                2 * index_nodes;
 }
 
 }  // namespace
@@ -44,7 +47,7 @@ DeferredFree& DeferredFrees::edit(uint64_t position) {
 
 void DeferredFrees::push(const DeferredFree& entry) {
   edit(tx_.edit_totals().deferred_free_entries++) = entry;
-  tx_.count_as_held(entry.held_blocks);
+  tx_.count_as_held(entry.held_blocks * kBlockBytes);
 }
 
 void DeferredFrees::pop() {
@@ -89,12 +92,13 @@ void DeferredFrees::free_entries(Entries entries, const DeferredFree& parent) {
     if (tx_.dirty().holds(entry.pointer)) {
       free_node(tx_.read(entry.pointer), entry);
       tx_.release(entry.pointer, {});
-    } else if (!entry.pointer.is_stored() || entry.pointer.birth <= entry.kept_births) {
+    } else if (!entry.pointer.is_stored() || entry.pointer.birth <= entry.kept_births ||
+               entries.repeats(slot)) {
       continue;
     } else if (entry.is_well_formed()) {
       entry.held_blocks = entries.level > 0 ? most_held_under(entries.branch(slot), entry) : 0;
       push(entry);
-    } else {
+    } else if (Location::of(entry.pointer).has_valid_length()) {  // or it could free others
       hold_or_free(tx_, run_of(entry), entry.death);
     }
   }
@@ -125,7 +129,7 @@ void DeferredFrees::free_one() {
     return;
   }
   pop();
-  tx_.count_as_not_held(entry.held_blocks);
+  tx_.count_as_not_held(entry.held_blocks * kBlockBytes);
   free_node(*node, entry);
   hold_or_free(tx_, run_of(entry), entry.death);
 }

@@ -17,6 +17,15 @@ size_t offset_of_inode(InodeNumber number) {
   return number.value % kInodesPerBlock * sizeof(Inode);
 }
 
+bool may_have_dirty_data(const Transaction& tx, const Inode& inode) {
+  const Entries entries = Root(inode.contents).entries();
+  bool dirty = false;
+  for (size_t slot = 0; slot < entries.size(); ++slot) {
+    dirty = dirty || entries.pointer(slot).is_dirty();
+  }
+  return dirty && inode.is_file() && tx.dirty().count(Content::kData) > 0;
+}
+
 }  // namespace
 
 const Inode* InodeReader::find(InodeNumber number) const {
@@ -84,13 +93,15 @@ Stat InodeReader::stat(InodeNumber number) const {
            .size = inode.is_directory() ? std::max<uint64_t>(contents.blocks, 1) * kBlockBytes
                                         : inode.size.value(),
            .blocks = blocks + (inline_file ? 1 : 0),
-           .sectors = (blocks + (inline_file ? 1 : 0)) * kSectorsPerBlock,
+           .sectors = charge_of_blocks(blocks + (inline_file ? 1 : 0), contents.saved_bytes) /
+                      kSectorBytes,
            .atime = inode.atime.value(),
            .mtime = inode.mtime.value(),
            .ctime = inode.ctime.value(),
            .btime = inode.btime.value(),
            .flags = inode.flags,
            .has_xattrs = inode.has_xattrs(),
+           .may_shrink = may_have_dirty_data(tx_, inode),
            .compression = inode.compression});
 }
 

@@ -14,10 +14,8 @@ void free_named_block(Transaction& tx, BlockName name, uint64_t sectors) {
   if (forward) {
     push_run(tx, kStaleForwards, BlockRun::of(name, sectors, false));
   }
-  // A damaged length could free other blocks. Its own is left for fsck.lfs to find.
-  if (const Location location{{forward.value_or(name.address), sectors}};
-      location.has_valid_length() && location.start() != kGivenUp) {
-    tx.release(location.extent);
+  if (const Sector start = forward.value_or(name.address); start != kGivenUp) {
+    tx.release(Extent{start, sectors});
   }
 }
 
@@ -30,7 +28,8 @@ void hold_or_free(Transaction& tx, const BlockRun& run, Generation death) {
     tx.count_as_held(run.charge());
     return;
   }
-  for (uint64_t block = 0; block < run.blocks; ++block) {
+  // A damaged length could free other blocks. Its own is left for fsck.lfs to find.
+  for (uint64_t block = 0; run.has_valid_length() && block < run.blocks; ++block) {
     free_named_block(tx, run.name(block), run.stored_sectors);
   }
 }

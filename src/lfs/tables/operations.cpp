@@ -195,7 +195,7 @@ class Applier {
     }
     for (const IndirectWrite& indirect : data.indirect) {
       if (indirect.index >= end || !indirect.pointer.is_stored() ||
-          indirect.pointer.stored_sectors != kSectorsPerBlock) {
+          !Location::of(indirect.pointer).has_valid_length()) {
         fail(EIO, "a data record is malformed");
       }
       // A commit made during a checkpoint may repeat what that holds. If a snapshot shares the
@@ -204,7 +204,10 @@ class Applier {
           TreeReader(tx_, inode.contents).find(indirect.index) == indirect.pointer) {
         continue;
       }
-      tx_.claim(indirect.pointer.extent(), static_cast<uint8_t>(HeadId::kFirstData));
+      if (!indirect.pointer.is_compressed() ||
+          TreeReader(tx_, inode.contents).members(indirect.index, indirect.pointer).none()) {
+        tx_.claim(indirect.pointer.extent(), static_cast<uint8_t>(HeadId::kFirstData));
+      }
       contents.set(indirect.index, indirect.pointer);
     }
   }

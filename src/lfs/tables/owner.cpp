@@ -44,4 +44,12 @@ Pointer find_pointer(const Transaction& tx, View view, const Owner& owner) {
   return root ? TreeReader(tx, *root).find(owner.index, owner.level) : Pointer{};
 }
 
+Pointer find_pointer(const Transaction& tx, View view, const Owner& owner, const Pointer& sought) {
+  const std::optional<Root> root =
+      sought.is_compressed() ? find_root(tx, view, owner) : std::nullopt;
+  return root && TreeReader(tx, *root).members(owner.index, sought).any()
+             ? sought
+             : find_pointer(tx, view, owner);
+}
+
 }  // namespace tracklfs::lfs

@@ -12,5 +12,7 @@ std::optional<MutableRoot> edit_root(Transaction& tx, const Owner& owner);
 
 // What the owner's place holds; a hole if there is no such place.
 Pointer find_pointer(const Transaction& tx, View view, const Owner& owner);
+// The same, but `sought` if that is a cluster which the version holds through any of its blocks.
+Pointer find_pointer(const Transaction& tx, View view, const Owner& owner, const Pointer& sought);
 
 }  // namespace tracklfs::lfs

@@ -84,6 +84,7 @@ void capture_files(const Transaction& tx, SnapshotRecord& record) {
   const Totals& totals = tx.totals();
   record.generation = tx.generation();
   record.data_blocks = totals.data_blocks;
+  record.saved_bytes = tx.state().saved_bytes;
   record.metadata_blocks = totals.metadata_blocks - unversioned_blocks(tx);
   record.inodes = totals.inodes;
   record.orphans = totals.orphans;
@@ -98,6 +99,7 @@ void restore_files(Transaction& tx, const SnapshotRecord& record) {
   tx.change(state.inode_table) = record.inode_table;
   tx.change(state.inode_bitmap) = record.inode_bitmap;
   tx.change(state.orphans) = record.orphans_bitmap;
+  tx.change(state.saved_bytes) = record.saved_bytes;
   Totals& totals = tx.edit_totals();
   totals.data_blocks = record.data_blocks;
   totals.metadata_blocks = record.metadata_blocks + unversioned_blocks(tx);

@@ -5,21 +5,42 @@
 
 namespace tracklfs::lfs {
 
-bool Backlog::write_back() {
-  const Limits& limits = parts_.limits;
-  const auto is_due = [&](const Transaction& tx) {
-    return tx.dirty().count(Content::kData) > limits.dirty_data_blocks.soft &&
-           parts_.log.closed_blocks() < limits.unwritten_blocks;
-  };
-  if (parts_.store.transact(is_due)) {
-    checksum_dirty_data(parts_.store);
+bool Backlog::is_data_due(const Transaction& tx) const {
+  return tx.dirty().count(Content::kData) > parts_.limits.dirty_data_blocks.soft &&
+         parts_.log.closed_blocks() < parts_.limits.unwritten_blocks;
+}
+
+void Backlog::place_data() {
+  parts_.packer.pack();
+  checksum_dirty_data(parts_.store);
+  parts_.store.transact(
+      [&](Irreversible& tx) { parts_.placer.place_all_data(tx, Placer::Unexamined::kLeave); });
+}
+
+bool Backlog::compress() {
+  if (parts_.packer.help()) {
+    return true;
   }
-  const bool has_closed_partials = parts_.store.transact([&](Irreversible& tx) {
-    if (is_due(tx)) {
-      parts_.placer.place_all_data(tx);
-    }
-    return parts_.log.closed_blocks() > 0;
+  const bool is_due = parts_.store.transact(
+      [&](const Transaction& tx) { return parts_.shape.has_compression() && is_data_due(tx); });
+  if (is_due) {
+    place_data();
+    parts_.signals.write_back.ring();
+  }
+  return is_due;
+}
+
+bool Backlog::write_back() {
+  bool is_for_compressors = false;
+  const bool is_due = parts_.store.transact([&](const Transaction& tx) {
+    is_for_compressors = has_compressors_ && parts_.shape.has_compression();
+    return is_data_due(tx);
   });
+  if (is_due) {
+    is_for_compressors ? parts_.signals.compress.ring() : place_data();
+  }
+  const bool has_closed_partials =
+      parts_.store.transact([&](const Transaction&) { return parts_.log.closed_blocks() > 0; });
   if (has_closed_partials) {
     parts_.writer.write_all();
     parts_.writer.throttle(0);
@@ -32,7 +53,7 @@ bool Backlog::commit(std::optional<TimePoint> deadline) {
       [&](const Transaction& tx) { return parts_.unsynced.in(tx).memory_bytes(); });
   if ((deadline && *deadline <= parts_.clock.now()) ||
       unsynced > parts_.limits.unsynced_bytes.soft) {
-    syncer_.sync_all();
+    syncer_.commit_all();
     return true;
   }
   if (parts_.stream.pending_bytes() > parts_.limits.pending_record_bytes.soft) {

@@ -15,7 +15,12 @@ class Backlog {
 
   // These do their work if it is due, and say whether it was.
   bool write_back();
+  bool compress();  // for any number of threads
   bool commit(std::optional<TimePoint> deadline);
+
+  // From now on write_back() leaves compressing to the threads that call compress(), so that the
+  // disk is kept busy meanwhile.
+  void rely_on_compressors() { has_compressors_ = true; }
 
   // Why a checkpoint is due, if one is. Lack of free segments is the cleaner's to judge.
   std::optional<CheckpointReason> checkpoint_due();
@@ -37,12 +42,15 @@ class Backlog {
   uint64_t changes();
 
  private:
+  bool is_data_due(const Transaction& tx) const;
+  void place_data();
   void clear_stuck_marks(Irreversible& tx, uint64_t page_number);
 
   Parts& parts_;
   Checkpointer& checkpointer_;
   Syncer& syncer_;
   Mutator& mutator_;
+  std::atomic<bool> has_compressors_ = false;
 };
 
 }  // namespace tracklfs::lfs

@@ -28,9 +28,10 @@ bool is_versioned(TreeKind tree) {
 // Whether the summary knows the owner's incarnation.
 enum class Incarnation { kAsGiven, kAny };
 
-// None if the way is damaged, which the store has then reported.
+// None if the way is damaged, which the store has then reported. If any block of the owner's span
+// leads to a cluster at `cluster`, that is the one which it finds.
 std::optional<LiveBlock> try_look_up(const Transaction& tx, View view, Owner owner,
-                                     Incarnation incarnation) {
+                                     Incarnation incarnation, std::optional<Extent> cluster = {}) {
   try {
     if (incarnation == Incarnation::kAny && owner.belongs_to_inode()) {
       const Inode* inode = InodeReader(tx, view).find(owner.inode);
@@ -40,13 +41,18 @@ std::optional<LiveBlock> try_look_up(const Transaction& tx, View view, Owner own
     if (!root) {
       return LiveBlock{owner};
     }
-    const Pointer pointer = TreeReader(tx, *root).find(owner.index, owner.level);
-    return LiveBlock{owner,
-                     pointer,
-                     tx.locate(pointer),
-                     root->content_at(owner.level),
-                     nullptr,
-                     is_twinned(root->content, owner.level)};
+    const TreeReader tree(tx, *root);
+    if (cluster) {
+      owner.index = tree.find_cluster(owner.index, *cluster).value_or(owner.index);
+    }
+    const Pointer pointer = tree.find(owner.index, owner.level);
+    return LiveBlock{
+        .owner = owner,
+        .pointer = pointer,
+        .location = tx.locate(pointer),
+        .content = root->content_at(owner.level),
+        .twinned = is_twinned(root->content, owner.level),
+        .members = pointer.is_compressed() ? tree.members(owner.index, pointer) : Members{}};
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -55,8 +61,9 @@ std::optional<LiveBlock> try_look_up(const Transaction& tx, View view, Owner own
 // A block's life is an interval. So if any snapshot holds one that was there in generation `since`,
 // the first from then on does; only damage is a reason to ask the next.
 std::optional<LiveBlock> find_at(const Transaction& tx, const Owner& owner, Incarnation incarnation,
-                                 Extent extent, Generation since) {
-  std::optional<LiveBlock> block = try_look_up(tx, tx.live(), owner, incarnation);
+                                 Extent extent, Pointer::Kind kind, Generation since) {
+  const auto cluster = kind == Pointer::Kind::kCompressed ? std::optional(extent) : std::nullopt;
+  std::optional<LiveBlock> block = try_look_up(tx, tx.live(), owner, incarnation, cluster);
   const auto is_it = [&] {
     return block && block->pointer.is_stored() && block->location.extent == extent;
   };
@@ -64,13 +71,13 @@ std::optional<LiveBlock> find_at(const Transaction& tx, const Owner& owner, Inca
     return is_it() ? block : std::nullopt;
   }
   const Snapshot* snapshot = tx.snapshots().first_from(since);
-  if (snapshot != nullptr && block && block->pointer.is_stored() &&
+  if (snapshot != nullptr && !cluster && block && block->pointer.is_stored() &&
       block->pointer.birth <= snapshot->generation()) {
     return std::nullopt;  // the snapshot has the live files' block there
   }
   for (block.reset(); snapshot != nullptr && !block;
        snapshot = tx.snapshots().first_from(snapshot->generation() + 1)) {
-    block = try_look_up(tx, View::of(*snapshot), owner, incarnation);
+    block = try_look_up(tx, View::of(*snapshot), owner, incarnation, cluster);
   }
   return is_it() ? block : std::nullopt;
 }
@@ -83,14 +90,16 @@ LiveBlock look_up(const Transaction& tx, View view, const Owner& owner) {
 
 std::optional<LiveBlock> find_listed(const Transaction& tx, const Summary::Entry& entry,
                                      Generation generation) {
-  return entry.forwarded_birth != 0
-             ? find_at(tx, entry.owner, Incarnation::kAny, entry.extent, entry.forwarded_birth)
-             : find_at(tx, entry.owner, Incarnation::kAsGiven, entry.extent, generation);
+  return entry.forwarded_birth != 0 ? find_at(tx, entry.owner, Incarnation::kAny, entry.extent,
+                                              entry.kind(), entry.forwarded_birth)
+                                    : find_at(tx, entry.owner, Incarnation::kAsGiven, entry.extent,
+                                              entry.kind(), generation);
 }
 
 bool is_live(const Transaction& tx, const LiveBlock& block) {
   const std::optional<LiveBlock> now =
-      find_at(tx, block.owner, Incarnation::kAsGiven, block.location.extent, block.pointer.birth);
+      find_at(tx, block.owner, Incarnation::kAsGiven, block.location.extent, block.pointer.kind,
+              block.pointer.birth);
   return now && now->pointer == block.pointer;
 }
 

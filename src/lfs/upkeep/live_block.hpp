@@ -8,6 +8,7 @@
 
 namespace tracklfs::lfs {
 
+// Or a cluster, whose owner is any of its blocks.
 struct LiveBlock {
   Owner owner;
   Pointer pointer{};
@@ -15,6 +16,10 @@ struct LiveBlock {
   Content content = Content::kMetadata;
   BlockRef contents;    // null until it has been read, and if it is damaged
   bool twinned = true;  // of metadata
+  PackedRef packed;     // in place of `contents`, if the pointer is packed
+  Members members;      // of a cluster, in the version in which it was found
+
+  bool is_read() const { return contents || packed; }
 };
 
 // What `owner` names now, without reading the block itself. The pointer is a hole if there is no

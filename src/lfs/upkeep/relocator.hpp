@@ -32,8 +32,8 @@ class Relocator {
   bool is_in_place(const LiveBlock& block);
   // Whether a snapshot holds any of them too.
   bool is_any_shared(std::span<const LiveBlock> blocks);
-  // The stored ones among a file's next `most` blocks. Moves `next` past them, or to nothing at the
-  // end of the file.
+  // The stored ones among a file's next `most` blocks, and each cluster once. Moves `next` past
+  // them, or to nothing at the end of the file.
   std::vector<LiveBlock> find_in_file(FileId file, std::optional<BlockIndex>& next, uint64_t most);
   // Gives the file's dirty data its first place.
   void place_data(InodeNumber file);
@@ -51,8 +51,13 @@ class Relocator {
 
  private:
   HeadId head_for(Irreversible& tx, const LiveBlock& block, Destination destination);
-  void forward_one(Irreversible& tx, const LiveBlock& block, const Chooser& destination_of);
-  void move_one(Irreversible& tx, const LiveBlock& block, const Chooser& destination_of);
+  std::optional<HeadId> prepare_head(Irreversible& tx, const LiveBlock& block,
+                                     const Chooser& destination_of);
+  std::pair<Log::Slot, Pointer> copy(Irreversible& tx, const LiveBlock& block, HeadId head,
+                                     Members members, Generation birth);
+  // These return false if there is no room.
+  bool forward_one(Irreversible& tx, const LiveBlock& block, const Chooser& destination_of);
+  bool move_one(Irreversible& tx, const LiveBlock& block, const Chooser& destination_of);
 
   Parts& parts_;
   Checkpointer& checkpointer_;

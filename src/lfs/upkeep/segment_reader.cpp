@@ -20,6 +20,30 @@ constexpr unsigned kMaxSummariesReadAlone = 2;
 constexpr ReadMerging kMergingOfMoves{.max_gap_bytes = 64 * kKiB, .max_read_bytes = kMiB};
 constexpr size_t kLookupsPerTransaction = 64;
 
+bool find_in_memory(const Transaction& tx, LiveBlock& block) {
+  if (block.location.is_packed()) {
+    block.packed = tx.packed().find_unwritten(block.location);
+  } else {
+    block.contents = tx.find(block.location);
+  }
+  return block.is_read();
+}
+
+// False unless `bytes` are the block's.
+bool take_contents(LiveBlock& block, Bytes bytes) {
+  const Location& location = block.location;
+  if (bytes.empty() || !location.has_valid_length() || crc32c(bytes) != location.checksum) {
+    return false;
+  }
+  if (location.is_packed()) {
+    block.packed = std::make_shared<Packed>(
+        Packed{location.kind, {bytes.begin(), bytes.end()}, location.checksum});
+  } else {
+    block.contents = std::make_shared<Block>(view_as<Block>(bytes));
+  }
+  return true;
+}
+
 }  // namespace
 
 // A read that is under way. Its buffer stays until it is over.
@@ -168,27 +192,21 @@ void SegmentReader::read_blocks(std::span<LiveBlock> blocks) {
   std::vector<LiveBlock*> wanted;
   parts_.store.transact([&](const Transaction& tx) {
     for (LiveBlock& block : blocks) {
-      block.contents = tx.find(block.location);
-      if (!block.contents) {
+      if (!find_in_memory(tx, block)) {
         wanted.push_back(&block);
       }
     }
   });
   const auto extent_of = [](const LiveBlock* block) { return block->location.extent; };
-  for_each_merged_read(
-      std::span(wanted), extent_of, kMergingOfMoves, [&](Extent run, std::span<LiveBlock*> merged) {
-        fetch(run);
-        for (LiveBlock* block : merged) {
-          const Bytes bytes = fetched(extent_of(block));
-          if (bytes.size() == kBlockBytes && crc32c(bytes) == block->location.checksum) {
-            const std::shared_ptr<Block> contents = allocate_block();
-            copy_bytes(*contents, bytes);
-            block->contents = contents;
-          } else {
-            read_alone(*block);
-          }
-        }
-      });
+  for_each_merged_read(std::span(wanted), extent_of, kMergingOfMoves,
+                       [&](Extent run, std::span<LiveBlock*> merged) {
+                         fetch(run);
+                         for (LiveBlock* block : merged) {
+                           if (!take_contents(*block, fetched(extent_of(block)))) {
+                             read_alone(*block);
+                           }
+                         }
+                       });
 }
 
 // The larger read may have failed for another block's sake, or the block may have died since.
@@ -197,14 +215,18 @@ void SegmentReader::read_alone(LiveBlock& block) {
   parts_.store.transact([&](const Transaction& tx) {
     if (is_live(tx, block)) {
       pass.emplace(tx);
-      block.contents = tx.find(block.location);
+      find_in_memory(tx, block);
     }
   });
-  if (!pass || block.contents) {
+  if (!pass || block.is_read()) {
     return;
   }
-  block.contents = parts_.reader.read(block.location);
-  if (!block.contents && parts_.health.note_damage(block.location.start())) {
+  if (block.location.is_packed()) {
+    block.packed = parts_.store.packed().read_stored(block.location);
+  } else {
+    block.contents = parts_.reader.read(block.location);
+  }
+  if (!block.is_read() && parts_.health.note_damage(block.location.start())) {
     log(Severity::kError, "the block at offset {} is damaged; lfsctl scrub names its file",
         byte_offset(block.location.start()));
   }

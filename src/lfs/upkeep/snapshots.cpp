@@ -21,7 +21,8 @@ SnapshotInfo info_of(const Snapshot& snapshot) {
           .created_seconds = record.created_seconds,
           .automatic = record.is_automatic(),
           .generation = record.generation,
-          .data_blocks = record.data_blocks,
+          .data_blocks =
+              divide_up(charge_of_blocks(record.data_blocks, record.saved_bytes), kBlockBytes),
           .root = in_snapshot(record.number, kRootInode)};
 }
 
@@ -87,7 +88,7 @@ SnapshotInfo Snapshots::find(std::string_view name) {
 
 // What was born by its predecessor would only pass to that one's list.
 uint64_t Snapshots::exclusive_blocks(std::string_view name) {
-  uint64_t blocks = 0;
+  uint64_t bytes = 0;
   std::optional<BlockIndex> next;
   const auto add_next_block = [&](Irreversible& tx) {
     if (mutator_.is_writable()) {
@@ -100,16 +101,16 @@ uint64_t Snapshots::exclusive_blocks(std::string_view name) {
       return false;
     }
     for (const BlockRun& run : std::span(list->runs).first(list->count)) {
-      blocks += predecessor == nullptr || run.birth > predecessor->generation() ? run.charge() : 0;
+      bytes += predecessor == nullptr || run.birth > predecessor->generation() ? run.charge() : 0;
     }
     next = {list->older};
-    return list->older != 0 && blocks <= tx.totals().capacity_blocks;
+    return list->older != 0 && bytes / kBlockBytes <= tx.totals().capacity_blocks;
   };
   // Only damage could make a list longer than the table.
   for (uint64_t left = parts_.store.transact(sharing_table_blocks) + 1;
        left > 0 && parts_.store.transact(add_next_block); --left) {
   }
-  return blocks;
+  return divide_up(bytes, kBlockBytes);
 }
 
 // Checks all that could refuse the snapshot, and sets its space aside.

@@ -1,0 +1,1 @@
+tracklfs_test(packing lfs_crash_simulator lfs_specimen lfs_fallible_drive lfs_test_support)

@@ -1,0 +1,117 @@
+// Damage to packed blocks, and to what leads to them.
+#include "check/scrub.hpp"
+#include "lfs/tables/inode_table.hpp"
+#include "packing/packing_rig.hpp"
+#include "raid/mirror_rig.hpp"
+
+namespace tracklfs::test {
+namespace {
+
+TEST_P(PackingOnBothDrives, ADamagedSectorCostsItsClusterAndNoMore) {
+  const std::string text = compressible_text(random, 20 * kClusterSpan);
+  const InodeNumber file = store("text", text);
+  disk->write(file, kClusterSpan, std::string_view(text).substr(kClusterSpan, kBlockBytes));
+  disk->remount();
+  zero_sectors(disk->memory, {block_of(file, 17).extent.start + 3, 1});
+  const auto expect_only_those_lost = [&] {
+    for (uint64_t index = 0; index < 40; ++index) {
+      std::string read;
+      const int error = error_from([&] { read = disk->read(file, index * kBlockBytes, 100); });
+      EXPECT_EQ(error, index > 16 && index < 32 ? EIO : 0) << index;
+      EXPECT_TRUE(error != 0 || read == text.substr(index * kBlockBytes, 100));
+    }
+  };
+  expect_only_those_lost();
+  EXPECT_EQ(error_from([&] { disk->write(file, 20 * kBlockBytes, "part"); }), EIO);
+  EXPECT_TRUE(mentions(scrub_volume(volume()).text(), "/text: damaged blocks"));
+  volume().close();
+  EXPECT_TRUE(mentions(repair(disk->device()).text(), "lost blocks: 15, the first at byte 69632"));
+  disk->mount();
+  expect_only_those_lost();
+}
+
+TEST_F(PackingRig, APointerThatItsClusterDoesNotCoverGivesAnError) {
+  const InodeNumber file = store("text", compressible_text(random, 3 * kBlockBytes));
+  disk->parts().store.transact([&](Transaction& tx) {
+    Inode& inode = InodeTable(tx).edit(file);
+    inode.size = 6 * kBlockBytes;
+    TreeWriter(tx, {inode.contents, Content::kData})
+        .set({5}, TreeReader(tx, inode.contents).find({0}));
+  });
+  disk->remount();
+  EXPECT_EQ(error_from([&] { disk->read(file, 5 * kBlockBytes, 1); }), EIO);
+  EXPECT_EQ(error_from([&] { disk->write(file, 5 * kBlockBytes, "x"); }), EIO);
+}
+
+TEST_P(PackingOnBothDrives, ALostIndexNodeIsRebuiltFromTheSummariesOfItsClusters) {
+  std::string text = compressible_text(random, 2 * kMiB) + random_text(random, 5000);
+  const InodeNumber file = store("text", text);
+  volume().checkpoint(CheckpointReason::kRequest);
+  for (const uint64_t index : {256, 260, 300}) {
+    text.replace(index * kBlockBytes, 2 * kBlockBytes, assorted_text(random, 2 * kBlockBytes));
+    disk->write(file, index * kBlockBytes, text.substr(index * kBlockBytes, 2 * kBlockBytes));
+  }
+  volume().close();
+  for (const uint64_t index : {0, 256, 512}) {
+    zero_sectors(disk->memory,
+                 pointer_to(volume(), owner_in_file(volume(), file, 1, index)).extent());
+  }
+  const CheckReport found = repair(disk->device());
+  EXPECT_FALSE(found.has_losses()) << found.text();
+  disk->mount();
+  EXPECT_TRUE(disk->read(file) == text);
+}
+
+TEST_P(PackingOnBothDrives, ClustersWhoseSummaryIsLostAreMovedByARepair) {
+  const std::string text = compressible_text(random, 5 * kClusterSpan + 300);
+  const InodeNumber file = store("text", text);
+  const Extent first = block_of(file, 0).extent;
+  volume().close();
+  const Sector summary = first.start - summary_sectors_for(512, volume().superblock());
+  zero_sectors(disk->memory, {summary, 1});
+  const CheckReport found = repair(disk->device());
+  EXPECT_TRUE(mentions(found.text(), "summaries are damaged")) << found.text();
+  disk->mount();
+  EXPECT_NE(block_of(file, 0).extent, first);
+  EXPECT_TRUE(disk->read(file) == text);
+}
+
+class PackedOnAnArray : public MirrorRig, public testing::WithParamInterface<size_t> {};
+INSTANTIATE_TEST_SUITE_P(Members, PackedOnAnArray, testing::Values(2, 4));
+
+TEST_P(PackedOnAnArray, WhatOneMemberHasWrongIsHealed) {
+  Random texts(1);
+  const bool mirrored = GetParam() == 2;
+  mirrored ? create_mirror(GetParam()) : create(GetParam());
+  format_volume(*array, clock, {.seed = 1});
+  const VolumeOptions options{.compression = kZstd, .seed = 1};
+  volume.emplace(*array, clock, options);
+  const InodeNumber file = volume->names().create(kRootInode, "text", {.mode = S_IFREG}).inode;
+  const std::string text =
+      compressible_text(texts, 3 * kClusterSpan) + random_text(texts, kClusterSpan + 700);
+  volume->files().write(file, 0, text_bytes(text));
+  volume->close();
+  for (const uint64_t index : {20, 50, 64}) {
+    const Extent extent = volume->files().map(file, {index}, 1).at(0).extent;
+    if (mirrored) {
+      drives[index / 10 % 2]->corrupt(place_on(index / 10 % 2, extent.start));
+    } else {
+      const auto [member, sector] = place_of(extent.start);
+      drives[member]->corrupt(sector + (extent.start - array->map().start()) % kSectorsPerBlock);
+    }
+    volume.emplace(*array, clock, options);
+    std::string read(text.size(), '\0');
+    volume->files().read(file, 0, std::as_writable_bytes(std::span(read)));
+    EXPECT_TRUE(read == text) << index;
+    EXPECT_EQ(scrub_volume(*volume).text(), "");
+    volume->close();
+  }
+  uint64_t repairs = 0;
+  for (const auto& status : array->member_set().statuses()) {
+    repairs += status.repaired_blocks;
+  }
+  EXPECT_GT(repairs, 0U);
+}
+
+}  // namespace
+}  // namespace tracklfs::test

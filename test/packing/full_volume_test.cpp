@@ -1,0 +1,139 @@
+// Compression where space runs out.
+#include "maintenance/resize.hpp"
+#include "packing/packing_rig.hpp"
+
+namespace tracklfs::test {
+namespace {
+
+class FullAndPacked : public PackingRig, public testing::WithParamInterface<uint64_t> {
+ protected:
+  static constexpr uint64_t kPlainBlocks = 400;
+
+  // Small segments, so that the slack is not much more than its least share.
+  FullAndPacked() {
+    TestSetup setup = setup_with(kLz4, GetParam());
+    setup.device_bytes = (std::getenv("TRACKLFS_FULL") != nullptr ? 256 : 24) * kMiB;
+    setup.format.segment_bytes.reset();
+    start(setup);
+    plain = disk->create("plain");
+    volume().inodes().set_compression(plain, kOff);
+    disk->write(plain, 0, random_text(random, kPlainBlocks * kBlockBytes));
+    packed = disk->create("packed");
+  }
+
+  // False once the volume refuses.
+  bool put(uint64_t offset, std::string_view text) {
+    size_t done = 0;
+    const int error = error_from([&] { done = disk->write(packed, offset, text); });
+    EXPECT_TRUE(error == 0 || error == ENOSPC) << error;
+    disk->housekeeper->step();
+    return done == text.size();
+  }
+  uint64_t fill_with(std::string_view text, uint64_t stride) {
+    uint64_t offset = 0;
+    while (put(offset, text)) {
+      offset += stride;
+    }
+    EXPECT_LT(volume().space().available_blocks * kBlockBytes, text.size());
+    return offset;
+  }
+  void expect_plain_overwrites_to_go_on() {
+    const std::string block = random_text(random, kBlockBytes);
+    const uint64_t cleaned = disk->cost().cleaned_segments;
+    for (uint64_t count = 0; count < disk->totals().capacity_blocks / 3; ++count) {
+      ASSERT_EQ(disk->write(plain, random.below(kPlainBlocks) * kBlockBytes, block), block.size());
+      if (count % 8 == 0) {
+        volume().syncer().sync_file(plain);
+        disk->housekeeper->step();
+      }
+    }
+    EXPECT_GT(disk->cost().cleaned_segments, cleaned);
+    EXPECT_EQ(findings(), "");
+  }
+
+  InodeNumber plain;
+  InodeNumber packed;
+};
+INSTANTIATE_TEST_SUITE_P(Sectors, FullAndPacked, testing::Values(512, 4096));
+
+TEST_P(FullAndPacked, NoiseOverTextIsRefusedByTheWriteAndTheRestStays) {
+  const std::string text = compressible_text(random, kClusterSpan, 0.4);
+  const uint64_t size = fill_with(text, text.size());
+  EXPECT_GT(size, 3 * volume().space().total_blocks * kBlockBytes / 2);
+  volume().inodes().change(packed, {.size = size / kClusterSpan * 9 / 10 * kClusterSpan});
+
+  const std::string noise = random_text(random, kClusterSpan);
+  const uint64_t refused_at = fill_with(noise, noise.size());
+  ASSERT_LT(refused_at, size / 2);
+  volume().syncer().sync_all();
+  expect_plain_overwrites_to_go_on();
+  EXPECT_TRUE(disk->read(packed, refused_at - kClusterSpan, kClusterSpan) == noise);
+  EXPECT_TRUE(disk->read(packed, refused_at + kClusterSpan, kClusterSpan) == text);
+}
+
+// Each leaves the longest gap that it can at the end of every segment.
+TEST_P(FullAndPacked, TheLongestClustersCanBeReplacedAndCleanedWithoutEnd) {
+  const uint64_t longest = disk->parts().store.transact(
+      [&](const Transaction& tx) { return disk->parts().space.max_cluster_sectors(tx); });
+  std::string text = random_text(random, longest * kSectorBytes - 450);
+  text.resize(kClusterSpan, '.');
+  const uint64_t clusters = fill_with(text, text.size()) / kClusterSpan - 24;
+  ASSERT_EQ(block_of(packed, 0).extent.sectors, longest);
+  volume().inodes().change(packed, {.size = clusters * kClusterSpan});
+  for (uint64_t count = 0; count < clusters; ++count) {
+    ASSERT_TRUE(put(random.below(clusters) * kClusterSpan, text)) << count;
+  }
+  expect_plain_overwrites_to_go_on();
+}
+
+TEST_P(FullAndPacked, BlocksOfOneSectorFillTheSummariesButNotTheSlack) {
+  std::string sparse(kClusterSpan, '\0');
+  for (uint64_t offset = 0; offset < sparse.size(); offset += kBlockBytes) {
+    sparse.replace(offset, kSectorBytes, random_text(random, kSectorBytes));
+  }
+  const uint64_t size = fill_with(sparse, sparse.size());
+  ASSERT_EQ(block_of(packed, 0).kind, Pointer::Kind::kShort);
+  for (uint64_t offset = 0; offset < size; offset += 8 * kClusterSpan) {
+    volume().files().punch_hole(packed, offset, kClusterSpan);
+  }
+  uint64_t end = round_up(size + 1, kClusterSpan);
+  while (put(end, sparse)) {
+    end += sparse.size();
+  }
+  expect_plain_overwrites_to_go_on();
+  EXPECT_TRUE(disk->read(packed, kClusterSpan, kClusterSpan) == sparse);
+}
+
+TEST_P(FullAndPacked, PunchingPartsOfPackedBlocksCannotEatTheSlackAndDeletingAlwaysWorks) {
+  const std::string text = compressible_text(random, kClusterSpan, 0.3);
+  const uint64_t size = fill_with(text, text.size());
+  volume().inodes().set_compression(packed, kOff);
+  int error = 0;
+  uint64_t offset = 0;
+  for (; offset < size && error == 0; offset += 2 * kBlockBytes) {
+    error = error_from([&] { volume().files().punch_hole(packed, offset + 1, 1); });
+  }
+  EXPECT_EQ(error, ENOSPC);
+  EXPECT_GT(offset, 100 * kBlockBytes);
+  expect_plain_overwrites_to_go_on();
+  volume().inodes().change(plain, {.size = 5000});
+  volume().names().unlink(kRootInode, "packed");
+  EXPECT_GT(volume().space().available_blocks, volume().space().total_blocks * 9 / 10);
+}
+
+TEST_F(PackingRig, AVolumeShrinksToWhatItsFilesTakeCompressed) {
+  TestSetup setup = setup_with(kLz4);
+  setup.device_bytes = 64 * kMiB;
+  start(setup);
+  const InodeNumber ballast = disk->create("ballast");
+  disk->write(ballast, 0, random_text(random, 24 * kMiB));
+  const std::string text = compressible_text(random, 30 * kMiB, 0.1);
+  const InodeNumber file = store("text", text);
+  volume().names().unlink(kRootInode, "ballast");
+  resize_volume(volume(), disk->housekeeper->cleaner(), 24 * kMiB);
+  EXPECT_EQ(findings(), "");
+  EXPECT_TRUE(disk->read(file) == text);
+}
+
+}  // namespace
+}  // namespace tracklfs::test
