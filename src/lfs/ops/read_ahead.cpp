@@ -12,6 +12,8 @@ constexpr uint64_t kPendingRequestsOfAll = 1024;
 // Enough to make a seek cheap, without keeping other requests waiting long.
 constexpr uint64_t kMaxLeadBlocks = 8 * kMiB / kBlockBytes;
 constexpr uint64_t kLeadBlocksOfAll = 128 * kMiB / kBlockBytes;
+// A lead is no longer than what the scan has read. One that began with its file is likely to go on.
+constexpr uint64_t kLeadPerRunFromStart = 8;
 // A scan has stopped once others have read this many times the windows' memory.
 constexpr uint64_t kBudgetsUntilAbandoned = 4;
 constexpr uint64_t kMaxNodesAtOnce = 128;
@@ -62,7 +64,9 @@ ReadAhead::Stride ReadAhead::stride_of(const Transaction& tx, const Scan& scan,
       rivals == 0 ? 2 * segment : std::min(kMaxLeadBlocks, kLeadBlocksOfAll / (rivals + 1));
   // On average half a request has been consumed, and half of one lies beyond the lead.
   const uint64_t affordable = std::max((line - request) * scan.packing, range.end - range.first);
-  const uint64_t lead = std::min({wanted * scan.packing, scan.run_blocks, cap, affordable});
+  const uint64_t earned =
+      scan.run_blocks * (scan.run_blocks == scan.next.value ? kLeadPerRunFromStart : 1);
+  const uint64_t lead = std::min({wanted * scan.packing, earned, cap, affordable});
   const uint64_t all = budget * 7 / 8;
   return {.request = request,
           .lead = lead,
