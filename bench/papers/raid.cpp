@@ -12,7 +12,7 @@ constexpr uint64_t kLinuxReadAheadBytes = 128 * kKiB;
 constexpr uint64_t kLearningCommits = 1000;
 constexpr uint64_t kArrayCommits = 10'000;
 constexpr uint64_t kStreamedFileBytes = kGiB;
-constexpr uint64_t kMostPacedStreams = 256;
+constexpr uint64_t kMostPacedStreams = 384;
 
 struct ArrayReads {
   double sequential = 0;
