@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <thread>
+
 #include "cleaner/workloads.hpp"
 
 namespace tracklfs::test {
@@ -139,6 +141,46 @@ TEST_F(Reading, ASweepThatIsOutdatedOrDamagedMisleadsNoRead) {
       disk->checkpoint(CheckpointReason::kRequest);
     }
     ASSERT_EQ(error_from([&] { EXPECT_TRUE(file.is_right(index)); }), index == kDamaged ? EIO : 0);
+  }
+}
+
+TEST_F(Reading, ClustersAreFetchedOnceAmongTheirStrays) {
+  disk.setup.volume.compression = parse_compression("lz4");
+  disk.remount();
+  Random random(1);
+  std::string text;
+  while (text.size() < kScannedBytes) {
+    text += random_text(random, kKiB) + std::string(3 * kKiB, '.');
+  }
+  const InodeNumber file = disk.create("packed");
+  disk.write(file, 0, text);
+  disk.remount();
+  for (uint64_t count = 0; count < kScannedBlocks / 20; ++count) {
+    const uint64_t offset = random.below(kScannedBlocks) * kBlockBytes;
+    text.replace(offset, kBlockBytes, random_text(random, kBlockBytes));
+    disk.write(file, offset, text.substr(offset, kBlockBytes));
+  }
+  start_cold();
+  for (uint64_t offset = 0; offset < kScannedBytes; offset += 128 * kKiB) {
+    ASSERT_TRUE(disk.read(file, offset, 128 * kKiB) == text.substr(offset, 128 * kKiB)) << offset;
+  }
+  EXPECT_LT(disk.drive->counters().read_bytes, kScannedBytes / 2);
+  EXPECT_LT(disk.drive->counters().reads, 64U);
+}
+
+TEST(ReadingConcurrently, ThreadsShareOneScanAndItsSweeps) {
+  TestVolume disk({.device_bytes = 64 * kMiB, .volume = {.cache_bytes = 8 * kMiB, .seed = 1}});
+  StampedFile file(disk, "table", kScannedBlocks);
+  file.overwrite_at_random(0.3);
+  disk.remount();
+  std::atomic<uint64_t> next = 0;
+  std::vector<std::jthread> threads;
+  while (threads.size() < 4) {
+    threads.emplace_back([&] {
+      for (uint64_t index = next++; index < 2 * kScannedBlocks; index = next++) {
+        ASSERT_TRUE(file.is_right(index % kScannedBlocks)) << index;
+      }
+    });
   }
 }
 
