@@ -56,7 +56,7 @@ class BlockReader {
   void gather(std::span<const AheadRequest> requests, WindowCache::Group group,
               uint64_t in_flight_bytes);
   // Whether reading ahead has covered `extent`, and that is still in memory.
-  bool holds(Extent extent) { return windows_.find(extent) != nullptr; }
+  bool holds(Extent extent) { return windows_.holds(extent); }
   // The sectors have been rewritten.
   void forget(Extent extent) { windows_.forget(extent); }
 

@@ -25,17 +25,27 @@ WindowCache::Index::iterator WindowCache::place_of(const ReadWindow& window) {
   return found == end ? by_start_.end() : found;
 }
 
-WindowRef WindowCache::find(Extent extent) {
-  const std::lock_guard lock(mutex_);
+const WindowCache::Entry* WindowCache::touch(Extent extent) {
   const auto first = first_reaching(extent.start);
   for (auto place = by_start_.upper_bound(extent.start); place != first;) {
     if (const Queue::iterator entry = (--place)->second; entry->window->holds(extent)) {
       Queue& queue = entry->spent ? spent_ : unread_;
       queue.splice(queue.begin(), queue, entry);
-      return entry->window;
+      return &*entry;
     }
   }
   return nullptr;
+}
+
+WindowRef WindowCache::find(Extent extent) {
+  const std::lock_guard lock(mutex_);
+  const Entry* entry = touch(extent);
+  return entry != nullptr ? entry->window : nullptr;
+}
+
+bool WindowCache::holds(Extent extent) {
+  const std::lock_guard lock(mutex_);
+  return touch(extent) != nullptr;
 }
 
 void WindowCache::keep(WindowRef window, Group group) {

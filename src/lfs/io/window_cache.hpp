@@ -29,6 +29,8 @@ class WindowCache {
 
   // Null if none holds all of `extent`.
   WindowRef find(Extent extent);
+  // Unlike a window from find(), whose last holder waits for the device, this never waits.
+  bool holds(Extent extent);
   void keep(WindowRef window, Group group = kNoGroup);
   void spend(const ReadWindow& window);
   void spend(Group group);
@@ -44,6 +46,7 @@ class WindowCache {
   using Queue = std::list<Entry>;  // the most recent first
   using Index = std::multimap<Sector, Queue::iterator>;
 
+  const Entry* touch(Extent extent);
   Index::iterator first_reaching(Sector sector);
   Index::iterator place_of(const ReadWindow& window);
   void mark_spent(Queue::iterator entry);

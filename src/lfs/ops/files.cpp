@@ -89,10 +89,6 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out, Access
   if (ahead.sweep) {
     read_ahead_.sweep(*ahead.sweep);
   }
-  if (ScatterObserver* observer = scatter_observer_;
-      observer != nullptr && ahead.passed && snapshot_of(number) == 0) {
-    observer->note_scattered(*ahead.passed);
-  }
 
   for (size_t slot = 0; slot < reads.size(); ++slot) {
     if (!reads[slot].intact) {
@@ -101,6 +97,10 @@ size_t Files::read(InodeNumber number, uint64_t offset, MutableBytes out, Access
   }
   if (access == Access::kUnnoticed) {
     return length;
+  }
+  if (ScatterObserver* observer = scatter_observer_;
+      observer != nullptr && ahead.passed && snapshot_of(number) == 0) {
+    observer->note_scattered(*ahead.passed);
   }
   if (AccessObserver* observer = observer_; observer != nullptr && snapshot_of(number) == 0) {
     for (size_t slot = 0; slot < reads.size(); ++slot) {
