@@ -114,12 +114,14 @@ Json handle_snapshot_diff(const AdminRequest& request) {
 Json handle_send(const AdminRequest& request) {
   StreamSocket socket(request);
   const Json since = request.arguments.value("since", Json());
+  const lfs::StreamForm form = request.arguments.value("plain", false) ? lfs::StreamForm::kPlain
+                                                                       : lfs::StreamForm::kAsStored;
   return {
       {"stream_bytes", request.volume().streams().send(
                            request.arguments.at("name").get<std::string>(),
                            since.is_null() ? std::nullopt : std::optional(since.get<std::string>()),
                            std::bind_front(&StreamSocket::write, &socket),
-                           std::bind_front(&StreamSocket::report, &socket))}};
+                           std::bind_front(&StreamSocket::report, &socket), form)}};
 }
 
 Json handle_receive(const AdminRequest& request) {

@@ -5,9 +5,10 @@
 namespace tracklfs::test {
 
 inline std::string send_stream(TestVolume& disk, std::string_view name,
-                               const std::optional<std::string>& since = {}) {
+                               const std::optional<std::string>& since = {},
+                               StreamForm form = StreamForm::kAsStored) {
   std::string stream;
-  disk->streams().send(name, since, [&](Bytes bytes) { stream += as_text(bytes); });
+  disk->streams().send(name, since, [&](Bytes bytes) { stream += as_text(bytes); }, {}, form);
   return stream;
 }
 

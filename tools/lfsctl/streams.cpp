@@ -97,7 +97,9 @@ int send_snapshot(const cli::Arguments& arguments) {
   };
   try {
     target.work("Sending", "send",
-                {{"name", arguments.operand(1)}, {"since", since ? Json(*since) : Json()}},
+                {{"name", arguments.operand(1)},
+                 {"since", since ? Json(*since) : Json()},
+                 {"plain", arguments.has("plain")}},
                 pump.files());
   } catch (const Error&) {
     require_written();  // if that is the cause
@@ -166,7 +168,9 @@ cli::Command send_command() {
       .purpose = "Write a snapshot to stdout, as a stream for lfsctl receive",
       .operands = {"TARGET", "NAME"},
       .options = {{"since", "OLD",
-                   "send only what changed since this snapshot, which the receiver has"}},
+                   "send only what changed since this snapshot, which the receiver has"},
+                  {"plain", "",
+                   "unpack compressed data, and leave out the settings of compression"}},
       .run = send_snapshot,
   };
 }

@@ -12,7 +12,7 @@ namespace tracklfs::lfs {
 inline constexpr uint32_t kStreamVersion = 1;
 inline constexpr uint64_t kMaxFrameBlocks = 256;
 
-// All from kXattrs to kAddEntry, and kExtras, concern the inode of the last kInode.
+// All from kXattrs to kAddEntry, and from kExtras on, concern the inode of the last kInode.
 enum class FrameType : uint32_t {
   kBegin = 1,
   kFree = 2,
@@ -25,6 +25,8 @@ enum class FrameType : uint32_t {
   kAddEntry = 9,
   kEnd = 10,
   kExtras = 11,
+  kCluster = 12,      // a DataFrame, then a compressed cluster as it is stored
+  kCompression = 13,  // the setting, where it has changed
 };
 
 struct BeginFrame {
@@ -80,6 +82,11 @@ struct RangeFrame {
 struct EntryFrame {
   le64 inode;
   le32 type;  // the S_IFMT bits
+};
+
+enum class StreamForm {
+  kAsStored,
+  kPlain,  // without clusters or settings of compression
 };
 
 // Takes all the bytes, or throws.

@@ -22,14 +22,14 @@ void FrameQueue::push(FrameType type, Bytes fields, Bytes rest) {
   add({type, std::string(as_text(fields)).append(as_text(rest))});
 }
 
-void FrameQueue::push_data(InodeNumber inode, BlockIndex first, std::vector<StoredBlock> blocks) {
+void FrameQueue::push_data(FrameType type, InodeNumber inode, BlockIndex first,
+                           std::vector<StoredBlock> blocks) {
   for (const StoredBlock& block : blocks) {
     if (!wanted_.contains(block.extent)) {
       want(block.extent);
     }
   }
-  add({FrameType::kData, std::string(as_text(bytes_of(DataFrame{first.value}))), inode,
-       std::move(blocks)});
+  add({type, std::string(as_text(bytes_of(DataFrame{first.value}))), inode, std::move(blocks)});
 }
 
 void FrameQueue::add(Frame frame) {
@@ -63,6 +63,24 @@ void FrameQueue::start_reading() {
     parts_.reader.read_ahead({.extent = wanted_});
   }
   wanted_ = {};
+}
+
+// Null if it also holds blocks that the file has given up, which must not leave the volume. Null
+// too if it is damaged, which reading its blocks then reports.
+PackedRef FrameQueue::read_whole_cluster(const Frame& frame) {
+  std::optional<ReadPass> pass;
+  const Location location = comparison_.transact([&](const Transaction& tx) {
+    const Location found = tx.locate(frame.blocks.front().pointer);
+    pass.emplace(tx);
+    return found;
+  });
+  const PackedRef packed = parts_.store.packed().read_stored(location);
+  const uint64_t first = view_as<DataFrame>(text_bytes(frame.payload)).first_block;
+  Members wanted;
+  for (size_t block = 0; block < frame.blocks.size(); ++block) {
+    wanted.set((first + block) % kClusterBlocks);
+  }
+  return packed && members_of_cluster(packed->bytes) == wanted ? packed : nullptr;
 }
 
 // The ReadPass ends before the frame is written, which may take for ever.
@@ -106,8 +124,15 @@ Bytes FrameQueue::read_blocks(const Frame& frame) {
 
 void FrameQueue::write_oldest() {
   const Frame& frame = frames_.front();
-  writer_.write(frame.type, text_bytes(frame.payload),
-                frame.blocks.empty() ? Bytes() : read_blocks(frame));
+  const Bytes fields = text_bytes(frame.payload);
+  if (frame.blocks.empty()) {
+    writer_.write(frame.type, fields);
+  } else if (const PackedRef cluster =
+                 frame.type == FrameType::kCluster ? read_whole_cluster(frame) : nullptr) {
+    writer_.write(FrameType::kCluster, fields, cluster->bytes);
+  } else {
+    writer_.write(FrameType::kData, fields, read_blocks(frame));
+  }
   written_blocks_ += frame.blocks.size();
   queued_bytes_ -= frame.bytes();
   frames_.pop_front();

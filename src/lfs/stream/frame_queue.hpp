@@ -23,8 +23,9 @@ class FrameQueue {
   FrameQueue(Parts& parts, Comparison& comparison, FrameWriter& writer);
 
   void push(FrameType type, Bytes fields, Bytes rest = {});
-  // At most kMaxFrameBlocks.
-  void push_data(InodeNumber inode, BlockIndex first, std::vector<StoredBlock> blocks);
+  // At most kMaxFrameBlocks. A kCluster goes as kData unless `blocks` are all that it holds.
+  void push_data(FrameType type, InodeNumber inode, BlockIndex first,
+                 std::vector<StoredBlock> blocks);
   void flush();
 
   uint64_t written_blocks() const { return written_blocks_; }
@@ -43,6 +44,7 @@ class FrameQueue {
   void want(Extent extent);
   void start_reading();
   void write_oldest();
+  PackedRef read_whole_cluster(const Frame& frame);
   Bytes read_blocks(const Frame& frame);
 
   Parts& parts_;

@@ -54,6 +54,10 @@ void Receiver::apply(FrameType type) {
       return receive_xattrs();
     case FrameType::kData:
       return receive_data();
+    case FrameType::kCluster:
+      return receive_cluster();
+    case FrameType::kCompression:
+      return receive_compression();
     case FrameType::kHole:
     case FrameType::kReservation:
       return receive_range(type == FrameType::kReservation);
@@ -150,6 +154,7 @@ void Receiver::receive_inode() {
       clear_xattrs(tx, inode);
       inode.flags = 0;
       inode.btime = {};
+      inode.compression = {};
     }
     received = inode;
   });
@@ -192,6 +197,16 @@ void Receiver::receive_xattrs() {
   });
 }
 
+void Receiver::receive_compression() {
+  const Compression setting = stream_.take<Compression>();
+  stream_.require((S_ISREG(type_) || S_ISDIR(type_)) && setting.is_valid(),
+                  "a setting of compression is malformed");
+  if (setting.is_set()) {
+    enable_feature(parts_, kFeatureCompression);
+  }
+  change([&](Transaction& tx) { InodeTable(tx).edit(number_).compression = setting; });
+}
+
 void Receiver::receive_data() {
   const BlockIndex first{stream_.take<DataFrame>().first_block};
   const Bytes bytes = stream_.rest();
@@ -210,6 +225,35 @@ void Receiver::receive_data() {
     }
   });
   parts_.meter.add(&CostTotals::user_bytes, bytes.size());
+}
+
+// It is unpacked to be checked, but stored as it came, unless it does not suit this volume.
+void Receiver::receive_cluster() {
+  const BlockIndex first{stream_.take<DataFrame>().first_block};
+  const Bytes bytes = stream_.rest();
+  const UnpackedRef unpacked =
+      bytes.size() <= kMaxStoredSectors * kSectorBytes ? unpack_cluster(bytes) : nullptr;
+  const size_t place = first.value % kClusterBlocks;
+  stream_.require(unpacked && unpacked->at(first) && (place == 0 || !unpacked->blocks[place - 1]),
+                  "a compressed cluster is malformed");
+  const uint64_t blocks = unpacked->members().count();
+  const uint64_t end = divide_up(size_, kBlockBytes);
+  stream_.require(S_ISREG(type_) && first.value < end && blocks <= end - first.value,
+                  "data lies outside its file");
+  const BlockIndex last = first + (blocks - 1);
+  const uint64_t last_bytes = std::min(size_ - byte_offset(last), kBlockBytes);
+  stream_.require(all_zero(Bytes(*unpacked->at(last)).subspan(last_bytes)),
+                  "data lies outside its file");
+
+  enable_feature(parts_, kFeatureCompression);
+  const Cluster cluster{Packed::of(Pointer::Kind::kCompressed, bytes), unpacked};
+  const uint64_t sectors = cluster.packed->sectors();
+  change([&](Transaction& tx) {
+    const bool suits =
+        sectors < blocks * kSectorsPerBlock && sectors <= parts_.space.max_cluster_sectors(tx);
+    ContentsWriter(tx, InodeTable(tx).edit(number_)).put_cluster(first, cluster, suits);
+  });
+  parts_.meter.add(&CostTotals::user_bytes, (blocks - 1) * kBlockBytes + last_bytes);
 }
 
 void Receiver::receive_range(bool reserve) {

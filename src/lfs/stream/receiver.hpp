@@ -26,7 +26,9 @@ class Receiver {
   void check_inode(const InodeFrame& frame, const Inode& old) const;
   void receive_extras();
   void receive_xattrs();
+  void receive_compression();
   void receive_data();
+  void receive_cluster();
   void receive_range(bool reserve);
   void receive_entry(bool add);
   void require_no_cycle();

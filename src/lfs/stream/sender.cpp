@@ -17,7 +17,7 @@ bool has_same_bytes(const T& one, const T& other) {
   return std::ranges::equal(bytes_of(one), bytes_of(other));
 }
 
-// Blocks that have changed, and are now all of one kind.
+// Blocks that have changed, and are now all of one kind, or of one cluster.
 struct ChangedRun {
   BlockIndex first;
   BlockIndex end;
@@ -25,19 +25,21 @@ struct ChangedRun {
   std::vector<FrameQueue::StoredBlock> blocks;  // unless they are holes
 };
 
-Pointer::Kind kind_of(const Pointer& pointer) {
-  return pointer.is_stored() ? Pointer::Kind::kStored : pointer.kind;
+Pointer::Kind kind_of(const Pointer& pointer, StreamForm form) {
+  const bool as_cluster = pointer.is_compressed() && form == StreamForm::kAsStored;
+  return pointer.is_stored() && !as_cluster ? Pointer::Kind::kStored : pointer.kind;
 }
 
 std::optional<ChangedRun> next_changed_run(const Transaction& tx, Entries before,
-                                           const Inode& after, BlockIndex from, BlockIndex end) {
+                                           const Inode& after, BlockIndex from, BlockIndex end,
+                                           StreamForm form) {
   const Entries entries = Root(after.contents).entries();
   const std::optional<BlockIndex> first = next_difference(tx, before, entries, from);
   if (!first || *first >= end) {
     return std::nullopt;
   }
   const TreeReader tree(tx, after.contents);
-  ChangedRun run{*first, *first, kind_of(tree.find(*first))};
+  ChangedRun run{*first, *first, kind_of(tree.find(*first), form)};
   if (run.kind == Pointer::Kind::kHole) {
     run.end = std::min(tree.next_present(*first).value_or(end), end);
     return run;
@@ -46,7 +48,10 @@ std::optional<ChangedRun> next_changed_run(const Transaction& tx, Entries before
   end = std::min(end, BlockIndex{round_up(first->value + 1, kMaxFrameBlocks)});
   for (; run.end < end; ++run.end) {
     const Pointer pointer = tree.find(run.end);
-    if (kind_of(pointer) != run.kind || pointer == TreeReader(tx, before).find(run.end)) {
+    const bool is_next_cluster = run.kind == Pointer::Kind::kCompressed && !run.blocks.empty() &&
+                                 pointer != run.blocks.front().pointer;
+    if (kind_of(pointer, form) != run.kind || is_next_cluster ||
+        pointer == TreeReader(tx, before).find(run.end)) {
       break;
     }
     run.blocks.push_back({pointer, tx.locate(pointer).extent});
@@ -67,6 +72,9 @@ void Sender::send(const InodePair& pair) {
   if (before.flags != pair.after.flags || !has_same_bytes(before.btime, pair.after.btime)) {
     queue_.push(FrameType::kExtras,
                 bytes_of(ExtrasFrame{pair.after.flags.value(), pair.after.btime}));
+  }
+  if (before.compression != pair.after.compression && form_ == StreamForm::kAsStored) {
+    queue_.push(FrameType::kCompression, bytes_of(pair.after.compression));
   }
   if (!has_same_bytes(before.xattrs, pair.after.xattrs) ||
       before.xattr_bytes != pair.after.xattr_bytes) {
@@ -137,7 +145,7 @@ void Sender::send_contents(InodeNumber number, const Inode& before, const Inode&
 void Sender::send_blocks(InodeNumber number, Entries before, const Inode& after, BlockIndex from,
                          BlockIndex end) {
   while (std::optional<ChangedRun> run = comparison_.transact([&](const Transaction& tx) {
-    return next_changed_run(tx, before, after, from, end);
+    return next_changed_run(tx, before, after, from, end, form_);
   })) {
     report_();
     from = run->end;
@@ -146,7 +154,9 @@ void Sender::send_blocks(InodeNumber number, Entries before, const Inode& after,
     } else if (run->kind == Pointer::Kind::kReserved) {
       send_range(FrameType::kReservation, run->first, run->end);
     } else {
-      queue_.push_data(number, run->first, std::move(run->blocks));
+      const bool is_cluster = run->kind == Pointer::Kind::kCompressed;
+      queue_.push_data(is_cluster ? FrameType::kCluster : FrameType::kData, number, run->first,
+                       std::move(run->blocks));
     }
   }
 }

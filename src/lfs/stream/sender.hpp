@@ -8,8 +8,8 @@ namespace tracklfs::lfs {
 // Writes the frames that turn one snapshot's files into another's, inode by inode.
 class Sender {
  public:
-  Sender(Comparison& comparison, FrameQueue& queue, std::function<void()> report)
-      : comparison_(comparison), queue_(queue), report_(std::move(report)) {}
+  Sender(Comparison& comparison, FrameQueue& queue, StreamForm form, std::function<void()> report)
+      : comparison_(comparison), queue_(queue), form_(form), report_(std::move(report)) {}
 
   void send(const InodePair& pair);
 
@@ -23,6 +23,7 @@ class Sender {
 
   Comparison& comparison_;
   FrameQueue& queue_;
+  const StreamForm form_;
   std::function<void()> report_;  // throws to stop
 };
 

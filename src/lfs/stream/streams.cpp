@@ -118,7 +118,7 @@ std::vector<ChangedPath> Streams::diff(std::string_view before, std::string_view
 }
 
 uint64_t Streams::send(std::string_view name, const std::optional<std::string>& since,
-                       const StreamSink& sink, const Progress& progress) {
+                       const StreamSink& sink, const Progress& progress, StreamForm form) {
   const SnapshotInfo snapshot = snapshots_.find(name);
   const SnapshotInfo base = since ? snapshots_.find(*since) : SnapshotInfo{};
   if (base.generation >= snapshot.generation) {
@@ -128,7 +128,7 @@ uint64_t Streams::send(std::string_view name, const std::optional<std::string>& 
   FrameWriter writer(sink);
   FrameQueue queue(parts_, comparison, writer);
   const uint64_t total_bytes = since ? 0 : snapshot.data_blocks * kBlockBytes;
-  Sender sender(comparison, queue, [&] {
+  Sender sender(comparison, queue, form, [&] {
     if (!carry_on(progress, since ? writer.bytes() : queue.written_blocks() * kBlockBytes,
                   total_bytes)) {
       fail(EINTR, "interrupted");

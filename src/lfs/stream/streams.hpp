@@ -32,7 +32,8 @@ class Streams {
 
   // Returns the stream's length. Throws EINTR if `progress` stops it.
   uint64_t send(std::string_view name, const std::optional<std::string>& since,
-                const StreamSink& sink, const Progress& progress = {});
+                const StreamSink& sink, const Progress& progress = {},
+                StreamForm form = StreamForm::kAsStored);
 
   // Either ends with the stream's snapshot, whose files are also the live ones, or changes nothing.
   // Once those are hidden, and before the first changes, it calls `require_unused`.
