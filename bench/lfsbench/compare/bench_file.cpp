@@ -26,14 +26,21 @@ BenchFile::BenchFile(std::string path, int flags)
     : path_(std::move(path)), file_(FileDescriptor::open(path_, flags)) {}
 
 void BenchFile::write(uint64_t offset, uint64_t length) const {
-  for (const uint64_t end = offset + length; offset < end;) {
+  for (const uint64_t end = offset + length; offset < end; offset += kMiB) {
+    write(offset, Bytes(kFileNoise).first(std::min(end - offset, kMiB)));
+  }
+}
+
+void BenchFile::write(uint64_t offset, Bytes bytes) const {
+  while (!bytes.empty()) {
     cli::fail_if_interrupted();
-    const ssize_t count = pwrite(file_.get(), kFileNoise.data(), std::min(end - offset, kMiB),
-                                 static_cast<off_t>(offset));
+    const ssize_t count =
+        pwrite(file_.get(), bytes.data(), std::min(bytes.size(), kMiB), static_cast<off_t>(offset));
     if (count < 0) {
       fail_errno("{}: cannot write", path_);
     }
     offset += count;
+    bytes = bytes.subspan(count);
   }
 }
 

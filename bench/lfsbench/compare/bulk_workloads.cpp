@@ -7,13 +7,8 @@
 namespace tracklfs::bench {
 namespace {
 
-// 1 GiB, scaled, but no more than half of the device.
-uint64_t bulk_bytes(const CompareSettings& settings, uint64_t device_bytes) {
+uint64_t bulk_bytes_on(const CompareSettings& settings, uint64_t device_bytes) {
   return round_up(std::min(settings.scaled(kGiB), device_bytes / 2), 2 * kMiB);
-}
-
-uint64_t bulk_bytes(const Trial& trial) {
-  return bulk_bytes(trial.settings(), trial.drive().size_bytes());
 }
 
 Score mebibytes_a_second(uint64_t bytes, const Stopwatch& stopwatch) {
@@ -90,13 +85,17 @@ Score overwrite_scattered_blocks(Trial& trial) {
   return mebibytes_a_second(written, stopwatch);
 }
 
-auto raw_streaming(device::IoRequest::Kind kind) {
-  return [kind](device::BlockDevice& device, const CompareSettings& settings) {
-    return raw_stream(device, kind, bulk_bytes(settings, device.info().size_bytes));
-  };
+}  // namespace
+
+uint64_t bulk_bytes(const Trial& trial) {
+  return bulk_bytes_on(trial.settings(), trial.drive().size_bytes());
 }
 
-}  // namespace
+RawLimit raw_streaming(device::IoRequest::Kind kind) {
+  return [kind](device::BlockDevice& device, const CompareSettings& settings) {
+    return raw_stream(device, kind, bulk_bytes_on(settings, device.info().size_bytes));
+  };
+}
 
 std::vector<CompareWorkload> bulk_workloads() {
   return {

@@ -16,8 +16,9 @@ namespace {
 
 std::vector<CompareWorkload> all_compare_workloads() {
   std::vector<CompareWorkload> all;
-  for (const auto& group : {commit_workloads(), busy_workloads(), pgbench_workloads(),
-                            small_file_workloads(), bulk_workloads(), snapshot_workloads()}) {
+  for (const auto& group :
+       {commit_workloads(), busy_workloads(), pgbench_workloads(), small_file_workloads(),
+        bulk_workloads(), compression_workloads(), snapshot_workloads()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
@@ -56,6 +57,7 @@ CompareSettings compare_settings(const cli::Arguments& arguments) {
   settings.time = arguments.duration("time").value_or(settings.time);
   settings.scale = arguments.real("scale", 0.001, 1000).value_or(settings.scale);
   settings.tree = arguments.text("tree").value_or(settings.tree);
+  settings.programs = arguments.text("programs").value_or(settings.programs);
   settings.geometry = arguments.text("geometry").value_or("");
   settings.mount_options = arguments.text("mount-options").value_or("");
   if (std::min(settings.size_bytes, settings.ext4_bytes) < kSmallestImage) {
@@ -210,12 +212,13 @@ cli::Command compare_command() {
                   {"erase", "", "agree to lose everything on that device"},
                   {"ext4-size", "SIZE", "make ext4 no larger; it is slow to format a large drive"},
                   {"peers", "LIST",
-                   "file systems (default: all but lfs-sequential and lfs-journal)"},
+                   "file systems (default: lfs and the others, with their default options)"},
                   {"workloads", "LIST", "workloads (default: all)"},
                   {"rounds", "N", "runs of each workload on each peer (default 3)"},
                   {"time", "DURATION", "of each timed run (default 5s)"},
                   {"scale", "FACTOR", "of the file counts and sizes (default 1)"},
-                  {"tree", "DIR", "for untar and tar (default /usr/include)"},
+                  {"tree", "DIR", "for untar, tar, space and the text (default /usr/include)"},
+                  {"programs", "DIR", "for space-programs (default /usr/sbin)"},
                   {"geometry", "GEOMETRY", "for mklfs (default: probe once)"},
                   {"mount-options", "OPTIONS", "for mount.lfs"},
                   {"json", "", "print JSON"}},

@@ -16,7 +16,7 @@ struct Peer {
   bool has_journal_drive = false;
 
   bool is_tracklfs() const { return format.front() == "mklfs"; }
-  bool has_snapshots() const { return is_tracklfs() || name == "btrfs"; }
+  bool has_snapshots() const { return is_tracklfs() || format.front() == "mkfs.btrfs"; }
   // Why it cannot run here; empty if it can.
   std::string obstacle() const;
 };

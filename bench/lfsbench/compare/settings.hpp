@@ -20,6 +20,7 @@ struct CompareSettings {
   Duration time = std::chrono::seconds(5);  // of the workloads that run for a time
   double scale = 1;                         // of those that do a fixed amount
   std::string tree = "/usr/include";
+  std::string programs = "/usr/sbin";
   std::string geometry;  // for mklfs; empty to probe once
   std::string mount_options;
 
