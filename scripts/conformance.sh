@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 usage="Usage: ./run conformance [--fsx-operations N] [--stress-seconds N] [SUITE...]
-The suites are stress-ng, pjdfstest and fsx. It needs root."
+The suites are stress-ng, pjdfstest, fsx, and fsx-zstd-512 and fsx-zstd-4096, which run fsx with
+compression on a nearly full volume, whose drive has sectors of that size. It needs root."
 
 settings=$PWD/test/conformance
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tracklfs/conformance
@@ -17,6 +18,7 @@ suites=()
 declare -A crate_versions=([pjdfstest]=0.2.2 [fsx]=0.3.2)
 declare -A builders=()
 churner=
+loop=
 
 # Each runs alone, so that a full volume is never another one's doing.
 stressors=(access chdir chmod chown copy-file dentry dir dirdeep dirmany fallocate fcntl filename
@@ -32,7 +34,7 @@ die() {
 # loops are optimised.
 start_building() {
   local name=$1 version=${crate_versions[$1]} level=0
-  if grep -qs "^\"$name $version " "$cache/.crates.toml"; then
+  if [[ -v builders[$name] ]] || grep -qs "^\"$name $version " "$cache/.crates.toml"; then
     return
   fi
   if [[ $name == fsx ]]; then
@@ -100,14 +102,14 @@ run_stress-ng() {
   echo "${#stressors[@]} stressors passed"
 }
 
-# Fills the volume with small files and deletes every other one, so that nearly all of its free
-# space lies in half-empty segments.
+# add_ballast FOLDER PATTERN: fills the volume with small files from stdin, and deletes those that
+# match, so that nearly all of its free space lies in segments that are partly in use.
 add_ballast() {
   mkdir "$1"
-  LC_ALL=C split --bytes 128K --numeric-suffixes --suffix-length 4 - "$1/" </dev/urandom \
+  LC_ALL=C split --bytes 128K --numeric-suffixes --suffix-length 4 - "$1/" \
     2>"$work/log" || grep -q "No space left" "$work/log" || die "$(<"$work/log")"
   sync "$1"/*9
-  rm "$1"/*[02468]
+  find "$1" -type f -name "$2" -delete
 }
 
 # Rewrites the ballast's files with their own contents, in any order, so that the cleaner never
@@ -131,29 +133,46 @@ stop_churning() {
 }
 
 run_on_new_volume() {
-  local suite=$1 volume=$work/mnt sum
-  mklfs --quiet --size 256M "$work/image"
-  mount.lfs "$work/image" "$volume" -o cache=16M,commit=1s
-  add_ballast "$volume/ballast"
+  local suite=$1 volume=$work/mnt device=$work/image sum
+  if [[ $suite == fsx-zstd-* ]]; then
+    truncate --size 96M "$work/image"
+    loop=$(losetup --find --show --sector-size "${suite##*-}" "$work/image")
+    device=$loop
+    mklfs --quiet --sector-size 512 "$device"
+    mount.lfs "$device" "$volume" -o cache=16M,commit=1s,compress=zstd
+    add_ballast "$volume/ballast" "*[02468]0" < <(base32 /dev/urandom)
+  else
+    mklfs --quiet --size 256M "$device"
+    mount.lfs "$device" "$volume" -o cache=16M,commit=1s
+    add_ballast "$volume/ballast" "*[02468]" </dev/urandom
+  fi
   sum=$(cat "$volume"/ballast/* | cksum)
   mkdir "$volume/$suite"
   churn "$volume/ballast" &
   churner=$!
-  "run_$suite" "$volume/$suite"
+  "run_${suite%-zstd-*}" "$volume/$suite"
   stop_churning
+  echo "The volume is $(df --output=pcent "$volume" | tr -dc 0-9)% full"
   echo "The cleaner moved $(lfsctl cost "$volume" --json | jq .cleaner_written_bytes) bytes"
   umount "$volume"
 
-  fsck.lfs -n "$work/image"
-  mount.lfs "$work/image" "$volume" -o ro
+  fsck.lfs -n "$device"
+  mount.lfs "$device" "$volume" -o ro
   [[ $(cat "$volume"/ballast/* | cksum) == "$sum" ]] || die "$suite changed other files"
   umount "$volume"
+  detach_loop
   rm "$work/image"
+}
+
+detach_loop() {
+  [[ -z $loop ]] || losetup --detach "$loop"
+  loop=
 }
 
 clean_up() {
   kill "${builders[@]}" ${churner:+"$churner"} 2>/dev/null || true
   umount --quiet --lazy "$work/mnt" "$work/other" 2>/dev/null || true
+  detach_loop || true
   rm -rf --one-file-system "$work"
 }
 
@@ -164,7 +183,7 @@ while (($#)); do
       if [[ $1 == --fsx-operations ]]; then fsx_operations=$2; else stress_seconds=$2; fi
       shift
       ;;
-    stress-ng | pjdfstest | fsx)
+    stress-ng | pjdfstest | fsx | fsx-zstd-512 | fsx-zstd-4096)
       suites+=("$1")
       ;;
     -h | --help)
@@ -177,7 +196,7 @@ while (($#)); do
   esac
   shift
 done
-((${#suites[@]})) || suites=(stress-ng pjdfstest fsx)
+((${#suites[@]})) || suites=(stress-ng pjdfstest fsx fsx-zstd-512 fsx-zstd-4096)
 ((EUID == 0)) || die "run it as root: the suites act as other users, and make devices"
 
 work=$(mktemp -d)
@@ -186,12 +205,12 @@ chmod 755 "$work"
 mkdir "$work/mnt"
 
 for suite in "${suites[@]}"; do
-  if [[ -v crate_versions[$suite] ]]; then
-    start_building "$suite"
+  if [[ -v crate_versions[${suite%-zstd-*}] ]]; then
+    start_building "${suite%-zstd-*}"
   fi
 done
 for suite in "${suites[@]}"; do
-  finish_building "$suite"
+  finish_building "${suite%-zstd-*}"
   echo "== $suite"
   run_on_new_volume "$suite"
 done

@@ -3,7 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-all_targets=(superblock checkpoint summary journal satellite directory profile stream)
+all_targets=(superblock checkpoint summary journal satellite directory profile stream cluster
+  compressed_summary compressed_journal compressed_directory)
 folder=${BUILD_DIR:-build}-fuzz
 usage="Usage: ./run fuzz [--seconds N] [TARGET...]
 The targets are: ${all_targets[*]}. Each runs for 600 seconds by default.
@@ -15,7 +16,7 @@ while (($# > 0)); do
   if [[ $1 == --seconds && ${2:-} =~ ^[1-9][0-9]*$ ]]; then
     seconds=$2
     shift
-  elif [[ $1 =~ ^[a-z]+$ && " ${all_targets[*]} " == *" $1 "* ]]; then
+  elif [[ $1 =~ ^[a-z_]+$ && " ${all_targets[*]} " == *" $1 "* ]]; then
     targets+=("$1")
   elif [[ $1 == -h || $1 == --help ]]; then
     echo "$usage"

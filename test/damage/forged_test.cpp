@@ -67,7 +67,9 @@ TEST(ForgedSize, OfASegmentInASummaryDoesNotSwallowItsNeighbours) {
 
 INSTANTIATE_TEST_SUITE_P(Of, ForgedInput,
                          testing::Values("superblock", "checkpoint", "summary", "journal",
-                                         "satellite", "directory", "profile", "stream"),
+                                         "satellite", "directory", "profile", "stream", "cluster",
+                                         "compressed_summary", "compressed_journal",
+                                         "compressed_directory"),
                          [](const auto& target) { return target.param; });
 
 }  // namespace

@@ -41,6 +41,12 @@ struct StreamSpecimen {
     volume->inodes().change(file, {.xattrs = {{"user.name", "value"}}});
     create(create(folder, "inner", {.mode = S_IFDIR}), "link",
            {.mode = S_IFLNK, .symlink_target = "there"});
+    for (const auto method : {Compression::Method::kLz4, Compression::Method::kZstd}) {
+      const InodeNumber text =
+          create(folder, format_compression({method}).c_str(), {.mode = S_IFREG});
+      volume->inodes().set_compression(text, {method});
+      volume->files().write(text, kBlockBytes, text_bytes(std::string(10'000, 't')));
+    }
     volume->snapshots().create({.name = "next", .identity = Uuid{2}});
     volume->streams().send("next", "base", [&](Bytes bytes) { stream += as_text(bytes); });
   }

@@ -5,6 +5,7 @@
 #include "base/crc32c.hpp"
 #include "check/repair.hpp"
 #include "check/scrub.hpp"
+#include "fuzz/cluster_target.hpp"
 #include "fuzz/stream_target.hpp"
 #include "geom/profile.hpp"
 #include "journal/region_format.hpp"
@@ -16,6 +17,7 @@ namespace tracklfs::test {
 namespace {
 
 using Seeds = std::vector<std::string>;
+using SpecimenSource = const Specimen& (*)();
 
 template <typename Step>
 bool is_accepted(const Step& step) {
@@ -97,8 +99,9 @@ Extent first_summary_of(Extent segment) {
   return {segment.start, summary_sectors_for(segment.sectors, Specimen::clean().super)};
 }
 
+template <SpecimenSource kSpecimen>
 Seeds summary_seeds() {
-  const Specimen& specimen = Specimen::clean();
+  const Specimen& specimen = kSpecimen();
   Seeds seeds;
   for (const Extent& segment : specimen.segments) {
     seeds.push_back(
@@ -107,8 +110,9 @@ Seeds summary_seeds() {
   return seeds;
 }
 
+template <SpecimenSource kSpecimen>
 void fuzz_summary(Bytes input) {
-  const Specimen& specimen = Specimen::clean();
+  const Specimen& specimen = kSpecimen();
   MemoryDevice image(specimen.image);
   const Extent segment = choose(specimen.segments, input);
   forge_with_checksum(image, first_summary_of(segment), input);
@@ -119,17 +123,19 @@ void fuzz_summary(Bytes input) {
   exercise(image);
 }
 
+template <SpecimenSource kSpecimen>
 Seeds journal_seeds() {
   Seeds seeds;
-  for (const RecoveredCommit& commit : Specimen::crashed().commits) {
+  for (const RecoveredCommit& commit : kSpecimen().commits) {
     seeds.push_back(with_choice(seeds.size(), as_text(commit.payload)));
   }
   return seeds;
 }
 
 // The input replaces one commit's payload, and the journal is chained anew.
+template <SpecimenSource kSpecimen>
 void fuzz_journal(Bytes input) {
-  const Specimen& specimen = Specimen::crashed();
+  const Specimen& specimen = kSpecimen();
   MemoryDevice image(specimen.image);
   const RegionLayout layout(specimen.super.journal_region(), image.info());
   const RecoveredCommit& replaced = choose(specimen.commits, input);
@@ -213,25 +219,28 @@ void fuzz_satellite(Bytes input) {
 }
 
 // Directory blocks, and the inodes, block maps and attributes that they lead to.
+template <SpecimenSource kSpecimen>
 std::vector<LiveBlock> blocks_of_the_tree() {
-  std::vector<LiveBlock> blocks = Specimen::clean().blocks;
+  std::vector<LiveBlock> blocks = kSpecimen().blocks;
   std::erase_if(blocks, [](const LiveBlock& block) {
     return block.content == Content::kData || block.owner.tree > TreeKind::kInodeTable;
   });
   return blocks;
 }
 
+template <SpecimenSource kSpecimen>
 Seeds directory_seeds() {
   Seeds seeds;
-  for (const LiveBlock& block : blocks_of_the_tree()) {
+  for (const LiveBlock& block : blocks_of_the_tree<kSpecimen>()) {
     seeds.push_back(with_choice(seeds.size(), without_padding(*block.contents)));
   }
   return seeds;
 }
 
+template <SpecimenSource kSpecimen>
 void fuzz_directory(Bytes input) {
-  static const std::vector<LiveBlock> kBlocks = blocks_of_the_tree();
-  MemoryDevice image(Specimen::clean().image);
+  static const std::vector<LiveBlock> kBlocks = blocks_of_the_tree<kSpecimen>();
+  MemoryDevice image(kSpecimen().image);
   const Owner owner = choose(kBlocks, input).owner;
   is_accepted([&] { forge_block(image, owner, [&](Block& block) { overlay(block, input); }); });
   exercise(image);
@@ -268,12 +277,19 @@ const FuzzTarget& fuzz_target(std::string_view name) {
   static constexpr auto kTargets = std::to_array<FuzzTarget>({
       {"superblock", fixed_block_seeds<kSuperblockSectors>, fuzz_fixed_block<kSuperblockSectors>},
       {"checkpoint", fixed_block_seeds<kCheckpointSectors>, fuzz_fixed_block<kCheckpointSectors>},
-      {"summary", summary_seeds, fuzz_summary},
-      {"journal", journal_seeds, fuzz_journal},
+      {"summary", summary_seeds<Specimen::clean>, fuzz_summary<Specimen::clean>},
+      {"journal", journal_seeds<Specimen::crashed>, fuzz_journal<Specimen::crashed>},
       {"satellite", satellite_seeds, fuzz_satellite},
-      {"directory", directory_seeds, fuzz_directory},
+      {"directory", directory_seeds<Specimen::clean>, fuzz_directory<Specimen::clean>},
       {"profile", profile_seeds, fuzz_profile},
       {"stream", stream_seeds, fuzz_stream},
+      {"cluster", cluster_seeds, fuzz_cluster},
+      {"compressed_summary", summary_seeds<Specimen::compressed>,
+       fuzz_summary<Specimen::compressed>},
+      {"compressed_journal", journal_seeds<Specimen::compressed>,
+       fuzz_journal<Specimen::compressed>},
+      {"compressed_directory", directory_seeds<Specimen::compressed>,
+       fuzz_directory<Specimen::compressed>},
   });
   const auto found = std::ranges::find(kTargets, name, &FuzzTarget::name);
   if (found == kTargets.end()) {

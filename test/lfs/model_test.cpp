@@ -4,6 +4,7 @@
 #include <map>
 
 #include "lfs/test_volume.hpp"
+#include "support/sample_data.hpp"
 
 namespace tracklfs::test {
 namespace {
@@ -114,7 +115,8 @@ class ModelRun {
       EXPECT_TRUE(disk_.read(file.inode, offset, length) ==
                   file.bytes.substr(std::min(offset, file.bytes.size()), length));
     } else {
-      std::string text = random_text(random_, length);
+      std::string text = disk_.setup.volume.compression.is_on() ? assorted_text(random_, length)
+                                                                : random_text(random_, length);
       if (fits([&] { text.resize(disk_.write(file.inode, offset, text)); })) {
         file.bytes.resize(std::max(file.bytes.size(), offset + text.size()));
         file.bytes.replace(offset, text.size(), text);
@@ -253,6 +255,21 @@ TEST(Model, MatchesWithTheSmallestCacheOnLargeSectors) {
   match_model({.device_bytes = 20 * kMiB,
                .sector_bytes = 4096,
                .volume = {.cache_bytes = kMinCacheBytes, .seed = 1}});
+}
+
+TEST(Model, MatchesWithZstdOnAVolumeThatFillsUp) {
+  match_model(
+      {.device_bytes = 16 * kMiB,
+       .volume = {
+           .cache_bytes = 4 * kMiB, .compression = {Compression::Method::kZstd, 1}, .seed = 1}});
+}
+
+TEST(Model, MatchesWithLz4OnLargeSectors) {
+  match_model(
+      {.device_bytes = 16 * kMiB,
+       .sector_bytes = 4096,
+       .volume = {
+           .cache_bytes = kMinCacheBytes, .compression = {Compression::Method::kLz4}, .seed = 1}});
 }
 
 TEST(Model, MatchesOnAnEmulatedDriveWithAFastBand) {

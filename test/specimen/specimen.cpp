@@ -7,6 +7,7 @@
 #include "lfs/tables/owner.hpp"
 #include "maintenance/housekeeper.hpp"
 #include "sim/sim_device.hpp"
+#include "support/sample_data.hpp"
 
 namespace tracklfs::test {
 namespace {
@@ -90,6 +91,10 @@ class Furnisher {
   }
 
   void write(InodeNumber file, uint64_t offset, size_t length) {
+    if (volume_.compression().is_on()) {
+      volume_.files().write(file, offset, text_bytes(compressible_text(random_, length)));
+      return;
+    }
     std::vector<std::byte> bytes(length);
     random_.fill(bytes);
     volume_.files().write(file, offset, bytes);
@@ -123,7 +128,12 @@ const Specimen& Specimen::twinned() {
   return kTwinned;
 }
 
-Specimen::Specimen(bool crash, bool in_satellites, bool twins) {
+const Specimen& Specimen::compressed() {
+  static const Specimen kCompressed(true, false, false, true);
+  return kCompressed;
+}
+
+Specimen::Specimen(bool crash, bool in_satellites, bool twins, bool compress) {
   VirtualClock clock;
   std::optional<SimDevice> drive;
   BlockDevice& device = in_satellites ? drive.emplace(load_model(kSpecimenDrive), image, clock)
@@ -131,6 +141,9 @@ Specimen::Specimen(bool crash, bool in_satellites, bool twins) {
   super =
       format_volume(device, clock, {.satellites = in_satellites, .seed = 1, .twins = twins}).super;
   Volume volume(device, clock, kForWriting);
+  if (compress) {
+    volume.set_compression({Compression::Method::kZstd});
+  }
   Furnisher furnisher(volume);
   furnisher.furnish();
   crash ? furnisher.fill_journal() : volume.close();

@@ -29,6 +29,8 @@ class Specimen {
   static const Specimen& crashed_in_satellites();
   // The same as crashed(), with twins.
   static const Specimen& twinned();
+  // The same as crashed(), with data that compresses, in clusters and short blocks.
+  static const Specimen& compressed();
 
   InodeNumber inode(const std::string& path) const { return sightings.at(path).stat.inode; }
   // As of the checkpoint.
@@ -45,7 +47,8 @@ class Specimen {
   std::vector<RecoveredCommit> commits;
 
  private:
-  explicit Specimen(bool crash, bool in_satellites = false, bool twins = false);
+  explicit Specimen(bool crash, bool in_satellites = false, bool twins = false,
+                    bool compress = false);
   void take_stock();
 };
 
