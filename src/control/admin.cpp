@@ -50,6 +50,8 @@ ControlCommands admin_commands(const Subject& subject) {
       {"buffers", handle_buffers},
       {"clean", handle_clean},
       {"defrag", handle_defrag},
+      {"compress", handle_compress},
+      {"compression_ratio", handle_compression_ratio},
       {"align", handle_align},
       {"calibrate", handle_calibrate},
       {"scrub", handle_scrub},

@@ -35,6 +35,8 @@ Json handle_cost(const AdminRequest& request);
 
 Json handle_clean(const AdminRequest& request);
 Json handle_defrag(const AdminRequest& request);
+Json handle_compress(const AdminRequest& request);
+Json handle_compression_ratio(const AdminRequest& request);
 Json handle_align(const AdminRequest& request);
 Json handle_calibrate(const AdminRequest& request);
 Json handle_scrub(const AdminRequest& request);

@@ -205,6 +205,8 @@ bool Daemon::apply_remount(const std::string& option_list) {
   const std::lock_guard lock(remount_mutex_);
   const MountOptions wanted = parse_mount_options(option_list, true, options_);
   volume_->inodes().set_atime_mode(wanted.volume.atime, wanted.volume.directory_atime);
+  volume_->set_compression(wanted.volume.compression);
+  options_.volume.compression = wanted.volume.compression;
   options_.flags = (options_.flags & ~kAccessTimeFlags) | (wanted.flags & kAccessTimeFlags);
   return same_tuning(options_, wanted);
 }

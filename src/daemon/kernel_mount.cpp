@@ -195,8 +195,8 @@ void remount(const std::string& directory, const std::string& option_list,
         control::ControlClient(entry).call("remount", {{"options", option_list}});
     if (answer.at("same_tuning") == false) {
       log(Severity::kWarning,
-          "{}: only ro, rw, suid, dev, exec and the atime options change on a remount; for the "
-          "others, unmount and mount again",
+          "{}: only ro, rw, suid, dev, exec, compress and the atime options change on a remount; "
+          "for the others, unmount and mount again",
           directory);
     }
   } catch (const Error& error) {

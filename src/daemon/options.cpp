@@ -155,6 +155,8 @@ bool apply_setting(const std::string& name, const std::string& value, MountOptio
     }
     options.volume.commit_interval = interval;
     options.commit_given = true;
+  } else if (name == "compress") {
+    options.volume.compression = lfs::parse_compression(value);
   } else if (name == "reserve_root") {
     options.volume.root_reserve = parse_root_reserve(value);
   } else if (name == "wait") {
@@ -186,6 +188,8 @@ bool apply_switch(const std::string& word, MountOptions& options) {
     options.flags = (options.flags & ~flag->clear) | flag->set;
   } else if (word == "foreground") {
     options.foreground = true;
+  } else if (word == "compress") {
+    options.volume.compression = {lfs::Compression::Method::kZstd};
   } else if (word == "degraded") {
     options.degraded = true;
   } else if (word == "norecovery" || word == "noload") {

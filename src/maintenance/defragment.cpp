@@ -1,12 +1,10 @@
 #include "maintenance/defragment.hpp"
 
-#include "base/error.hpp"
+#include "maintenance/file_walk.hpp"
 #include "maintenance/stretches.hpp"
 
 namespace tracklfs::maintenance {
 namespace {
-
-constexpr size_t kEntriesPerListing = 256;
 
 class Defragmenter {
  public:
@@ -17,12 +15,13 @@ class Defragmenter {
     cleaner_.lock_with_room(0);
     const lfs::Stat stat = volume_.inodes().stat(top);
     total_bytes_ = S_ISREG(stat.mode) ? stat.sectors * kSectorBytes : 0;
-    visit(top);
-    while (!directories_.empty() && !stopped_) {
-      const InodeNumber directory = directories_.back();
-      directories_.pop_back();
-      unless_deleted([&] { visit_entries_of(directory); });
-    }
+    walk_files(volume_, top, [this](const lfs::Stat& each) {
+      if (S_ISREG(each.mode)) {
+        rewrite({each.inode, each.incarnation});
+        ++result_.files;
+      }
+      return report();
+    });
     if (result_.moved_bytes > 0) {
       const std::unique_lock lock = cleaner_.lock_with_room(0);
       volume_.checkpoint(lfs::CheckpointReason::kUpkeep);
@@ -31,42 +30,6 @@ class Defragmenter {
   }
 
  private:
-  template <typename Work>
-  static void unless_deleted(const Work& work) {
-    try {
-      work();
-    } catch (const Error& error) {
-      if (error.code() != ESTALE && error.code() != ENOENT && error.code() != ENOTDIR) {
-        throw;
-      }
-    }
-  }
-
-  void visit(InodeNumber number) {
-    const lfs::Stat stat = volume_.inodes().stat(number);
-    if (S_ISDIR(stat.mode)) {
-      directories_.push_back(number);
-    } else if (S_ISREG(stat.mode)) {
-      rewrite({number, stat.incarnation});
-      ++result_.files;
-    }
-  }
-
-  void visit_entries_of(InodeNumber directory) {
-    for (uint64_t cookie = 0; !stopped_;) {
-      const auto entries = volume_.names().list(directory, cookie, kEntriesPerListing);
-      if (entries.empty()) {
-        return;
-      }
-      for (const lfs::DirectoryEntry& entry : entries) {
-        if (entry.name != "." && entry.name != ".." && report()) {
-          unless_deleted([&] { visit(entry.inode); });
-        }
-        cookie = entry.cookie;
-      }
-    }
-  }
-
   bool report() {
     const uint64_t total = total_bytes_ == 0 ? 0 : std::max(total_bytes_, seen_bytes_);
     stopped_ = stopped_ || !carry_on(progress_, seen_bytes_, total);
@@ -99,7 +62,6 @@ class Defragmenter {
   lfs::Volume& volume_;
   cleaner::Cleaner& cleaner_;
   const Progress& progress_;
-  std::vector<InodeNumber> directories_;
   uint64_t seen_bytes_ = 0;
   uint64_t total_bytes_ = 0;
   bool stopped_ = false;

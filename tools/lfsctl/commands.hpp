@@ -16,6 +16,7 @@ cli::Command locate_command();
 cli::Command wipe_command();
 cli::Command clean_command();
 cli::Command defrag_command();
+cli::Command compress_command();
 cli::Command align_command();
 cli::Command calibrate_command();
 cli::Command scrub_command();

@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
               tracklfs::lfsctl::uuid_command(),     tracklfs::lfsctl::umount_command(),
               tracklfs::lfsctl::wait_command(),     tracklfs::lfsctl::metrics_command(),
               tracklfs::lfsctl::locate_command(),   tracklfs::lfsctl::wipe_command(),
+              tracklfs::lfsctl::compress_command(),
           },
       .details = "A TARGET is a mount point or an unmounted device.",
   };

@@ -32,6 +32,8 @@ constexpr auto kPlainMetrics = std::to_array<PlainMetric>({
     {"inodes", "/stat/inodes", "Inodes in use."},
     {"snapshots", "/stat/snapshot_count", "Snapshots that are kept."},
     {"snapshot_bytes", "/stat/snapshot_bytes", "Space that only snapshots need."},
+    {"data_bytes", "/stat/data_bytes", "What the live files' data would take uncompressed."},
+    {"compression_saved_bytes", "/stat/compression_saved_bytes", "Space that compression saves."},
     {"aligned_ratio", "/stat/aligned_share", "The share of the segments that are whole tracks."},
     {"missed_revolutions_total", "/stat/missed_revolutions",
      "Commits since the mount that missed their place by a revolution."},

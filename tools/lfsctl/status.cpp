@@ -41,6 +41,16 @@ std::string snapshots_text(const Json& stat) {
   return count == 0 && bytes == 0 ? "none" : fmt::format("{}, holding {}", count, size_text(bytes));
 }
 
+std::string compression_text(const Json& stat) {
+  const std::string method = stat.value("compression", "off");
+  const uint64_t saved = stat.value("compression_saved_bytes", uint64_t{0});
+  if (saved == 0) {
+    return method;
+  }
+  return fmt::format("{}; it saves {}", method == "off" ? "of some files" : method,
+                     size_text(saved));
+}
+
 // An older daemon says none of this.
 void add_skipping_rows(const Json& stat, Rows& rows) {
   if (const Json reason = stat.value("skipping_off_because", Json()); !reason.is_null()) {
@@ -197,6 +207,7 @@ Rows stat_rows(const Json& stat) {
       {"Size", volume_size_text(stat)},
       {"Available to files", available_text(stat)},
       {"Snapshots", snapshots_text(stat)},
+      {"Compression", compression_text(stat)},
       {"Inodes", json_text(stat.at("inodes"))},
       {"Segments", fmt::format("{}, holding {}", json_text(stat.at("segment_count")),
                                size_text(segment_bytes))},

@@ -32,8 +32,36 @@ using FlagEncoding = std::array<uint32_t, 4>;
 constexpr FlagEncoding kPlainEncoding{0x10, 0x20, 0x40, 0x80};
 constexpr FlagEncoding kExtendedEncoding{0x08, 0x10, 0x80, 0x40};
 
-uint32_t encoded_flags(const Request& request, InodeNumber inode, const FlagEncoding& encoding) {
-  const unsigned flags = request.inodes().stat(inode).flags;
+// These two, chattr's c and m, stand for the setting of compression. Only the plain encoding has
+// them.
+constexpr uint32_t kCompressFlag = 0x4;
+constexpr uint32_t kNoCompressFlag = 0x400;
+constexpr uint32_t kCompressionFlags = kCompressFlag | kNoCompressFlag;
+
+uint32_t compression_flag_of(lfs::Compression setting) {
+  if (setting.is_on()) {
+    return kCompressFlag;
+  }
+  return setting.is_set() ? kNoCompressFlag : 0;
+}
+
+// A flag that is added replaces the other one.
+lfs::Compression decode_compression(uint32_t encoded, lfs::Compression present,
+                                    lfs::Compression of_mount) {
+  using Method = lfs::Compression::Method;
+  switch (encoded & kCompressionFlags & ~compression_flag_of(present)) {
+    case 0:
+      return (encoded & kCompressionFlags) != 0 ? present : lfs::Compression{};
+    case kCompressFlag:
+      return of_mount.is_on() ? of_mount : lfs::Compression{Method::kZstd};
+    case kNoCompressFlag:
+      return {Method::kOff};
+    default:
+      fail(EINVAL);
+  }
+}
+
+uint32_t encode_flags(unsigned flags, const FlagEncoding& encoding) {
   uint32_t encoded = 0;
   for (size_t bit = 0; bit < encoding.size(); ++bit) {
     encoded |= (flags >> bit & 1) * encoding[bit];
@@ -53,14 +81,33 @@ uint8_t decode_flags(uint32_t encoded, const FlagEncoding& encoding) {
   return static_cast<uint8_t>(flags);
 }
 
-void set_flags(const Request& request, InodeNumber inode, uint8_t flags) {
-  const lfs::Stat stat = request.inodes().stat(inode);
+void set_flags(const Request& request, const lfs::Stat& stat, uint8_t flags,
+               lfs::Compression compression) {
+  const InodeNumber inode = stat.inode;
   if (flags != stat.flags) {
     request.require_right_to_use(lfs::kFeatureFileFlags);
+  }
+  const auto set_compression = [&] {
+    if (compression != stat.compression) {
+      request.require_right_to_use(lfs::kFeatureCompression);
+      request.inodes().set_compression(inode, compression);
+    }
+  };
+  // The setting can change only while the file is not immutable.
+  const bool was_immutable = (stat.flags & lfs::kImmutable) != 0;
+  if (!was_immutable) {
+    set_compression();
+  }
+  if (flags != stat.flags) {
     if (S_ISREG(stat.mode) && (flags & ~stat.flags & lfs::kProtectingFlags) != 0) {
       drop_pages(request.backend(), inode);  // what mappings have stored so far is allowed
     }
     request.inodes().set_flags(inode, flags);
+  }
+  if (was_immutable) {
+    set_compression();
+  }
+  if (flags != stat.flags || compression != stat.compression) {
     drop_attributes(request.backend(), inode);  // the change time has moved
     request.commit_inode_if_promised(inode);
   }
@@ -84,21 +131,30 @@ bool serve_flags_ioctl(const Request& request, InodeNumber inode, unsigned comma
     fuse_reply_ioctl(request.handle(), 0, &result, sizeof result);
   };
   switch (command) {
-    case kGetFlagsIoctl:
-      reply(encoded_flags(request, inode, kPlainEncoding));
+    case kGetFlagsIoctl: {
+      const lfs::Stat stat = request.inodes().stat(inode);
+      reply(encode_flags(stat.flags, kPlainEncoding) | compression_flag_of(stat.compression));
       return true;
+    }
     case kGetExtendedFlagsIoctl:
-      reply(ExtendedFlags{.flags = encoded_flags(request, inode, kExtendedEncoding)});
+      reply(ExtendedFlags{.flags =
+                              encode_flags(request.inodes().stat(inode).flags, kExtendedEncoding)});
       return true;
-    case kSetFlagsIoctl:
-      set_flags(request, inode, decode_flags(ioctl_argument<uint32_t>(input), kPlainEncoding));
+    case kSetFlagsIoctl: {
+      const auto wanted = ioctl_argument<uint32_t>(input);
+      const lfs::Stat stat = request.inodes().stat(inode);
+      set_flags(
+          request, stat, decode_flags(wanted & ~kCompressionFlags, kPlainEncoding),
+          decode_compression(wanted, stat.compression, request.backend().volume.compression()));
       return true;
+    }
     case kSetExtendedFlagsIoctl: {
       const auto wanted = ioctl_argument<ExtendedFlags>(input);
       if ((wanted.extent_size | wanted.project | wanted.copy_extent_size) != 0) {
         fail(EOPNOTSUPP);
       }
-      set_flags(request, inode, decode_flags(wanted.flags, kExtendedEncoding));
+      const lfs::Stat stat = request.inodes().stat(inode);
+      set_flags(request, stat, decode_flags(wanted.flags, kExtendedEncoding), stat.compression);
       return true;
     }
     default:

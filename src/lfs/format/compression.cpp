@@ -18,6 +18,10 @@ Compression parse_compression(std::string_view text) {
        printable(text), Compression::kMaxZstdLevel);
 }
 
+Compression parse_compression_setting(std::string_view text) {
+  return text == format_compression({}) ? Compression{} : parse_compression(text);
+}
+
 std::string format_compression(Compression compression) {
   switch (compression.method) {
     case Compression::Method::kUnset:

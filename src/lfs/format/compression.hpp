@@ -33,7 +33,9 @@ static_assert(sizeof(Compression) == 2);
 
 // Takes zstd, zstd:LEVEL, lz4 or off. Throws EINVAL for anything else.
 Compression parse_compression(std::string_view text);
-// As it is parsed, or "unset".
+// The same, or "unset".
+Compression parse_compression_setting(std::string_view text);
+// As it is parsed.
 std::string format_compression(Compression compression);
 
 }  // namespace tracklfs::lfs
