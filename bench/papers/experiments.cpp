@@ -31,7 +31,7 @@ std::vector<Experiment> all_experiments() {
        [] { return measure_log_skipping(20'000); }},
       {"raid", "track-aligned RAID-5, figures 8 to 10", "Five Atlas 10K IIs whose tracks differ",
        measure_raid},
-      {"scans", "traxtents, section 4", "Scattered files on an X300, and hundreds of readers",
+      {"scans", "beyond the papers", "Scattered files on an X300, and hundreds of readers",
        [] { return measure_scans(256 * kMiB); }},
   };
 }
