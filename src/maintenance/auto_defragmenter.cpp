@@ -26,9 +26,12 @@ bool AutoDefragmenter::step() {
     return false;
   }
   is_busy_ = true;
+  if (stretch_.empty() && !region_) {
+    region_ = ledger_.take_due();
+  }
   if (!stretch_.empty()) {
     move_part();
-  } else if (region_ || (region_ = ledger_.take_due())) {
+  } else if (region_) {
     find_stretch();
   } else {
     if (std::exchange(has_unsaved_moves_, false)) {
