@@ -42,6 +42,9 @@ using PartialVisitor = std::function<bool(Extent)>;
 struct CheckOptions {
   bool verify_data = true;  // without it, file contents and summaries are not read
   uint64_t cache_bytes = 128 * kMiB;
+  // Blocks are gathered, and verified in a pass over the disk. This is memory for that, if it is
+  // more than half the cache.
+  uint64_t batch_bytes = 0;
   Progress progress;  // stopping throws EINTR
   PartialVisitor visit_partials;
 };

@@ -484,14 +484,15 @@ class Diagnoser {
   SharingAudit audit_{volume_, segments_};
   SnapshotDamage snapshot_damage_{volume_, [this] { show_progress(verified_blocks_); }};
   SnapshotDamage given_up_{volume_, [this] { show_progress(verified_blocks_); }};
-  BlockVerifier verifier_{volume_,
-                          options_.cache_bytes / 2 / sizeof(BlockVerifier::Item),
-                          {[this](Extent block) { return segments_.segment_of(block); },
-                           [this](const BlockVerifier::Item& item, BlockVerifier::Fault fault) {
-                             note_fault(item, fault);
-                           },
-                           [this](uint64_t blocks) { show_progress(verified_blocks_ = blocks); },
-                           options_.visit_partials}};
+  BlockVerifier verifier_{
+      volume_,
+      std::max(options_.cache_bytes / 2, options_.batch_bytes) / sizeof(BlockVerifier::Item),
+      {[this](Extent block) { return segments_.segment_of(block); },
+       [this](const BlockVerifier::Item& item, BlockVerifier::Fault fault) {
+         note_fault(item, fault);
+       },
+       [this](uint64_t blocks) { show_progress(verified_blocks_ = blocks); },
+       options_.visit_partials}};
 };
 
 }  // namespace

@@ -102,6 +102,15 @@ std::vector<std::string> failing_drives_of(lfs::Volume& volume) {
                       counts.read_errors, counts.repaired_blocks)};
 }
 
+Json cache_status(lfs::Volume& volume) {
+  const lfs::CacheUsage usage = volume.cache_usage();
+  return {{"cache_bytes", volume.options().cache_bytes},
+          {"cache_used_bytes", usage.used_bytes},
+          {"idle_cache_bytes", usage.idle_limit_bytes},
+          {"idle_cache_used_bytes", usage.idle_used_bytes},
+          {"read_ahead_bytes", volume.limits().read_ahead_bytes}};
+}
+
 }  // namespace
 
 Json handle_stat(const AdminRequest& request) {
@@ -160,6 +169,9 @@ Json handle_stat(const AdminRequest& request) {
   };
   stat.update(skipping_status(request));
   stat.update(scrub_status(volume));
+  if (request.mounted) {
+    stat.update(cache_status(volume));
+  }
   return stat;
 }
 

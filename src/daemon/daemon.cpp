@@ -9,6 +9,7 @@
 #include <array>
 
 #include "base/log.hpp"
+#include "base/machine_memory.hpp"
 #include "control/admin.hpp"
 #include "daemon/kernel_mount.hpp"
 #include "daemon/process.hpp"
@@ -51,7 +52,8 @@ void set_repairing(device::BlockDevice& device, bool repairing) {
 }  // namespace
 
 Daemon::Daemon(std::string device, MountOptions options)
-    : name_(std::move(device)), options_(std::move(options)) {
+    : name_(std::move(device)),
+      options_(sized_for_memory(std::move(options), usable_memory_bytes())) {
   open_device_for_mount();
   read_only_ = options_.volume.read_only;
   set_repairing(*device_, !read_only_);

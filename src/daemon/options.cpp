@@ -17,6 +17,7 @@ namespace {
 
 using namespace std::literals;
 
+constexpr uint64_t kMaxDefaultReadAheadBytes = 256 * kMiB;
 constexpr Duration kMinCommitInterval = 10ms;
 constexpr Duration kMaxCommitInterval = 24h;
 
@@ -144,6 +145,7 @@ lfs::RootReserve parse_root_reserve(std::string_view value) {
 bool apply_setting(const std::string& name, const std::string& value, MountOptions& options) {
   if (name == "cache") {
     options.volume.cache_bytes = parse_size(value);
+    options.cache_given = true;
     if (options.volume.cache_bytes < lfs::kMinCacheBytes) {
       fail(EINVAL, "it must be at least {}; give a unit, as in cache=256M",
            format_size(lfs::kMinCacheBytes));
@@ -249,14 +251,26 @@ MountOptions parse_mount_options(std::string_view list, bool sloppy, MountOption
   return options;
 }
 
+MountOptions sized_for_memory(MountOptions options, uint64_t memory_bytes) {
+  if (!options.cache_given) {
+    // More than the default would only let more be dirty: what is clean has the idle cache.
+    options.volume.cache_bytes = std::clamp(round_down(memory_bytes / 8, kMiB), lfs::kMinCacheBytes,
+                                            lfs::kDefaultCacheBytes);
+    options.volume.idle_cache_bytes = round_down(memory_bytes / 2, kMiB);
+    options.volume.read_ahead_bytes = std::min(memory_bytes / 16, kMaxDefaultReadAheadBytes);
+  }
+  return options;
+}
+
 bool same_tuning(const MountOptions& one, const MountOptions& other) {
   const auto tuning = [](const MountOptions& options) {
     const lfs::VolumeOptions& volume = options.volume;
     const maintenance::CleanerOptions& cleaner = options.cleaner;
-    return std::tuple(volume.cache_bytes, volume.commit_interval, volume.journal, cleaner.policy,
-                      cleaner.heads, cleaner.fast_band, cleaner.auto_defragment,
-                      options.has(MS_SYNCHRONOUS | MS_DIRSYNC), options.sync_nfs, options.idmap,
-                      volume.recover, options.journal_device, volume.root_reserve);
+    return std::tuple(volume.cache_bytes, options.cache_given, volume.commit_interval,
+                      volume.journal, cleaner.policy, cleaner.heads, cleaner.fast_band,
+                      cleaner.auto_defragment, options.has(MS_SYNCHRONOUS | MS_DIRSYNC),
+                      options.sync_nfs, options.idmap, volume.recover, options.journal_device,
+                      volume.root_reserve);
   };
   return tuning(one) == tuning(other);
 }

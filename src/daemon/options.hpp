@@ -19,6 +19,7 @@ struct MountOptions {
   std::vector<std::string> kernel_options;  // passed on as they are
   bool foreground = false;
   bool degraded = false;
+  bool cache_given = false;   // else the machine's memory decides
   bool commit_given = false;  // then the daemon does not commit sooner of its own accord
   bool sync_nfs = true;
   bool idmap = true;
@@ -32,6 +33,9 @@ struct MountOptions {
 // unless `sloppy`, for an unknown name.
 MountOptions parse_mount_options(std::string_view list, bool sloppy = false,
                                  MountOptions options = {});
+
+// Chooses the caches' sizes, unless `cache=` has.
+MountOptions sized_for_memory(MountOptions options, uint64_t memory_bytes);
 
 // Whether they agree on everything that a remount cannot change.
 bool same_tuning(const MountOptions& one, const MountOptions& other);

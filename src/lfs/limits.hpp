@@ -23,7 +23,14 @@ struct Limits {
   static constexpr uint64_t kMinRequestBuffers = 10;
   static constexpr uint64_t kMinServedReadBytes = 3 * kMiB;
 
-  Limits(uint64_t cache_bytes, uint64_t segment_bytes, bool is_array)
+  // A replay reads and holds all the metadata that was dirty at the crash, whatever memory the next
+  // mount has. So a cache beyond this size lets no more be dirty.
+  static constexpr uint64_t kLargestDirtyCacheBytes = 256 * kMiB;
+  // The hard limit's share of that, and the quarter by which light writers may pass it.
+  static constexpr uint64_t kMaxReplayedBlocks = kLargestDirtyCacheBytes / kBlockBytes * 35 / 64;
+
+  Limits(uint64_t cache_bytes, uint64_t segment_bytes, bool is_array,
+         uint64_t least_read_ahead_bytes = 0)
       : segments_in_flight(std::min(divide_up(std::max(cache_bytes / 8, kInFlightAllowanceBytes),
                                               std::max(segment_bytes, kBlockBytes)),
                                     kMaxSegmentsInFlight)),
@@ -32,12 +39,13 @@ struct Limits {
         replay_cache_bytes(cache_bytes / 32 * 23),
         block_cache_bytes(replay_cache_bytes - request_steps(cache_bytes) * 2 * kMiB -
                           in_flight_charge(cache_bytes, segment_bytes, is_array)),
-        read_ahead_bytes(cache_bytes / 32 * 6),
+        read_ahead_bytes(std::max(cache_bytes / 32 * 6, least_read_ahead_bytes)),
         cleaning_batch_blocks(cache_bytes / kBlockBytes / 8),
         unwritten_blocks(cache_bytes / kBlockBytes / 8),
         dirty_data_blocks{cache_bytes / kBlockBytes / 16, cache_bytes / kBlockBytes / 8},
-        dirty_metadata_blocks{cache_bytes / kBlockBytes * 5 / 16,
-                              cache_bytes / kBlockBytes * 7 / 16},
+        dirty_metadata_blocks{
+            std::min(cache_bytes, kLargestDirtyCacheBytes) / kBlockBytes * 5 / 16,
+            std::min(cache_bytes, kLargestDirtyCacheBytes) / kBlockBytes * 7 / 16},
         unsynced_bytes{cache_bytes / 64, cache_bytes / 32},
         pending_record_bytes{cache_bytes / 128, cache_bytes / 32},
         usage_changes{cache_bytes / 8192, cache_bytes / 2048} {}

@@ -12,6 +12,7 @@ namespace tracklfs::lfs {
 enum class AtimeMode { kRelative, kNever, kStrict };
 
 inline constexpr uint64_t kMinCacheBytes = kMiB;
+inline constexpr uint64_t kDefaultCacheBytes = 128 * kMiB;
 
 // Space that only root may take: so many bytes, or a share of what the volume offers to files.
 struct RootReserve {
@@ -26,7 +27,9 @@ struct RootReserve {
 struct VolumeOptions {
   bool read_only = false;
   bool recover = true;  // else it shows the last checkpoint, and stays read-only
-  uint64_t cache_bytes = 128 * kMiB;
+  uint64_t cache_bytes = kDefaultCacheBytes;
+  uint64_t idle_cache_bytes = 0;  // more, for clean metadata, while the system has no other use
+  uint64_t read_ahead_bytes = 0;  // if that is more than its share of the cache
   Duration commit_interval = std::chrono::seconds(5);
   journal::JournalMode journal = journal::JournalMode::kSkip;
   AtimeMode atime = AtimeMode::kRelative;

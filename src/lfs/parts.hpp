@@ -31,10 +31,10 @@ struct Parts {
         options(chosen),
         super(superblock),
         limits(options.cache_bytes, checkpoint.totals.longest_segment_sectors * kSectorBytes,
-               (shape.incompatible_features & kFeatureArray) != 0),
+               (shape.incompatible_features & kFeatureArray) != 0, options.read_ahead_bytes),
         health(checkpoint),
         meter(super, {checkpoint.cost, checkpoint.busy}),
-        store(checkpoint, reader, health, limits.block_cache_bytes),
+        store(checkpoint, reader, health, limits.block_cache_bytes, options.idle_cache_bytes),
         usage(super, shape, checkpoint),
         writer(arm, super, store, log, reader, meter, health, limits.segments_in_flight,
                checkpoint.next_partial_sequence - 1) {

@@ -128,6 +128,12 @@ struct DirectoryEntry {
   uint64_t cookie = 0;  // resumes after this entry, whatever has been added or removed since
 };
 
+struct CacheUsage {
+  uint64_t used_bytes = 0;  // by blocks, dirty or clean
+  uint64_t idle_limit_bytes = 0;
+  uint64_t idle_used_bytes = 0;
+};
+
 struct SpaceUsage {
   uint64_t total_blocks = 0;
   uint64_t available_blocks = 0;  // a file of this size can be written

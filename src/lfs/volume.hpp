@@ -106,6 +106,7 @@ class Volume {
   std::string journal_failure() const { return parts_.stream.journal_failure(); }
   uint64_t checkpoints_for(CheckpointReason reason) const { return checkpointer_.count(reason); }
   Totals totals();
+  CacheUsage cache_usage() { return parts_.store.cache_usage(); }
   bool is_writable() const { return mutator_.is_writable(); }
   TimePoint last_change() const { return mutator_.last_change(); }
   TimePoint last_device_read() const { return parts_.reader.last_read(); }

@@ -33,8 +33,8 @@ double time_to_recover(uint64_t device_bytes, uint64_t files) {
 
 // Each record changes an index node of its own, far from the one before, and the crash comes
 // just before a checkpoint would have.
-double time_to_recover_scattered_writes(uint64_t device_bytes, uint64_t cache_bytes,
-                                        uint64_t nodes) {
+double time_to_recover_scattered_writes(uint64_t device_bytes, uint64_t cache_bytes, uint64_t nodes,
+                                        uint64_t next_cache_bytes = 0) {
   TestVolume disk({.device_bytes = device_bytes,
                    .model = "x300",
                    .probe = false,
@@ -50,15 +50,17 @@ double time_to_recover_scattered_writes(uint64_t device_bytes, uint64_t cache_by
         [&](const Transaction& tx) { return tx.dirty().count(Content::kMetadata); });
   };
   Random random(1);
-  while (dirty_blocks() < disk.parts().limits.dirty_metadata_blocks.hard) {
+  const uint64_t dirty_limit = disk.parts().limits.dirty_metadata_blocks.hard;
+  while (dirty_blocks() < dirty_limit) {
     disk.write(file, random.below(nodes) * kMiB, block);
     disk->syncer().sync_file(file);
   }
 
   const TimePoint crashed = disk.clock.now();
+  disk.setup.volume.cache_bytes = next_cache_bytes > 0 ? next_cache_bytes : cache_bytes;
   disk.mount();
   const double seconds = to_seconds(disk.clock.now() - crashed);
-  EXPECT_GT(disk->replayed().commits, disk.parts().limits.dirty_metadata_blocks.hard / 3);
+  EXPECT_GT(disk->replayed().commits, dirty_limit / 3);
   fmt::print("{} GiB, cache {} MiB, {} index nodes, {} commits: {:.2f} s\n", device_bytes / kGiB,
              cache_bytes / kMiB, nodes, disk->replayed().commits, seconds);
   return seconds;
@@ -70,6 +72,12 @@ TEST(RecoveryTime, IsBoundedByTheCacheHoweverScatteredTheChanges) {
   if (crash_scale() > 1) {
     EXPECT_LT(time_to_recover_scattered_writes(2 * kTiB, 128 * kMiB, 100'000), 6);
   }
+}
+
+TEST(RecoveryTime, KeepsItsBoundWithAnyCacheBeforeAndAfter) {
+  const Limits huge(kTiB, kMiB, false);
+  EXPECT_EQ(huge.dirty_metadata_blocks.hard * 5 / 4, Limits::kMaxReplayedBlocks);
+  EXPECT_LT(time_to_recover_scattered_writes(4 * kGiB, 8 * kMiB, 4000, kMinCacheBytes), 2);
 }
 
 TEST(RecoveryTime, GrowsNeitherWithTheVolumeNorWithItsFiles) {

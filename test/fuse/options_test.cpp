@@ -27,6 +27,17 @@ TEST(MountOptions, AreReadAsPeopleTypeThem) {
   EXPECT_FALSE(options.sync_nfs);
 }
 
+TEST(MountOptions, CachesSuitTheMachineUnlessTheyAreBounded) {
+  const auto sizes = [](std::string_view list, uint64_t memory_bytes) {
+    const VolumeOptions volume = sized_for_memory(parse_mount_options(list), memory_bytes).volume;
+    return std::array{volume.cache_bytes, volume.idle_cache_bytes, volume.read_ahead_bytes};
+  };
+  EXPECT_EQ(sizes("", 256 * kMiB), (std::array{32 * kMiB, 128 * kMiB, 16 * kMiB}));
+  EXPECT_EQ(sizes("", 64 * kGiB), (std::array{128 * kMiB, 32 * kGiB, 256 * kMiB}));
+  EXPECT_EQ(sizes("cache=128M", 64 * kGiB), (std::array<uint64_t, 3>{128 * kMiB, 0, 0}));
+  EXPECT_FALSE(same_tuning(parse_mount_options(""), parse_mount_options("cache=128M")));
+}
+
 TEST(MountOptions, TheLastOfTwoOppositesCounts) {
   const MountOptions options = parse_mount_options("ro,nosuid,noatime,rw,strictatime");
   EXPECT_EQ(options.flags, MS_NOSUID | MS_STRICTATIME);

@@ -15,6 +15,7 @@ class WatchedDevice final : public BlockDevice {
   const DeviceInfo& info() const override { return memory_.info(); }
   void submit(IoRequest& request) override {
     (request.kind == IoRequest::Kind::kRead ? read_bytes : written_bytes) += request.data.size();
+    reads += request.kind == IoRequest::Kind::kRead ? 1 : 0;
     memory_.submit(request);
   }
   void wait(IoRequest& /*request*/) override {
@@ -27,8 +28,10 @@ class WatchedDevice final : public BlockDevice {
     stalled_ = stalled;
     stalled_.notify_all();
   }
-  void reset_counts() { read_bytes = written_bytes = 0; }
+  void reset_counts() { reads = read_bytes = written_bytes = 0; }
+  MemoryDevice& memory() { return memory_; }
 
+  std::atomic<uint64_t> reads = 0;
   std::atomic<uint64_t> read_bytes = 0;
   std::atomic<uint64_t> written_bytes = 0;
   std::atomic<int> waiting = 0;

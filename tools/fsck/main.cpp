@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "base/log.hpp"
+#include "base/machine_memory.hpp"
 #include "base/printable.hpp"
 #include "base/quantity.hpp"
 #include "check/repair.hpp"
@@ -180,7 +181,9 @@ int run_fsck(const cli::Arguments& arguments) {
   refuse_reused_device(*device);
   cli::ProgressBar bar("Checking");
   raid::ParityScrub parity(*device);
-  const check::CheckOptions options{.progress = bar.callback(), .visit_partials = parity.checker()};
+  const check::CheckOptions options{.batch_bytes = usable_memory_bytes() / 16,
+                                    .progress = bar.callback(),
+                                    .visit_partials = parity.checker()};
   // A repaired usage table no longer says truly when each segment was written.
   const auto rule_out_catching_up = [array = raid::as_array(*device)] {
     if (array != nullptr) {

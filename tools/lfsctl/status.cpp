@@ -88,6 +88,20 @@ void add_commit_rows(const Json& stat, Rows& rows) {
   }
 }
 
+void add_cache_rows(const Json& stat, Rows& rows) {
+  if (!stat.contains("cache_bytes")) {
+    return;  // not mounted, or an older daemon
+  }
+  rows.emplace_back("Cache", fmt::format("{}; blocks take {}", size_text(stat["cache_bytes"]),
+                                         size_text(stat.at("cache_used_bytes"))));
+  if (stat.at("idle_cache_bytes") != 0) {
+    rows.emplace_back("  in idle memory", fmt::format("{} more, of at most {}",
+                                                      size_text(stat.at("idle_cache_used_bytes")),
+                                                      size_text(stat["idle_cache_bytes"])));
+  }
+  rows.emplace_back("  for read-ahead", "at most " + size_text(stat.at("read_ahead_bytes")));
+}
+
 void add_member_rows(const Json& stat, Rows& rows) {
   if (stat.at("members").empty() && stat.contains("read_errors")) {
     rows.emplace_back("Drive errors", fmt::format("{} read errors, {} blocks repaired",
@@ -225,6 +239,7 @@ Rows stat_rows(const Json& stat) {
   if (stat.at("mounted") == true) {
     add_commit_rows(stat, rows);
   }
+  add_cache_rows(stat, rows);
   add_member_rows(stat, rows);
   return rows;
 }

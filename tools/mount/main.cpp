@@ -18,7 +18,7 @@ constexpr Duration kBusyRetryInterval = std::chrono::milliseconds(100);
 constexpr const char* kMountDetails =
     R"(DEVICE is a block device, an image, sim:MODEL:IMAGE, LABEL=name, UUID=uuid, or the members of an
 array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...), OPTIONS are:
-  cache=SIZE        memory for the daemon's caches (128M)
+  cache=SIZE        a bound on the daemon's caches (without it they suit the machine)
   commit=DURATION   how soon everything becomes durable without fsync (5s)
   journal=MODE      skip (the default) or sequential
   journal_device=DEVICE  where the volume's UUID does not find it; none, with ro, does without

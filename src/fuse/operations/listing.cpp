@@ -65,6 +65,10 @@ void on_readdirplus(Request& request, fuse_ino_t directory, size_t size, off_t o
   std::string reply(size, '\0');
   size_t used = 0;
   std::vector<InodeNumber> held;
+  // After the first entries, the kernel asks for attributes only if the program is using them.
+  if (offset != 0) {
+    request.names().stat_ahead({directory}, request.backend().cookies->from_offset(offset));
+  }
   for (const lfs::DirectoryEntry& entry :
        entries_after(request, {directory}, offset, size / kTypicalEntryPlusBytes + 1)) {
     const char* name = entry.name.c_str();

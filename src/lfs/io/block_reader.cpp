@@ -1,6 +1,7 @@
 #include "lfs/io/block_reader.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/crc32c.hpp"
 #include "lfs/io/arm_scheduler.hpp"
@@ -14,7 +15,6 @@ constexpr ReadMerging kMerging{.max_gap_bytes = 32 * kKiB, .max_read_bytes = 4 *
 constexpr uint64_t kNeighbourhoodSectors = kMiB / kSectorBytes;
 // Fills a drive's queue, and is all that a first commit would have to wait for.
 constexpr size_t kMaxGatheredAtOnce = 32;
-constexpr size_t kRememberedMisses = 4;
 
 bool deliver(BlockRead& block, Bytes bytes) {
   block.intact = !bytes.empty() && crc32c(bytes) == block.location.checksum;
@@ -72,21 +72,15 @@ void BlockReader::gather(std::span<const AheadRequest> requests, WindowCache::Gr
   }
 }
 
-// A second miss in one place suggests that more will follow.
 void BlockReader::read_around_if_near(Extent extent) {
   const uint64_t reach = std::min(kNeighbourhoodSectors, window_budget_bytes() / kSectorBytes / 8);
-  {
-    const std::lock_guard lock(mutex_);
-    const bool near = std::ranges::any_of(recent_misses_, [&](Sector earlier) {
-      return std::max(earlier, extent.start) - std::min(earlier, extent.start) < reach;
-    });
-    recent_misses_.push_front(extent.start);
-    recent_misses_.resize(std::min(recent_misses_.size(), kRememberedMisses));
-    if (!near) {
-      return;
-    }
+  std::unique_lock lock(mutex_);
+  const std::optional<Extent> around = read_around_.plan(extent.start, reach);
+  lock.unlock();
+  if (!around) {
+    return;
   }
-  const Sector first{round_down(extent.start.value, reach)};
+  const Sector first = around->start;
   const Sector start = std::max(first, area_start_);
   const Sector end = std::clamp(area().end(), start, std::max(first + reach, extent.end()));
   read_ahead({.extent = {start, end - start}});
@@ -117,6 +111,11 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
     }
   }
 
+  if (neighbours == Neighbours::kRelated) {
+    const std::lock_guard lock(mutex_);
+    read_around_.note_hits(blocks.size() - missing.size());
+  }
+
   const auto extent_of = [&](size_t slot) { return blocks[slot].location.extent; };
   for_each_merged_read(std::span(missing), extent_of, kMerging,
                        [&](Extent run, std::span<size_t> slots) {
@@ -145,6 +144,26 @@ void BlockReader::read(std::span<BlockRead> blocks, Neighbours neighbours) {
       was_alone ? read_alone(block) : read_fallback(block);
     }
   }
+}
+
+bool BlockReader::read_together(std::span<BlockRead> blocks) {
+  auto sound = blocks | std::views::filter([&](const BlockRead& block) {
+                 return block.location.is_block_in(area());
+               });
+  Sector start{UINT64_MAX};
+  Sector end;
+  for (const BlockRead& block : sound) {
+    start = std::min(start, block.location.start());
+    end = std::max(end, block.location.extent.end());
+  }
+  if (start >= end) {
+    return false;
+  }
+  const WindowRef window = start_window({.extent = {start, end - start}});
+  for (BlockRead& block : sound) {
+    deliver(block, window->bytes(block.location.extent));
+  }
+  return !window->bytes(window->extent()).empty();
 }
 
 // The larger read may have been stale, or have failed for another block's sake.

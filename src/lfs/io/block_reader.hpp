@@ -11,6 +11,7 @@
 #include "device/block_device.hpp"
 #include "lfs/format/pointer.hpp"
 #include "lfs/format/superblock.hpp"
+#include "lfs/io/read_around.hpp"
 #include "lfs/io/window_cache.hpp"
 
 namespace tracklfs::lfs {
@@ -44,6 +45,8 @@ class BlockReader {
 
   // Merges adjacent blocks into requests, and has them all in flight at once.
   void read(std::span<BlockRead> blocks, Neighbours neighbours = Neighbours::kUnrelated);
+  // One request for all of them and the gaps between, and no second try. False if it failed.
+  bool read_together(std::span<BlockRead> blocks);
   // None if it is damaged.
   std::shared_ptr<Block> read(const Location& location);
   // The same, from the device itself and without the fallback.
@@ -82,7 +85,7 @@ class BlockReader {
   std::atomic<TimePoint> last_read_{};
 
   std::mutex mutex_;
-  std::deque<Sector> recent_misses_;
+  ReadAround read_around_;
 };
 
 }  // namespace tracklfs::lfs

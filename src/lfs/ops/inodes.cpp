@@ -74,7 +74,7 @@ bool Inodes::may_have_flags() {
 
 std::vector<Xattr> Inodes::xattrs(InodeNumber number) {
   return parts_.store.transact(
-      [&](const Transaction& tx) { return read_xattrs(tx, InodeReader(tx).get(number)); });
+      [&](const Transaction& tx) { return read_xattrs(tx, InodeReader(tx).copy_of(number)); });
 }
 
 bool Inodes::has_packed_xattrs(InodeNumber number) {
@@ -86,7 +86,7 @@ std::string Inodes::read_link(InodeNumber number) {
   Stat stat;
   std::string target = parts_.store.transact([&](const Transaction& tx) {
     const InodeReader table(tx);
-    const Inode& inode = table.get(number);
+    const Inode inode = table.copy_of(number);
     if (!inode.is_symlink()) {
       fail(EINVAL);
     }

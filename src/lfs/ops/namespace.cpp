@@ -121,7 +121,14 @@ std::vector<DirectoryEntry> Namespace::list(InodeNumber directory, uint64_t cook
   if (cookie == 0) {
     inodes_.note_access(stat);
   }
+  if (listed.empty()) {
+    stat_ahead_.finish(directory);
+  }
   return listed;
+}
+
+void Namespace::stat_ahead(InodeNumber directory, uint64_t cookie) {
+  stat_ahead_.advance(directory, std::max(cookie, kFirstKeyCookie) - kFirstKeyCookie);
 }
 
 Stat Namespace::create_entry(const EntryName& entry, const NewInode& inode) {

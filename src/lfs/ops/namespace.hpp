@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lfs/ops/inodes.hpp"
+#include "lfs/ops/stat_ahead.hpp"
 
 namespace tracklfs::lfs {
 
@@ -15,6 +16,8 @@ class Namespace {
   std::optional<Stat> lookup(InodeNumber directory, std::string_view name);
   // Up to `most` entries after `cookie`; 0 starts with "." and "..". Empty at the end.
   std::vector<DirectoryEntry> list(InodeNumber directory, uint64_t cookie, size_t most);
+  // A hint that the entries after `cookie` will be listed, and their attributes asked for.
+  void stat_ahead(InodeNumber directory, uint64_t cookie);
 
   Stat create(InodeNumber directory, std::string_view name, const NewInode& inode);
   Stat create_unnamed(InodeNumber directory, const NewInode& inode);
@@ -42,6 +45,7 @@ class Namespace {
   Mutator& mutator_;
   Syncer& syncer_;
   Inodes& inodes_;
+  StatAhead stat_ahead_{parts_};
 };
 
 }  // namespace tracklfs::lfs

@@ -4,7 +4,11 @@ namespace tracklfs::lfs {
 
 const BlockRef* BlockCache::find(const Location& location) {
   const auto found = by_sector_.find(location.start().value);
-  if (found == by_sector_.end() || found->second->location != location) {
+  if (found == by_sector_.end()) {
+    BlockRef block = idle_.find(location);
+    return block ? &insert(location, std::move(block), Content::kMetadata) : nullptr;
+  }
+  if (found->second->location != location) {
     return nullptr;
   }
   Queue& queue = queue_of(found->second->content);
@@ -12,14 +16,26 @@ const BlockRef* BlockCache::find(const Location& location) {
   return &found->second->block;
 }
 
-void BlockCache::put(const Location& location, BlockRef block, Content content) {
-  erase(location.start());
+bool BlockCache::holds(const Location& location) {
+  const auto found = by_sector_.find(location.start().value);
+  return found != by_sector_.end() ? found->second->location == location
+                                   : idle_.find(location) != nullptr;
+}
+
+const BlockRef& BlockCache::insert(const Location& location, BlockRef block, Content content) {
   Queue& queue = queue_of(content);
   queue.push_front({location, content, std::move(block)});
   by_sector_.emplace(location.start().value, queue.begin());
+  return queue.front().block;
+}
+
+void BlockCache::put(const Location& location, BlockRef block, Content content) {
+  erase(location.start());
+  insert(location, std::move(block), content);
 }
 
 void BlockCache::erase(Sector sector) {
+  idle_.erase(sector);
   if (const auto found = by_sector_.find(sector.value); found != by_sector_.end()) {
     queue_of(found->second->content).erase(found->second);
     by_sector_.erase(found);
@@ -29,8 +45,12 @@ void BlockCache::erase(Sector sector) {
 bool BlockCache::evict_from(Queue& queue) {
   static constexpr size_t kMaxPinnedPassed = 16;
   for (size_t passed = 0; passed < std::min(kMaxPinnedPassed, queue.size()); ++passed) {
-    if (queue.back().block.use_count() == 1) {
-      erase(queue.back().location.start());
+    if (const Entry& oldest = queue.back(); oldest.block.use_count() == 1) {
+      if (oldest.content == Content::kMetadata) {
+        idle_.put(oldest.location, *oldest.block);
+      }
+      by_sector_.erase(oldest.location.start().value);
+      queue.pop_back();
       return true;
     }
     queue.splice(queue.begin(), queue, std::prev(queue.end()));

@@ -7,12 +7,43 @@
 namespace tracklfs::lfs {
 
 Store::Store(const CheckpointRecord& state, BlockReader& reader, Health& health,
-             uint64_t cache_bytes)
+             uint64_t cache_bytes, uint64_t idle_cache_bytes)
     : reader_(reader),
       health_(health),
       cache_blocks_(cache_bytes / kBlockBytes),
-      tx_(state, readers_) {
+      tx_(state, readers_, idle_cache_bytes),
+      neighbours_(cache_blocks_ + tx_.cache_.idle().capacity()) {
   tx_.packed_ = &packed_;
+}
+
+CacheUsage Store::cache_usage() {
+  const uint64_t blocks = transact([&](const Transaction& tx) {
+    return tx.cache_.size() + packed_.cached_blocks() + tx.dirty().count() + tx.packed_inodes_.charged_blocks();
+  });
+  const IdleCache& idle = tx_.cache_.idle();
+  return {.used_bytes = blocks * kBlockBytes,
+          .idle_limit_bytes = idle.capacity() * kBlockBytes,
+          .idle_used_bytes = idle.resident_bytes()};
+}
+
+uint64_t Store::room_for_clean_blocks() const {
+  const uint64_t others = tx_.dirty().count() + packed_.cached_blocks() + tx_.packed_inodes_.charged_blocks();
+  return cache_blocks_ - std::min(others, cache_blocks_ * 3 / 4);
+}
+
+void Store::shrink_cache() {
+  if (const uint64_t packed = tx_.packed_inodes_.charged_blocks();
+      packed > 0 && packed + tx_.dirty().count() > cache_blocks_) {
+    tx_.packed_inodes_.reset();
+  }
+  tx_.cache_.shrink_to(room_for_clean_blocks());
+}
+
+std::vector<Location> Store::neighbours_of(const Miss& miss) {
+  const IdleCache& idle = tx_.cache_.idle();
+  const uint64_t room = room_for_clean_blocks();
+  const uint64_t free = room - std::min(room, tx_.cache_.size()) + idle.capacity() - idle.size();
+  return neighbours_.choose(tx_, miss, cache_blocks_ + idle.capacity(), free);
 }
 
 void Store::run(void (*body)(const void*, Irreversible&), const void* argument) {
@@ -23,12 +54,13 @@ void Store::run(void (*body)(const void*, Irreversible&), const void* argument) 
     try {
       body(argument, tx_);
       tx_.keep();
-      tx_.cache_.shrink_to(cache_blocks_ - std::min(tx_.dirty().count() + packed_.cached_blocks(),
-                                                    cache_blocks_ * 3 / 4));
+      shrink_cache();
+      neighbours_.note_transaction();
       return;
     } catch (const Miss& miss) {
+      const std::vector<Location> neighbours = neighbours_of(miss);
       tx_.undo();
-      load(miss, loaded, lock);
+      load(miss, neighbours, loaded, lock);
     } catch (const PackedMiss& miss) {
       tx_.undo();
       load_packed(miss.location, loaded, lock);
@@ -39,19 +71,36 @@ void Store::run(void (*body)(const void*, Irreversible&), const void* argument) 
   }
 }
 
-void Store::load(const Miss& miss, Loaded& loaded, std::unique_lock<std::mutex>& lock) {
+void Store::load(const Miss& miss, std::span<const Location> neighbours, Loaded& loaded,
+                 std::unique_lock<std::mutex>& lock) {
   std::vector<std::shared_ptr<Block>> blocks;
   std::vector<BlockRead> reads;
   const ReadPass pass(tx_);
   lock.unlock();
-  for (const Location& location : miss.blocks) {
-    blocks.push_back(allocate_block());
-    reads.push_back({location, *blocks.back()});
+  for (const std::span<const Location> part : {std::span(miss.blocks), neighbours}) {
+    for (const Location& location : part) {
+      blocks.push_back(allocate_block());
+      reads.push_back({location, *blocks.back()});
+    }
   }
-  reader_.read(reads, miss.content == Content::kMetadata ? BlockReader::Neighbours::kRelated
-                                                         : BlockReader::Neighbours::kUnrelated);
+  const bool has_failed = !neighbours.empty() && !reader_.read_together(reads);
+  if (!reads.empty() && !reads.front().intact) {
+    reader_.read(std::span(reads).first(miss.blocks.size()),
+                 miss.content == Content::kMetadata && !has_failed
+                     ? BlockReader::Neighbours::kRelated
+                     : BlockReader::Neighbours::kUnrelated);
+  }
   lock.lock();
-  for (size_t slot = 0; slot < reads.size(); ++slot) {
+  if (has_failed) {
+    neighbours_.note_failure();
+  }
+  tx_.packed_inodes_.note_reads(miss.blocks.size());
+  for (size_t slot = miss.blocks.size(); slot < reads.size(); ++slot) {
+    if (reads[slot].intact && !tx_.is_cached(reads[slot].location)) {
+      tx_.cache(reads[slot].location, std::move(blocks[slot]), miss.content);
+    }
+  }
+  for (size_t slot = 0; slot < miss.blocks.size(); ++slot) {
     const Location& location = reads[slot].location;
     if (reads[slot].intact) {
       if (!tx_.find(location)) {

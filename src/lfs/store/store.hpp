@@ -6,7 +6,9 @@
 
 #include "lfs/health.hpp"
 #include "lfs/io/block_reader.hpp"
+#include "lfs/store/neighbours.hpp"
 #include "lfs/store/transaction.hpp"
+#include "lfs/types.hpp"
 
 namespace tracklfs::lfs {
 
@@ -17,7 +19,8 @@ namespace tracklfs::lfs {
 // exception undoes it too, so an operation happens wholly or not at all.
 class Store {
  public:
-  Store(const CheckpointRecord& state, BlockReader& reader, Health& health, uint64_t cache_bytes);
+  Store(const CheckpointRecord& state, BlockReader& reader, Health& health, uint64_t cache_bytes,
+        uint64_t idle_cache_bytes);
 
   // `body` takes a const Transaction&, a Transaction& or an Irreversible&. It may run several
   // times, and the references that it gets last only until it returns.
@@ -39,6 +42,7 @@ class Store {
   }
 
   PackedBlocks& packed() { return packed_; }
+  CacheUsage cache_usage();
 
   // Returns once every ReadPass from before `generation` was frozen is gone.
   void wait_for_readers(Generation generation) { readers_.wait_until_gone(generation); }
@@ -52,7 +56,11 @@ class Store {
   };
 
   void run(void (*body)(const void*, Irreversible&), const void* argument);
-  void load(const Miss& miss, Loaded& loaded, std::unique_lock<std::mutex>& lock);
+  uint64_t room_for_clean_blocks() const;
+  void shrink_cache();
+  std::vector<Location> neighbours_of(const Miss& miss);
+  void load(const Miss& miss, std::span<const Location> neighbours, Loaded& loaded,
+            std::unique_lock<std::mutex>& lock);
   void load_packed(const Location& location, Loaded& loaded, std::unique_lock<std::mutex>& lock);
   void note_damaged(const Location& location, Loaded& loaded);
 
@@ -63,6 +71,7 @@ class Store {
   Readers readers_;
   std::mutex mutex_;
   Irreversible tx_;
+  NeighbourChooser neighbours_;
 };
 
 }  // namespace tracklfs::lfs

@@ -13,6 +13,7 @@
 
 #include "lfs/format/checkpoint.hpp"
 #include "lfs/store/dirty_blocks.hpp"
+#include "lfs/store/packed_inodes.hpp"
 #include "lfs/store/packed_blocks.hpp"
 #include "lfs/store/readers.hpp"
 #include "lfs/store/snapshot_set.hpp"
@@ -44,8 +45,15 @@ struct UsageChange {
 
 // Thrown inside a transaction, to run it again once these are in memory.
 struct Miss {
+  // The way through a tree that was being followed.
+  struct Place {
+    WideRoot root;
+    BlockIndex index;
+  };
+
   std::vector<Location> blocks;
   Content content = Content::kMetadata;
+  std::optional<Place> place{};
 };
 
 // The same, for packed blocks.
@@ -115,7 +123,9 @@ class Transaction {
   // Null if it is not in memory, or is packed.
   BlockRef find(const Pointer& pointer) const;
   BlockRef find(const Location& location) const;
+  bool is_cached(const Location& location) const { return cache_.holds(location); }
   void cache(const Location& location, BlockRef block, Content content) const;
+  PackedInodes& packed_inodes() const { return packed_inodes_; }
 
   const DirtyBlocks& dirty() const { return dirty_; }
   const std::deque<UsageChange>& usage_changes() const { return usage_changes_; }
@@ -156,8 +166,8 @@ class Transaction {
     size_t saved_at;
   };
 
-  Transaction(const CheckpointRecord& state, Readers& readers)
-      : readers_(readers), state_(state), kept_totals_(state.totals) {}
+  Transaction(const CheckpointRecord& state, Readers& readers, uint64_t idle_cache_bytes)
+      : readers_(readers), state_(state), cache_(idle_cache_bytes), kept_totals_(state.totals) {}
   ~Transaction() = default;
 
   void add_usage_change(const UsageChange& change);
@@ -166,6 +176,7 @@ class Transaction {
   PackedBlocks* packed_ = nullptr;
   CheckpointRecord state_;
   mutable BlockCache cache_;
+  mutable PackedInodes packed_inodes_;
   DirtyBlocks dirty_;
   SnapshotSet snapshots_;
   std::deque<UsageChange> usage_changes_;
@@ -201,7 +212,8 @@ class Irreversible final : public Transaction {
  private:
   friend class Store;
 
-  Irreversible(const CheckpointRecord& state, Readers& readers) : Transaction(state, readers) {}
+  Irreversible(const CheckpointRecord& state, Readers& readers, uint64_t idle_cache_bytes)
+      : Transaction(state, readers, idle_cache_bytes) {}
 };
 
 // While it lives, no segment that a pointer seen so far leads to is reused.

@@ -27,6 +27,16 @@ bool is_alone(MutableEntries leaves, size_t slot) {
   return !leaves.pointer(slot).is_compressed() || leaves.sharers(slot).count() == 1;
 }
 
+// So that the store can fetch the block's neighbours. The volume's own tables are read sparingly,
+// and gather their misses themselves.
+void note_place(Miss& miss, const Transaction& tx, const le8& level, Bytes entries,
+                BlockIndex index) {
+  if (!tx.state().is_unversioned_root(level)) {
+    miss.place = {{.level = level}, index};
+    copy_bytes(miss.place->root.bytes, entries);
+  }
+}
+
 }  // namespace
 
 BlockCounts counts_of(Entries entries, size_t slot) {
@@ -45,7 +55,19 @@ BlockCounts counts_of(Entries entries) {
 TreeReader::TreeReader(const Transaction& tx, Root root)
     : tx_(tx),
       root_(root.level == kInlineLevel ? Entries{}
-                                       : Entries{root.bytes, checked_level(root.level)}) {}
+                                       : Entries{root.bytes, checked_level(root.level)}),
+      root_level_(&root.level) {}
+
+const Block& TreeReader::read_towards(BlockIndex index, const Pointer& pointer) const {
+  try {
+    return tx_.read(pointer);
+  } catch (Miss& miss) {
+    if (root_level_ != nullptr) {
+      note_place(miss, tx_, *root_level_, root_.bytes, index);
+    }
+    throw;
+  }
+}
 
 Pointer TreeReader::find(BlockIndex index, unsigned level) const {
   if (level > root_.level || index.value >= root_.reach()) {
@@ -58,13 +80,13 @@ Pointer TreeReader::find(BlockIndex index, unsigned level) const {
       return pointer;
     }
     offset %= entries.blocks_each();
-    entries = {tx_.read(pointer), entries.level - 1};
+    entries = {read_towards(index, pointer), entries.level - 1};
   }
 }
 
 const Block* TreeReader::read(BlockIndex index) const {
   const Pointer pointer = find(index);
-  return pointer.is_hole() ? nullptr : &tx_.read(pointer);
+  return pointer.is_hole() ? nullptr : &read_towards(index, pointer);
 }
 
 std::optional<uint64_t> TreeReader::search(Entries entries, uint64_t from, bool present) const {
@@ -191,7 +213,12 @@ TreeWriter::Path TreeWriter::descend(BlockIndex index, unsigned level) {
       count_in(path, {.index_nodes = 1});
     }
     offset %= entries.blocks_each();
-    entries = {tx_.make_dirty(branch.pointer, traits_at(entries.level)), entries.level - 1};
+    try {
+      entries = {tx_.make_dirty(branch.pointer, traits_at(entries.level)), entries.level - 1};
+    } catch (Miss& miss) {
+      note_place(miss, tx_, level_, entries_, index);
+      throw;
+    }
   }
   path.entries = entries;
   path.slot = offset / entries.blocks_each();

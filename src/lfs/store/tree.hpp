@@ -63,9 +63,11 @@ class TreeReader {
  private:
   std::span<const Pointer> span_around(BlockIndex index) const;
   std::optional<uint64_t> search(Entries entries, uint64_t from, bool present) const;
+  const Block& read_towards(BlockIndex index, const Pointer& pointer) const;
 
   const Transaction& tx_;
   Entries root_;
+  const le8* root_level_ = nullptr;  // null if this is only a part of a tree
 };
 
 // Keeps the counts in the branches and in the volume's totals right, and leaves no empty node.

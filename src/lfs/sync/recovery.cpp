@@ -16,7 +16,7 @@ struct SubjectOfRecord {
 };
 
 void prefetch_for(Parts& parts, const journal::JournalScan& scan) {
-  ReplayPrefetch prefetch(parts.store, parts.limits.replay_cache_bytes / kBlockBytes);
+  ReplayPrefetch prefetch(parts.store, parts.limits.replay_cache_bytes);
   const auto want_blocks = [&](InodeNumber inode, const auto& blocks) {
     for (const auto& block : blocks) {
       prefetch.want(inode, block.index);

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "lfs/limits.hpp"
 #include "lfs/store/tree.hpp"
 #include "lfs/tables/inode_table.hpp"
 
 namespace tracklfs::lfs {
 
 void ReplayPrefetch::want(InodeNumber inode, BlockIndex index) {
-  if (places_.size() < max_places_) {
+  if (places_.size() < Limits::kMaxReplayedBlocks) {
     places_.emplace(inode, BlockIndex{round_down(index.value, blocks_under(1))});
   }
 }
@@ -38,9 +39,12 @@ std::vector<Location> ReplayPrefetch::missing_blocks() {
 
 void ReplayPrefetch::run() {
   static constexpr size_t kBlocksAtOnce = 128;
+  uint64_t fetched_bytes = 0;
   // Each pass goes one level down the inode table, or down a file.
   for (unsigned pass = 0; pass <= 2 * kMaxLevel && !places_.empty(); ++pass) {
     const std::vector<Location> missing = missing_blocks();
+    fetched_bytes += missing.size() * kBlockBytes;
+    store_.resize_cache(std::max(cache_bytes_, fetched_bytes + fetched_bytes / 8));
     for (std::span rest(missing); !rest.empty();) {
       const std::span part = rest.first(std::min(rest.size(), kBlocksAtOnce));
       rest = rest.subspan(part.size());

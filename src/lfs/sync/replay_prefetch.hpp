@@ -10,8 +10,9 @@ namespace tracklfs::lfs {
 // record, each would cost a seek.
 class ReplayPrefetch {
  public:
-  // Beyond `max_places`, the first blocks would leave the cache again.
-  ReplayPrefetch(Store& store, uint64_t max_places) : store_(store), max_places_(max_places) {}
+  // After a crash with a larger cache, it enlarges this one beyond `cache_bytes`: the replay is
+  // about to hold those blocks in any case.
+  ReplayPrefetch(Store& store, uint64_t cache_bytes) : store_(store), cache_bytes_(cache_bytes) {}
 
   void want(InodeNumber inode, BlockIndex index = {});
   // Call it outside transactions. Damage is left for the replay to meet.
@@ -21,7 +22,7 @@ class ReplayPrefetch {
   std::vector<Location> missing_blocks();
 
   Store& store_;
-  const uint64_t max_places_;
+  const uint64_t cache_bytes_;
   std::set<std::pair<InodeNumber, BlockIndex>> places_;  // one for each lowest index node
 };
 

@@ -26,7 +26,11 @@ std::optional<BlockIndex> DirectoryReader::locate(uint64_t key) const {
 }
 
 Bucket DirectoryReader::bucket(BlockIndex index) const {
-  return Bucket(tx_.read(TreeReader(tx_, inode_.contents).find(index)));
+  const Block* block = TreeReader(tx_, inode_.contents).read(index);
+  if (block == nullptr) {
+    fail(EIO, "a directory block is missing");
+  }
+  return Bucket(*block);
 }
 
 std::optional<BucketEntry> DirectoryReader::find(std::string_view name) const {

@@ -61,6 +61,28 @@ const Inode& InodeReader::get(FileId file) const {
   return inode;
 }
 
+Pointer InodeReader::holder_of(InodeNumber number) const {
+  if (number == kSnapshotsInode) {
+    return {};
+  }
+  if (snapshot_of(number) != 0) {
+    const Snapshot* snapshot = tx_.snapshots().numbered(snapshot_of(number));
+    return snapshot != nullptr
+               ? InodeReader(tx_, View::of(*snapshot)).holder_of(in_snapshot(0, number))
+               : Pointer{};
+  }
+  return TreeReader(tx_, view_.inode_table).find(block_of_inode(number));
+}
+
+Inode InodeReader::copy_of(InodeNumber number) const {
+  if (PackedInodes& packed = tx_.packed_inodes(); !packed.empty()) {
+    if (const std::optional<Inode> inode = packed.find(number, holder_of(number))) {
+      return *inode;
+    }
+  }
+  return get(number);
+}
+
 Inode& InodeTable::edit_slot(InodeNumber number) {
   if (snapshot_of(number) != 0) {
     fail(EROFS);
@@ -80,7 +102,7 @@ Inode& InodeTable::edit(FileId file) {
 }
 
 Stat InodeReader::stat(InodeNumber number) const {
-  const Inode& inode = get(number);
+  const Inode inode = copy_of(number);
   const BlockCounts contents = TreeReader(tx_, inode.contents).counts();
   const BlockCounts xattrs = TreeReader(tx_, inode.xattrs).counts();
   const uint64_t blocks =

@@ -23,6 +23,11 @@ class InodeReader {
   const Inode& get(InodeNumber number) const;
   const Inode& get(FileId file) const;
 
+  // As get(), but it may come from the packed inodes, and then needs no block.
+  Inode copy_of(InodeNumber number) const;
+  // The pointer to the block that it lies in. A hole if there is none.
+  Pointer holder_of(InodeNumber number) const;
+
   FileId id_of(InodeNumber number) const { return {number, get(number).incarnation}; }
   Stat stat(InodeNumber number) const;
 
