@@ -1,6 +1,8 @@
 #!/bin/bash
-# Measures trackLFS at scale, through real mounts of sparse images. Needs root, fio and jq.
-# Usage: scale.sh [volume] [files] [delete] [cached] [memory] [space]     (default: all of them)
+# Measures trackLFS at scale, through real mounts of sparse images. Needs root, fio, jq,
+# e2fsprogs and 8 GiB of memory.
+# Usage: scale.sh [volume] [files] [delete] [cached] [memory] [space] [table] [listing] [sparse]
+# The default is all of them.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 PATH=$(readlink -f "${BUILD_DIR:-build}")/bin:$PATH
@@ -10,11 +12,14 @@ export LC_ALL=C
 scratch=$(mktemp -d "${SCALE_SCRATCH:-/dev/shm}/tracklfs-scale.XXXXXX")
 readonly scratch image=$scratch/image folder=$scratch/mnt
 mkdir "$folder"
+daemon=
+loop=
 
 clean_up() {
   if findmnt --mountpoint "$folder" >/dev/null; then
     unmount
   fi
+  detach
   rm -rf --one-file-system "$scratch"
 }
 trap clean_up EXIT
@@ -49,7 +54,51 @@ mount_image() {
 
 unmount() {
   umount "$folder"
-  wait "$daemon"
+  if [[ $daemon ]]; then
+    wait "$daemon"
+  fi
+  daemon=
+}
+
+detach() {
+  if [[ $loop ]]; then
+    losetup --detach "$loop"
+  fi
+  loop=
+}
+
+# A blank loop device, whose requests the kernel counts.
+attach() {
+  detach
+  rm -f "$image"
+  truncate --size "$1" "$image"
+  loop=$(losetup --find --show "$image")
+}
+
+# mount_cold ext4, or mount_cold trackLFS [OPTIONS]
+mount_cold() {
+  blockdev --flushbufs "$loop"
+  if [[ $1 == ext4 ]]; then
+    mount -t ext4 "$loop" "$folder"
+  else
+    mount_image "$loop" "${2:-}"
+  fi
+}
+
+# counted LABEL COUNT COMMAND...: reports what it reads from the device, for each of COUNT operations.
+counted() {
+  local -r counters=/sys/block/${loop#/dev/}/stat
+  local -r before=$(<"$counters")
+  "${@:3}" >/dev/null
+  report "$1" "$(awk -v before="$before" -v count="$2" '{
+    split(before, old)
+    printf "%.0f MiB in %d reads", ($3 - old[3]) / 2048, $1 - old[1]
+    if (count > 1) printf ", %.3f each", ($1 - old[1]) / count
+  }' "$counters")"
+}
+
+report_live() {
+  report "in use" "$(lfsctl stat --json "$loop" | jq -r '"\(.live_bytes / 1048576 | round) MiB"')"
 }
 
 report_memory() {
@@ -64,6 +113,7 @@ measure_volume() {
   echo "A volume of 20 TB"
   timed mklfs 1 format 20T
   timed mount 1 mount_image
+  report_memory
   timed "write 1 GiB" 1 dd if=/dev/zero of="$folder/file" bs=1M count=1024 conv=fsync status=none
   timed "read it" 1 dd if="$folder/file" bs=1M iflag=direct status=none
   timed "copy /usr/include" 1 cp -r /usr/include "$folder"
@@ -213,7 +263,125 @@ measure_memory() {
   done
 }
 
-(($# > 0)) || set -- volume files delete cached memory space
+# Only the first 8 KiB of each MiB are ever touched. That takes as many index nodes as the whole
+# file would, written in the same order, and a 128th of its data.
+on_table() {
+  fio --name=table --filename="$folder/table" --size=200G --bs=8k --direct=1 --fallocate=none \
+    --end_fsync=1 "$@" >/dev/null
+}
+
+# at_random read|write COUNT
+at_random() {
+  on_table --rw="rand$1" --io_size=$(($2 * 8))k --blockalign=1M --norandommap \
+    --randrepeat=0 --randseed=$((++seed))
+}
+
+# use_table FILE_SYSTEM
+use_table() {
+  mount_cold "$1"
+  counted "60,000 overwrites, from a cold mount" 60000 at_random write 60000
+  counted "20,000 reads, after those" 20000 at_random read 20000
+  if [[ $daemon ]]; then
+    report_memory
+  fi
+  unmount
+}
+
+measure_table() {
+  local seed=0
+  echo "A file of 200 GiB, written in sequence"
+  attach 256G
+  mklfs "$loop" >/dev/null
+  mount_cold trackLFS
+  truncate --size 200G "$folder/table"
+  on_table --rw=write:1016k --io_size=1600M
+  unmount
+  use_table trackLFS
+
+  echo "The same, aged by 260,000 overwrites"
+  mount_cold trackLFS
+  at_random write 200000
+  unmount
+  use_table trackLFS
+  mount_cold trackLFS cache=128M
+  counted "20,000 reads with cache=128M" 20000 at_random read 20000
+  unmount
+
+  echo "The same on ext4, which overwrites in place"
+  attach 256G
+  # mke2fs can give a file its blocks without writing them.
+  cat >"$scratch/mke2fs.conf" <<EOF
+[fs_types]
+  ext4 = {
+    features = has_journal,extent,huge_file,flex_bg,64bit,metadata_csum,sparse_super,large_file
+    blocksize = 4096
+    inode_ratio = 1048576
+    make_hugefiles = true
+    num_hugefiles = 1
+    hugefiles_name = table
+    hugefiles_size = 200G
+    zero_hugefiles = false
+  }
+EOF
+  MKE2FS_CONFIG=$scratch/mke2fs.conf mke2fs -q -t ext4 -T ext4 "$loop"
+  use_table ext4
+  detach
+}
+
+# fill_directory FILE_SYSTEM ENTRIES
+fill_directory() {
+  mount_cold "$1"
+  seq -f file%.0f "$2" >"$scratch/names"
+  on_each_file touch
+  unmount
+}
+
+# list_directory FILE_SYSTEM [OPTIONS]
+list_directory() {
+  mount_cold "$@"
+  counted "$*" 1 ls -l "$folder"
+  unmount
+}
+
+# measure_directory ENTRIES CACHE...
+measure_directory() {
+  local cache
+  echo "ls -l of $1 entries"
+  attach 8G
+  mklfs "$loop" >/dev/null
+  fill_directory trackLFS "$1"
+  report_live
+  list_directory trackLFS
+  for cache in "${@:2}"; do
+    list_directory trackLFS "cache=$cache"
+  done
+  counted "fsck.lfs -n" 1 fsck.lfs -n "$loop"
+  attach 8G
+  mkfs.ext4 -q "$loop"
+  fill_directory ext4 "$1"
+  list_directory ext4
+  detach
+}
+
+measure_listing() {
+  measure_directory 80000 8M 2M
+  measure_directory 300000 32M 8M
+}
+
+measure_sparse() {
+  echo "30,000 blocks at random in a file of 15 TiB"
+  attach 8G
+  mklfs "$loop" >/dev/null
+  mount_cold trackLFS
+  fio --name=sparse --directory="$folder" --size=15T --io_size=120000k --rw=randwrite \
+    --norandommap --fallocate=none >/dev/null
+  unmount
+  report_live
+  counted "fsck.lfs -n" 1 fsck.lfs -n "$loop"
+  detach
+}
+
+(($# > 0)) || set -- volume files delete cached memory space table listing sparse
 for part in "$@"; do
   "measure_$part"
 done

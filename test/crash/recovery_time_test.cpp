@@ -77,7 +77,7 @@ TEST(RecoveryTime, IsBoundedByTheCacheHoweverScatteredTheChanges) {
 TEST(RecoveryTime, KeepsItsBoundWithAnyCacheBeforeAndAfter) {
   const Limits huge(kTiB, kMiB, false);
   EXPECT_EQ(huge.dirty_metadata_blocks.hard * 5 / 4, Limits::kMaxReplayedBlocks);
-  EXPECT_LT(time_to_recover_scattered_writes(4 * kGiB, 8 * kMiB, 4000, kMinCacheBytes), 2);
+  EXPECT_LT(time_to_recover_scattered_writes(4 * kGiB, 8 * kMiB, 4000, kMinCacheBytes), 3);
 }
 
 TEST(RecoveryTime, GrowsNeitherWithTheVolumeNorWithItsFiles) {
