@@ -266,7 +266,7 @@ measure_memory() {
 # Only the first 8 KiB of each MiB are ever touched. That takes as many index nodes as the whole
 # file would, written in the same order, and a 128th of its data.
 on_table() {
-  fio --name=table --filename="$folder/table" --size=200G --bs=8k --direct=1 --fallocate=none \
+  fio --name=table --filename="$folder/table0" --size=200G --bs=8k --direct=1 --fallocate=none \
     --end_fsync=1 "$@" >/dev/null
 }
 
@@ -293,7 +293,7 @@ measure_table() {
   attach 256G
   mklfs "$loop" >/dev/null
   mount_cold trackLFS
-  truncate --size 200G "$folder/table"
+  truncate --size 200G "$folder/table0"
   on_table --rw=write:1016k --io_size=1600M
   unmount
   use_table trackLFS
@@ -319,6 +319,7 @@ measure_table() {
     make_hugefiles = true
     num_hugefiles = 1
     hugefiles_name = table
+    hugefiles_digits = 1
     hugefiles_size = 200G
     zero_hugefiles = false
   }
