@@ -11,7 +11,7 @@ namespace {
 // A smaller directory is listed in a request or two.
 constexpr uint64_t kFewestEntriesAhead = 512;
 constexpr uint64_t kInodeBlocksAtOnce = 128;
-// So many tell how well the rest will pack.
+// So many tell how much memory the rest will take.
 constexpr uint64_t kSampledInodes = 128;
 
 }  // namespace
@@ -38,7 +38,7 @@ void StatAhead::advance(InodeNumber directory, uint64_t key) {
   }
   try {
     const uint64_t budget = parts_.store.transact([&](const Transaction& tx) {
-      return goes_on || tx.packed_inodes().empty() ? budget_for(tx, directory) : 0;
+      return goes_on || tx.listed_inodes().empty() ? budget_for(tx, directory) : 0;
     });
     if (budget > 0) {
       directory_ = directory;
@@ -51,8 +51,8 @@ void StatAhead::advance(InodeNumber directory, uint64_t key) {
     end_key_ = UINT64_MAX;
   }
   parts_.store.transact([](const Transaction& tx) {
-    if (tx.packed_inodes().empty()) {
-      tx.packed_inodes().reset();  // what was set aside for them
+    if (tx.listed_inodes().empty()) {
+      tx.listed_inodes().reset();  // what was set aside for them
     }
   });
 }
@@ -60,7 +60,7 @@ void StatAhead::advance(InodeNumber directory, uint64_t key) {
 void StatAhead::finish(InodeNumber directory) {
   if (const std::unique_lock lock(mutex_, std::try_to_lock); lock && directory == directory_) {
     directory_ = {};
-    parts_.store.transact([](const Transaction& tx) { tx.packed_inodes().reset(); });
+    parts_.store.transact([](const Transaction& tx) { tx.listed_inodes().reset(); });
   }
 }
 
@@ -68,14 +68,14 @@ bool StatAhead::fetch(uint64_t budget_bytes, bool may_give_up) {
   const uint64_t wanted = parts_.store.transact([&](const Transaction& tx) {
     const uint64_t entries = InodeReader(tx).get(directory_).size;
     const uint64_t fitting = std::min(entries, budget_bytes / bytes_per_inode_);
-    tx.packed_inodes().reset(fitting * bytes_per_inode_);
+    tx.listed_inodes().reset(fitting * bytes_per_inode_);
     return fitting;
   });
   Numbers numbers = next_inodes(wanted);
   while (!numbers.empty()) {
-    pack_some(numbers);
+    copy_some(numbers);
     const auto [count, bytes] = parts_.store.transact([](const Transaction& tx) {
-      return std::pair(tx.packed_inodes().count(), tx.packed_inodes().used_bytes());
+      return std::pair(tx.listed_inodes().count(), tx.listed_inodes().used_bytes());
     });
     if (count < kSampledInodes) {
       continue;
@@ -113,7 +113,7 @@ StatAhead::Numbers StatAhead::next_inodes(size_t wanted) {
 }
 
 // Reads the blocks of the first inodes together, and takes those off `numbers`.
-void StatAhead::pack_some(Numbers& numbers) {
+void StatAhead::copy_some(Numbers& numbers) {
   const uint64_t most_blocks =
       std::min(kInodeBlocksAtOnce, parts_.limits.block_cache_bytes / kBlockBytes / 8);
   size_t left = 0;  // of those whose blocks have been asked for
@@ -141,7 +141,7 @@ void StatAhead::pack_some(Numbers& numbers) {
       const Pointer holder = table.holder_of(numbers.front());
       if (holder.is_stored() && tx.find(holder)) {
         if (const Inode* inode = table.find(numbers.front())) {
-          tx.packed_inodes().add(numbers.front(), holder, *inode);
+          tx.listed_inodes().add(numbers.front(), holder, *inode);
         }
       }
     }

@@ -11,7 +11,7 @@ namespace tracklfs::lfs {
 //
 // Names come in the order of their hashes, so their inodes come at random. If the inode table does
 // not fit in the cache, each would cost a seek and a whole block. So this takes as many of the next
-// entries as PackedInodes has room for, and reads their inodes in one pass through the table. It
+// entries as ListedInodes has room for, and reads their inodes in one pass through the table. It
 // serves one listing at a time. Safe from any thread, outside transactions.
 class StatAhead {
  public:
@@ -29,7 +29,7 @@ class StatAhead {
   // False if they are larger than expected, and `may_give_up`.
   bool fetch(uint64_t budget_bytes, bool may_give_up);
   Numbers next_inodes(size_t wanted);
-  void pack_some(Numbers& numbers);
+  void copy_some(Numbers& numbers);
 
   Parts& parts_;
   std::mutex mutex_;  // nobody waits for it

@@ -49,7 +49,7 @@ std::vector<Location> absent_cousins(const Transaction& tx, const Lineage& linea
   const auto search = [&](Entries entries) {
     for (size_t slot = 0, size = entries.size(); slot < size; ++slot) {
       const Pointer& pointer = entries.pointer(slot);
-      if (!pointer.is_stored() || cell_of(pointer.sector()) != named_cell) {
+      if (pointer.kind != Pointer::Kind::kStored || cell_of(pointer.sector()) != named_cell) {
         continue;
       }
       if (const Location location = tx.locate(pointer);
@@ -123,7 +123,7 @@ std::vector<Location> NeighbourChooser::choose(const Transaction& tx, const Miss
     return chosen;
   } catch (const Miss&) {
     return {};  // of the forwarding table
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return {};  // damage is for the read that reaches it to report
   }
 }

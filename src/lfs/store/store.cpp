@@ -18,7 +18,8 @@ Store::Store(const CheckpointRecord& state, BlockReader& reader, Health& health,
 
 CacheUsage Store::cache_usage() {
   const uint64_t blocks = transact([&](const Transaction& tx) {
-    return tx.cache_.size() + packed_.cached_blocks() + tx.dirty().count() + tx.packed_inodes_.charged_blocks();
+    return tx.cache_.size() + packed_.cached_blocks() + tx.dirty().count() +
+           tx.listed_inodes_.charged_blocks();
   });
   const IdleCache& idle = tx_.cache_.idle();
   return {.used_bytes = blocks * kBlockBytes,
@@ -27,14 +28,15 @@ CacheUsage Store::cache_usage() {
 }
 
 uint64_t Store::room_for_clean_blocks() const {
-  const uint64_t others = tx_.dirty().count() + packed_.cached_blocks() + tx_.packed_inodes_.charged_blocks();
+  const uint64_t others =
+      tx_.dirty().count() + packed_.cached_blocks() + tx_.listed_inodes_.charged_blocks();
   return cache_blocks_ - std::min(others, cache_blocks_ * 3 / 4);
 }
 
 void Store::shrink_cache() {
-  if (const uint64_t packed = tx_.packed_inodes_.charged_blocks();
-      packed > 0 && packed + tx_.dirty().count() > cache_blocks_) {
-    tx_.packed_inodes_.reset();
+  if (const uint64_t listed = tx_.listed_inodes_.charged_blocks();
+      listed > 0 && listed + tx_.dirty().count() > cache_blocks_) {
+    tx_.listed_inodes_.reset();
   }
   tx_.cache_.shrink_to(room_for_clean_blocks());
 }
@@ -94,7 +96,7 @@ void Store::load(const Miss& miss, std::span<const Location> neighbours, Loaded&
   if (has_failed) {
     neighbours_.note_failure();
   }
-  tx_.packed_inodes_.note_reads(miss.blocks.size());
+  tx_.listed_inodes_.note_reads(miss.blocks.size());
   for (size_t slot = miss.blocks.size(); slot < reads.size(); ++slot) {
     if (reads[slot].intact && !tx_.is_cached(reads[slot].location)) {
       tx_.cache(reads[slot].location, std::move(blocks[slot]), miss.content);

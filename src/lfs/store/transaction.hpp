@@ -13,7 +13,7 @@
 
 #include "lfs/format/checkpoint.hpp"
 #include "lfs/store/dirty_blocks.hpp"
-#include "lfs/store/packed_inodes.hpp"
+#include "lfs/store/listed_inodes.hpp"
 #include "lfs/store/packed_blocks.hpp"
 #include "lfs/store/readers.hpp"
 #include "lfs/store/snapshot_set.hpp"
@@ -125,7 +125,7 @@ class Transaction {
   BlockRef find(const Location& location) const;
   bool is_cached(const Location& location) const { return cache_.holds(location); }
   void cache(const Location& location, BlockRef block, Content content) const;
-  PackedInodes& packed_inodes() const { return packed_inodes_; }
+  ListedInodes& listed_inodes() const { return listed_inodes_; }
 
   const DirtyBlocks& dirty() const { return dirty_; }
   const std::deque<UsageChange>& usage_changes() const { return usage_changes_; }
@@ -176,7 +176,7 @@ class Transaction {
   PackedBlocks* packed_ = nullptr;
   CheckpointRecord state_;
   mutable BlockCache cache_;
-  mutable PackedInodes packed_inodes_;
+  mutable ListedInodes listed_inodes_;
   DirtyBlocks dirty_;
   SnapshotSet snapshots_;
   std::deque<UsageChange> usage_changes_;

@@ -75,8 +75,8 @@ Pointer InodeReader::holder_of(InodeNumber number) const {
 }
 
 Inode InodeReader::copy_of(InodeNumber number) const {
-  if (PackedInodes& packed = tx_.packed_inodes(); !packed.empty()) {
-    if (const std::optional<Inode> inode = packed.find(number, holder_of(number))) {
+  if (ListedInodes& listed = tx_.listed_inodes(); !listed.empty()) {
+    if (const std::optional<Inode> inode = listed.find(number, holder_of(number))) {
       return *inode;
     }
   }

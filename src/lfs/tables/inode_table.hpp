@@ -23,7 +23,7 @@ class InodeReader {
   const Inode& get(InodeNumber number) const;
   const Inode& get(FileId file) const;
 
-  // As get(), but it may come from the packed inodes, and then needs no block.
+  // As get(), but it may come from ListedInodes, and then needs no block.
   Inode copy_of(InodeNumber number) const;
   // The pointer to the block that it lies in. A hole if there is none.
   Pointer holder_of(InodeNumber number) const;

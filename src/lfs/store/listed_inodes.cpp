@@ -1,4 +1,4 @@
-#include "lfs/store/packed_inodes.hpp"
+#include "lfs/store/listed_inodes.hpp"
 
 #include <algorithm>
 
@@ -11,13 +11,13 @@ constexpr size_t kMaxRunBytes = UINT8_MAX;
 
 }  // namespace
 
-void PackedInodes::reset(uint64_t bytes) {
+void ListedInodes::reset(uint64_t bytes) {
   *this = {};
   reserved_bytes_ = bytes;
 }
 
 // Runs, up to the record's end: how many bytes are the same, how many differ, and those.
-void PackedInodes::append_difference(Bytes from, Bytes to) {
+void ListedInodes::append_difference(Bytes from, Bytes to) {
   size_t place = 0;
   const auto pass = [&](bool same) {
     const size_t start = place;
@@ -37,7 +37,7 @@ void PackedInodes::append_difference(Bytes from, Bytes to) {
 }
 
 // Returns the next record's offset.
-size_t PackedInodes::apply_difference(size_t offset, MutableBytes record) const {
+size_t ListedInodes::apply_difference(size_t offset, MutableBytes record) const {
   auto next = bytes_.begin() + static_cast<ptrdiff_t>(offset);
   for (size_t place = 0; place < record.size();) {
     place += *next++;
@@ -48,7 +48,7 @@ size_t PackedInodes::apply_difference(size_t offset, MutableBytes record) const 
   return next - bytes_.begin();
 }
 
-void PackedInodes::add(InodeNumber number, const Pointer& holder, const Inode& inode) {
+void ListedInodes::add(InodeNumber number, const Pointer& holder, const Inode& inode) {
   if (count_++ % kRecordsInGroup == 0) {
     groups_.push_back({number, bytes_.size()});
     last_ = {};
@@ -59,7 +59,7 @@ void PackedInodes::add(InodeNumber number, const Pointer& holder, const Inode& i
   reads_since_use_ = 0;
 }
 
-std::optional<Inode> PackedInodes::find(InodeNumber number, const Pointer& holder) {
+std::optional<Inode> ListedInodes::find(InodeNumber number, const Pointer& holder) {
   const auto next = std::ranges::upper_bound(groups_, number, {}, &Group::first);
   if (next == groups_.begin()) {
     return std::nullopt;
@@ -76,7 +76,7 @@ std::optional<Inode> PackedInodes::find(InodeNumber number, const Pointer& holde
   return record.inode;
 }
 
-void PackedInodes::note_reads(uint64_t blocks) {
+void ListedInodes::note_reads(uint64_t blocks) {
   if (!empty() && (reads_since_use_ += blocks) > kReadsUntilAbandoned) {
     reset();
   }

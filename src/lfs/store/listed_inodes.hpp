@@ -8,12 +8,12 @@
 
 namespace tracklfs::lfs {
 
-// Copies of some inodes, without the blocks around them. Each is kept as its difference from the
-// one before, which for the files of one directory is a few dozen bytes.
+// Copies of a listing's inodes, without the blocks around them. Each is kept as its difference from
+// the one before, which for the files of one directory is a few dozen bytes.
 //
 // A copy counts only while the inode table has the same pointer to its block, the *holder*, so
 // nothing has to report a change.
-class PackedInodes {
+class ListedInodes {
  public:
   // Empties it, and counts as taking `bytes` until more than that is added.
   void reset(uint64_t bytes = 0);
