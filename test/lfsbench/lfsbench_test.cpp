@@ -85,7 +85,7 @@ TEST_F(Lfsbench, CompareSetsTrackLfsBesideAPeerAndTheRawDevice) {
 TEST_F(Lfsbench, CompareShowsWhatCompressionSaves) {
   REQUIRE(loop_access() + fuse_access());
   EXPECT_TRUE(prints_json(
-      "mkdir tree; seq -f '%40g' 30000 >tree/text;"
+      "mkdir tree; trap 'rm -r tree' EXIT; seq -f '%40g' 30000 >tree/text;"
       " lfsbench compare --scratch . --size 320M --peers lfs,lfs-lz4 --tree tree --scale 0.004"
       " --workloads space,read-text --rounds 1 --geometry none --json",
       R"((.workloads[0].results | .[0].median > 1.17 and .[1].median < 0.4)
