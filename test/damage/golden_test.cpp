@@ -55,10 +55,12 @@ class GoldenArchive : public MountFixture {
   const std::filesystem::path folder_ = std::filesystem::absolute("test/golden");
 };
 
-TEST_F(GoldenArchive, StreamsAreReceivedWhole) {
+class GoldenStreams : public GoldenArchive, public testing::WithParamInterface<std::string> {};
+
+TEST_P(GoldenStreams, AreReceivedWhole) {
   REQUIRE(installed({"getfattr"}));
   const std::string receiver = device;
-  unpack("features/streams");
+  unpack("features/" + GetParam());
   device = receiver;
   format("32M");
   mount();
@@ -70,6 +72,8 @@ TEST_F(GoldenArchive, StreamsAreReceivedWhole) {
   unmount();
   EXPECT_TRUE(fsck_is_clean());
 }
+
+INSTANTIATE_TEST_SUITE_P(Of, GoldenStreams, testing::Values("streams", "compressed-streams"));
 
 class GoldenImage : public GoldenArchive, public testing::WithParamInterface<Golden> {};
 
@@ -138,6 +142,8 @@ const std::vector<Golden> kGoldenImages{
     {.name = "features/replaced", .is_redundant = true},
     {.name = "features/grown-mirror", .has_crashed = true, .is_redundant = true},
     {.name = "features/attributes", .has_crashed = true},
+    {.name = "features/compression", .has_crashed = true},
+    {.name = "features/compression-array", .has_crashed = true, .is_redundant = true},
     {.name = "features/snapshots", .has_crashed = true},
 };
 

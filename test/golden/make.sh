@@ -266,13 +266,54 @@ image_snapshots() {
   end crashed share_and_move
 }
 
+# Clusters of each method, one that has lost a block, a short block, and each kind of setting.
+compress() {
+  local method
+  for method in zstd zstd:9 lz4 off; do
+    mkdir -p "$1/$method"
+    lfsctl compress "$1/$method" "$method"
+    text "$method" 150 >"$1/$method/text"
+    text tail 1 >"$1/$method/tail"
+    head -c 600 /dev/urandom >"$1/$method/noise"
+    sync "$1/$method/text"
+  done
+  text pointed 1100 >"$1/lz4/pointed"
+  sync "$1/lz4/pointed"
+  text holed 4 | dd of="$1/lz4/pointed" bs=4K seek=3 conv=notrunc,fsync status=none
+}
+
+# The same in the checkpoint, under snapshots and in the journal.
+compress_everywhere() {
+  start_daemon compress=zstd
+  (cd "$work/mnt" && compress checkpointed && share_and_move)
+  stop_daemon
+  start_daemon compress=lz4
+  end crashed compress journalled
+}
+
+image_compression() {
+  format 1.img --size 32M --sector-size 512
+  compress_everywhere
+}
+
+image_compression_array() {
+  format 1.img,2.img,3.img --size 24M --raid5
+  compress_everywhere
+}
+
+image_compressed_streams() {
+  image_streams compress
+}
+
 # No drive, but a full stream and an incremental one.
 image_streams() {
-  local orphan
+  local orphan add=${1:-:}
   format "$work/sender.img" --size 16M
   start_daemon
   cd "$work/mnt"
+  "$add" early
   keep first
+  "$add" late
   change
   exec {orphan}>&-
   keep second
