@@ -48,8 +48,11 @@ void BlockVerifier::finish() {
     } else {
       judge(rest.front(), {.intact = is_intact(rest.front().location, {}) ? 1U : 0U}, 1);
     }
+    for (const Item& item : rest.first(count)) {
+      verified_ += item.stored_blocks();
+    }
     rest = rest.subspan(count);
-    hooks_.progressed(verified_ += count);
+    hooks_.progressed(verified_);
   }
   items_.clear();
 }

@@ -25,6 +25,11 @@ class BlockVerifier {
     lfs::Owner owner;
     lfs::Pointer pointer{};
     lfs::Generation snapshot = 0;  // in which it was found; 0 for the live files
+
+    // For progress, which is measured against the live sectors.
+    uint64_t stored_blocks() const {
+      return pointer.is_compressed() ? divide_up(location.extent.sectors, kSectorsPerBlock) : 1;
+    }
   };
   struct Hooks {
     std::function<std::optional<Extent>(Extent block)> segment_of;

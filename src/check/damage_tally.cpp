@@ -9,9 +9,9 @@
 
 namespace tracklfs::check {
 
-void DamageTally::add(const lfs::Owner& owner) {
+void DamageTally::add(const lfs::Owner& owner, uint64_t count) {
   Blocks& blocks = trees_[{owner.inode, owner.tree}];
-  blocks = {blocks.count + 1, std::min(blocks.first, owner.index)};
+  blocks = {blocks.count + count, std::min(blocks.first, owner.index)};
   if (owner.tree == lfs::TreeKind::kInodeTable) {
     lost_inodes_.emplace_back(owner.index, owner.index + lfs::blocks_under(owner.level));
   }

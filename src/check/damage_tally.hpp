@@ -16,7 +16,7 @@ class DamageTally {
   };
   using Trees = std::map<std::pair<InodeNumber, lfs::TreeKind>, Blocks>;
 
-  void add(const lfs::Owner& owner);
+  void add(const lfs::Owner& owner, uint64_t count);
 
   const Trees& trees() const { return trees_; }
   bool has_lost_inodes() const { return !lost_inodes_.empty(); }

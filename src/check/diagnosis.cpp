@@ -122,7 +122,8 @@ class Diagnoser {
   }
 
   void verify(const BlockVerifier::Item& item) {
-    if (++diagnosis_.stored_blocks % lfs::kInodesPerBlock == 0) {
+    diagnosis_.stored_blocks += item.stored_blocks();
+    if (diagnosis_.stored_blocks % lfs::kInodesPerBlock < item.stored_blocks()) {
       show_progress(options_.verify_data ? verified_blocks_ : diagnosis_.stored_blocks);
     }
     if (options_.verify_data) {
@@ -163,18 +164,14 @@ class Diagnoser {
                member != nullptr && member->type == S_IFREG &&
                owner.tree == lfs::TreeKind::kContents && owner.level == 0) {
       diagnosis_.file_fixes.push_back({Fix::Kind::kLose, owner});
-      note_lost(owner, blocks_behind(item));
+      note_lost(owner, raw_.store.transact([&](const lfs::Transaction& tx) {
+        return blocks_behind(tx, tx.live(), owner, item.pointer);
+      }));
       note_lost_shared(owner, item.pointer);
     } else {
       // Other metadata could be read a moment ago, so the next look will tell.
       report(fmt::format("{} is damaged", describe(owner.tree)));
     }
-  }
-
-  uint64_t blocks_behind(const BlockVerifier::Item& item) {
-    return !item.pointer.is_compressed() ? 1 : raw_.store.transact([&](const lfs::Transaction& tx) {
-      return std::max<uint64_t>(lfs::look_up(tx, tx.live(), item.owner).members.count(), 1);
-    });
   }
 
   FileDamage& damage_of(InodeNumber number) {

@@ -180,7 +180,7 @@ class Scrubber {
   void verify(const Item& item) {
     if (options_.from.covers(item.owner, item.pointer)) {
       has_passed_over_ = true;
-      ++report_.stored_blocks;
+      report_.stored_blocks += item.stored_blocks();
       return;
     }
     if (lfs::ScrubBookmark::concerns(item.owner) && (snapshot_ == 0 || walked_whole_)) {
@@ -203,7 +203,8 @@ class Scrubber {
     if (given_up_names_.insert(lfs::BlockName::of(pointer)).second) {
       given_up_.add(owner, pointer);
       if (is_in_live_files({{}, owner, pointer})) {
-        damage_.add(owner);  // a rollback has brought it back
+        damage_.add(owner,
+                    blocks_in_live_files({{}, owner, pointer}));  // a rollback has brought it back
       }
     }
   }
@@ -211,6 +212,12 @@ class Scrubber {
   bool is_in_live_files(const Item& item) {
     return raw_.store.transact([&](const lfs::Transaction& tx) {
       return pointer_in(tx, tx.live(), item.owner, item.pointer) == item.pointer;
+    });
+  }
+
+  uint64_t blocks_in_live_files(const Item& item) {
+    return raw_.store.transact([&](const lfs::Transaction& tx) {
+      return blocks_behind(tx, tx.live(), item.owner, item.pointer);
     });
   }
 
@@ -324,7 +331,7 @@ class Scrubber {
     if (damaged_blocks_.insert(item.location.start()).second) {
       damaged_sectors_.insert(item.location.start());
       if (!snapshot_damage_.add(item.owner, item.pointer) || is_in_live_files(item)) {
-        damage_.add(item.owner);
+        damage_.add(item.owner, blocks_in_live_files(item));
       }
     }
   }

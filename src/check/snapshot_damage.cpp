@@ -18,7 +18,7 @@ bool SnapshotDamage::add(const lfs::Owner& owner, const lfs::Pointer& pointer) {
     while (const lfs::Snapshot* snapshot = tx.snapshots().first_from(from)) {
       const std::optional<lfs::Pointer> theirs =
           pointer_in(tx, lfs::View::of(*snapshot), owner, pointer);
-      from = snapshot->generation() + 1;
+      from = snapshot->generation() + 1;  // nothing below misses, since the way is now in memory
       if (!theirs) {
         continue;
       }
@@ -26,7 +26,8 @@ bool SnapshotDamage::add(const lfs::Owner& owner, const lfs::Pointer& pointer) {
         return;  // a block's life is an interval
       }
       held = true;
-      harm_[snapshot->generation()].add(owner);
+      harm_[snapshot->generation()].add(
+          owner, blocks_behind(tx, lfs::View::of(*snapshot), owner, pointer));
     }
   });
   return held;

@@ -43,6 +43,16 @@ std::optional<lfs::Pointer> pointer_in(const lfs::Transaction& tx, lfs::View vie
   }
 }
 
+uint64_t blocks_behind(const lfs::Transaction& tx, lfs::View view, const lfs::Owner& owner,
+                       const lfs::Pointer& pointer) {
+  if (!pointer.is_compressed() || pointer_in(tx, view, owner, pointer) != pointer) {
+    return 1;
+  }
+  return lfs::TreeReader(tx, *lfs::find_root(tx, view, owner))
+      .members(owner.index, pointer)
+      .count();
+}
+
 VersionWalker::VersionWalker(lfs::Volume& volume, Lookout lookout)
     : raw_(volume),
       lookout_(std::move(lookout)),

@@ -69,4 +69,8 @@ std::vector<lfs::Snapshot> kept_snapshots(lfs::Volume& volume);
 std::optional<lfs::Pointer> pointer_in(const lfs::Transaction& tx, lfs::View view,
                                        const lfs::Owner& owner, const lfs::Pointer& sought = {});
 
+// How many of that version's blocks `pointer` stands for: more than one only for a cluster.
+uint64_t blocks_behind(const lfs::Transaction& tx, lfs::View view, const lfs::Owner& owner,
+                       const lfs::Pointer& pointer);
+
 }  // namespace tracklfs::check

@@ -63,6 +63,7 @@ Json checkpoint_fields(const lfs::CheckpointRecord& record) {
           {"read_errors", record.drive_errors.read_errors.value()},
           {"repaired_blocks", record.drive_errors.repaired_blocks.value()},
           {"data_blocks", totals.data_blocks.value()},
+          {"saved_bytes", record.saved_bytes.value()},
           {"metadata_blocks", totals.metadata_blocks.value()},
           {"inodes", totals.inodes.value()},
           {"orphans", totals.orphans.value()},

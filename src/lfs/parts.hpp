@@ -59,7 +59,7 @@ struct Parts {
   Allocator allocator{usage, super, shape};
   Log log{usage, allocator, meter, super, shape, options.cache_bytes};
   Space space{usage, log, super, shape, limits, options.root_reserve};
-  Placer placer{usage, log, health};
+  Placer placer{usage, log, space, health};
   Packer packer{store, placer, space, shape, signals.compress};
   SegmentWriter writer;
   Guarded<Unsynced> unsynced;

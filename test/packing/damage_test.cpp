@@ -23,7 +23,7 @@ TEST_P(PackingOnBothDrives, ADamagedSectorCostsItsClusterAndNoMore) {
   };
   expect_only_those_lost();
   EXPECT_EQ(error_from([&] { disk->write(file, 20 * kBlockBytes, "part"); }), EIO);
-  EXPECT_TRUE(mentions(scrub_volume(volume()).text(), "/text: damaged blocks"));
+  EXPECT_TRUE(mentions(scrub_volume(volume()).text(), "/text: damaged blocks: 15,"));
   volume().close();
   EXPECT_TRUE(mentions(repair(disk->device()).text(), "lost blocks: 15, the first at byte 69632"));
   disk->mount();

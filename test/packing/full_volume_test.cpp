@@ -7,17 +7,16 @@ namespace {
 
 class FullAndPacked : public PackingRig, public testing::WithParamInterface<uint64_t> {
  protected:
-  static constexpr uint64_t kPlainBlocks = 400;
-
   // Small segments, so that the slack is not much more than its least share.
   FullAndPacked() {
     TestSetup setup = setup_with(kLz4, GetParam());
     setup.device_bytes = (std::getenv("TRACKLFS_FULL") != nullptr ? 256 : 24) * kMiB;
     setup.format.segment_bytes.reset();
     start(setup);
+    plain_blocks = setup.device_bytes / kBlockBytes / 16;
     plain = disk->create("plain");
     volume().inodes().set_compression(plain, kOff);
-    disk->write(plain, 0, random_text(random, kPlainBlocks * kBlockBytes));
+    disk->write(plain, 0, random_text(random, plain_blocks * kBlockBytes));
     packed = disk->create("packed");
   }
 
@@ -41,7 +40,7 @@ class FullAndPacked : public PackingRig, public testing::WithParamInterface<uint
     const std::string block = random_text(random, kBlockBytes);
     const uint64_t cleaned = disk->cost().cleaned_segments;
     for (uint64_t count = 0; count < disk->totals().capacity_blocks / 3; ++count) {
-      ASSERT_EQ(disk->write(plain, random.below(kPlainBlocks) * kBlockBytes, block), block.size());
+      ASSERT_EQ(disk->write(plain, random.below(plain_blocks) * kBlockBytes, block), block.size());
       if (count % 8 == 0) {
         volume().syncer().sync_file(plain);
         disk->housekeeper->step();
@@ -52,6 +51,7 @@ class FullAndPacked : public PackingRig, public testing::WithParamInterface<uint
   }
 
   InodeNumber plain;
+  uint64_t plain_blocks = 0;
   InodeNumber packed;
 };
 INSTANTIATE_TEST_SUITE_P(Sectors, FullAndPacked, testing::Values(512, 4096));
@@ -102,6 +102,27 @@ TEST_P(FullAndPacked, BlocksOfOneSectorFillTheSummariesButNotTheSlack) {
   }
   expect_plain_overwrites_to_go_on();
   EXPECT_TRUE(disk->read(packed, kClusterSpan, kClusterSpan) == sparse);
+}
+
+// Moving one sector of data may dirty a whole block of inodes.
+TEST_P(FullAndPacked, SmallFilesCanBeReplacedAtRandomWithoutEnd) {
+  fill_with(random_text(random, kClusterSpan), kClusterSpan);
+  volume().inodes().change(packed, {.size = volume().inodes().stat(packed).size / 4 * 3});
+  std::vector<InodeNumber> files;
+  const std::string text = random_text(random, 300);
+  while (volume().space().available_blocks > 4) {
+    files.push_back(disk->create(std::to_string(files.size())));
+    disk->write(files.back(), 0, text);
+    disk->housekeeper->step();
+    if (volume().space().available_blocks <= 4) {
+      volume().syncer().sync_all();
+    }
+  }
+  for (uint64_t count = 0; count < trials(4) * files.size(); ++count) {
+    ASSERT_EQ(disk->write(files[random.below(files.size())], 0, text), text.size());
+    disk->housekeeper->step();
+  }
+  expect_plain_overwrites_to_go_on();
 }
 
 TEST_P(FullAndPacked, PunchingPartsOfPackedBlocksCannotEatTheSlackAndDeletingAlwaysWorks) {

@@ -25,16 +25,16 @@ struct ClusterHeader {
 static_assert(sizeof(ClusterHeader) == 4);
 
 std::optional<size_t> encode_lz4(Bytes plain, MutableBytes out) {
-  const int length =
-      LZ4_compress_default(as_text(plain).data(), reinterpret_cast<char*>(out.data()),
-                           static_cast<int>(plain.size()), static_cast<int>(out.size()));
+  const int length = LZ4_compress_default(
+      reinterpret_cast<const char*>(plain.data()), reinterpret_cast<char*>(out.data()),
+      static_cast<int>(plain.size()), static_cast<int>(out.size()));
   return length > 0 ? std::optional<size_t>(length) : std::nullopt;
 }
 
 std::optional<size_t> decode_lz4(Bytes encoded, MutableBytes out) {
-  const int length =
-      LZ4_decompress_safe(as_text(encoded).data(), reinterpret_cast<char*>(out.data()),
-                          static_cast<int>(encoded.size()), static_cast<int>(out.size()));
+  const int length = LZ4_decompress_safe(
+      reinterpret_cast<const char*>(encoded.data()), reinterpret_cast<char*>(out.data()),
+      static_cast<int>(encoded.size()), static_cast<int>(out.size()));
   return length >= 0 ? std::optional<size_t>(length) : std::nullopt;
 }
 

@@ -71,23 +71,27 @@ void Allocator::withdraw(Irreversible& tx, const SegmentEntry& segment) {
   usage_.open(tx, segment.extent());
 }
 
-Allocator::Zone Allocator::source_for(Zone zone) const {
+Allocator::Zone Allocator::source_for(Zone zone, uint64_t least_blocks) const {
   const Zone other = zone == Zone::kOrdinary ? Zone::kFastBand : Zone::kOrdinary;
-  return pool(zone).segments.empty() ? other : zone;
+  return next_in(zone, least_blocks) ? zone : other;
 }
 
-std::optional<SegmentEntry> Allocator::next_in(Zone zone) const {
-  const Pool& source = pool(zone);
-  if (source.segments.empty()) {
-    return std::nullopt;
+std::optional<SegmentEntry> Allocator::next_in(Zone zone, uint64_t least_blocks) const {
+  const auto& segments = pool(zone).segments;
+  const auto is_long_enough = [&](const auto& entry) {
+    return blocks_fitting(entry.second.sectors, super_) >= least_blocks;
+  };
+  auto next =
+      std::find_if(segments.upper_bound(pool(zone).last_taken), segments.end(), is_long_enough);
+  if (next == segments.end()) {
+    next = std::ranges::find_if(segments, is_long_enough);
   }
-  const auto next = source.segments.upper_bound(source.last_taken);
-  return (next == source.segments.end() ? source.segments.begin() : next)->second;
+  return next != segments.end() ? std::optional(next->second) : std::nullopt;
 }
 
-std::optional<SegmentEntry> Allocator::take(Irreversible& tx, Zone zone) {
-  zone = source_for(zone);
-  const std::optional<SegmentEntry> segment = next_in(zone);
+std::optional<SegmentEntry> Allocator::take(Irreversible& tx, Zone zone, uint64_t least_blocks) {
+  zone = source_for(zone, least_blocks);
+  const std::optional<SegmentEntry> segment = next_in(zone, least_blocks);
   if (segment) {
     pool(zone).last_taken = segment->extent().start;
     withdraw(tx, *segment);

@@ -32,8 +32,9 @@ class Allocator {
   uint64_t gathered_blocks(Zone zone) const { return pool(zone).blocks; }
   uint64_t gathered_blocks() const { return pools_[0].blocks + pools_[1].blocks; }
 
-  // Opens the gathered segment that is quickest to reach from the last one: the next inward.
-  std::optional<SegmentEntry> take(Irreversible& tx, Zone zone);
+  // Opens the gathered segment that is quickest to reach from the last one: the next inward that
+  // is long enough.
+  std::optional<SegmentEntry> take(Irreversible& tx, Zone zone, uint64_t least_blocks = 0);
   // The segment that take() would open for ordinary writes, and one far from it. May miss.
   std::optional<Pair> find_pair(const Transaction& tx) const;
   void take(Irreversible& tx, const Pair& pair);
@@ -57,8 +58,8 @@ class Allocator {
   const Pool& pool(Zone zone) const { return pools_[static_cast<size_t>(zone)]; }
   Pool& pool(Zone zone) { return pools_[static_cast<size_t>(zone)]; }
   void divide_at(Sector band_end);
-  Zone source_for(Zone zone) const;
-  std::optional<SegmentEntry> next_in(Zone zone) const;
+  Zone source_for(Zone zone, uint64_t least_blocks = 0) const;
+  std::optional<SegmentEntry> next_in(Zone zone, uint64_t least_blocks = 0) const;
   std::optional<SegmentEntry> find_far_from(const Transaction& tx, const SegmentEntry& near) const;
   void fill(Irreversible& tx, Pool& pool, uint64_t blocks);
 

@@ -113,47 +113,47 @@ void Log::close_segment(Irreversible& tx, Sector segment) {
   }
 }
 
-bool Log::open_segment(Irreversible& tx, HeadId id) {
+bool Log::open_segment(Irreversible& tx, HeadId id, uint64_t least_blocks) {
   const auto zone =
       id == HeadId::kFastBand ? Allocator::Zone::kFastBand : Allocator::Zone::kOrdinary;
-  const std::optional<SegmentEntry> segment = allocator_.take(tx, zone);
-  if (segment) {
-    const Extent extent = segment->extent();
-    heads_[id] = {extent, extent.start, track_sectors_of(*segment)};
+  const std::optional<SegmentEntry> segment = allocator_.take(tx, zone, least_blocks);
+  if (!segment) {
+    return false;
   }
-  return segment.has_value();
-}
-
-void Log::abandon_segment(Irreversible& tx, Head& head) {
-  head.has_packed = true;
+  Head& head = heads_[id];
   if (head.partial) {
+    head.has_packed = true;
     close_partial(tx, head, Ending::kWithSegment);
   } else if (room_of(head) > 0) {
     tx.note_segment_closed(head.segment, head.overhead_sectors + head.room.sectors);
   }
-  head = {};
+  const Extent extent = segment->extent();
+  head = {extent, extent.start, track_sectors_of(*segment)};
+  return true;
+}
+
+bool Log::fits(HeadId id, uint64_t sectors) const {
+  const auto head = heads_.find(id);
+  return sectors <= kSectorsPerBlock ||
+         (head != heads_.end() && free_sectors_of(head->second) >= sectors);
 }
 
 std::optional<HeadId> Log::head_fitting(Irreversible& tx, HeadId wanted, uint64_t sectors,
                                         uint64_t blocks) {
-  Head& head = heads_[wanted];
-  while (sectors > kSectorsPerBlock && free_sectors_of(head) < sectors) {
-    const uint64_t gathered = allocator_.gathered_blocks();
-    if (gathered == 0 || gathered + room_blocks() - room_of(head) < blocks) {
-      const auto other = std::ranges::find_if(
-          heads_, [&](const auto& entry) { return free_sectors_of(entry.second) >= sectors; });
-      return other != heads_.end() ? std::optional(other->first) : std::nullopt;
-    }
-    abandon_segment(tx, head);
-    open_segment(tx, wanted);
+  if (fits(wanted, sectors) ||
+      (allocator_.gathered_blocks() + room_blocks() - room_of(heads_[wanted]) >= blocks &&
+       open_segment(tx, wanted, divide_up(sectors, kSectorsPerBlock)))) {
+    return wanted;
   }
-  return wanted;
+  const auto other =
+      std::ranges::find_if(heads_, [&](const auto& entry) { return fits(entry.first, sectors); });
+  return other != heads_.end() ? std::optional(other->first) : std::nullopt;
 }
 
 // With no free segment left, heads share what room there is.
 Log::Head& Log::head_with_room(Irreversible& tx, HeadId wanted) {
   Head& head = heads_[wanted];
-  if (room_of(head) > 0 || open_segment(tx, wanted)) {
+  if (room_of(head) > 0 || open_segment(tx, wanted, 1)) {
     return head;
   }
   const auto other =

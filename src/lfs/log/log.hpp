@@ -54,12 +54,13 @@ class Log {
   // Takes no more blocks into that segment, or into its pair, if it is open.
   void close_segment(Irreversible& tx, Sector segment);
 
+  // Whether reserve() can be asked for this many sectors as things are.
+  bool fits(HeadId id, uint64_t sectors) const;
   // A head that can take this many sectors in one piece, after prepare(): `wanted`, unless segments
   // are short. It may give up the end of a segment, but leaves room for `blocks` in all.
   std::optional<HeadId> head_fitting(Irreversible& tx, HeadId wanted, uint64_t sectors,
                                      uint64_t blocks);
 
-  // More sectors than a block's need head_fitting() first.
   Slot reserve(Irreversible& tx, HeadId head, CostMeter::Counter counter,
                uint64_t stored_sectors = kSectorsPerBlock);
   // Notes in the summary that the slot's block is a shared one, which keeps its name.
@@ -108,8 +109,8 @@ class Log {
 
   uint64_t free_sectors_of(const Head& head) const;
   uint64_t room_of(const Head& head) const;
-  bool open_segment(Irreversible& tx, HeadId id);
-  void abandon_segment(Irreversible& tx, Head& head);
+  // Gives up the rest of the head's present one, if there is another.
+  bool open_segment(Irreversible& tx, HeadId id, uint64_t least_blocks);
   Head& head_with_room(Irreversible& tx, HeadId wanted);
   void gather(Irreversible& tx, uint64_t blocks);
   bool open_pair(Irreversible& tx);

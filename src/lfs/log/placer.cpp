@@ -16,8 +16,8 @@ using InodeBlock = std::array<Inode, kInodesPerBlock>;
 
 }  // namespace
 
-Placer::Placer(UsageTable& usage, Log& log, Health& health)
-    : usage_(usage), log_(log), health_(health) {}
+Placer::Placer(UsageTable& usage, Log& log, const Space& space, Health& health)
+    : usage_(usage), log_(log), space_(space), health_(health) {}
 
 HeadId Placer::head_for(Irreversible& /*tx*/, const Arrival& arrival) {
   return data_head(placement_ != nullptr ? placement_->head_for(arrival) : 0);
@@ -114,7 +114,9 @@ bool Placer::place_cluster(Irreversible& tx, Inode& inode, std::span<const Dirty
     }
   }
   const uint64_t sectors = cluster->packed->sectors();
-  if (sectors >= members.size() * kSectorsPerBlock) {
+  // The headroom provides for the plain blocks, but not for gaps at the ends of segments.
+  if (sectors >= members.size() * kSectorsPerBlock ||
+      (!log_.fits(head, sectors) && space_.headroom(tx) < space_.watermarks(tx).reserve / 2)) {
     return false;
   }
   const std::optional<HeadId> fitting =

@@ -5,6 +5,7 @@
 #include "lfs/format/inode.hpp"
 #include "lfs/health.hpp"
 #include "lfs/log/log.hpp"
+#include "lfs/log/space.hpp"
 
 namespace tracklfs::lfs {
 
@@ -15,7 +16,7 @@ class Placer {
   // What becomes of data that is to be compressed, but that the Packer has not seen yet.
   enum class Unexamined { kPlace, kLeave };
 
-  Placer(UsageTable& usage, Log& log, Health& health);
+  Placer(UsageTable& usage, Log& log, const Space& space, Health& health);
 
   // Without one, all data but streams shares a head.
   void set_placement(Irreversible& /*tx*/, PlacementPolicy* placement) { placement_ = placement; }
@@ -68,6 +69,7 @@ class Placer {
 
   UsageTable& usage_;
   Log& log_;
+  const Space& space_;
   Health& health_;
   PlacementPolicy* placement_ = nullptr;
   Compression compression_;

@@ -208,8 +208,9 @@ void Mutator::require_logical_space(const Transaction& tx, Admission admission, 
   uint64_t overdraft = admission == Admission::kRenaming ? kRenamingOverdraftBlocks : 0;
   if (admission == Admission::kFreeing) {
     // Zeroing a part of a packed block unpacks it.
-    if (tx.snapshots().kept().empty() &&
-        !(parts_.shape.has_compression() && tx.state().data_bytes() > before.data_bytes)) {
+    const bool unpacks =
+        parts_.shape.has_compression() && tx.state().data_bytes() > before.data_bytes;
+    if (tx.snapshots().kept().empty() && !unpacks) {
       return;
     }
     overdraft = space.overdraft_for_deletions(tx);

@@ -65,7 +65,10 @@ BlockRef Transaction::find(const Location& location) const {
 }
 
 void Transaction::cache(const Location& location, BlockRef block, Content content) const {
-  cache_.put(location, std::move(block), content);
+  // Only a malformed pointer to metadata can be packed.
+  if (!location.is_packed()) {
+    cache_.put(location, std::move(block), content);
+  }
 }
 
 void Transaction::will_change(MutableBytes bytes) {
