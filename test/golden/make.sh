@@ -275,7 +275,7 @@ compress() {
     text "$method" 150 >"$1/$method/text"
     text tail 1 >"$1/$method/tail"
     head -c 600 /dev/urandom >"$1/$method/noise"
-    sync "$1/$method/text"
+    sync "$1/$method"/*
   done
   text pointed 1100 >"$1/lz4/pointed"
   sync "$1/lz4/pointed"
