@@ -124,7 +124,9 @@ class Brim {
       : random_(seed),
         disk_({.device_bytes = random_.between(16, 40) * kMiB,
                .sector_bytes = random_.chance(0.3) ? kBlockBytes : kSectorBytes,
-               .volume = {.cache_bytes = kMinCacheBytes << random_.below(7), .seed = seed}}),
+               .volume = {.cache_bytes = kMinCacheBytes << random_.below(7),
+                          .idle_cache_bytes = seed % 2 * kMiB,
+                          .seed = seed}}),
         max_blocks_(uint64_t{1} << random_.below(11)),
         stride_(kBlockBytes << (random_.chance(0.5) ? 0 : random_.below(20))) {}
 

@@ -77,7 +77,8 @@ std::optional<Inode> ListedInodes::find(InodeNumber number, const Pointer& holde
 }
 
 void ListedInodes::note_reads(uint64_t blocks) {
-  if (!empty() && (reads_since_use_ += blocks) > kReadsUntilAbandoned) {
+  reads_since_use_ += blocks;
+  if (!empty() && reads_since_use_ > kReadsUntilAbandoned) {
     reset();
   }
 }
