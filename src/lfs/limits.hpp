@@ -29,13 +29,18 @@ struct Limits {
   // The hard limit's share of that, and the quarter by which light writers may pass it.
   static constexpr uint64_t kMaxReplayedBlocks = kLargestDirtyCacheBytes / kBlockBytes * 35 / 64;
 
+  // More read-ahead comes with more reads served at once. Otherwise those that wait for the arm
+  // would hold up the scan that the drive is serving, and its queue would run dry.
   Limits(uint64_t cache_bytes, uint64_t segment_bytes, bool is_array,
          uint64_t least_read_ahead_bytes = 0)
       : segments_in_flight(std::min(divide_up(std::max(cache_bytes / 8, kInFlightAllowanceBytes),
                                               std::max(segment_bytes, kBlockBytes)),
                                     kMaxSegmentsInFlight)),
-        request_buffers(kMinRequestBuffers + request_steps(cache_bytes)),
-        served_read_bytes(kMinServedReadBytes + request_steps(cache_bytes) * kMiB / 2),
+        request_buffers(kMinRequestBuffers +
+                        std::max(request_steps(cache_bytes),
+                                 std::min<uint64_t>(least_read_ahead_bytes / (8 * kMiB), 24))),
+        served_read_bytes(std::max(kMinServedReadBytes + request_steps(cache_bytes) * kMiB / 2,
+                                   least_read_ahead_bytes / 8)),
         replay_cache_bytes(cache_bytes / 32 * 23),
         block_cache_bytes(replay_cache_bytes - request_steps(cache_bytes) * 2 * kMiB -
                           in_flight_charge(cache_bytes, segment_bytes, is_array)),
