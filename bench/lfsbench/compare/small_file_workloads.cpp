@@ -41,6 +41,15 @@ Score untar_until_unmounted(Trial& trial) {
   return {stopwatch.seconds()};
 }
 
+Score copy_until_unmounted(Trial& trial) {
+  const std::string& tree = trial.settings().tree;
+  cli::run_checked({"tar", "-cf", "/dev/zero", "-C", tree, "."});  // every peer finds it cached
+  const Stopwatch stopwatch;
+  cli::run_checked({"cp", "-a", "--", tree + "/.", trial.at("tree")});
+  trial.unmount();
+  return {stopwatch.seconds()};
+}
+
 Score tar_from_cold(Trial& trial) {
   cli::run_checked(untar_command(trial));
   trial.remount();
@@ -79,6 +88,7 @@ std::vector<CompareWorkload> small_file_workloads() {
        .run = postmark_until_unmounted,
        .needs = "postmark"},
       {"untar", "unpacking a source tree, until unmounted", "s", untar_until_unmounted},
+      {"copy", "copying that tree with cp -a, until unmounted", "s", copy_until_unmounted},
       {"tar", "archiving that tree with cold caches", "s", tar_from_cold},
       {"create", "empty files in one directory, until unmounted", "files/s",
        create_until_unmounted},
