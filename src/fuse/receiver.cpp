@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -15,21 +14,15 @@
 namespace tracklfs::fuse {
 namespace {
 
-constexpr size_t kMaxReceiverThreads = 64;
+constexpr size_t kMaxReceiverThreads = 64;  // and the deputy
 constexpr size_t kOwnBufferBytes = 40 * kKiB;
 // A request may be rewritten into a slightly longer one.
 constexpr size_t kMaxShortRequestBytes = kOwnBufferBytes - kBlockBytes;
 constexpr size_t kMaxMovedRequestBytes = kMaxRequestBytes / 4;
-constexpr Duration kPollTime = std::chrono::microseconds(150);
-constexpr unsigned kMaxPollsSkipped = 63;
+constexpr Duration kWaitForMemory = std::chrono::microseconds(150);
 
 thread_local Receiver* receiver_of_thread = nullptr;
 thread_local bool thread_is_listening = false;
-
-bool has_several_processors() {
-  cpu_set_t processors;
-  return sched_getaffinity(0, sizeof processors, &processors) != 0 || CPU_COUNT(&processors) > 1;
-}
 
 bool set_epoll_entry(int epoll, int operation, int descriptor, uint32_t events) {
   epoll_event entry{.events = events};
@@ -53,7 +46,6 @@ bool try_to_shrink(AlignedBuffer& buffer, size_t size) {
 Receiver::Receiver(int channel, size_t large_buffers, Handler handler)
     : channel_(channel),
       handler_(std::move(handler)),
-      may_poll_(has_several_processors()),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       stop_event_(eventfd(0, EFD_CLOEXEC)),
       buffer_bytes_(large_buffers * kMaxRequestBytes) {
@@ -62,7 +54,14 @@ Receiver::Receiver(int channel, size_t large_buffers, Handler handler)
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, channel_, EPOLLIN | EPOLLONESHOT)) {
     fail_errno("cannot listen to the kernel");
   }
-  add_thread();
+  const std::lock_guard lock(threads_mutex_);
+  ++sleepers_;
+  start_thread(false);
+  try {
+    start_thread(true);
+  } catch (const std::exception& error) {
+    log(Severity::kInfo, "no thread to follow a busy program with: {}", error.what());
+  }
 }
 
 Receiver::~Receiver() {
@@ -77,6 +76,7 @@ Receiver::~Receiver() {
 
 void Receiver::stop() {
   stopping_ = true;
+  relay_.stop();
   eventfd_write(stop_event_.get(), 1);
 }
 
@@ -116,25 +116,32 @@ void Receiver::disarm() {
 
 void Receiver::add_thread() {
   const std::lock_guard lock(threads_mutex_);
-  if (stopping_ || sleepers_ > 0 || threads_.size() == kMaxReceiverThreads) {
+  if (stopping_ || sleepers_ > 0 || threads_.size() > kMaxReceiverThreads) {
     return;
   }
   ++sleepers_;
   try {
-    threads_.emplace_back(
-        [this, buffer = AlignedBuffer(kOwnBufferBytes)]() mutable { work(buffer.bytes()); });
+    start_thread(false);
   } catch (const std::exception&) {
     // Short of threads or memory, those that exist carry on.
     --sleepers_;
-    if (threads_.empty()) {
-      throw;
-    }
   }
 }
 
+void Receiver::start_thread(bool as_deputy) {
+  threads_.emplace_back([this, as_deputy, buffer = AlignedBuffer(kOwnBufferBytes)]() mutable {
+    pthread_setname_np(pthread_self(), "lfs-request");
+    receiver_of_thread = this;
+    if (as_deputy) {
+      relay_.wait();
+      thread_is_listening = true;  // in the place of the thread that called
+      serve_while_busy(buffer.bytes(), true);
+    }
+    work(buffer.bytes());
+  });
+}
+
 void Receiver::work(MutableBytes own_buffer) {
-  pthread_setname_np(pthread_self(), "lfs-request");
-  receiver_of_thread = this;
   while (!stopping_) {
     epoll_event event{};
     epoll_wait(epoll_.get(), &event, 1, -1);
@@ -143,28 +150,48 @@ void Receiver::work(MutableBytes own_buffer) {
     if (--sleepers_ == 0) {
       add_thread();
     }
-    for (bool may_poll = false; serve_next(own_buffer, may_poll);) {
-      may_poll = true;
+    serve_while_busy(own_buffer, false);
+  }
+}
+
+void Receiver::serve_while_busy(MutableBytes own_buffer, bool may_poll) {
+  for (pid_t distant_sender = 0; serve_next(own_buffer, may_poll, distant_sender);
+       may_poll = true) {
+    if (distant_sender != 0) {
+      join(distant_sender);
     }
-    ++sleepers_;
-    stop_listening();
+  }
+  ++sleepers_;
+  stop_listening();
+}
+
+// The deputy listens in this thread's place, and this one in the place of whichever calls it later.
+void Receiver::join(pid_t sender) {
+  const std::optional<unsigned> processor = processor_of(sender);
+  if (processor && static_cast<int>(*processor) != sched_getcpu()) {
+    start_listening();
+    relay_.pass_to(*processor);
   }
 }
 
 // False if no request is waiting.
-bool Receiver::serve_next(MutableBytes own_buffer, bool may_poll) {
+bool Receiver::serve_next(MutableBytes own_buffer, bool may_poll, pid_t& distant_sender) {
   Budget::Share share(buffer_bytes_, kMaxRequestBytes);
   AlignedBuffer buffer;
   try {
     buffer = AlignedBuffer(kMaxRequestBytes);
   } catch (const std::bad_alloc&) {
-    system_clock().sleep_for(kPollTime);  // the requests being served will give some back
+    system_clock().sleep_for(kWaitForMemory);  // the requests being served will give some back
     return false;
   }
-  const size_t size = may_poll ? poll_for_request(buffer.bytes()) : read_request(buffer.bytes());
+  start_listening();
+  const auto look = [&] { return Bytes(buffer.bytes().first(read_request(buffer.bytes()))); };
+  const Poller::Result found = may_poll ? poller_.poll(look) : Poller::Result{look()};
+  const size_t size = found.request.size();
   if (size == 0) {
     return false;
   }
+  distant_sender = found.distant_sender;
   MutableBytes request = buffer.bytes().first(size);
   if (size <= kMaxShortRequestBytes) {
     copy_bytes(own_buffer, request);
@@ -199,27 +226,6 @@ size_t Receiver::read_request(MutableBytes buffer) {
     stop();
   }
   return 0;
-}
-
-// Polls less and less often while that finds nothing: the client is slow, or needs this processor.
-size_t Receiver::poll_for_request(MutableBytes buffer) {
-  size_t size = read_request(buffer);
-  if (size > 0 || !may_poll_ || polling_.test_and_set(std::memory_order_acquire)) {
-    return size;
-  }
-  if (polls_to_skip_ > 0) {
-    --polls_to_skip_;
-  } else {
-    start_listening();
-    const TimePoint deadline = system_clock().now() + kPollTime;
-    while (size == 0 && system_clock().now() < deadline) {
-      size = read_request(buffer);
-    }
-    polls_to_skip_ = size > 0 ? 0 : skips_after_next_miss_;
-    skips_after_next_miss_ = size > 0 ? 0 : std::min(2 * polls_to_skip_ + 1, kMaxPollsSkipped);
-  }
-  polling_.clear(std::memory_order_release);
-  return size;
 }
 
 }  // namespace tracklfs::fuse

@@ -1,9 +1,9 @@
 // The threads that take requests from the kernel.
 //
 // A wake-up costs more than most requests do. So one thread serves request after request, and
-// polls for a few microseconds between them. The others sleep on an epoll entry that is armed
-// only while no thread is listening: one of them wakes exactly when a request would
-// otherwise have to wait.
+// polls for a few microseconds between them, on the sender's processor if it can. The others sleep
+// on an epoll entry that is armed only while no thread is listening: one of them wakes exactly when
+// a request would otherwise have to wait.
 //
 // The kernel wants room for the largest write at every read. Only a few such buffers are lent at
 // once, and a short request is moved out of its buffer before it is served. So is one of
@@ -19,6 +19,8 @@
 #include "base/budget.hpp"
 #include "base/bytes.hpp"
 #include "base/file_descriptor.hpp"
+#include "fuse/poller.hpp"
+#include "fuse/relay.hpp"
 
 namespace tracklfs::fuse {
 
@@ -42,10 +44,12 @@ class Receiver {
  private:
   void stop();
   void add_thread();
+  void start_thread(bool as_deputy);
   void work(MutableBytes own_buffer);
-  bool serve_next(MutableBytes own_buffer, bool may_poll);
+  void serve_while_busy(MutableBytes own_buffer, bool may_poll);
+  bool serve_next(MutableBytes own_buffer, bool may_poll, pid_t& distant_sender);
+  void join(pid_t sender);
   size_t read_request(MutableBytes buffer);
-  size_t poll_for_request(MutableBytes buffer);
   void start_listening();
   void stop_listening();
   void arm();
@@ -53,7 +57,6 @@ class Receiver {
 
   const int channel_;
   const Handler handler_;
-  const bool may_poll_;
   const FileDescriptor epoll_;
   const FileDescriptor stop_event_;
 
@@ -62,10 +65,8 @@ class Receiver {
   std::atomic<unsigned> sleepers_ = 0;
   std::atomic<unsigned> listeners_ = 0;  // threads that will look for a request before they block
 
-  // One thread polls at a time, and owns the counts meanwhile.
-  std::atomic_flag polling_;
-  unsigned polls_to_skip_ = 0;
-  unsigned skips_after_next_miss_ = 0;
+  Poller poller_{system_clock()};
+  Relay relay_;
 
   std::mutex threads_mutex_;
   std::vector<std::thread> threads_;
