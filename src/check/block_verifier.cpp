@@ -26,6 +26,13 @@ bool lists(const lfs::Summary& summary, const BlockVerifier::Item& item) {
   return entry->owner == owner && entry->forwarded_birth == item.pointer.birth;
 }
 
+bool unpacks(const BlockVerifier::Item& item, Bytes stored) {
+  if (!item.pointer.is_compressed() || item.members.none()) {
+    return true;
+  }
+  return (item.members & ~lfs::members_of_cluster(stored)).none() && lfs::unpack_cluster(stored);
+}
+
 }  // namespace
 
 bool BlockVerifier::add(const Item& item) {
@@ -46,7 +53,8 @@ void BlockVerifier::finish() {
       }
       verify(*segment, rest.first(count));
     } else {
-      judge(rest.front(), {.intact = is_intact(rest.front().location, {}) ? 1U : 0U}, 1);
+      judge(rest.front(), {.intact = is_intact(rest.front(), rest.front().location, {}) ? 1U : 0U},
+            1);
     }
     for (const Item& item : rest.first(count)) {
       verified_ += item.stored_blocks();
@@ -85,7 +93,7 @@ Sector BlockVerifier::tally_copy(Extent segment, Sector place, std::span<const I
     }
     lfs::Location copy = item.location;
     copy.extent.start = in_copy(start);
-    tallies[index].intact += is_intact(copy, from(start)) ? 1 : 0;
+    tallies[index].intact += is_intact(item, copy, from(start)) ? 1 : 0;
     tallies[index].listed += summary && lists(*summary, item) ? 1 : 0;
   }
   return summary ? summary->partial.end() : segment.start;
@@ -135,13 +143,17 @@ void BlockVerifier::heal_copies(Extent segment, Sector place, std::span<const It
 }
 
 // A block that fails is tried again alone: the larger read may have failed for another's sake.
-bool BlockVerifier::is_intact(const lfs::Location& location, Bytes bytes) {
+bool BlockVerifier::is_intact(const Item& item, const lfs::Location& location, Bytes bytes) {
   if (location.has_valid_length() && bytes.size() >= location.extent.bytes() &&
       crc32c(bytes.first(location.extent.bytes())) == location.checksum) {
-    return true;
+    return unpacks(item, bytes.first(location.extent.bytes()));
   }
   raw_.reader.forget(location.extent);
-  return raw_.reader.read_copy(location) != nullptr;
+  if (!item.pointer.is_compressed()) {
+    return raw_.reader.read_copy(location) != nullptr;
+  }
+  const lfs::PackedRef packed = raw_.store.packed().read_stored(location);
+  return packed && unpacks(item, packed->bytes);
 }
 
 bool BlockVerifier::judge(const Item& item, Tally tally, unsigned copies) {

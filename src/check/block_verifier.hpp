@@ -25,6 +25,7 @@ class BlockVerifier {
     lfs::Owner owner;
     lfs::Pointer pointer{};
     lfs::Generation snapshot = 0;  // in which it was found; 0 for the live files
+    lfs::Members members;          // if there are any, a cluster must also unpack to these blocks
 
     // For progress, which is measured against the live sectors.
     uint64_t stored_blocks() const {
@@ -59,7 +60,7 @@ class BlockVerifier {
                     std::span<Tally> tallies);
   // Has the device verify, and repair, each of its own copies of those blocks and summaries.
   void heal_copies(Extent segment, Sector place, std::span<const Item> items);
-  bool is_intact(const lfs::Location& location, Bytes bytes);
+  bool is_intact(const Item& item, const lfs::Location& location, Bytes bytes);
   // Whether all its `copies` are sound and listed.
   bool judge(const Item& item, Tally tally, unsigned copies);
 

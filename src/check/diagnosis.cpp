@@ -164,9 +164,7 @@ class Diagnoser {
                member != nullptr && member->type == S_IFREG &&
                owner.tree == lfs::TreeKind::kContents && owner.level == 0) {
       diagnosis_.file_fixes.push_back({Fix::Kind::kLose, owner});
-      note_lost(owner, raw_.store.transact([&](const lfs::Transaction& tx) {
-        return blocks_behind(tx, tx.live(), owner, item.pointer);
-      }));
+      note_lost(owner, item.members.count());
       note_lost_shared(owner, item.pointer);
     } else {
       // Other metadata could be read a moment ago, so the next look will tell.
@@ -188,9 +186,9 @@ class Diagnoser {
   TreeWalker::Result walk(lfs::Entries root, const lfs::Owner& owner,
                           InodeGraph::BucketVisitor read, BlockIndex end = {UINT64_MAX}) {
     const auto stored = [this](const lfs::Pointer& pointer, const lfs::Location& location,
-                               const lfs::Owner& its_owner) {
+                               const lfs::Owner& its_owner, lfs::Members members) {
       audit_.note_live(pointer, location);
-      note_stored({location, its_owner, pointer});
+      note_stored({location, its_owner, pointer, 0, members});
     };
     TreeWalker::Result result = walker_.walk(root, owner, {stored, std::move(read), end});
     for (const auto& [its_owner, pointer] : result.damaged) {
@@ -371,7 +369,7 @@ class Diagnoser {
           diagnosis_.lost_nodes.push_back({block.owner, block.branch, generation});
         }
       } else if (!restored.contains(block.name())) {
-        verify({block.location, block.owner, block.pointer(), generation});
+        verify({block.location, block.owner, block.pointer(), generation, block.members});
       }
     });
     if (diagnosis_.malformed_snapshots.contains(generation)) {

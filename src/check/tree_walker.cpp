@@ -108,7 +108,7 @@ lfs::BlockCounts TreeWalker::visit(lfs::Entries entries, size_t slot, const Chil
     return {};
   }
   if (pointer.is_stored() && !entries.repeats(slot)) {
-    visitor.stored(pointer, child.location, owner);
+    visitor.stored(pointer, child.location, owner, entries.sharers(slot));
   }
   if (entries.level > 0 && entries.branch(slot).counts() != counts) {
     result.fixes.push_back({Fix::Kind::kRecount, owner, counts});

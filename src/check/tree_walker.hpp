@@ -35,8 +35,9 @@ struct LostNode {
 class TreeWalker {
  public:
   struct Visitor {
-    // Every stored block that can be reached, index nodes included.
-    std::function<void(const lfs::Pointer&, const lfs::Location&, const lfs::Owner&)> stored;
+    // Every stored block that can be reached, index nodes included, and each cluster once.
+    std::function<void(const lfs::Pointer&, const lfs::Location&, const lfs::Owner&, lfs::Members)>
+        stored;
     // The blocks of level 0, in order. Without this they are file data, and are not read.
     std::function<void(BlockIndex, const lfs::Block&)> read;
     // File data from here on is wrong to have.

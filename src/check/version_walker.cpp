@@ -157,7 +157,8 @@ void VersionWalker::walk(lfs::Entries entries, const lfs::Owner& parent, lfs::Co
           !errand.skip(tx, owner, pointer)) {
         children.push_back({.owner = owner,
                             .branch = owner.level > 0 ? entries.branch(slot) : lfs::Branch{pointer},
-                            .twinned = lfs::is_twinned(leaves, owner.level)});
+                            .twinned = lfs::is_twinned(leaves, owner.level),
+                            .members = entries.sharers(slot)});
       }
     }
   });

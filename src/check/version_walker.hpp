@@ -16,6 +16,7 @@ class VersionWalker {
     lfs::Branch branch;  // without counts at level 0
     lfs::Location location;
     bool twinned = false;
+    lfs::Members members;  // of a cluster
     bool damaged = false;  // it has no valid place, or it had to be read and could not be
 
     const lfs::Pointer& pointer() const { return branch.pointer; }

@@ -30,7 +30,7 @@ TEST_P(PackingOnBothDrives, ADamagedSectorCostsItsClusterAndNoMore) {
   expect_only_those_lost();
 }
 
-TEST_F(PackingRig, APointerThatItsClusterDoesNotCoverGivesAnError) {
+TEST_F(PackingRig, APointerThatItsClusterDoesNotCoverGivesAnErrorAndIsRepaired) {
   const InodeNumber file = store("text", compressible_text(random, 3 * kBlockBytes));
   disk->parts().store.transact([&](Transaction& tx) {
     Inode& inode = InodeTable(tx).edit(file);
@@ -41,6 +41,8 @@ TEST_F(PackingRig, APointerThatItsClusterDoesNotCoverGivesAnError) {
   disk->remount();
   EXPECT_EQ(error_from([&] { disk->read(file, 5 * kBlockBytes, 1); }), EIO);
   EXPECT_EQ(error_from([&] { disk->write(file, 5 * kBlockBytes, "x"); }), EIO);
+  volume().close();
+  EXPECT_TRUE(mentions(repair(disk->device()).text(), "/text: lost blocks: 4"));
 }
 
 TEST_P(PackingOnBothDrives, ALostIndexNodeIsRebuiltFromTheSummariesOfItsClusters) {

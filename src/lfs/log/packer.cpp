@@ -1,5 +1,6 @@
 #include "lfs/log/packer.hpp"
 
+#include <algorithm>
 #include <latch>
 
 #include "lfs/store/tree.hpp"
@@ -91,7 +92,7 @@ bool Packer::is_in_use() {
 }
 
 // Only dirty blocks lead to dirty ones, so this never misses.
-std::shared_ptr<Packer::Round> Packer::gather(std::optional<InodeNumber> file) {
+std::shared_ptr<Packer::Round> Packer::gather(const Scope& scope) {
   return store_.transact([&](const Transaction& tx) -> std::shared_ptr<Round> {
     if (!shape_.has_compression() || tx.dirty().count(Content::kData) == 0) {
       return nullptr;
@@ -100,8 +101,10 @@ std::shared_ptr<Packer::Round> Packer::gather(std::optional<InodeNumber> file) {
     const auto add_files_of = [&](const Pointer& holder, BlockIndex index) {
       InodeNumber number{index.value * kInodesPerBlock};
       for (const Inode& inode : view_as<std::array<Inode, kInodesPerBlock>>(tx.read(holder))) {
-        if (!file || number == *file) {
-          add_dirty_runs(tx, inode, placer_.compression_of(tx, inode), runs);
+        if (!scope.file || number == *scope.file) {
+          Compression setting = placer_.compression_of(tx, inode);
+          setting.level = std::min(setting.level, scope.max_level);
+          add_dirty_runs(tx, inode, setting, runs);
         }
         ++number;
       }
@@ -130,8 +133,8 @@ bool Packer::work_on(Round& round) {
   return worked;
 }
 
-bool Packer::run_round(std::optional<InodeNumber> file) {
-  const std::shared_ptr<Round> round = gather(file);
+bool Packer::run_round(const Scope& scope) {
+  const std::shared_ptr<Round> round = gather(scope);
   if (!round) {
     return false;
   }
@@ -160,7 +163,7 @@ bool Packer::help() {
 
 void Packer::pack() {
   if (std::unique_lock leading(leading_, std::try_to_lock); leading) {
-    run_round({});
+    run_round(Scope::all());
   } else {
     help();
     leading.lock();
@@ -178,8 +181,8 @@ void Packer::wait_for_flushes() const {
   }
 }
 
-Packer::Flush::Flush(Packer& packer, std::optional<InodeNumber> file)
-    : packer_(packer), file_(file), active_(packer.is_in_use()) {
+Packer::Flush::Flush(Packer& packer, Scope scope)
+    : packer_(packer), scope_(scope), active_(packer.is_in_use()) {
   if (!active_) {
     return;
   }
@@ -202,13 +205,13 @@ void Packer::Flush::catch_up() const {
   for (unsigned rounds = 0; active_ && rounds < kMaxRoundsOfFlush; ++rounds) {
     std::unique_lock leading(packer_.leading_, std::try_to_lock);
     if (!leading) {
-      if (!packer_.gather(file_)) {
+      if (!packer_.gather(scope_)) {
         return;  // that round is for other files
       }
       packer_.help();
       leading.lock();
     }
-    if (!packer_.run_round(file_)) {
+    if (!packer_.run_round(scope_)) {
       return;
     }
   }

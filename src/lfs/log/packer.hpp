@@ -16,11 +16,21 @@ namespace tracklfs::lfs {
 // them. Call it outside transactions, from any thread.
 class Packer {
  public:
-  // For one who is about to place all dirty data, or all of one file. Heavy writers wait while it
+  // Which dirty data to compress, and how hard at most.
+  struct Scope {
+    std::optional<InodeNumber> file;  // or all
+    uint8_t max_level;
+
+    static Scope all() { return {{}, Compression::kMaxZstdLevel}; }
+    static Scope of(InodeNumber file) { return {file, Compression::kMaxZstdLevel}; }
+    static Scope all_in_haste() { return {{}, Compression::kDefaultZstdLevel}; }
+  };
+
+  // For one who is about to place that data. Heavy writers wait while it
   // lives, or they would leave more that is yet to be compressed.
   class Flush {
    public:
-    explicit Flush(Packer& packer, std::optional<InodeNumber> file = {});
+    explicit Flush(Packer& packer, Scope scope = Scope::all());
     Flush(const Flush&) = delete;
     Flush& operator=(const Flush&) = delete;
     ~Flush();
@@ -30,7 +40,7 @@ class Packer {
 
    private:
     Packer& packer_;
-    const std::optional<InodeNumber> file_;
+    const Scope scope_;
     const bool active_;
   };
 
@@ -52,9 +62,9 @@ class Packer {
   struct Round;
 
   bool is_in_use();
-  std::shared_ptr<Round> gather(std::optional<InodeNumber> file);
+  std::shared_ptr<Round> gather(const Scope& scope);
   // With leading_ held. False if there was nothing to compress.
-  bool run_round(std::optional<InodeNumber> file);
+  bool run_round(const Scope& scope);
   bool work_on(Round& round);
 
   Store& store_;

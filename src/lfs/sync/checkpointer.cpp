@@ -100,7 +100,10 @@ void Checkpointer::begin(CheckpointReason reason) {
   parts_.health.require_working(EIO);
   ++begun_;
   ++counts_[static_cast<size_t>(reason)];
-  const Packer::Flush flush(parts_.packer);
+  // zstd's highest levels would take a minute over what a replay may leave.
+  const Packer::Flush flush(parts_.packer, reason == CheckpointReason::kMount
+                                               ? Packer::Scope::all_in_haste()
+                                               : Packer::Scope::all());
   checksum_dirty_data(parts_.store);
   parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_all_data(tx); });
   checksum_dirty_metadata(parts_.store);

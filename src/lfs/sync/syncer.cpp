@@ -200,7 +200,7 @@ bool Syncer::try_indirect(const std::vector<InodeNumber>& files) {
   }
   std::optional<Packer::Flush> flush(
       std::in_place, parts_.packer,
-      files.size() == 1 ? std::optional(files.front()) : std::nullopt);
+      files.size() == 1 ? Packer::Scope::of(files.front()) : Packer::Scope::all());
   const bool has_room = parts_.store.transact([&](Irreversible& tx) {
     files.size() == 1 ? parts_.placer.place_data(tx, files.front())
                       : parts_.placer.place_all_data(tx);

@@ -50,7 +50,7 @@ std::vector<LiveBlock> Relocator::find_in_file(FileId file, std::optional<BlockI
 }
 
 void Relocator::place_data(InodeNumber file) {
-  const Packer::Flush flush(parts_.packer, file);
+  const Packer::Flush flush(parts_.packer, Packer::Scope::of(file));
   parts_.store.transact([&](Irreversible& tx) { parts_.placer.place_data(tx, file); });
 }
 
