@@ -6,10 +6,6 @@
 #include "lfs/store/tree.hpp"
 
 namespace tracklfs::lfs {
-namespace {
-
-// Light writers go on during a flush. Each round has less to do, and the last leaves next to none.
-constexpr unsigned kMaxRoundsOfFlush = 6;
 
 // Dirty neighbours within one cluster's span, and what became of them.
 struct DirtyRun {
@@ -19,6 +15,11 @@ struct DirtyRun {
   std::vector<BlockRef> blocks;
   std::vector<Cluster> clusters;
 };
+
+namespace {
+
+// Light writers go on during a flush. Each round has less to do, and the last leaves next to none.
+constexpr unsigned kMaxRoundsOfFlush = 6;
 
 template <typename Visit>
 void visit_dirty_leaves(const Transaction& tx, Entries entries, BlockIndex base,
