@@ -144,7 +144,8 @@ class BlockDevice {
   virtual std::vector<BlockDevice*> mirrors() { return {this}; }
 
   // After a read failed or gave wrong bytes: fills `data` from redundancy until `is_right`
-  // accepts it, and repairs the bad copy if it may write. False if no copy is right.
+  // accepts it, and repairs the bad copy if it may write. False if no copy is right. It need not
+  // be aligned to the device's sectors, and what lies beside it in those stays as each copy has it.
   virtual bool heal(Sector /*start*/, MutableBytes /*data*/, const Verifier& /*is_right*/) {
     return false;
   }

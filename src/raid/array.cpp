@@ -211,9 +211,11 @@ bool Array::heal(Sector start, MutableBytes data, const Verifier& is_right) {
       (!is_mirror() && start < map().start() && extent.end() > map().start())) {
     return false;
   }
-  const auto hold = hold_writes(extent);
+  Extent sectors = extent.widened_to(info_.physical_sector_bytes);
+  sectors.sectors = std::min(sectors.end(), map().end()) - sectors.start;
+  const auto hold = hold_writes(sectors);
   return is_mirror() || start < map().start()
-             ? heal_from_mirrors(member_set_, start, data, is_right)
+             ? heal_from_mirrors(member_set_, sectors, start, data, is_right)
              : heal_from_parity(member_set_, map(), start, data, is_right);
 }
 

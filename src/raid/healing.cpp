@@ -48,37 +48,41 @@ class Suspicion {
 
 }  // namespace
 
-bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
+bool heal_from_mirrors(MemberSet& member_set, Extent sectors, Sector start, MutableBytes data,
                        const device::BlockDevice::Verifier& is_right) {
-  const Copies copies(member_set, {start, data.size() / kSectorBytes});
-  const auto holds = [&](size_t member, Bytes bytes) {
-    return !copies.of(member).empty() && same_bytes(copies.of(member), bytes);
+  const Copies copies(member_set, sectors);
+  const uint64_t offset = (start - sectors.start) * kSectorBytes;
+  const auto copy_of = [&](size_t member) {
+    return copies.of(member).empty() ? Bytes() : copies.of(member).subspan(offset, data.size());
   };
-  Bytes chosen;
+  const auto holds = [&](size_t member, Bytes bytes) {
+    return !copy_of(member).empty() && same_bytes(copy_of(member), bytes);
+  };
+  std::optional<size_t> chosen;
   size_t max_votes = 0;
   for (size_t member = 0; member < member_set.size(); ++member) {
-    const Bytes copy = copies.of(member);
+    const Bytes copy = copy_of(member);
     size_t votes = 0;
     for (size_t other = 0; other < member_set.size() && !copy.empty(); ++other) {
       votes += holds(other, copy) ? 1 : 0;
     }
     if (votes > max_votes && is_right(copy)) {
-      chosen = copy;
+      chosen = member;
       max_votes = votes;
     }
   }
-  if (chosen.empty()) {
+  if (!chosen) {
     return false;
   }
-  copy_bytes(data, chosen);
+  copy_bytes(data, copy_of(*chosen));
 
   // A member that is being rebuilt may have been given the copy that lost.
   for (size_t member = 0; member < member_set.size(); ++member) {
-    if (holds(member, chosen)) {
+    if (holds(member, data)) {
       continue;
     }
     // A power cut leaves some members a copy that is sound, but older. That is no fault of theirs.
-    const Bytes copy = copies.of(member);
+    const Bytes copy = copy_of(member);
     const bool at_fault = copies.was_tried(member) && (copy.empty() || !is_right(copy));
     const bool is_data = start >= member_set.map().start();
     if (at_fault && is_data && !copy.empty()) {
@@ -86,7 +90,11 @@ bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
           member_set.statuses()[member].name, byte_offset(start));
       member_set.examine(member);
     }
-    if (rewrite_copy(member_set, member, start, chosen)) {
+    // What lies beside the data has not been verified, and this member's may be the right one.
+    AlignedBuffer mended(sectors.bytes());
+    copy_bytes(mended.bytes(), copies.of(copy.empty() ? *chosen : member));
+    copy_bytes(mended.bytes().subspan(offset), data);
+    if (rewrite_copy(member_set, member, sectors.start, mended.bytes())) {
       member_set.count_repair(at_fault ? std::optional(member) : std::nullopt, 1);
     } else if (at_fault && is_data && member_set.readable(member)) {
       member_set.note_unrepaired(start);

@@ -6,8 +6,8 @@
 namespace tracklfs::raid {
 
 // For a mirror, or an array's mirrored part. Takes the right copy that most members hold, and gives
-// it to the others.
-bool heal_from_mirrors(MemberSet& member_set, Sector start, MutableBytes data,
+// it to the others. They are read and written in whole `sectors`, which contain `data`.
+bool heal_from_mirrors(MemberSet& member_set, Extent sectors, Sector start, MutableBytes data,
                        const device::BlockDevice::Verifier& is_right);
 
 // Suspects each member in turn, and derives its blocks from the others'.
