@@ -8,6 +8,7 @@
 #include "check/salvage.hpp"
 #include "check/version_walker.hpp"
 #include "lfs/format/bucket.hpp"
+#include "lfs/format/cluster.hpp"
 #include "lfs/tables/bitmap.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/tables/owner.hpp"
@@ -43,6 +44,12 @@ lfs::Branch branch_to(const Version& version, Bytes stored, unsigned level) {
   }
   return lfs::Branch::of(
       lfs::Pointer::stored(version.extent, crc32c(stored), version.written, version.kind), counts);
+}
+
+// Given a checksum that fits, a cluster that does not would fail every read and pass every check.
+bool yields(Bytes cluster, BlockIndex index) {
+  const lfs::UnpackedRef unpacked = lfs::unpack_cluster(cluster);
+  return unpacked && unpacked->at(index);
 }
 
 std::map<InodeNumber, uint32_t> files_of(std::span<const LostNode> lost) {
@@ -197,7 +204,8 @@ class NodeSalvager {
   // The live files may share a block only at its own place, and only with the newest snapshot. An
   // inode block keeps its place. File data goes to another file, so it must be no snapshot's.
   std::optional<lfs::Pointer> adopt(const lfs::Owner& owner, const Version& version, Bytes block) {
-    if (all_zero(block)) {
+    if (all_zero(block) ||
+        (version.kind == lfs::Pointer::Kind::kCompressed && !yields(block, owner.index))) {
       return std::nullopt;
     }
     const lfs::Pointer pointer = branch_to(version, block, 0).pointer;

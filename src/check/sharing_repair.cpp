@@ -23,8 +23,9 @@ void set_forward(lfs::Volume& volume, lfs::BlockName name, Sector target) {
       [&](lfs::Transaction& tx) { lfs::ForwardWriter(tx).set(name, target); });
 }
 
-// A summary knows a forwarded block by its owner, less the incarnation, and by its birth.
-using MovedBlock = std::pair<lfs::Owner, lfs::Generation>;
+// A summary knows a forwarded block by its owner, less the incarnation, and by its birth. A cluster
+// may have both in common with the first block of its span.
+using MovedBlock = std::tuple<lfs::Owner, lfs::Generation, lfs::Pointer::Kind>;
 // With the sequence of each partial segment to which it was moved.
 using MovedCopies = std::map<MovedBlock, std::multimap<uint64_t, Extent, std::greater<>>>;
 
@@ -38,10 +39,11 @@ MovedCopies find_moved_copies(lfs::Volume& volume, const SegmentMap& segments,
     require_carrying_on(volume, progress, done, in_use.size());
     for (const lfs::Summary& summary :
          find_summaries(volume.device(), volume.superblock(), in_use[done])) {
-      for (const auto& [owner, extent, birth, members] : summary.entries) {
-        if (birth != 0 && summary.sequence < next_sequence &&
-            !std::ranges::binary_search(known, extent.start)) {
-          copies[{owner, birth}].emplace(summary.sequence, extent);
+      for (const lfs::Summary::Entry& entry : summary.entries) {
+        if (entry.forwarded_birth != 0 && summary.sequence < next_sequence &&
+            !std::ranges::binary_search(known, entry.extent.start)) {
+          copies[{entry.owner, entry.forwarded_birth, entry.kind()}].emplace(summary.sequence,
+                                                                             entry.extent);
         }
       }
     }
@@ -184,7 +186,7 @@ std::vector<lfs::Forward> salvage_forwards(lfs::Volume& volume, const SegmentMap
   VersionWalker walker(volume, [&](lfs::Owner owner, const lfs::Pointer& pointer) {
     owner.incarnation = 0;
     const lfs::BlockName name = lfs::BlockName::of(pointer);
-    const auto found = copies.find({lfs::listed_owner(owner, pointer), name.birth});
+    const auto found = copies.find({lfs::listed_owner(owner, pointer), name.birth, pointer.kind});
     if (found == copies.end() ||
         lfs::RawAccess(volume).store.transact(
             [&](const lfs::Transaction& tx) { return lfs::ForwardReader(tx).find(name); })) {

@@ -1,6 +1,9 @@
 // Damage to packed blocks, and to what leads to them.
+#include "check/repairer.hpp"
 #include "check/scrub.hpp"
+#include "lfs/io/heal_block.hpp"
 #include "lfs/tables/inode_table.hpp"
+#include "maintenance/stretches.hpp"
 #include "packing/packing_rig.hpp"
 #include "raid/mirror_rig.hpp"
 
@@ -78,6 +81,75 @@ TEST_P(PackingOnBothDrives, ClustersWhoseSummaryIsLostAreMovedByARepair) {
   EXPECT_TRUE(disk->read(file) == text);
 }
 
+TEST_F(PackingRig, AClusterThatCannotBeUnpackedIsNotKeptAsUnverified) {
+  const std::string text = compressible_text(random, 4 * kClusterSpan);
+  const InodeNumber file = store("text", text);
+  const Sector second = block_of(file, kClusterBlocks).extent.start;
+  volume().close();
+  zero_sectors(disk->memory, {second, 1});
+  zero_sectors(disk->memory, pointer_to(volume(), owner_in_file(volume(), file, 1)).extent());
+  repair(disk->device());
+  disk->mount();
+  const InodeNumber home = volume().names().lookup(kRootInode, "lost+found").value().inode;
+  const InodeNumber kept =
+      volume().names().lookup(home, Repairer::unverified_name(file)).value().inode;
+  EXPECT_TRUE(disk->read(kept) ==
+              std::string(text).replace(kClusterSpan, kClusterSpan, kClusterSpan, '\0'));
+}
+
+// A file of one cluster, whose first block has been overwritten, on a volume without twins.
+class PartlyOverwritten : public PackingRig {
+ protected:
+  PartlyOverwritten() {
+    TestSetup setup = setup_with(kZstd);
+    setup.format.twins = false;
+    start(setup);
+    file = store("text", text);
+  }
+
+  void overwrite_first_block() {
+    const std::string noise = random_text(random, kBlockBytes);
+    disk->write(file, 0, noise);
+    text.replace(0, noise.size(), noise);
+  }
+  void forward_cluster() {
+    std::vector cluster{volume().relocator().find(owner_in_file(volume(), file, 0, 1)).value()};
+    ASSERT_GT(maintenance::move_in_order(volume(), cluster, 0), 0U);
+  }
+
+  std::string text = compressible_text(random, kClusterSpan);
+  InodeNumber file;
+};
+
+TEST_F(PartlyOverwritten, TheLostForwardOfAClusterIsNotGivenToABlockOfTheSameBirth) {
+  overwrite_first_block();
+  volume().snapshots().create({"kept"});
+  forward_cluster();
+  volume().close();
+  zero_sectors(disk->memory, pointer_to(volume(), {TreeKind::kForwards}).extent());
+  const CheckReport found = repair(disk->device());
+  EXPECT_FALSE(found.has_losses()) << found.text();
+  disk->mount();
+  EXPECT_TRUE(disk->read(file) == text);
+}
+
+TEST_F(PartlyOverwritten, ASnapshotsLostNodeIsRebuiltFromTheSummaryOfAForwardedCluster) {
+  const std::string before = text;
+  volume().snapshots().create({"kept"});
+  const Pointer node = pointer_to(volume(), owner_in_file(volume(), file, 1));
+  const Sector summary =
+      block_of(file, 0).extent.start - summary_sectors_for(512, volume().superblock());
+  overwrite_first_block();
+  forward_cluster();
+  volume().close();
+  zero_sectors(disk->memory, {summary, 1});  // as if that segment had been used again
+  zero_sectors(disk->memory, node.extent());
+  const CheckReport found = repair(disk->device());
+  EXPECT_FALSE(found.has_losses()) << found.text();
+  disk->mount();
+  EXPECT_TRUE(read_tree(*disk, volume().snapshots().find("kept").root).at("text") == before);
+}
+
 class PackedOnAnArray : public MirrorRig, public testing::WithParamInterface<size_t> {};
 INSTANTIATE_TEST_SUITE_P(Members, PackedOnAnArray, testing::Values(2, 4));
 
@@ -113,6 +185,33 @@ TEST_P(PackedOnAnArray, WhatOneMemberHasWrongIsHealed) {
     repairs += status.repaired_blocks;
   }
   EXPECT_GT(repairs, 0U);
+}
+
+// A scrub that finds the members at odds heals every block there, the sound ones too.
+TEST_F(MirrorRig, HealingAClusterDoesNotSpreadDamageToItsNeighbourInASector) {
+  Random texts(1);
+  create_mirror(2);
+  format_volume(*array, clock, {.seed = 1});
+  volume.emplace(*array, clock, VolumeOptions{.compression = kZstd, .seed = 1});
+  const InodeNumber file = volume->names().create(kRootInode, "text", {.mode = S_IFREG}).inode;
+  files["text"] = compressible_text(texts, 2 * kClusterSpan, 0.02);
+  volume->files().write(file, 0, text_bytes(files["text"]));
+  volume->close();
+  const auto location_of = [&](uint64_t index) {
+    return Location::of(pointer_to(*volume, owner_in_file(*volume, file, 0, index)));
+  };
+  const Location first = location_of(0);
+  const Location second = location_of(kClusterBlocks);
+  ASSERT_TRUE(first.extent.widened_to(kBlockBytes).contains(second.start()));
+
+  for (const size_t member : {0, 1}) {
+    drives[member]->corrupt(place_on(member, second.start()));
+    EXPECT_TRUE(heal_block(*array, first));
+    ASSERT_TRUE(is_whole_on({drives[1 - member]})) << member;
+    drives[1 - member]->corrupt(place_on(1 - member, first.extent.end() - 1));
+    EXPECT_TRUE(heal_block(*array, second) && heal_block(*array, first));
+    ASSERT_TRUE(is_whole_on_each()) << member;
+  }
 }
 
 }  // namespace

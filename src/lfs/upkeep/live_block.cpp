@@ -107,6 +107,17 @@ bool is_shared(const Transaction& tx, const LiveBlock& block) {
   return tx.is_shared(block.pointer) && is_versioned(block.owner.tree);
 }
 
+// A cluster only ever loses blocks, so its oldest holder has them all.
+Members members_in_any_version(const Transaction& tx, const LiveBlock& block) {
+  if (!block.pointer.is_compressed() || block.members == members_of_cluster(block.packed->bytes)) {
+    return block.members;
+  }
+  const std::optional<LiveBlock> held =
+      try_look_up(tx, View::of(*tx.snapshots().first_from(block.pointer.birth)), block.owner,
+                  Incarnation::kAsGiven, block.location.extent);
+  return held && held->pointer == block.pointer ? held->members | block.members : block.members;
+}
+
 void add_clean_ancestors(const Transaction& tx, const LiveBlock& block,
                          std::set<Sector>& ancestors) {
   const Owner& owner = block.owner;

@@ -36,6 +36,9 @@ bool is_live(const Transaction& tx, const LiveBlock& block);
 // Whether it can move only by a forward.
 bool is_shared(const Transaction& tx, const LiveBlock& block);
 
+// Of a shared cluster that has been read: the blocks that lead to it in any version of its file.
+Members members_in_any_version(const Transaction& tx, const LiveBlock& block);
+
 // Adds the stored nodes that moving the block would make dirty.
 void add_clean_ancestors(const Transaction& tx, const LiveBlock& block,
                          std::set<Sector>& ancestors);

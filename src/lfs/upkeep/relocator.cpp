@@ -119,6 +119,7 @@ std::pair<Log::Slot, Pointer> Relocator::copy(Irreversible& tx, const LiveBlock&
 // it again then cannot.
 bool Relocator::forward_one(Irreversible& tx, const LiveBlock& block,
                             const Chooser& destination_of) {
+  const Members members = members_in_any_version(tx, block);
   const std::optional<HeadId> head = prepare_head(tx, block, destination_of);
   if (!head) {
     return false;
@@ -126,7 +127,7 @@ bool Relocator::forward_one(Irreversible& tx, const LiveBlock& block,
   const BlockName name = BlockName::of(block.pointer);
   ForwardWriter(tx).set(name, block.location.start());
   parts_.health.run_or_fail([&] {
-    const Log::Slot slot = copy(tx, block, *head, block.members, name.birth).first;
+    const Log::Slot slot = copy(tx, block, *head, members, name.birth).first;
     Log::mark_forwarded(slot, name.birth);
     ForwardWriter(tx).set(name, slot.extent().start);
     tx.release(block.location.extent);
