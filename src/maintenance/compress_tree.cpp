@@ -7,8 +7,9 @@
 namespace tracklfs::maintenance {
 namespace {
 
+// Clusters that have lost most of their blocks take more than the rest would.
 bool holds_compressed_data(const lfs::Stat& file) {
-  return file.sectors < file.blocks * kSectorsPerBlock;
+  return file.sectors != file.blocks * kSectorsPerBlock;
 }
 
 void write_back_everything(lfs::Volume& volume) {

@@ -1,6 +1,7 @@
 // What compressed files hold, and the space that they take.
 #include <thread>
 
+#include "maintenance/compress_tree.hpp"
 #include "maintenance/defragment.hpp"
 #include "packing/packing_rig.hpp"
 
@@ -166,6 +167,14 @@ TEST_F(PackingRig, RewritingConvertsBothWaysAndLeavesTimesAndNoiseAlone) {
   EXPECT_EQ(volume().inodes().stat(file).mtime, before.mtime);
   EXPECT_EQ(volume().inodes().stat(file).atime, before.atime);
   EXPECT_TRUE(disk->read(file) == contents);
+}
+
+TEST_F(PackingRig, UnpackingATreeIncludesAFileWhoseClustersTakeMoreThanTheirBlocks) {
+  const InodeNumber file = store("text", compressible_text(random, kClusterSpan));
+  volume().files().punch_hole(file, 0, kClusterSpan - kBlockBytes);
+  ASSERT_GT(sectors_of(file), 3 * kSectorsPerBlock);
+  EXPECT_EQ(compress_tree(volume(), file, {.setting = kOff, .rewrite = true}).rewritten_files, 1U);
+  EXPECT_EQ(sectors_of(file), 2 * kSectorsPerBlock);  // with its index node
 }
 
 TEST_F(PackingRig, DefragmentingMovesEachClusterOnceAndAsItIs) {

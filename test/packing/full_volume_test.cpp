@@ -142,6 +142,28 @@ TEST_P(FullAndPacked, PunchingPartsOfPackedBlocksCannotEatTheSlackAndDeletingAlw
   EXPECT_GT(volume().space().available_blocks, volume().space().total_blocks * 9 / 10);
 }
 
+// The rewrite is in no commit, but what has taken its space is.
+TEST_P(FullAndPacked, ACrashThatUndoesARewriteLeavesRoomToClean) {
+  const std::string text = compressible_text(random, kClusterSpan, 0.01);
+  volume().inodes().set_compression(packed, kOff);
+  const uint64_t size = fill_with(text, text.size()) - 8 * kClusterSpan;
+  volume().inodes().change(packed, {.size = size});
+  volume().inodes().set_compression(packed, kLz4);
+  const InodeNumber later = disk->create("later");
+  disk->housekeeper->cleaner().clean(1, {});
+  volume().checkpoint(CheckpointReason::kRequest);
+  for (uint64_t offset = 0; offset < 36 * kClusterSpan; offset += kClusterSpan) {
+    volume().files().rewrite(packed, offset, kClusterSpan);
+    disk->write(later, offset / 16 * 15, random_text(random, kClusterSpan / 16 * 15));
+  }
+  volume().syncer().sync_file(later);
+  disk->mount();
+  disk->parts().store.transact([&](const Transaction& tx) {
+    EXPECT_GT(disk->parts().space.charged(tx), disk->parts().space.logical_limit(tx) + 256);
+  });
+  expect_plain_overwrites_to_go_on();
+}
+
 TEST_F(PackingRig, AVolumeShrinksToWhatItsFilesTakeCompressed) {
   TestSetup setup = setup_with(kLz4);
   setup.device_bytes = 64 * kMiB;
