@@ -3,6 +3,8 @@
 #include <linux/fuse.h>
 #include <sched.h>
 
+#include "base/units.hpp"
+
 namespace tracklfs::fuse {
 namespace {
 
@@ -16,15 +18,34 @@ constexpr uint64_t kDistantRequestsBeforeAMove = 2;
 constexpr uint64_t kNearRequestsWorthAMove = 16;
 // A move is cheap, and the first few often fail: the program flees to the processor just left.
 constexpr unsigned kMovesInARound = 64;
+constexpr size_t kMaxBytesWorthAMove = 128 * kKiB;
+
+// All zeros if there is no request.
+fuse_in_header copy_of_header(Bytes request) {
+  return request.size() >= sizeof(fuse_in_header)
+             ? *reinterpret_cast<const fuse_in_header*>(request.data())
+             : fuse_in_header{};
+}
+
+bool asks_for_commit(Bytes request) {
+  const uint32_t opcode = copy_of_header(request).opcode;
+  return opcode == FUSE_FSYNC || opcode == FUSE_FSYNCDIR;
+}
 
 }  // namespace
 
-Poller::Result Poller::poll(const Look& look) {
-  if (polling_.test_and_set(std::memory_order_acquire)) {
-    return {look()};
+Poller::Result Poller::poll(const Look& look, bool may_wait) {
+  Result result;
+  if (may_wait && !polling_.test_and_set(std::memory_order_acquire)) {
+    result = poll_alone(look);
+    polling_.clear(std::memory_order_release);
+  } else {
+    result.request = look();
   }
-  const Result result = poll_alone(look);
-  polling_.clear(std::memory_order_release);
+  if (asks_for_commit(result.request)) {
+    expects_commits_until_ = clock_.now() + kMaxRest;
+    result.distant_sender = 0;
+  }
   return result;
 }
 
@@ -34,7 +55,7 @@ Poller::Result Poller::poll_alone(const Look& look) {
   unsigned misses = 0;
   if (request.empty() && polls_.is_due()) {
     const TimePoint start = clock_.now();
-    const bool yields = start >= yield_again_;
+    const bool yields = start >= std::max(yield_again_, expects_commits_until_.load());
     Duration spent{};
     for (; request.empty() && spent < kPollTime; ++misses) {
       if (yields) {
@@ -51,14 +72,14 @@ Poller::Result Poller::poll_alone(const Look& look) {
       return {request};
     }
   }
-  const bool has_header = request.size() >= sizeof(fuse_in_header);
-  return {request, has_header ? note_request(request, misses <= 1) : 0};
+  return {request, note_request(request, misses <= 1)};
 }
 
 pid_t Poller::note_request(Bytes request, bool near) {
-  // Nobody waits for a forget, and a program runs on beside its read-ahead.
-  const auto& header = *reinterpret_cast<const fuse_in_header*>(request.data());
-  if (header.pid == 0 || header.opcode == FUSE_READ) {
+  // Nobody waits for a forget, a program runs on beside its read-ahead, and a large write takes far
+  // longer than a wake-up.
+  const fuse_in_header header = copy_of_header(request);
+  if (header.pid == 0 || header.opcode == FUSE_READ || request.size() > kMaxBytesWorthAMove) {
     return 0;
   }
   const bool continues = run_.thread == header.pid && run_.near == near;

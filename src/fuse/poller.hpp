@@ -5,6 +5,9 @@
 // gone idle can cost several times as much as a request, above all in a virtual machine. So the
 // poller yields rather than spins, and notices a program that keeps it busy from afar. Where the
 // scheduler will not leave the two together, it asks for a move less and less often.
+//
+// A yield can cost a request another thread's whole turn, and a move delays one too. Commits must
+// not pay that, so while they are coming the poller only spins.
 #pragma once
 
 #include <sys/types.h>
@@ -31,9 +34,9 @@ class Poller {
 
   explicit Poller(Clock& clock) : clock_(clock) {}
 
-  // Looks at least once. It polls less and less often while that finds nothing in time: the program
-  // is slow, or others need this processor.
-  Result poll(const Look& look);
+  // Looks once, and if `may_wait` for a while longer. It waits less and less often while that finds
+  // nothing in time: the program is slow, or others need this processor.
+  Result poll(const Look& look, bool may_wait);
 
  private:
   // Requests in a row from one thread, which were all near or all distant.
@@ -47,8 +50,9 @@ class Poller {
   pid_t note_request(Bytes request, bool near);
 
   Clock& clock_;
+  std::atomic<TimePoint> expects_commits_until_{};
   std::atomic_flag polling_;  // its holder owns the rest
-  Backoff polls_{1023};
+  Backoff polls_{63};
   Backoff rounds_{16383};  // of moves
   unsigned moves_ = 0;     // since one paid
   TimePoint yield_again_{};

@@ -9,6 +9,7 @@
 #include "base/aligned_buffer.hpp"
 #include "base/clock.hpp"
 #include "base/log.hpp"
+#include "base/units.hpp"
 #include "fuse/wire.hpp"
 
 namespace tracklfs::fuse {
@@ -43,12 +44,16 @@ bool try_to_shrink(AlignedBuffer& buffer, size_t size) {
 
 }  // namespace
 
-Receiver::Receiver(int channel, size_t large_buffers, Handler handler)
+Receiver::Receiver(int channel, size_t large_buffers, Handler handler, Locator locator,
+                   Clock& clock)
     : channel_(channel),
       handler_(std::move(handler)),
+      locator_(std::move(locator)),
+      polls_(has_several_processors()),
       epoll_(epoll_create1(EPOLL_CLOEXEC)),
       stop_event_(eventfd(0, EFD_CLOEXEC)),
-      buffer_bytes_(large_buffers * kMaxRequestBytes) {
+      buffer_bytes_(large_buffers * kMaxRequestBytes),
+      poller_(clock) {
   if (fcntl(channel_, F_SETFL, O_NONBLOCK) != 0 ||
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, stop_event_.get(), EPOLLIN) ||
       !set_epoll_entry(epoll_.get(), EPOLL_CTL_ADD, channel_, EPOLLIN | EPOLLONESHOT)) {
@@ -156,9 +161,9 @@ void Receiver::work(MutableBytes own_buffer) {
 
 void Receiver::serve_while_busy(MutableBytes own_buffer, bool may_poll) {
   for (pid_t distant_sender = 0; serve_next(own_buffer, may_poll, distant_sender);
-       may_poll = true) {
+       may_poll = polls_) {
     if (distant_sender != 0) {
-      join(distant_sender);
+      follow(distant_sender);
     }
   }
   ++sleepers_;
@@ -166,8 +171,13 @@ void Receiver::serve_while_busy(MutableBytes own_buffer, bool may_poll) {
 }
 
 // The deputy listens in this thread's place, and this one in the place of whichever calls it later.
-void Receiver::join(pid_t sender) {
-  const std::optional<unsigned> processor = processor_of(sender);
+void Receiver::follow(pid_t sender) {
+  // Finding the sender may wait for a request to be served, so another thread must listen.
+  if (sleepers_ == 0) {
+    return;
+  }
+  stop_listening();
+  const std::optional<unsigned> processor = locator_(sender);
   if (processor && static_cast<int>(*processor) != sched_getcpu()) {
     start_listening();
     relay_.pass_to(*processor);
@@ -184,9 +194,11 @@ bool Receiver::serve_next(MutableBytes own_buffer, bool may_poll, pid_t& distant
     system_clock().sleep_for(kWaitForMemory);  // the requests being served will give some back
     return false;
   }
-  start_listening();
+  if (may_poll) {
+    start_listening();
+  }
   const auto look = [&] { return Bytes(buffer.bytes().first(read_request(buffer.bytes()))); };
-  const Poller::Result found = may_poll ? poller_.poll(look) : Poller::Result{look()};
+  const Poller::Result found = poller_.poll(look, may_poll);
   const size_t size = found.request.size();
   if (size == 0) {
     return false;

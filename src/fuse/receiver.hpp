@@ -20,6 +20,7 @@
 #include "base/bytes.hpp"
 #include "base/file_descriptor.hpp"
 #include "fuse/poller.hpp"
+#include "fuse/processors.hpp"
 #include "fuse/relay.hpp"
 
 namespace tracklfs::fuse {
@@ -28,9 +29,12 @@ class Receiver {
  public:
   // Returns false if no more requests should be taken.
   using Handler = std::function<bool(MutableBytes request)>;
+  // Gives the processor of a thread. It may block.
+  using Locator = std::function<std::optional<unsigned>(pid_t thread)>;
 
   // Serves `channel`, which it makes non-blocking, until the kernel hangs up.
-  Receiver(int channel, size_t large_buffers, Handler handler);
+  Receiver(int channel, size_t large_buffers, Handler handler, Locator locator = processor_of,
+           Clock& clock = system_clock());
   // Stops, and waits for the requests that are being served.
   ~Receiver();
 
@@ -48,7 +52,7 @@ class Receiver {
   void work(MutableBytes own_buffer);
   void serve_while_busy(MutableBytes own_buffer, bool may_poll);
   bool serve_next(MutableBytes own_buffer, bool may_poll, pid_t& distant_sender);
-  void join(pid_t sender);
+  void follow(pid_t sender);
   size_t read_request(MutableBytes buffer);
   void start_listening();
   void stop_listening();
@@ -57,6 +61,8 @@ class Receiver {
 
   const int channel_;
   const Handler handler_;
+  const Locator locator_;
+  const bool polls_;
   const FileDescriptor epoll_;
   const FileDescriptor stop_event_;
 
@@ -65,7 +71,7 @@ class Receiver {
   std::atomic<unsigned> sleepers_ = 0;
   std::atomic<unsigned> listeners_ = 0;  // threads that will look for a request before they block
 
-  Poller poller_{system_clock()};
+  Poller poller_;
   Relay relay_;
 
   std::mutex threads_mutex_;

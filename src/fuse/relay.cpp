@@ -1,43 +1,22 @@
 #include "fuse/relay.hpp"
 
-#include <fcntl.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
-#include <array>
-#include <charconv>
-
 #include "base/clock.hpp"
-#include "base/file_descriptor.hpp"
 
 namespace tracklfs::fuse {
 namespace {
 
-// If the processor is not to be had by then, the deputy may take any other.
+// If the processor is not to be had by then, the deputy gets the caller's.
 constexpr Duration kMaxWaitForDeputy = std::chrono::microseconds(200);
 
-}  // namespace
-
-std::optional<unsigned> processor_of(pid_t thread) {
-  constexpr unsigned kNameField = 2;  // in brackets, and it may hold anything
-  constexpr unsigned kProcessorField = 39;
-  const FileDescriptor file(
-      open(fmt::format("/proc/{0}/task/{0}/stat", thread).c_str(), O_RDONLY | O_CLOEXEC));
-  std::array<char, 1024> buffer{};
-  const ssize_t size = file ? read(file.get(), buffer.data(), buffer.size()) : 0;
-  const std::string_view line(buffer.data(), std::max<ssize_t>(size, 0));
-  size_t space = line.rfind(')');
-  for (unsigned field = kNameField; field < kProcessorField && space < line.size(); ++field) {
-    space = line.find(' ', space + 1);
-  }
-  unsigned processor = 0;
-  if (space >= line.size() ||
-      std::from_chars(line.data() + space + 1, line.data() + line.size(), processor).ec !=
-          std::errc{}) {
-    return std::nullopt;
-  }
-  return processor;
+bool bind_thread(pid_t thread, unsigned processor) {
+  cpu_set_t only{};
+  CPU_SET(processor, &only);
+  return sched_setaffinity(thread, sizeof only, &only) == 0;
 }
+
+}  // namespace
 
 void Relay::wait() {
   std::unique_lock lock(mutex_);
@@ -52,15 +31,13 @@ void Relay::wait() {
 }
 
 bool Relay::pass_to(unsigned processor) {
-  cpu_set_t only{};
-  CPU_SET(processor, &only);
   std::unique_lock lock(mutex_);
   if (stopped_ || !deputy_ || awaits_deputy_) {
     return false;
   }
   const pid_t deputy = *deputy_;
   if (sched_getaffinity(deputy, sizeof allowed_, &allowed_) != 0 ||
-      !CPU_ISSET(processor, &allowed_) || sched_setaffinity(deputy, sizeof only, &only) != 0) {
+      !CPU_ISSET(processor, &allowed_) || !bind_thread(deputy, processor)) {
     return false;
   }
   const cpu_set_t allowed = allowed_;
@@ -74,6 +51,7 @@ bool Relay::pass_to(unsigned processor) {
   while (awaits_deputy_ && system_clock().now() < deadline) {
   }
   if (awaits_deputy_) {
+    bind_thread(deputy, sched_getcpu());  // merely unbound, it would stay in the queue where it is
     sched_setaffinity(deputy, sizeof allowed, &allowed);
   }
   wait();

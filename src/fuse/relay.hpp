@@ -13,9 +13,6 @@
 
 namespace tracklfs::fuse {
 
-// Where a thread ran last. None for one that this process cannot see.
-std::optional<unsigned> processor_of(pid_t thread);
-
 // Safe from any thread. No thread stays bound to a processor, or runs where it was not allowed to.
 class Relay {
  public:

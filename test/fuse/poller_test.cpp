@@ -3,10 +3,12 @@
 #include <gtest/gtest.h>
 #include <linux/fuse.h>
 #include <pthread.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <thread>
 
+#include "fuse/processors.hpp"
 #include "fuse/relay.hpp"
 #include "support/layers.hpp"
 
@@ -27,7 +29,7 @@ class Polling : public testing::Test {
       clock.sleep_for(time_per_look);
       return ++looks == arrival ? std::as_bytes(std::span(&header, 1)) : Bytes();
     };
-    return poller.poll(look).distant_sender;
+    return poller.poll(look, may_wait).distant_sender;
   }
 
   unsigned moves_in(unsigned requests, unsigned arrival) {
@@ -41,6 +43,7 @@ class Polling : public testing::Test {
   VirtualClock clock;
   Poller poller{clock};
   Duration time_per_look = std::chrono::microseconds(1);
+  bool may_wait = true;
   unsigned looks = 0;
 };
 
@@ -72,6 +75,18 @@ TEST_F(Polling, AfterLosingItsProcessorItOnlySpinsForAWhile) {
   EXPECT_GT(moves_in(100, kDistant), 0U);
 }
 
+TEST_F(Polling, WhileCommitsAreComingItOnlySpins) {
+  for (const bool polled : {true, false}) {
+    may_wait = polled;
+    EXPECT_EQ(poll(polled ? kDistant : 1, 7, FUSE_FSYNC), 0);
+    may_wait = true;
+    EXPECT_EQ(moves_in(100, kDistant), 0U);
+    EXPECT_EQ(looks, kDistant);
+    clock.sleep_for(std::chrono::seconds(1));
+    EXPECT_GT(moves_in(11, kDistant), 0U);
+  }
+}
+
 TEST_F(Polling, ASlowProgramIsSeldomPolledFor) {
   unsigned polls = 0;
   for (unsigned request = 0; request < 2000; ++request) {
@@ -80,7 +95,7 @@ TEST_F(Polling, ASlowProgramIsSeldomPolledFor) {
     polls += looks > 1 ? 1 : 0;
   }
   EXPECT_GT(polls, 1U);
-  EXPECT_LE(polls, 15U);
+  EXPECT_LE(polls, 40U);
 }
 
 cpu_set_t allowed_processors() {
@@ -89,12 +104,13 @@ cpu_set_t allowed_processors() {
   return allowed;
 }
 
-TEST(Relay, FindsAThreadsProcessorWhateverItsName) {
+TEST(Processors, FindsAThreadsProcessorWhateverItsName) {
   std::jthread([] {
     const unsigned processor = sched_getcpu();
     cpu_set_t only{};
     CPU_SET(processor, &only);
     ASSERT_EQ(sched_setaffinity(0, sizeof only, &only), 0);
+    EXPECT_FALSE(has_several_processors());
     pthread_setname_np(pthread_self(), "a) 9 (\n) 9");
     EXPECT_EQ(processor_of(gettid()), processor);
   });
