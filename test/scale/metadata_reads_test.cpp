@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <fstream>
+#include <thread>
 
+#include "base/crc32c.hpp"
 #include "base/random.hpp"
 #include "check/check.hpp"
 #include "lfs/mkfs.hpp"
@@ -147,6 +149,52 @@ TEST_F(MetadataReads, AnAgedIndexIsFetchedInFewRequestsAndGivenBackUnderPressure
   EXPECT_LT(read_at_random(1000), 1.15);
   EXPECT_EQ(volume->health().damaged_blocks(), 0U);
   bytes_read_by_fsck();
+}
+
+TEST_F(MetadataReads, FillingHolesFetchesTheIndexInFewRequestsToo) {
+  write_table();
+  mount(kIdleMemory);
+  for (uint64_t node = 0; node < 400; ++node) {
+    volume->files().write(table, node * 10 * kMiB + kBlockBytes, Block{});
+  }
+  EXPECT_LT(device.reads, 80U);
+}
+
+TEST_F(MetadataReads, ThreadsThatMissInOnePlaceFetchItOnce) {
+  constexpr int kThreads = 8;
+  write_table();
+  mount(kIdleMemory);
+  read_under(1000);
+  device.reset_counts();
+  device.stall(true);
+  std::vector<std::jthread> threads;
+  for (int number = 0; number < kThreads; ++number) {
+    threads.emplace_back([this, number] { read_under(1001 + number); });
+  }
+  // Some wait for another's request, which the device cannot see.
+  for (int waited_ms = 0; waited_ms < 100 && device.waiting < kThreads; ++waited_ms) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  const uint64_t asked = device.read_bytes;
+  device.stall(false);
+  EXPECT_LT(asked, 2 * kMiB);
+}
+
+TEST(IdleCache, TakesABlockAgainWhosePageTheKernelHasTaken) {
+  constexpr uint64_t kBlocks = 512;
+  IdleCache cache(8 * kBlocks * kBlockBytes);
+  Block block;
+  block.fill(std::byte{1});
+  const auto place = [checksum = crc32c(block)](uint64_t number) {
+    return Location{{Sector{(number + 1) * kSectorsPerBlock}, kSectorsPerBlock}, checksum};
+  };
+  for (uint64_t number = 0; number < kBlocks; ++number) {
+    cache.put(place(number), block);
+  }
+  reclaim_offered_pages();
+  ASSERT_EQ(cache.find(place(0)), nullptr);
+  cache.put(place(1), block);
+  EXPECT_NE(cache.find(place(1)), nullptr);
 }
 
 TEST_F(MetadataReads, WithLittleMemoryARandomReadCostsLittleMoreThanItsNode) {

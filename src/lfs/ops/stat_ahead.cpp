@@ -127,8 +127,8 @@ void StatAhead::copy_some(Numbers& numbers) {
         const Pointer holder = table.holder_of(numbers[count]);
         if (std::exchange(previous, holder) != holder) {
           ++blocks;
-          if (holder.is_stored() && !tx.find(holder)) {
-            miss.blocks.push_back(tx.locate(holder));
+          if (const Location place = tx.locate(holder); place != Location{} && !tx.find(place)) {
+            miss.blocks.push_back(place);
           }
         }
       }

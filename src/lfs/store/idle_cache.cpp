@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/crc32c.hpp"
 #include "base/log.hpp"
@@ -92,10 +93,13 @@ void IdleCache::advise_kernel() {
 
 void IdleCache::put(const Location& location, const Block& block) {
   const Sector sector = location.start();
-  if (sets_ == 0 || slot_with(sector, sector.value)) {
+  // A block that came from here has its slot still, but the kernel may have taken the page.
+  const std::optional<uint64_t> own = slot_with(sector, sector.value);
+  if (sets_ == 0 || (own && std::memcmp(&blocks_[*own], &block, kBlockBytes) == 0)) {
     return;
   }
-  const uint64_t slot = slot_with(sector, kEmpty).value_or(slot_of(sector, ++replaced_ % kWays));
+  const uint64_t slot =
+      own ? *own : slot_with(sector, kEmpty).value_or(slot_of(sector, ++replaced_ % kWays));
   blocks_[slot] = block;
   retag(slot, sector.value);
 }

@@ -14,6 +14,13 @@ constexpr uint64_t kNeighbourCellSectors = 2 * kMiB / kSectorBytes;
 // With room for fewer, the search is not worth its time.
 constexpr uint64_t kFewestNeighbours = 16;
 constexpr ReadMerging kNeighbourMerging{.max_gap_bytes = 512 * kKiB, .max_read_bytes = UINT64_MAX};
+// A read takes up to two cells of memory while it is under way.
+constexpr uint64_t kCacheBlocksPerNeighbourRead = 32 * kMiB / kBlockBytes;
+constexpr uint64_t kMaxNeighbourReads = 32;
+
+uint64_t cell_of(Sector sector) {
+  return sector.value / kNeighbourCellSectors;
+}
 
 // The entries that lead to a missed block.
 struct Lineage {
@@ -42,7 +49,6 @@ std::optional<Lineage> lineage_of(const Transaction& tx, const Miss& miss) {
 
 // The blocks under the grandparent that lie in the missed one's cell, and are not in memory.
 std::vector<Location> absent_cousins(const Transaction& tx, const Lineage& lineage) {
-  const auto cell_of = [](Sector sector) { return sector.value / kNeighbourCellSectors; };
   const uint64_t named_cell = cell_of(lineage.missed.sector());
   const uint64_t cell = cell_of(tx.locate(lineage.missed).start());
   std::vector<Location> cousins;
@@ -88,14 +94,30 @@ std::vector<Location> run_around(const Location& missed, std::vector<Location> b
 
 }  // namespace
 
-// One look into a large file should not fetch its index.
+// One look into a large file should not fetch its index. A tree is known by its root's pointers
+// alone, since the counts beside them change with every hole that is filled.
 bool NeighbourChooser::has_missed_before(const WideRoot& root, unsigned level) {
-  const uint32_t hash = crc32c(bytes_of(root)) + level;
+  const Entries entries = Root(root).entries();
+  uint32_t hash = level;
+  for (size_t slot = 0; slot < entries.size(); ++slot) {
+    hash += crc32c(bytes_of(entries.pointer(slot)));
+  }
   return std::exchange(missed_trees_[hash % missed_trees_.size()], hash) == hash;
 }
 
-std::vector<Location> NeighbourChooser::choose(const Transaction& tx, const Miss& miss,
-                                               uint64_t cache_blocks, uint64_t free_blocks) {
+bool NeighbourChooser::may_begin(uint64_t cell, uint64_t cache_blocks) {
+  std::erase_if(under_way_, [](const auto& read) { return read.expired(); });
+  const auto is_of_cell = [&](const auto& read) {
+    const NeighbourReadRef alive = read.lock();
+    return alive && alive->cell == cell;
+  };
+  return under_way_.size() < std::clamp<uint64_t>(cache_blocks / kCacheBlocksPerNeighbourRead, 1,
+                                                  kMaxNeighbourReads) &&
+         std::ranges::none_of(under_way_, is_of_cell);
+}
+
+NeighbourReadRef NeighbourChooser::choose(const Transaction& tx, const Miss& miss,
+                                          uint64_t cache_blocks, uint64_t free_blocks) {
   if (misses_to_skip_ > 0) {
     --misses_to_skip_;
     return {};
@@ -114,13 +136,19 @@ std::vector<Location> NeighbourChooser::choose(const Transaction& tx, const Miss
     const uint64_t most =
         std::min({credit_ / kTransactionsPerBlock, cache_blocks / 8,
                   tree_blocks <= cache_blocks * 3 / 4 ? UINT64_MAX : free_blocks});
-    if (most < kFewestNeighbours) {
+    const uint64_t cell = cell_of(miss.blocks.front().start());
+    if (most < kFewestNeighbours || !may_begin(cell, cache_blocks)) {
       return {};
     }
     std::vector<Location> chosen =
         run_around(miss.blocks.front(), absent_cousins(tx, *lineage), most);
+    if (chosen.empty()) {
+      return {};
+    }
     credit_ -= chosen.size() * kTransactionsPerBlock;
-    return chosen;
+    const auto read = std::make_shared<const NeighbourRead>(NeighbourRead{cell, std::move(chosen)});
+    under_way_.push_back(read);
+    return read;
   } catch (const Miss&) {
     return {};  // of the forwarding table
   } catch (const std::exception&) {

@@ -41,7 +41,7 @@ void Store::shrink_cache() {
   tx_.cache_.shrink_to(room_for_clean_blocks());
 }
 
-std::vector<Location> Store::neighbours_of(const Miss& miss) {
+NeighbourReadRef Store::neighbours_of(const Miss& miss) {
   const IdleCache& idle = tx_.cache_.idle();
   const uint64_t room = room_for_clean_blocks();
   const uint64_t free = room - std::min(room, tx_.cache_.size()) + idle.capacity() - idle.size();
@@ -60,9 +60,10 @@ void Store::run(void (*body)(const void*, Irreversible&), const void* argument) 
       neighbours_.note_transaction();
       return;
     } catch (const Miss& miss) {
-      const std::vector<Location> neighbours = neighbours_of(miss);
+      // The way to the missed block may lead through dirty ones, which the undo takes away.
+      const NeighbourReadRef neighbours = neighbours_of(miss);
       tx_.undo();
-      load(miss, neighbours, loaded, lock);
+      load(miss, neighbours ? neighbours->blocks : std::span<const Location>(), loaded, lock);
     } catch (const PackedMiss& miss) {
       tx_.undo();
       load_packed(miss.location, loaded, lock);

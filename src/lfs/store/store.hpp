@@ -58,7 +58,7 @@ class Store {
   void run(void (*body)(const void*, Irreversible&), const void* argument);
   uint64_t room_for_clean_blocks() const;
   void shrink_cache();
-  std::vector<Location> neighbours_of(const Miss& miss);
+  NeighbourReadRef neighbours_of(const Miss& miss);
   void load(const Miss& miss, std::span<const Location> neighbours, Loaded& loaded,
             std::unique_lock<std::mutex>& lock);
   void load_packed(const Location& location, Loaded& loaded, std::unique_lock<std::mutex>& lock);
