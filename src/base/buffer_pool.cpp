@@ -22,7 +22,13 @@ size_t size_class_of(size_t size) {
 // In the heap, cached blocks would come to lie between the buffers, and keep their gaps resident.
 std::byte* map_buffer(size_t size) {
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return memory == MAP_FAILED ? nullptr : static_cast<std::byte*>(memory);
+  if (memory == MAP_FAILED) {
+    return nullptr;
+  }
+  if (size % BufferPool::kHugePageBytes == 0) {
+    madvise(memory, size, MADV_HUGEPAGE);
+  }
+  return static_cast<std::byte*>(memory);
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ struct BufferUsage {
 class BufferPool {
  public:
   static constexpr size_t kSmallestBytes = 128 * kKiB;
+  // Multiples of this ask for huge pages. A device takes only so many scattered pages in a request.
+  static constexpr size_t kHugePageBytes = 2 * kMiB;
 
   // The process has one, so that a buffer which one layer has done with serves the next.
   static BufferPool& shared();

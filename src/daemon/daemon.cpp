@@ -38,7 +38,8 @@ constexpr unsigned long kAccessTimeFlags =
 constexpr std::array kDuties{
     std::pair{maintenance::Housekeeper::Duty::kWriteBack, "lfs-write-back"},
     std::pair{maintenance::Housekeeper::Duty::kCommit, "lfs-commit"},
-    std::pair{maintenance::Housekeeper::Duty::kUpkeep, "lfs-upkeep"}};
+    std::pair{maintenance::Housekeeper::Duty::kUpkeep, "lfs-upkeep"},
+    std::pair{maintenance::Housekeeper::Duty::kDropWindows, "lfs-windows"}};
 
 // So many outrun an array at zstd's default level.
 constexpr unsigned kMaxCompressors = 8;

@@ -22,6 +22,7 @@ struct Parts {
     Signal compress;
     Signal commit;
     Signal upkeep;
+    Signal windows;
   };
 
   Parts(device::BlockDevice& disk, Clock& time, const VolumeOptions& chosen,
@@ -53,7 +54,7 @@ struct Parts {
   Signals signals;
   ArmScheduler arm{device, clock, meter, health};  // for all I/O but the journal's
   CurrentSuperblock current_super{device, arm, health, super};
-  BlockReader reader{arm, clock, shape.segment_area, limits.read_ahead_bytes};
+  BlockReader reader{arm, clock, shape.segment_area, limits.read_ahead_bytes, signals.windows};
   Store store;
   UsageTable usage;
   Allocator allocator{usage, super, shape};

@@ -12,12 +12,14 @@ namespace {
 
 using Duty = Housekeeper::Duty;
 
-constexpr std::array kAllDuties{Duty::kWriteBack, Duty::kCommit, Duty::kUpkeep, Duty::kCompress};
+constexpr std::array kAllDuties{Duty::kWriteBack, Duty::kCommit, Duty::kUpkeep, Duty::kCompress,
+                                Duty::kDropWindows};
 
 constexpr Duration kIdleAfter = std::chrono::seconds(2);
 // Fuller segments are cleaned only when their space is needed.
 constexpr double kMaxIdleUtilisation = 0.8;
 constexpr uint64_t kNodesFreedPerStep = 64;
+constexpr Duration kDropWindowsEvery = std::chrono::seconds(15);
 
 lfs::Signal& signal_of(lfs::Backlog& backlog, Duty duty) {
   switch (duty) {
@@ -27,6 +29,8 @@ lfs::Signal& signal_of(lfs::Backlog& backlog, Duty duty) {
       return backlog.signals().commit;
     case Duty::kCompress:
       return backlog.signals().compress;
+    case Duty::kDropWindows:
+      return backlog.signals().windows;
     default:
       return backlog.signals().upkeep;
   }
@@ -125,6 +129,9 @@ void Housekeeper::rest(TimePoint deadline) {
 }
 
 std::optional<TimePoint> Housekeeper::due(Duty duty) const {
+  if (duty == Duty::kDropWindows) {
+    return windows_due_;
+  }
   if (!volume_.is_writable() || duty == Duty::kWriteBack || duty == Duty::kCompress) {
     return std::nullopt;
   }
@@ -152,6 +159,10 @@ std::optional<TimePoint> Housekeeper::idle_work_due() const {
 
 // Nobody is there to be told of a failure, so it stops the volume.
 bool Housekeeper::perform(Duty duty) {
+  if (duty == Duty::kDropWindows) {
+    drop_windows();  // on a read-only volume too
+    return false;
+  }
   if (!volume_.is_writable()) {
     return false;
   }
@@ -169,6 +180,17 @@ bool Housekeeper::perform(Duty duty) {
   } catch (const std::exception& error) {
     volume_.health().fail(error.what());
     return false;
+  }
+}
+
+void Housekeeper::drop_windows() {
+  const TimePoint now = volume_.clock().now();
+  if (windows_due_ && *windows_due_ <= now) {
+    windows_due_.reset();
+    volume_.files().drop_abandoned_read_ahead();
+  }
+  if (!windows_due_ && volume_.files().read_ahead_bytes() > 0) {
+    windows_due_ = now + kDropWindowsEvery;
   }
 }
 

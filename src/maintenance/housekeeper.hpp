@@ -26,7 +26,7 @@ class FastBand;
 class Housekeeper {
  public:
   // Any number of threads may compress. With none, write-back does that too.
-  enum class Duty { kWriteBack, kCommit, kUpkeep, kCompress };
+  enum class Duty { kWriteBack, kCommit, kUpkeep, kCompress, kDropWindows };
 
   Housekeeper(lfs::Volume& volume, const CleanerOptions& options);
   Housekeeper(const Housekeeper&) = delete;
@@ -37,9 +37,9 @@ class Housekeeper {
   void serve(Duty duty);
   void stop();
 
-  // Does one round of each duty that is due. False if none was.
+  // Does one round of each duty that is due. False if none had anything to write.
   bool step();
-  // After step() has returned false: when time alone will make something due.
+  // After step() has returned false: when time alone will make something due that writes.
   std::optional<TimePoint> next_due() const;
   // Steps, and sleeps on the volume's clock, until nothing is left or `deadline` has come.
   void rest(TimePoint deadline = TimePoint::max());
@@ -54,6 +54,7 @@ class Housekeeper {
 
   bool perform(Duty duty);
 
+  void drop_windows();
   bool keep_up();
   bool use_idle_time();
   std::optional<TimePoint> due(Duty duty) const;
@@ -66,6 +67,7 @@ class Housekeeper {
   std::unique_ptr<AutoDefragmenter> defragmenter_;  // likewise
   std::unique_ptr<Upkeep> upkeep_;
   std::atomic<Duration> lull_{Duration::zero()};  // zero for never
+  std::optional<TimePoint> windows_due_;          // none while no window is kept
   std::atomic<bool> stopping_ = false;
 };
 

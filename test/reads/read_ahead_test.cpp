@@ -222,6 +222,32 @@ TEST_F(Reading, ALargeBudgetIsNotFilledWithWhatHasBeenRead) {
   EXPECT_LE(disk.parts().reader.window_bytes(), 36 * kMiB);
 }
 
+TEST_F(Reading, AbandonedWindowsGoButThoseOfASlowScanStay) {
+  StampedFile file(disk, "scanned", kScannedBlocks);
+  disk.setup.volume.read_only = true;
+  const auto pause = [&](int seconds) {
+    while (seconds-- > 0) {
+      disk.catch_up();
+      disk.clock.sleep_for(std::chrono::seconds(1));
+    }
+  };
+  constexpr uint64_t kRead = kScannedBlocks / 4;
+  const auto bytes_for_scan = [&](int seconds_a_block) {
+    start_cold();
+    for (uint64_t index = 0; index < kRead; ++index) {
+      EXPECT_TRUE(file.is_right(index));
+      pause(index < kRead / 2 ? 0 : seconds_a_block);
+    }
+    return disk.drive->counters().read_bytes;
+  };
+  const uint64_t by_fast_scan = bytes_for_scan(0);
+  EXPECT_LE(bytes_for_scan(1), by_fast_scan + kTrackBytes);
+  EXPECT_GT(disk->files().read_ahead_bytes(), 0U);
+  pause(46);
+  EXPECT_EQ(disk->files().read_ahead_bytes(), 0U);
+  EXPECT_TRUE(file.is_right(kRead));
+}
+
 TEST_F(Reading, RandomReadsFetchOnlyWhatTheyAskFor) {
   const StampedFile file(disk, "table", kScannedBlocks);
   start_cold();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/buffer_pool.hpp"
 #include "base/crc32c.hpp"
 #include "lfs/io/arm_scheduler.hpp"
 #include "lfs/io/heal_block.hpp"
@@ -28,12 +29,12 @@ bool deliver(BlockRead& block, Bytes bytes) {
 }  // namespace
 
 BlockReader::BlockReader(ArmScheduler& device, Clock& clock, Extent segment_area,
-                         uint64_t window_budget_bytes)
+                         uint64_t window_budget_bytes, Signal& first_window)
     : device_(device),
       clock_(clock),
       area_start_(segment_area.start),
       area_end_(segment_area.end()),
-      windows_(window_budget_bytes) {}
+      windows_(window_budget_bytes, first_window) {}
 
 WindowRef BlockReader::start_window(const AheadRequest& request) {
   last_read_ = clock_.now();
@@ -159,11 +160,19 @@ bool BlockReader::read_together(std::span<BlockRead> blocks) {
   if (start >= end) {
     return false;
   }
-  const WindowRef window = start_window({.extent = {start, end - start}});
-  for (BlockRead& block : sound) {
-    deliver(block, window->bytes(block.location.extent));
+  const Extent extent = Extent{start, end - start}.widened_to(device_.info().logical_sector_bytes);
+  AlignedBuffer buffer(round_up(extent.bytes(), BufferPool::kHugePageBytes));
+  auto request = device::IoRequest::read(extent.start, buffer.bytes().first(extent.bytes()));
+  last_read_ = clock_.now();
+  device_.execute(request);
+  if (request.error != 0) {
+    return false;
   }
-  return !window->bytes(window->extent()).empty();
+  for (BlockRead& block : sound) {
+    const Extent own = block.location.extent;
+    deliver(block, buffer.bytes().subspan((own.start - extent.start) * kSectorBytes, own.bytes()));
+  }
+  return true;
 }
 
 // The larger read may have been stale, or have failed for another block's sake.

@@ -34,8 +34,9 @@ class BlockReader {
   // Gets a block from elsewhere when it cannot be read where it should be. Null if it cannot.
   using Fallback = std::function<std::shared_ptr<Block>(const Location&)>;
 
-  BlockReader(ArmScheduler& device, Clock& clock, Extent segment_area,
-              uint64_t window_budget_bytes);
+  // Rings `first_window` when it keeps a window and had none.
+  BlockReader(ArmScheduler& device, Clock& clock, Extent segment_area, uint64_t window_budget_bytes,
+              Signal& first_window);
 
   // Before the first read.
   void fall_back_on(Fallback fallback) { fallback_ = std::move(fallback); }
@@ -65,6 +66,7 @@ class BlockReader {
 
   uint64_t window_budget_bytes() const { return windows_.budget_bytes(); }
   void set_window_demand(uint64_t bytes) { windows_.set_demand(bytes); }
+  void drop_unused_windows() { windows_.drop_unused(); }
   uint64_t window_bytes() const { return windows_.bytes(); }
   // When it last turned to the device.
   TimePoint last_read() const { return last_read_; }

@@ -1,6 +1,7 @@
 #include "lfs/io/window_cache.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tracklfs::lfs {
 namespace {
@@ -31,6 +32,7 @@ const WindowCache::Entry* WindowCache::touch(Extent extent) {
     if (const Queue::iterator entry = (--place)->second; entry->window->holds(extent)) {
       Queue& queue = entry->spent ? spent_ : unread_;
       queue.splice(queue.begin(), queue, entry);
+      entry->used = true;
       return &*entry;
     }
   }
@@ -57,6 +59,9 @@ void WindowCache::keep(WindowRef window, Group group) {
   bytes_ += added.front().window->memory_bytes();
   unread_.splice(unread_.begin(), added);
   longest_sectors_ = std::max(longest_sectors_, extent.sectors);
+  if (by_start_.size() == 1) {
+    first_window_.ring();
+  }
   trim(dropped);
 }
 
@@ -101,6 +106,17 @@ void WindowCache::forget(Extent extent) {
     place =
         place->second->window->extent().overlaps(extent) ? drop(place, dropped) : std::next(place);
   }
+}
+
+void WindowCache::drop_unused() {
+  Queue dropped;
+  const std::lock_guard lock(mutex_);
+  for (auto place = by_start_.begin(); place != by_start_.end();) {
+    Entry& entry = *place->second;
+    const bool goes = !std::exchange(entry.used, false) && (entry.spent || demand_bytes_ == 0);
+    place = goes ? drop(place, dropped) : std::next(place);
+  }
+  trim(dropped);
 }
 
 WindowCache::Index::iterator WindowCache::drop(Index::iterator place, Queue& dropped) {

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "lfs/io/read_window.hpp"
+#include "lfs/signal.hpp"
 
 namespace tracklfs::lfs {
 
@@ -20,7 +21,9 @@ class WindowCache {
   using Group = uint64_t;
   static constexpr Group kNoGroup = 0;
 
-  explicit WindowCache(uint64_t budget_bytes) : budget_bytes_(budget_bytes) {}
+  // Rings `first_window` when it keeps a window and had none.
+  WindowCache(uint64_t budget_bytes, Signal& first_window)
+      : budget_bytes_(budget_bytes), first_window_(first_window) {}
 
   uint64_t budget_bytes() const { return budget_bytes_; }
   // What the scans under way have asked for. Far beyond that, windows must have been abandoned.
@@ -36,12 +39,16 @@ class WindowCache {
   void spend(Group group);
   // Drops those that overlap `extent`.
   void forget(Extent extent);
+  // Drops those that nobody has used since the last call. A slow scan may yet come to an unread
+  // one, so while there is any demand those go only as far as they exceed it.
+  void drop_unused();
 
  private:
   struct Entry {
     WindowRef window;
     Group group = kNoGroup;
     bool spent = false;
+    bool used = true;
   };
   using Queue = std::list<Entry>;  // the most recent first
   using Index = std::multimap<Sector, Queue::iterator>;
@@ -55,6 +62,7 @@ class WindowCache {
   void trim(Queue& dropped);
 
   const uint64_t budget_bytes_;
+  Signal& first_window_;
   std::atomic<uint64_t> demand_bytes_ = 0;
   std::mutex mutex_;
   Queue unread_;

@@ -68,6 +68,11 @@ class Files {
   std::vector<MappedBlock> map(InodeNumber number, BlockIndex from, size_t most);
   bool is_inline(InodeNumber number);
 
+  // Call it now and then while anything is kept. What has lain unused since the last call goes,
+  // unless a scan may yet come to it.
+  void drop_abandoned_read_ahead() { read_ahead_.drop_abandoned(); }
+  uint64_t read_ahead_bytes() const { return parts_.reader.window_bytes(); }
+
   void set_observer(AccessObserver* observer) { observer_ = observer; }
   void set_scatter_observer(ScatterObserver* observer) { scatter_observer_ = observer; }
 

@@ -198,10 +198,19 @@ ReadAhead::Plan ReadAhead::plan(Irreversible& tx, InodeNumber number, const Inod
   }
   const TimePoint now = parts_.clock.now();
   scans_.put(std::move(scan), range.end - range.first, now);
+  retire_stopped(now);
+  return plan;
+}
+
+void ReadAhead::retire_stopped(TimePoint now) {
   scans_.retire_stopped(kBudgetsUntilAbandoned * parts_.reader.window_budget_bytes() / kBlockBytes,
                         now);
   parts_.reader.set_window_demand(scans_.held_sectors() * kSectorBytes);
-  return plan;
+}
+
+void ReadAhead::drop_abandoned() {
+  parts_.store.transact([&](Irreversible& /*tx*/) { retire_stopped(parts_.clock.now()); });
+  parts_.reader.drop_unused_windows();
 }
 
 void ReadAhead::sweep(const SweepOrder& order) {

@@ -27,8 +27,9 @@ class ReadAhead {
 
   // What to fetch, given that `range` of the file is wanted now. Last in the transaction.
   Plan plan(Irreversible& tx, InodeNumber number, const Inode& inode, BlockRange range);
-  // Outside transactions.
+  // These run outside transactions.
   void sweep(const SweepOrder& order);
+  void drop_abandoned();
 
  private:
   // How one scan may use the windows' memory. All but `requests` and `nodes` are blocks.
@@ -49,6 +50,7 @@ class ReadAhead {
                                            const Stride& stride, BlockIndex& index);
   SweepOrder order_sweep(const Transaction& tx, const Scan& scan, const Stride& stride,
                          const Inode& inode) const;
+  void retire_stopped(TimePoint now);
 
   Parts& parts_;
   ScanTable scans_;
