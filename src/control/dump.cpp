@@ -170,17 +170,16 @@ struct FileExtent {
                ? next.extent.start == first.extent.start + blocks * kSectorsPerBlock
                : next.extent == first.extent;
   }
-  uint64_t stored_bytes() const {
-    return first.kind == lfs::Pointer::Kind::kStored ? blocks * kBlockBytes : first.extent.bytes();
-  }
   Json fields() const {
     const char* unstored = first.kind == lfs::Pointer::Kind::kDirty ? "in-memory" : "reserved";
-    return {{"file_offset", byte_offset(first.index)},
-            {"length", blocks * kBlockBytes},
-            {"state", is_stored() ? "stored" : unstored},
-            {"compressed", is_compressed()},
-            {"stored_length", stored_bytes()},
-            {"offset", is_stored() ? Json(byte_offset(first.extent.start)) : Json()}};
+    Json extent{{"file_offset", byte_offset(first.index)},
+                {"length", blocks * kBlockBytes},
+                {"state", is_stored() ? "stored" : unstored},
+                {"offset", is_stored() ? Json(byte_offset(first.extent.start)) : Json()}};
+    if (lfs::Pointer{.kind = first.kind}.is_packed()) {
+      extent.update({{"compressed", is_compressed()}, {"stored_length", first.extent.bytes()}});
+    }
+    return extent;
   }
 };
 

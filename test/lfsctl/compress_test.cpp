@@ -41,6 +41,16 @@ TEST_F(LfsctlCompress, TheMountOptionHoldsForNewDataAndChangesOnARemount) {
   EXPECT_TRUE(passes("for file in *; do cmp $file $SCRATCH/text; done"));
 }
 
+TEST_F(LfsctlCompress, DumpGivesEachClustersStoredLength) {
+  REQUIRE(loop_access() + installed({"jq"}));
+  format("32M");
+  mount("compress=zstd");
+  EXPECT_TRUE(passes(R"sh(
+      head -c 32K $SCRATCH/text >file; shrunk file
+      sum='[.extents[] | select(.compressed).stored_length] | add'
+      same $(lfsctl dump --json $MNT file /file | jq "$sum") $(($(stat -c '%b * 512' file))))sh"));
+}
+
 TEST_F(LfsctlCompress, ChattrSetsItAndNewFilesInheritIt) {
   REQUIRE(loop_access() + installed({"jq", "chattr"}));
   format("32M");
