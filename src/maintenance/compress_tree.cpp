@@ -46,9 +46,11 @@ class TreeCompressor {
 
   void visit(const lfs::Stat& stat) {
     const lfs::Compression setting = request_.setting.value_or(stat.compression);
+    const lfs::Compression method = setting.or_else(volume_.compression());
+    // What an earlier mount has compressed is not unpacked unless somebody has said so.
+    const bool unpacks = (request_.setting || method.is_set()) && holds_compressed_data(stat);
     const bool rewrites =
-        request_.rewrite && S_ISREG(stat.mode) && stat.size > 0 &&
-        (setting.or_else(volume_.compression()).is_on() || holds_compressed_data(stat));
+        request_.rewrite && S_ISREG(stat.mode) && stat.size > 0 && (method.is_on() || unpacks);
     if (setting == stat.compression && !rewrites) {
       return;
     }

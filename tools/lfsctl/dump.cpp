@@ -61,8 +61,8 @@ void print_copies(const Json& dump) {
 }
 
 void print_pieces(const Json& segment) {
-  const Columns columns{"offset", "tree",  "inode",          "generation",
-                        "level",  "index", "forwarded_birth"};
+  const Columns columns{"offset", "tree",  "inode",           "generation",
+                        "level",  "index", "forwarded_birth", "length"};
   print_fields(segment);
   for (const Json& piece : segment.at("pieces")) {
     fmt::print("\nPiece {} of checkpoint {}, {} bytes at offset {}:\n",
@@ -93,7 +93,7 @@ void print_commits(const Json& journal) {
 }
 
 void dump_extents(Target& target, const std::string& path, bool json) {
-  const Columns columns{"file_offset", "length", "state", "offset"};
+  const Columns columns{"file_offset", "length", "state", "offset", "stored_length"};
   std::optional<JsonListing> listing;
   bool is_first = true;
   const auto take = [&](Json batch) {
