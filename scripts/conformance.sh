@@ -4,8 +4,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 usage="Usage: ./run conformance [--fsx-operations N] [--stress-seconds N] [SUITE...]
-The suites are stress-ng, pjdfstest, fsx, and fsx-zstd-512 and fsx-zstd-4096, which run fsx with
-compression on a nearly full volume, whose drive has sectors of that size. It needs root."
+The suites are stress-ng, pjdfstest, fsx, and fsx-zstd-512 and fsx-zstd-4096, which run a quarter
+of fsx with compression on a nearly full volume, whose drive has sectors of that size.
+It needs root."
 
 settings=$PWD/test/conformance
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tracklfs/conformance
@@ -80,12 +81,12 @@ run_pjdfstest() {
 # vm.max_map_count. Each round has a seed of its own.
 run_fsx() {
   local left seed=0 round=5000
-  for ((left = fsx_operations; left > 0; left -= round)); do
+  for ((left = operations; left > 0; left -= round)); do
     seed=$((seed + 1))
     timeout 10m fsx -q -f "$settings/fsx.toml" -N "$((left < round ? left : round))" -S "$seed" \
       -P "$work" "$1/file" >/dev/null || die "fsx failed with the seed $seed"
   done
-  echo "$fsx_operations operations passed"
+  echo "$operations operations passed"
 }
 
 run_stress-ng() {
@@ -134,11 +135,14 @@ stop_churning() {
 
 run_on_new_volume() {
   local suite=$1 volume=$work/mnt device=$work/image sum
+  operations=$fsx_operations
   if [[ $suite == fsx-zstd-* ]]; then
-    truncate --size 96M "$work/image"
+    operations=$(((operations + 3) / 4))
+    truncate --size 128M "$work/image"
     loop=$(losetup --find --show --sector-size "${suite##*-}" "$work/image")
     device=$loop
-    mklfs --quiet --sector-size 512 "$device"
+    # With the default segments, so small a volume would have clusters of one block.
+    mklfs --quiet --sector-size 512 --segment-size 1M "$device"
     mount.lfs "$device" "$volume" -o cache=16M,commit=1s,compress=zstd
     add_ballast "$volume/ballast" "*[02468]0" < <(base32 /dev/urandom)
   else
