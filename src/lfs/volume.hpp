@@ -48,6 +48,8 @@ class Volume {
   // Replaces the option that it was opened with, for what is written back from now on.
   void set_compression(Compression compression);
   Compression compression() const { return compression_; }
+  // Has dirty data count as the space that it will really take.
+  void compress_dirty_data() { mutator_.compress_dirty_data(); }
 
   // What background work uses.
   Segments& segments() { return segments_; }

@@ -35,6 +35,7 @@ class Resize {
     require_device();
     if (end_ < old_end()) {
       finish_freeing(cleaner_);
+      volume_.compress_dirty_data();
       require_room();
     } else {
       resize_device();

@@ -164,6 +164,31 @@ TEST_P(FullAndPacked, ACrashThatUndoesARewriteLeavesRoomToClean) {
   expect_plain_overwrites_to_go_on();
 }
 
+TEST_F(PackingRig, NothingIsRefusedForSpaceThatDirtyDataWillGiveBack) {
+  TestSetup setup = setup_with(kLz4);
+  setup.device_bytes = 32 * kMiB;
+  setup.volume.cache_bytes = 64 * kMiB;
+  start(setup);
+  const auto available = [&] { return volume().space().available_blocks * kBlockBytes; };
+  volume().files().reserve(disk->create("ballast"), 0, available() - 4 * kMiB, false);
+  const auto error_when_crowded = [&](const std::string& name, const std::function<void()>& work) {
+    const InodeNumber file = disk->create(name);
+    disk->write(file, 0, std::string(available() - 64 * kKiB, 't'));
+    EXPECT_LT(available(), 256 * kKiB);
+    return error_from(work);
+  };
+  const InodeNumber file = disk->create("reserved");
+  EXPECT_EQ(error_when_crowded("a", [&] { volume().files().reserve(file, 0, 512 * kKiB, false); }),
+            0);
+  EXPECT_EQ(error_when_crowded("b", [&] { volume().snapshots().create({"one"}); }), 0);
+  EXPECT_EQ(error_when_crowded(
+                "c", [&] { resize_volume(volume(), disk->housekeeper->cleaner(), 31 * kMiB); }),
+            0);
+  EXPECT_EQ(error_when_crowded("d", [&] { volume().files().reserve(file, 0, 8 * kMiB, false); }),
+            ENOSPC);
+  EXPECT_EQ(findings(), "");
+}
+
 TEST_F(PackingRig, AVolumeShrinksToWhatItsFilesTakeCompressed) {
   TestSetup setup = setup_with(kLz4);
   setup.device_bytes = 64 * kMiB;

@@ -223,12 +223,16 @@ void Files::reserve_in_steps(InodeNumber number, RangeRecord range) {
   if (range.offset > kMaxFileBytes || range.length > kMaxFileBytes - range.offset) {
     fail(EFBIG);
   }
-  parts_.store.transact([&](const Transaction& tx) {
-    if (range.length / kBlockBytes >
-        InodeReader(tx).stat(number).blocks + parts_.space.available_to_caller(tx)) {
+  const auto is_too_long = [&](const Transaction& tx) {
+    return range.length / kBlockBytes >
+           InodeReader(tx).stat(number).blocks + parts_.space.available_to_caller(tx);
+  };
+  if (parts_.store.transact(is_too_long)) {
+    mutator_.compress_dirty_data();
+    if (parts_.store.transact(is_too_long)) {
       fail(ENOSPC);  // at once, rather than after filling the volume
     }
-  });
+  }
   for (const uint64_t end = range.offset + range.length; range.offset < end;
        range.offset += range.length) {
     range.length = std::min(end, round_up(range.offset + 1, kMaxReservationBytes)) - range.offset;

@@ -27,6 +27,10 @@ Mutator::Admission lowered(Mutator::Admission admission) {
   }
 }
 
+bool has_data_to_compress(const Transaction& tx, const Parts& parts) {
+  return parts.shape.has_compression() && tx.dirty().count(Content::kData) > 0;
+}
+
 // The file whose unsynced data an operation's record overtakes.
 std::optional<InodeNumber> file_changed_by(const Operation& operation) {
   if (const auto* change = std::get_if<ChangeRecord>(&operation)) {
@@ -120,9 +124,7 @@ void Mutator::run(Admission admission, const std::function<void(Transaction&)>& 
       patience.for_frees = free_making_room(kStepsFreedForAnOperation);
     } catch (const AwaitsCompression&) {
       patience.for_compression = false;
-      parts_.writer.throttle(parts_.limits.unwritten_blocks);
-      parts_.packer.place_everything();
-      parts_.signals.write_back.ring();
+      compress_dirty_data();
     } catch (const NoRoom& shortage) {
       if (admission == Admission::kOptional) {
         return;
@@ -222,8 +224,7 @@ void Mutator::require_logical_space(const Transaction& tx, Admission admission, 
       (overdraft > 0 ? space.logical_limit(tx) + overdraft : space.limit_for_caller(tx))) {
     return;
   }
-  if (patience.for_compression && parts_.shape.has_compression() &&
-      tx.dirty().count(Content::kData) > 0) {
+  if (patience.for_compression && has_data_to_compress(tx, parts_)) {
     throw AwaitsCompression{};
   }
   if (patience.for_frees && tx.state().snapshots.held_blocks > 0) {
@@ -274,6 +275,17 @@ void Mutator::free_everything() {
   }
 }
 
+void Mutator::compress_dirty_data() {
+  if (!parts_.store.transact([&](const Transaction& tx) {
+        return is_writable() && has_data_to_compress(tx, parts_);
+      })) {
+    return;
+  }
+  parts_.writer.throttle(parts_.limits.unwritten_blocks);
+  parts_.packer.place_everything();
+  parts_.signals.write_back.ring();
+}
+
 // Wakes the background duties whose soft limits have been passed.
 void Mutator::announce_change(Irreversible& tx) {
   const Limits& limits = parts_.limits;
@@ -289,8 +301,7 @@ void Mutator::announce_change(Irreversible& tx) {
       parts_.signals.compress.ring();
     }
   }
-  if (parts_.shape.has_compression() && dirty.count(Content::kData) > 0 &&
-      syncer_.note_data_to_compress()) {
+  if (has_data_to_compress(tx, parts_) && syncer_.note_data_to_compress()) {
     parts_.signals.upkeep.ring();
   }
   if (timer_started || parts_.unsynced.in(tx).memory_bytes() > limits.unsynced_bytes.soft ||

@@ -62,6 +62,8 @@ class Mutator {
   // some.
   bool free_making_room(uint64_t nodes);
   void free_everything();
+  // Dirty data is charged in full, so whoever finds space lacking calls this before refusing.
+  void compress_dirty_data();
   const Reaper& reaper() const { return reaper_; }
 
   void set_reclaimer(SpaceReclaimer* reclaimer) { reclaimer_ = reclaimer; }

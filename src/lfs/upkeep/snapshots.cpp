@@ -120,6 +120,7 @@ Snapshot Snapshots::claim_place(const NewSnapshot& wanted, SnapshotState state) 
   };
   if (mutator_.is_writable() && parts_.store.transact(lacks_place)) {
     mutator_.free_everything();
+    mutator_.compress_dirty_data();
   }
   Snapshot snapshot;
   const auto check = [&](Transaction& tx) {
