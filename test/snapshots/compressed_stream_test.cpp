@@ -2,6 +2,7 @@
 #include "check/check.hpp"
 #include "lfs/format/cluster.hpp"
 #include "snapshots/stream_rig.hpp"
+#include "support/sample_data.hpp"
 
 namespace tracklfs::test {
 namespace {
@@ -77,6 +78,26 @@ TEST_F(CompressedStreams, CarryClustersAsTheyAreStored) {
   source->snapshots().create({"two"});
   receive_stream(backup, send_stream(source, "two", "one"));
   EXPECT_EQ(backup->inodes().stat(file).compression, Compression{});
+}
+
+TEST(LongClusters, StayCompressedOnAVolumeWithShorterSegments) {
+  TestVolume source({.device_bytes = 128 * kMiB,
+                     .format = {.segment_bytes = kMiB},
+                     .volume = {.compression = kStreamZstd}});
+  TestVolume backup({.format = {.segment_bytes = 128 * kKiB, .seed = 9}});
+  Random random(1);
+  const InodeNumber file = source.create("file");
+  source.write(file, 3 * kBlockBytes, compressible_text(random, kMiB - 100, 0.5));
+  source->snapshots().create({"one"});
+  receive_stream(backup, send_stream(source, "one"));
+  const auto longest = [&](TestVolume& disk) {
+    return disk->files().map(file, {kClusterBlocks}, 1).at(0).extent.sectors;
+  };
+  EXPECT_LT(longest(backup), longest(source));
+  EXPECT_LT(backup->inodes().stat(file).sectors, source->inodes().stat(file).sectors * 5 / 4);
+  EXPECT_TRUE(source.read(file) == backup.read(file));
+  backup->close();
+  EXPECT_EQ(check_volume(backup.device(), backup.clock, {}).findings.size(), 0U);
 }
 
 TEST_F(CompressedStreams, ThatArePlainLeaveTheReceiversFormatAlone) {

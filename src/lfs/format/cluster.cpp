@@ -112,6 +112,10 @@ Members members_of_cluster(Bytes bytes) {
   return members;
 }
 
+Compression::Method method_of_cluster(Bytes bytes) {
+  return view_as<ClusterHeader>(bytes).method;
+}
+
 UnpackedRef unpack_cluster(Bytes bytes) {
   const size_t count = members_of_cluster(bytes).count();
   if (count == 0) {

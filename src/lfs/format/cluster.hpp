@@ -47,6 +47,8 @@ uint64_t used_sectors(const Block& block);
 
 // The blocks that a cluster was made of, by its header. None if that is malformed.
 Members members_of_cluster(Bytes bytes);
+// Of a cluster that unpacks.
+Compression::Method method_of_cluster(Bytes bytes);
 // Null if the bytes are malformed. Whatever they are, it makes no more than a cluster's blocks.
 UnpackedRef unpack_cluster(Bytes bytes);
 UnpackedRef unpack(const Packed& packed);

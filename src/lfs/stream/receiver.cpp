@@ -227,7 +227,6 @@ void Receiver::receive_data() {
   parts_.meter.add(&CostTotals::user_bytes, bytes.size());
 }
 
-// It is unpacked to be checked, but stored as it came, unless it does not suit this volume.
 void Receiver::receive_cluster() {
   const BlockIndex first{stream_.take<DataFrame>().first_block};
   const Bytes bytes = stream_.rest();
@@ -246,14 +245,42 @@ void Receiver::receive_cluster() {
                   "data lies outside its file");
 
   enable_feature(parts_, kFeatureCompression);
-  const Cluster cluster{Packed::of(Pointer::Kind::kCompressed, bytes), unpacked};
-  const uint64_t sectors = cluster.packed->sectors();
-  change([&](Transaction& tx) {
-    const bool suits =
-        sectors < blocks * kSectorsPerBlock && sectors <= parts_.space.max_cluster_sectors(tx);
-    ContentsWriter(tx, InodeTable(tx).edit(number_)).put_cluster(first, cluster, suits);
-  });
+  store_cluster(first, {Packed::of(Pointer::Kind::kCompressed, bytes), unpacked});
   parts_.meter.add(&CostTotals::user_bytes, (blocks - 1) * kBlockBytes + last_bytes);
+}
+
+// As it came, unless it is too long for this volume's segments. Write-back then compresses its
+// blocks anew. Where no setting asks for that, it is done here, or the copy would outgrow its
+// source.
+void Receiver::store_cluster(BlockIndex first, const Cluster& cluster) {
+  const auto suits = [this](const Transaction& tx, const Cluster& each) {
+    const uint64_t sectors = each.packed->sectors();
+    return sectors < each.unpacked->members().count() * kSectorsPerBlock &&
+           sectors <= parts_.space.max_cluster_sectors(tx);
+  };
+  std::optional<uint64_t> cut_to;
+  parts_.store.transact([&](const Transaction& tx) {
+    require_receive(tx, receive_);
+    if (!suits(tx, cluster) &&
+        !parts_.placer.compression_of(tx, InodeReader(tx, tx.live()).get(number_)).is_on()) {
+      cut_to = parts_.space.max_cluster_sectors(tx);
+    }
+  });
+  std::vector<Cluster> pieces;
+  if (cut_to) {
+    pieces = compressor_.compress(
+        {method_of_cluster(cluster.packed->bytes)}, first,
+        std::span(cluster.unpacked->blocks)
+            .subspan(first.value % kClusterBlocks, cluster.unpacked->members().count()),
+        *cut_to);
+  }
+  change([&](Transaction& tx) {
+    ContentsWriter contents(tx, InodeTable(tx).edit(number_));
+    contents.put_cluster(first, cluster, suits(tx, cluster));
+    for (const Cluster& piece : pieces) {
+      contents.put_cluster(first, piece, suits(tx, piece));
+    }
+  });
 }
 
 void Receiver::receive_range(bool reserve) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lfs/format/cluster.hpp"
 #include "lfs/format/stream.hpp"
 #include "lfs/ops/mutator.hpp"
 #include "lfs/stream/name_ledger.hpp"
@@ -29,6 +30,7 @@ class Receiver {
   void receive_compression();
   void receive_data();
   void receive_cluster();
+  void store_cluster(BlockIndex first, const Cluster& cluster);
   void receive_range(bool reserve);
   void receive_entry(bool add);
   void require_no_cycle();
@@ -41,6 +43,7 @@ class Receiver {
   uint32_t type_ = 0;   // its S_IFMT bits; none after it was freed
   uint64_t size_ = 0;
   NameLedger ledger_;
+  Compressor compressor_;
   std::vector<InodeNumber> placed_directories_;  // new or moved, in order
 };
 
