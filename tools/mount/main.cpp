@@ -20,6 +20,8 @@ constexpr const char* kMountDetails =
 array joined by commas. Besides the usual ones (ro, noatime, nosuid, remount ...), OPTIONS are:
   cache=SIZE        a bound on the daemon's caches (without it they suit the machine)
   commit=DURATION   how soon everything becomes durable without fsync (5s)
+  compress=METHOD   compress new data: zstd, zstd:1 to zstd:19, lz4 or off (off)
+  reserve_root=SIZE|PERCENT%  keep this much of the space for root (none)
   journal=MODE      skip (the default) or sequential
   journal_device=DEVICE  where the volume's UUID does not find it; none, with ro, does without
   cleaner=POLICY    cost-benefit (the default), greedy or sprite
