@@ -1,10 +1,11 @@
-// Flags, whiteouts and birth times: what they do to the format, and what a crash leaves of them.
+// What features do to the format, and what a crash leaves of flags, whiteouts and birth times.
 #include <set>
 
 #include "check/check.hpp"
 #include "lfs/io/fixed_area.hpp"
 #include "lfs/test_volume.hpp"
 #include "maintenance/birth_times.hpp"
+#include "maintenance/packed_xattrs.hpp"
 #include "support/fallible_drive.hpp"
 
 namespace tracklfs::test {
@@ -98,13 +99,35 @@ TEST(Features, FlagsCanBeSetAndClearedOnAFullVolume) {
   disk->names().unlink(kRootInode, "file");
 }
 
-TEST(Features, AnOlderVolumeNotesBirthTimesOnlyOnceItIsUpgraded) {
-  TestVolume disk;
+void drop_compatible_features(TestVolume& disk) {
   disk->close();
   Superblock super = load_superblock(disk.device(), true);
   super.compatible_features = 0;
   update_superblocks(disk.device(), super);
   disk.mount();
+}
+
+TEST(Features, AnOlderVolumePacksAttributesOnlyOnceItIsUpgraded) {
+  TestVolume disk;
+  drop_compatible_features(disk);
+  const InodeNumber file = disk.create("file");
+  const auto is_packed_once_set = [&] {
+    EXPECT_EQ(stored_features(disk), 0U);
+    disk->inodes().change(file, {.xattrs = {{"user.a", "b"}}});
+    return disk->inodes().has_packed_xattrs(file);
+  };
+  EXPECT_FALSE(is_packed_once_set());
+  disk->close();
+  ASSERT_TRUE(lacks_packed_xattrs(disk.device(), disk.clock));
+  add_packed_xattrs(disk.device(), disk.clock, {});
+  disk.mount();
+  EXPECT_TRUE(is_packed_once_set());
+  EXPECT_EQ(stored_features(disk), kFeaturePackedXattrs);
+}
+
+TEST(Features, AnOlderVolumeNotesBirthTimesOnlyOnceItIsUpgraded) {
+  TestVolume disk;
+  drop_compatible_features(disk);
   const InodeNumber old = disk.create("old");
   disk->close();
   ASSERT_TRUE(lacks_birth_times(disk.device(), disk.clock));

@@ -2,10 +2,8 @@
 #include "lfs/format/packed_xattrs.hpp"
 
 #include "check/check.hpp"
-#include "lfs/io/fixed_area.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "lfs/test_volume.hpp"
-#include "maintenance/packed_xattrs.hpp"
 #include "support/effort.hpp"
 
 namespace tracklfs::test {
@@ -143,28 +141,6 @@ TEST(PackedXattrs, AFullVolumeTakesValuesThatAreNoLonger) {
   EXPECT_TRUE(disk->inodes().has_packed_xattrs(file));
   EXPECT_EQ(set(selinux_label(std::string(40, '\xfe'))), 0);
   EXPECT_FALSE(disk->inodes().has_packed_xattrs(file));
-}
-
-TEST(PackedXattrs, ChangeAnOlderVolumesFormatOnlyOnceItIsUpgraded) {
-  TestVolume disk;
-  disk->close();
-  Superblock super = load_superblock(disk.device(), true);
-  super.compatible_features = 0;
-  update_superblocks(disk.device(), super);
-  disk.mount();
-  const InodeNumber file = disk.create("file");
-  const auto is_packed_once_set = [&] {
-    EXPECT_EQ(load_superblock(disk.device(), false).incompatible_features, 0U);
-    disk->inodes().change(file, {.xattrs = {{"user.a", "b"}}});
-    return disk->inodes().has_packed_xattrs(file);
-  };
-  EXPECT_FALSE(is_packed_once_set());
-  disk->close();
-  ASSERT_TRUE(lacks_packed_xattrs(disk.device(), disk.clock));
-  add_packed_xattrs(disk.device(), disk.clock, {});
-  disk.mount();
-  EXPECT_TRUE(is_packed_once_set());
-  EXPECT_EQ(load_superblock(disk.device(), false).incompatible_features, kFeaturePackedXattrs);
 }
 
 TEST(PackedXattrs, ThatAreMalformedGiveAnErrorAndAFinding) {
