@@ -117,6 +117,22 @@ TEST(ArmScheduler, TheQueueIsDeepUnlessFsyncsAreComing) {
   EXPECT_EQ(rig.depth_of_scattered_reads(), 8);
 }
 
+TEST(ArmScheduler, AnFsyncAfterAPauseFindsABoundedQueueOfReads) {
+  ArmRig rig("x300+scaled");
+  rig.arm.note_fsync();
+  rig.clock.sleep_for(2s);
+  std::deque<IoRequest> reads;
+  for (size_t index = 0; index < 100; ++index) {
+    const Extent track = rig.tracks[index % rig.tracks.size()];
+    rig.arm.submit(
+        reads.emplace_back(IoRequest::read(track.start, rig.buffer.bytes().first(track.bytes()))));
+  }
+  EXPECT_GT(rig.gauge.deepest, 16);
+  rig.arm.note_fsync();
+  EXPECT_LT(rig.wait_for_commit_turn(), 350ms);
+  std::ranges::for_each(reads, [&](IoRequest& read) { rig.arm.wait(read); });
+}
+
 TEST(ArmScheduler, SeveralArmsTakeSeveralReads) {
   ArmRig rig("x300+scaled");
   for (const auto& [arms, depth] : {std::pair(2, 2), std::pair(5, 4)}) {

@@ -13,6 +13,8 @@ constexpr Duration kFsyncMemory = std::chrono::seconds(1);
 // A write must reach the drive this long before the last is done, or it loses a revolution.
 constexpr Duration kWriteLead = std::chrono::milliseconds(2);
 constexpr uint64_t kMaxWriteParts = 4;
+// As many scattered reads as a SATA drive can order.
+constexpr int64_t kMaxQueuedRevolutions = 32;
 
 }  // namespace
 
@@ -166,7 +168,7 @@ ArmScheduler::JobRef ArmScheduler::admit(Job job, PlaceInLine& place) {
     return start(job);  // it is part of this thread's turn
   }
   share_.request_arrives(clock_.now());
-  if (fsyncs_are_coming() || share_.has_commit()) {
+  if (fsyncs_are_coming() || share_.has_commit() || is_backlogged()) {
     if (!place) {
       lock.unlock();
       place.emplace(line_, 1);
@@ -179,7 +181,23 @@ ArmScheduler::JobRef ArmScheduler::admit(Job job, PlaceInLine& place) {
   return start(job);
 }
 
+// Many scans could queue seconds of read-ahead, all ahead of the first fsync after a pause. The
+// revolution is zero, and there is no limit, on a volume that has had no fsync.
+bool ArmScheduler::is_backlogged() const {
+  Duration reading{};
+  for (const Job& job : jobs_) {
+    if (job.request != nullptr && job.request->kind == device::IoRequest::Kind::kRead) {
+      reading += job.cost;
+    }
+  }
+  const Duration limit = kMaxQueuedRevolutions * revolution_.load();
+  return limit > Duration::zero() && reading > limit;
+}
+
 void ArmScheduler::await_arm(Lock& lock, const Job& next) {
+  while (is_backlogged()) {
+    await(lock, jobs_.begin());
+  }
   while (fsyncs_are_coming() || share_.has_commit()) {
     const TimePoint now = clock_.now();
     const TimePoint allowed = share_.request_may_start(now);

@@ -22,8 +22,9 @@ namespace tracklfs::lfs {
 
 // The volume's device, as all but the journal use it. A drive cannot be told to put a commit first,
 // so while fsyncs are coming this keeps requests out of its queue: submit() and execute() wait, in
-// order, until ArmShare gives them the arm and the drive has little left to do. At other times, and
-// where the journal is not on a rotating arm of this device, they go straight through.
+// order, until ArmShare gives them the arm and the drive has little left to do. Between fsyncs it
+// only bounds the queue. Before the first, and where the journal is not on a rotating arm of this
+// device, requests go straight through.
 //
 // It has no threads: whoever needs a request out of the way waits for it on its owner's behalf.
 // Safe from any thread, outside transactions.
@@ -114,6 +115,7 @@ class ArmScheduler final : public device::BlockDevice {
   JobRef admit(Job job);
   // Takes `place` if it must wait, and has not yet.
   JobRef admit(Job job, PlaceInLine& place);
+  bool is_backlogged() const;
   void await_arm(Lock& lock, const Job& next);
   // Now or earlier if the drive may have `next`. kNotYet if a request must finish first.
   TimePoint room_at(TimePoint now, const Job& next) const;
