@@ -46,11 +46,21 @@ TEST(PackedXattrs, HoldRealLabelsWithInheritedAcls) {
            label_and_acls("staff_u:object_r:postgresql_db_t:s0", {26, 1000}),
            label_and_acls("system_u:object_r:NetworkManager_etc_rw_t:s0", {1000}),
            std::vector{Xattr{"user.tag", std::string(30, '\xfe')}},
-           std::vector{Xattr{"user.label", std::string(40, 'q')}, Xattr{"user.e", ""}},
+           std::vector{Xattr{"user.label", std::string(20, 'q')}, Xattr{"user.e", ""}},
        }) {
     const std::optional<PackedXattrs> packed = pack_xattrs(xattrs);
     ASSERT_TRUE(packed) << xattrs.back().value;
     EXPECT_EQ(unpack_xattrs(*packed), xattrs);
+  }
+}
+
+TEST(PackedXattrs, WhetherAProgramsValueFitsDependsOnItsLengthAlone) {
+  for (size_t length = 0; length < 100; ++length) {
+    const auto fits = [&](char letter) {
+      return pack_xattrs({{"user.tag", std::string(length, letter)}}).has_value();
+    };
+    EXPECT_EQ(fits('q'), length <= 31) << length;
+    EXPECT_EQ(fits('\xfe'), length <= 31) << length;
   }
 }
 

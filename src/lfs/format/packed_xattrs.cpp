@@ -150,19 +150,22 @@ std::string take_text(BitReader& bits) {
   }
 }
 
-// A value is text, or plain bytes if those are shorter.
+// A value is plain bytes, so that any other of its length fits in its place. Only a label, which
+// would not fit so, is text where that is shorter.
 constexpr unsigned kPlainLengthBits = 6;
 
-void put_value(BitWriter& bits, std::string_view value) {
+void put_value(BitWriter& bits, const Xattr& xattr) {
+  const std::string_view value = xattr.value;
   BitWriter as_text;
   put_text(as_text, value);
-  const bool plain = kPlainLengthBits + 8 * value.size() < as_text.length();
+  const bool plain =
+      xattr.name != "security.selinux" || kPlainLengthBits + 8 * value.size() < as_text.length();
   bits.put(plain ? 1 : 0, 1);
   if (!plain) {
     return put_text(bits, value);
   }
   bits.put(value.size(), kPlainLengthBits);
-  for (const char byte : value) {
+  for (const char byte : value.substr(0, sizeof(PackedXattrs))) {  // more has overflowed
     bits.put(static_cast<uint8_t>(byte), 8);
   }
 }
@@ -326,7 +329,7 @@ std::optional<PackedXattrs> pack_xattrs(const std::vector<Xattr>& xattrs) {
     } else {
       bits.put(kNamedXattr, kXattrKindBits);
       put_text(bits, xattr.name);
-      put_value(bits, xattr.value);
+      put_value(bits, xattr);
     }
     if (bits.overflowed()) {
       return std::nullopt;

@@ -1,8 +1,8 @@
 // A short list of extended attributes, as a string of bits that fits in its inode. The code favours
 // what nearly every file on some systems has: an SELinux label, and inherited ACLs.
 //
-// A list that fits still does after an attribute is removed, or an ACL's permissions change. So
-// neither of those can need space.
+// A list that fits still does after an attribute is removed, an ACL's permissions change, or any
+// value but a label or an ACL is replaced by one that is no longer. So none of those needs space.
 #pragma once
 
 #include <optional>
