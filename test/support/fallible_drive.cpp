@@ -136,6 +136,14 @@ void FallibleDrive::mend_torn_sectors(uint64_t offset, uint64_t length) {
   });
 }
 
+void FallibleDrive::cut_to(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  visible_.use_size(bytes);
+  medium_.use_size(bytes);
+  std::erase_if(
+      cache_, [&](const CachedWrite& write) { return write.offset + write.bytes->size() > bytes; });
+}
+
 std::vector<Sector> FallibleDrive::torn_sectors() const {
   const std::lock_guard lock(mutex_);
   std::vector<Sector> sectors;

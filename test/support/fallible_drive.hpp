@@ -40,11 +40,8 @@ class FallibleDrive final : public BlockDevice {
   std::unique_ptr<FallibleDrive> after_power_cut(Random& random, bool tears = false) const;
   // The drive as it is when only its user dies: what was not safe still is not.
   std::unique_ptr<FallibleDrive> after_process_death() const;
-  // As a partition is made shorter.
-  void cut_to(uint64_t bytes) {
-    visible_.use_size(bytes);
-    medium_.use_size(bytes);
-  }
+  // As a partition is made shorter. Cached writes that reach beyond its end are lost.
+  void cut_to(uint64_t bytes);
   // What reads return.
   const MemoryDevice& contents() const { return visible_; }
   // The first sector of each physical one that fails to be read, in order.
