@@ -105,7 +105,7 @@ cpu_set_t allowed_processors() {
 }
 
 TEST(Processors, FindsAThreadsProcessorWhateverItsName) {
-  std::jthread([] {
+  std::thread([] {
     const unsigned processor = sched_getcpu();
     cpu_set_t only{};
     CPU_SET(processor, &only);
@@ -113,7 +113,7 @@ TEST(Processors, FindsAThreadsProcessorWhateverItsName) {
     EXPECT_FALSE(has_several_processors());
     pthread_setname_np(pthread_self(), "a) 9 (\n) 9");
     EXPECT_EQ(processor_of(gettid()), processor);
-  });
+  }).join();
   EXPECT_FALSE(processor_of(INT_MAX));
 }
 

@@ -42,7 +42,7 @@ std::string snapshots_text(const Json& stat) {
 }
 
 std::string compression_text(const Json& stat) {
-  const std::string method = stat.value("compression", "off");
+  std::string method = stat.value("compression", "off");
   const uint64_t saved = stat.value("compression_saved_bytes", uint64_t{0});
   if (saved == 0) {
     return method;
