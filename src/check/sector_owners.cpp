@@ -41,22 +41,11 @@ std::optional<std::string_view> SectorOwners::fixed_use(Sector sector) const {
   return std::nullopt;
 }
 
-// A segment may start in the page before.
 std::optional<lfs::SegmentEntry> SectorOwners::segment_holding(Sector sector) {
-  if (segment_ && segment_->extent().contains(sector)) {
-    return segment_;
+  if (!segment_ || !segment_->extent().contains(sector)) {
+    segment_ = volume_.segments().holding(sector);
   }
-  lfs::Segments& segments = volume_.segments();
-  const uint64_t page = segments.page_of(sector);
-  for (uint64_t number = std::max<uint64_t>(page, 1) - 1;
-       number < std::min(page + 1, segments.pages()); ++number) {
-    for (const lfs::SegmentStatus& segment : segments.page(number)) {
-      if (segment.entry.extent().contains(sector)) {
-        return segment_ = segment.entry;
-      }
-    }
-  }
-  return std::nullopt;
+  return segment_;
 }
 
 // `sector` is an address in the original of a pair.

@@ -142,19 +142,6 @@ std::vector<std::string> describe_commit(const journal::RecoveredCommit& commit)
   return lines;
 }
 
-// A segment may reach into the range of the next page.
-std::optional<lfs::SegmentEntry> segment_holding(lfs::Segments& segments, Sector sector) {
-  const uint64_t own = segments.page_of(sector);
-  for (const uint64_t page : {own, std::max<uint64_t>(own, 1) - 1}) {
-    for (const lfs::SegmentStatus& segment : segments.page(page)) {
-      if (segment.entry.extent().contains(sector)) {
-        return segment.entry;
-      }
-    }
-  }
-  return std::nullopt;
-}
-
 struct FileExtent {
   lfs::MappedBlock first;
   uint64_t blocks = 1;
@@ -240,16 +227,14 @@ Json handle_dump_segment(const AdminRequest& request) {
          request.device.info().name, offset, byte_offset(area.start), byte_offset(area.end()));
   }
   update_usage(volume);
-  const std::optional<lfs::SegmentEntry> segment =
-      segment_holding(volume.segments(), sector_at(offset));
+  const std::optional<lfs::SegmentEntry> segment = volume.segments().holding(sector_at(offset));
   if (!segment) {
     fail(EINVAL, "{}: offset {} lies between segments; lfsctl segments lists them",
          request.device.info().name, offset);
   }
   // A copy's summaries give the addresses in its original.
   const lfs::SegmentEntry original =
-      segment->is_copy() ? segment_holding(volume.segments(), {segment->twin}).value_or(*segment)
-                         : *segment;
+      segment->is_copy() ? volume.segments().holding({segment->twin}).value_or(*segment) : *segment;
   return {{"offset", byte_offset(segment->extent().start)},
           {"length", segment->extent().bytes()},
           {"live_bytes", segment->live_sectors * kSectorBytes},

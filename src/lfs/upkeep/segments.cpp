@@ -68,6 +68,20 @@ std::vector<SegmentStatus> Segments::page(uint64_t page) {
   return segments;
 }
 
+// A segment may start in the page before.
+std::optional<SegmentEntry> Segments::holding(Sector sector) {
+  const uint64_t own = page_of(sector);
+  for (uint64_t number = std::max<uint64_t>(own, 1) - 1; number < std::min(own + 1, pages());
+       ++number) {
+    for (const SegmentStatus& segment : page(number)) {
+      if (segment.entry.extent().contains(sector)) {
+        return segment.entry;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<SegmentStatus> Segments::updated_page(uint64_t page) {
   std::vector<SegmentStatus> segments;
   parts_.store.transact([&](Irreversible& tx) {

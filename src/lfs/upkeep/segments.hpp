@@ -45,6 +45,8 @@ class Segments {
   void visit_page(uint64_t page, const std::function<void(const SegmentStatus&)>& visit);
   std::vector<SegmentStatus> page(uint64_t page);
   std::vector<SegmentStatus> updated_page(uint64_t page);
+  // None between segments, or beyond the last.
+  std::optional<SegmentEntry> holding(Sector sector);
 
   // Keeps the next adjacent free segments of a page, within `range`, from the log until they are
   // given back. It leaves what a checkpoint needs.
