@@ -1,6 +1,7 @@
 // Damage to packed blocks, and to what leads to them.
 #include "check/repairer.hpp"
 #include "check/scrub.hpp"
+#include "cleaner/cleaner.hpp"
 #include "lfs/io/heal_block.hpp"
 #include "lfs/tables/inode_table.hpp"
 #include "maintenance/stretches.hpp"
@@ -9,6 +10,20 @@
 
 namespace tracklfs::test {
 namespace {
+
+TEST_P(PackingOnBothDrives, TheCleanerGetsPastMetadataThatClaimsToBePacked) {
+  const InodeNumber file = store("text", compressible_text(random, 3000));
+  store("neighbour", compressible_text(random, 20 * kClusterSpan));
+  disk->remount();
+  volume().names().unlink(kRootInode, "neighbour");
+  disk->parts().store.transact(
+      [&](Transaction& tx) { InodeTable(tx).edit(file).mode = S_IFLNK | 0777; });
+  disk->remount();
+  constexpr unsigned kMaxRounds = 500;
+  unsigned rounds = 0;
+  disk->housekeeper->cleaner().clean(1, [&](uint64_t, uint64_t) { return ++rounds < kMaxRounds; });
+  EXPECT_LT(rounds, kMaxRounds);
+}
 
 TEST_P(PackingOnBothDrives, ADamagedSectorCostsItsClusterAndNoMore) {
   const std::string text = compressible_text(random, 20 * kClusterSpan);

@@ -19,7 +19,8 @@ struct LiveBlock {
   PackedRef packed;     // in place of `contents`, if the pointer is packed
   Members members;      // of a cluster, in the version in which it was found
 
-  bool is_read() const { return contents || packed; }
+  // Only data can be packed. Anything else is damage, which stays where it is for fsck.lfs.
+  bool is_read() const { return contents || (packed && content == Content::kData); }
 };
 
 // What `owner` names now, without reading the block itself. The pointer is a hole if there is no

@@ -180,9 +180,7 @@ uint64_t Relocator::move(std::span<const LiveBlock> blocks, const Chooser& desti
     if (parts_.space.cleaner_headroom(tx) - further_blocks <= floor) {
       return false;
     }
-    // Only data can be packed. Anything else is damage, and stays for fsck.lfs.
-    if (!(block.content == Content::kData ? block.is_read() : block.contents != nullptr) ||
-        !is_live(tx, block)) {
+    if (!block.is_read() || !is_live(tx, block)) {
       return true;
     }
     const bool fitted = is_shared(tx, block) ? forward_one(tx, block, destination_of)
